@@ -1,0 +1,53 @@
+// Package api serves a core over HTTP, and is the client of that service. It makes no decisions.
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+// Reader is what every core answers by itself, with or without a leader.
+type Reader interface {
+	// Changed returns a channel that is closed when status, nodes or events next change.
+	Changed() <-chan struct{}
+	Status() fleet.ClusterStatus
+	// Group includes the instances. A group that was destroyed or released is fleet.ErrNotFound.
+	Group(name string) (fleet.GroupStatus, error)
+	// Events returns the kept events whose ID is after the given one, oldest first.
+	Events(after string) []fleet.Event
+	Nodes() []fleet.Node
+	Cores() []fleet.CoreStatus
+	// Schemas returns the template fields of each of this core's instance providers, by name.
+	Schemas(ctx context.Context) (map[string][]schema.Field, error)
+	// Wiring returns a fingerprint of each wiring block, so that a client can warn of a difference.
+	Wiring() map[string]string
+	// Leader waits briefly for a leader, and returns its API's URL, or nothing if this core leads.
+	// With no leader it returns a fleet.ErrUnavailable that says why.
+	Leader(ctx context.Context) (url string, err error)
+}
+
+// Writer is what only the leader answers. Followers forward these requests to it.
+type Writer interface {
+	Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error)
+	// Apply returns a receipt for each group in the proposal, changed or not, and each that it pruned.
+	Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error)
+	Command(ctx context.Context, group string, command fleet.Command) (fleet.Receipt, error)
+	// Observe has the group, or with no name every group, listed and probed afresh. It returns at once
+	// with the latest committed changes. A status is fresh when its ObservedAt is not before since.
+	Observe(ctx context.Context, group string) (since time.Time, latest []fleet.Receipt, err error)
+	History(group string) ([]fleet.RevisionSummary, error)
+	StepDown(ctx context.Context) error
+	// Export returns the ledger as JSON, secrets included. With handoff this ledger never acts again.
+	Export(ctx context.Context, handoff bool) ([]byte, error)
+	// Import commits the groups of an export, paused.
+	Import(ctx context.Context, export []byte) ([]fleet.Receipt, error)
+}
+
+// Backend is the core behind the API.
+type Backend interface {
+	Reader
+	Writer
+}

@@ -1,0 +1,27 @@
+package fleet
+
+import "time"
+
+// Level says how much attention an event deserves.
+type Level string
+
+// The levels of an event.
+const (
+	Info    Level = "info"
+	Warning Level = "warning"
+)
+
+// Event says what was done and why. It holds no secret.
+type Event struct {
+	// ID sorts events, as text, in the order that they were recorded. The registry sets it.
+	ID    string    `json:"id"`
+	Time  time.Time `json:"time"`
+	Level Level     `json:"level"`
+	// Type is a stable word for programs, such as "launch" or "rollout-reverted".
+	Type     string `json:"type"`
+	Group    string `json:"group,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Message  string `json:"message"`
+	// Output is the end of what a hook printed.
+	Output string `json:"output,omitempty"`
+}

@@ -1,0 +1,77 @@
+package fleet
+
+// Action is what an apply would do to a group or an instance.
+type Action string
+
+// The actions in a preview.
+const (
+	ActionNone    Action = "none"
+	ActionCreate  Action = "create"
+	ActionUpdate  Action = "update"
+	ActionReplace Action = "replace"
+	ActionDestroy Action = "destroy"
+	ActionAdopt   Action = "adopt"
+)
+
+// Proposal is a set of evaluated groups to preview or commit.
+type Proposal struct {
+	Groups []Spec `json:"groups"`
+	// Prune destroys the groups that the proposal leaves out.
+	Prune bool `json:"prune,omitempty"`
+	// ResetScale drops sizes that were set with the scale command.
+	ResetScale bool `json:"reset_scale,omitempty"`
+	// Basis is the Basis of the preview that the user agreed to. A commit fails if it no longer holds.
+	Basis string `json:"basis,omitempty"`
+}
+
+// Preview is what committing a proposal would do. It holds no secret.
+type Preview struct {
+	// Changed reports whether a commit would change the ledger.
+	Changed bool           `json:"changed"`
+	Groups  []GroupPreview `json:"groups"`
+	// Kept names the groups that the proposal leaves out and that stay.
+	Kept  []string `json:"kept,omitempty"`
+	Basis string   `json:"basis"`
+}
+
+// GroupPreview is what a commit would do to one group.
+type GroupPreview struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Action is none, create, update or destroy.
+	Action    Action           `json:"action"`
+	Diff      []Difference     `json:"diff,omitempty"`
+	Instances []InstanceChange `json:"instances,omitempty"`
+	Warnings  []string         `json:"warnings,omitempty"`
+}
+
+// Difference is one value that changes. Old and New are JSON text, "(sensitive)", or empty for unset.
+type Difference struct {
+	// Slots names the members or placements that the difference is limited to, if any.
+	Slots []string `json:"slots,omitempty"`
+	// Path is such as "size", "update.canary" or "template.env.VERSION".
+	Path string `json:"path"`
+	Old  string `json:"old,omitempty"`
+	New  string `json:"new,omitempty"`
+}
+
+// InstanceChange is one thing that would happen to some instances, and why.
+type InstanceChange struct {
+	// Action is create, replace, destroy or adopt.
+	Action Action `json:"action"`
+	// Slot is the member or placement, if any.
+	Slot  string `json:"slot,omitempty"`
+	Count int    `json:"count"`
+	// IDs is empty for instances that do not exist yet.
+	IDs []string `json:"ids,omitempty"`
+	Why string   `json:"why"`
+}
+
+// Receipt acknowledges that a change to a group is in the ledger.
+type Receipt struct {
+	Group      string `json:"group"`
+	Generation int64  `json:"generation"`
+	// Change is the value of GroupStatus.Change to await.
+	Change  int64  `json:"change"`
+	Message string `json:"message"`
+}

@@ -1,0 +1,172 @@
+package fleet
+
+import "time"
+
+// Phase sums up a group. Every phase but Steady comes with a reason.
+type Phase string
+
+// The phases of a group.
+const (
+	// Steady is a group observed at its desired size, revision and health.
+	Steady     Phase = "steady"
+	Converging Phase = "converging"
+	Updating   Phase = "updating"
+	Paused     Phase = "paused"
+	// Blocked is a group that needs a person.
+	Blocked    Phase = "blocked"
+	Destroying Phase = "destroying"
+	// Unknown is a group that has not been observed lately.
+	Unknown Phase = "unknown"
+)
+
+// Health is the verdict on one instance.
+type Health string
+
+// The verdicts on an instance.
+const (
+	Healthy   Health = "healthy"
+	Unhealthy Health = "unhealthy"
+	// Starting is an instance that has not been healthy yet and still has time.
+	Starting      Health = "starting"
+	HealthUnknown Health = "unknown"
+)
+
+// ClusterStatus is one core's answer to "how are things?".
+type ClusterStatus struct {
+	Cluster string `json:"cluster"`
+	Core    string `json:"core"`
+	// Leader is empty while nobody is known to lead. Problem then says why.
+	Leader  string        `json:"leader"`
+	Problem string        `json:"problem,omitempty"`
+	Groups  []GroupStatus `json:"groups"`
+}
+
+// GroupStatus is a group as last observed. It holds no secret.
+type GroupStatus struct {
+	Name     string `json:"name"`
+	Kind     Kind   `json:"kind"`
+	Phase    Phase  `json:"phase"`
+	Reason   string `json:"reason"`
+	Revision int    `json:"revision"`
+	// Generation rises with each command that changes the group. ObservedGeneration is the one that
+	// the rest of this status describes.
+	Generation         int64 `json:"generation"`
+	ObservedGeneration int64 `json:"observed_generation"`
+	// Change is the generation of the last apply, undo, restart, destroy or revert.
+	// When it rises, whoever awaited an earlier change has been superseded.
+	Change int64 `json:"change"`
+	// Reverted is the last change that was taken back.
+	Reverted *Reversion `json:"reverted,omitempty"`
+	// ObservedAt is the time of the oldest list or probe that this status rests on.
+	ObservedAt time.Time `json:"observed_at"`
+
+	Desired  int `json:"desired"`
+	Running  int `json:"running"`
+	Healthy  int `json:"healthy"`
+	UpToDate int `json:"up_to_date"`
+	// SizeReason says why Desired is not simply the size in the file.
+	SizeReason string            `json:"size_reason,omitempty"`
+	Rollout    *RolloutStatus    `json:"rollout,omitempty"`
+	Placements []PlacementStatus `json:"placements,omitempty"`
+	// Warnings are worth a look but hold nothing up.
+	Warnings []string       `json:"warnings,omitempty"`
+	Intents  []IntentStatus `json:"intents"`
+	// Instances is nil in a listing of groups.
+	Instances []InstanceStatus `json:"instances,omitzero"`
+}
+
+// Reversion records that a change failed and was taken back.
+type Reversion struct {
+	Change int64  `json:"change"`
+	Cause  string `json:"cause"`
+}
+
+// RolloutStatus describes a move between revisions that is under way.
+type RolloutStatus struct {
+	From              int  `json:"from"`
+	To                int  `json:"to"`
+	Canary            int  `json:"canary,omitempty"`
+	AwaitingPromotion bool `json:"awaiting_promotion,omitempty"`
+}
+
+// PlacementStatus describes one of a scaler's placements.
+type PlacementStatus struct {
+	Name      string `json:"name"`
+	Provider  string `json:"provider"`
+	Priority  int    `json:"priority"`
+	Instances int    `json:"instances"`
+	// Problem says why launches avoid the placement until RestsUntil.
+	Problem    string    `json:"problem,omitempty"`
+	RestsUntil time.Time `json:"rests_until,omitzero"`
+}
+
+// IntentStatus describes an open intent.
+type IntentStatus struct {
+	ID string `json:"id"`
+	// Kind is launch, remove, restore or adopt.
+	Kind      string    `json:"kind"`
+	Stage     string    `json:"stage"`
+	Slot      string    `json:"slot,omitempty"`
+	Count     int       `json:"count"`
+	CreatedAt time.Time `json:"created_at"`
+	// Waiting says what the intent is waiting for.
+	Waiting string `json:"waiting"`
+}
+
+// InstanceStatus describes one of a group's instances.
+type InstanceStatus struct {
+	ID      string `json:"id"`
+	Member  string `json:"member"`
+	Address string `json:"address"`
+	Port    int    `json:"port"`
+	// State is the provider's word, or "draining" or "destroying" for an instance on its way out.
+	State  string `json:"state"`
+	Health Health `json:"health"`
+	// Revision is zero for one that the ledger does not know.
+	Revision   int       `json:"revision"`
+	Name       string    `json:"name,omitempty"`
+	Provider   string    `json:"provider"`
+	Placement  string    `json:"placement,omitempty"`
+	Protected  bool      `json:"protected,omitempty"`
+	Detail     string    `json:"detail,omitempty"`
+	LaunchedAt time.Time `json:"launched_at,omitzero"`
+	CPUs       int       `json:"cpus,omitempty"`
+	MemoryMB   int       `json:"memory_mb,omitempty"`
+	// InService is a healthy instance that has finished starting and is not on its way out.
+	// Discovery hands out only these.
+	InService bool `json:"in_service"`
+}
+
+// RevisionSummary is one line of a group's history.
+type RevisionSummary struct {
+	Number    int       `json:"number"`
+	CreatedAt time.Time `json:"created_at"`
+	Cause     string    `json:"cause"`
+	Current   bool      `json:"current,omitempty"`
+	Instances int       `json:"instances"`
+	// Failure says why the last rollout of this revision failed.
+	Failure string `json:"failure,omitempty"`
+}
+
+// CoreStatus describes one core of the cluster.
+type CoreStatus struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	Version string `json:"version"`
+	// Role is leader, follower or retired; or unreachable for a core that has not been heard from.
+	Role    string         `json:"role"`
+	Term    uint64         `json:"term,omitempty"`
+	SeenAt  time.Time      `json:"seen_at"`
+	Plugins []PluginStatus `json:"plugins"`
+}
+
+// PluginStatus describes one of a core's providers.
+type PluginStatus struct {
+	Kind string `json:"kind"`
+	// Name is the block's labels, such as "process.local" or "etcd", or "builtin".
+	Name     string `json:"name"`
+	Running  bool   `json:"running"`
+	PID      int    `json:"pid,omitempty"`
+	Restarts int    `json:"restarts"`
+	Problem  string `json:"problem,omitempty"`
+}

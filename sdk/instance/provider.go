@@ -1,0 +1,103 @@
+// Package instance is the SDK for plugins that create and destroy machines.
+//
+// A plugin implements Provider for its own template struct, and may add Watcher, Tagger, Finisher
+// and Drainer. Methods are called concurrently, and must return soon after their context ends.
+package instance
+
+import (
+	"context"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+// Constructor makes a provider from its settings, a struct tagged as package schema describes.
+// A provider that implements io.Closer is closed when the plugin ends.
+type Constructor[Settings, Template any] func(ctx context.Context, env sdk.Env, settings Settings) (Provider[Template], error)
+
+// Provider is what every instance plugin implements.
+type Provider[Template any] interface {
+	// Info describes the provider. It does not change while the provider lives.
+	Info() Info
+
+	// List returns every instance that the filter selects, or an error. It never returns a part.
+	List(ctx context.Context, filter Filter) ([]Instance, error)
+
+	// Create starts up to launch.Count instances, each carrying launch.Tags from its first moment,
+	// and need not wait for them to run. It returns those that it started, even beside an error.
+	// Returning fewer with no error means that capacity ran out.
+	//
+	// With Info.Tokens, repeating a launch starts nothing more and returns the same instances,
+	// even if they are gone by now. An error of class Invalid, NoCapacity or Busy then speaks for the
+	// token as a whole: it has started nothing but what this call returns.
+	Create(ctx context.Context, launch Launch[Template]) ([]Instance, error)
+
+	// Destroy removes instances, and need not wait for them to go. An absent instance is a success.
+	// After an error the core repeats the call, or tries the IDs in smaller batches.
+	Destroy(ctx context.Context, ids []string) error
+}
+
+// Info is what the core must know about a provider to use it safely.
+type Info struct {
+	// Scope names the part of the world that the provider sees, such as an account and region.
+	// The core pins it, and touches nothing through a provider that reports another.
+	Scope string
+	// ListLag is the longest that List may take to show a change.
+	ListLag time.Duration
+	// MaxBatch is the most instances that one call may name. Zero means one.
+	MaxBatch int
+	// Tokens promises that Create honours Launch.Token.
+	Tokens bool
+}
+
+// Launch asks for instances that are all alike.
+type Launch[Template any] struct {
+	// Token is 32 random lowercase hexadecimal digits, the same each time a launch is repeated.
+	Token string
+	Count int
+	// Tags include TagLaunch, which holds the token, and for a quorum TagMember.
+	Tags     map[string]string
+	Template Template
+}
+
+// Watcher is a provider that reports changes as they happen, so that the core need not wait for a poll.
+type Watcher interface {
+	// Watch calls emit once with nothing, as soon as no later change can be missed, and then with
+	// the new state of the selected instances that change, Gone included, one call at a time.
+	// It runs until ctx ends or it fails. A provider that cannot watch returns errors.ErrUnsupported.
+	Watch(ctx context.Context, filter Filter, emit func(changed []Instance)) error
+}
+
+// Tagger is a provider that can tag existing instances, which lets a group adopt them.
+type Tagger interface {
+	// Tag sets the given tags and leaves the others.
+	Tag(ctx context.Context, id string, tags map[string]string) error
+}
+
+// Finisher is a provider whose instances need a second step once they run, such as attaching a disk
+// or joining a load balancer. They count as unavailable until it succeeds.
+type Finisher[Template any] interface {
+	// Finish is idempotent, and also undoes Drain. It returns a Busy error while the step is under
+	// way, and is then called again.
+	Finish(ctx context.Context, template Template, ids []string) error
+}
+
+// Drainer is a provider that can take instances out of service before they are destroyed.
+type Drainer[Template any] interface {
+	// Drain is idempotent. It returns a Busy error while work is still leaving the instances, and is
+	// then called again. An absent instance is drained.
+	Drain(ctx context.Context, template Template, ids []string) error
+}
+
+// Validator is a template that can check itself, offline and without credentials.
+// Settings check themselves with a method Validate() error.
+type Validator interface {
+	// Validate returns sdk.FieldErrorf errors, joined, for what the platform would refuse.
+	Validate(use Use) error
+}
+
+// Use says what a template is for.
+type Use struct {
+	// Member names the quorum member. It is empty in a scaler, where many instances share the template.
+	Member string
+}
