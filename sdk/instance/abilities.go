@@ -6,6 +6,7 @@ type Abilities struct {
 	Tag    bool
 	Finish bool
 	Drain  bool
+	Retire bool
 }
 
 // AbilitiesOf reports what p offers. A provider that stands in for another has every method, and
@@ -19,5 +20,6 @@ func AbilitiesOf[Template any](p Provider[Template]) Abilities {
 	_, has.Tag = p.(Tagger)
 	_, has.Finish = p.(Finisher[Template])
 	_, has.Drain = p.(Drainer[Template])
+	_, has.Retire = p.(Retirer)
 	return has
 }

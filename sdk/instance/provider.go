@@ -1,7 +1,7 @@
 // Package instance is the SDK for plugins that create and destroy machines.
 //
-// A plugin implements Provider for its own template struct, and may add Watcher, Tagger, Finisher
-// and Drainer. Methods are called concurrently, and must return soon after their context ends.
+// A plugin implements Provider for its own template struct, and may add Watcher, Tagger, Finisher,
+// Drainer and Retirer. Methods are called concurrently, and must return soon after their context ends.
 package instance
 
 import (
@@ -87,6 +87,14 @@ type Drainer[Template any] interface {
 	// Drain is idempotent. It returns a Busy error while work is still leaving the instances, and is
 	// then called again. An absent instance is drained.
 	Drain(ctx context.Context, template Template, ids []string) error
+}
+
+// Retirer is a provider that keeps something for a member across its replacements, such as a folder.
+type Retirer interface {
+	// Retire sets aside what was kept, so that the name starts empty if it joins again. It is
+	// idempotent. The core calls it at least once after a retired member's last instance is gone, and
+	// before the name can join again. After a Busy error it is called again.
+	Retire(ctx context.Context, cluster, group, member string) error
 }
 
 // Validator is a template that can check itself, offline and without credentials.
