@@ -1,0 +1,107 @@
+package fleet
+
+import (
+	"crypto/x509"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+func (c checker) health(check HealthCheck) {
+	c.require(lo.Count([]bool{check.HTTP != "", check.TCP, check.Command != nil}, true) == 1, "",
+		"set exactly one of http, https, tcp and command")
+	if check.HTTP != "" {
+		_, err := url.ParseRequestURI(check.HTTP)
+		c.require(err == nil && strings.HasPrefix(check.HTTP, "/"), lo.Ternary(check.TLS == nil, "http", "https"),
+			`must be a path such as "/healthz"; the address is the instance's own`)
+	}
+	if check.TLS != nil {
+		c.require(check.HTTP != "", "tls", "applies only to https")
+		c.require(check.TLS.CA == "" || x509.NewCertPool().AppendCertsFromPEM([]byte(check.TLS.CA)), "tls.ca",
+			`must be certificates in PEM form, as from file("ca.pem")`)
+	}
+	if check.Command != nil {
+		c.command(check.Command)
+	}
+	c.count("port", check.Port, 0, math.MaxUint16)
+	c.duration("interval", check.Interval, MinInterval)
+	c.duration("timeout", check.Timeout, MinInterval)
+	c.count("failures", check.Failures, 1, MaxSize)
+	c.duration("grace", check.Grace, 0)
+}
+
+func (c checker) hook(hook Hook) {
+	if !slices.Contains([]HookPoint{BeforeCreate, AfterHealthy, BeforeDestroy, AfterDestroy}, hook.Point) {
+		c.fail("", "%.80q is not one of %s, %s, %s and %s", hook.Point, BeforeCreate, AfterHealthy, BeforeDestroy, AfterDestroy)
+	}
+	c.command(hook.Command)
+	c.duration("timeout", hook.Timeout, MinInterval)
+}
+
+func (c checker) autoscale(policy Autoscale) {
+	c.count("min", policy.Min, 0, MaxSize)
+	c.count("max", policy.Max, max(policy.Min, 1), MaxSize)
+	c.duration("interval", policy.Interval, MinInterval)
+	c.duration("scale_in_after", policy.ScaleInAfter, 0)
+	c.require(len(policy.Metrics)+len(policy.Schedules) > 0, "", "needs at least one metric or schedule block")
+	c.atMost("metric", len(policy.Metrics), MaxMetrics)
+	c.atMost("schedule", len(policy.Schedules), MaxSchedules)
+
+	metrics, schedules := map[string]bool{}, map[string]bool{}
+	for i, metric := range policy.Metrics {
+		c.nth("metric", i).newName(metric.Name, metrics)
+		c.nth("metric", i).metric(metric)
+	}
+	for i, schedule := range policy.Schedules {
+		c := c.nth("schedule", i)
+		c.newName(schedule.Name, schedules)
+		c.window(schedule.Window)
+		c.count("min", schedule.Min, 0, policy.Max)
+	}
+	perInstance := slices.ContainsFunc(policy.Metrics, func(m Metric) bool { return m.Target == 0 })
+	c.require(policy.Min != 0 || perInstance || len(policy.Schedules) > 0, "min",
+		"an empty group has no utilisation and could never grow again; raise min, or add a per_instance metric or a schedule")
+}
+
+func (c checker) newName(name string, seen map[string]bool) {
+	c.noError("", CheckName(name))
+	if seen[name] {
+		c.fail("", "the name %q is used twice", name)
+	}
+	seen[name] = true
+}
+
+func (c checker) metric(metric Metric) {
+	switch {
+	case (metric.Prometheus == "") == (metric.Command == nil):
+		c.fail("", "set either prometheus with query, or command")
+	case metric.Command != nil:
+		c.command(metric.Command)
+		c.require(metric.Query == "", "query", "applies only to prometheus")
+	default:
+		// The address is not quoted back, since it may hold a password.
+		address, err := url.Parse(metric.Prometheus)
+		c.require(err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https"),
+			"prometheus", `must be an address such as "http://127.0.0.1:9090"`)
+		c.require(strings.TrimSpace(metric.Query) != "", "query", "is required with prometheus")
+	}
+	c.require((metric.PerInstance == 0) != (metric.Target == 0), "", "set either per_instance or target, to a number above zero")
+	c.require(metric.PerInstance >= 0 && !math.IsInf(metric.PerInstance, 0), "per_instance", "must be above zero")
+	c.require(metric.Target >= 0 && !math.IsInf(metric.Target, 0), "target", "must be above zero")
+}
+
+func (c checker) window(window Window) {
+	if schedule, err := parseCron(window.Cron); err != nil {
+		c.fail("cron", `must be minute, hour, day, month and weekday (Sunday is 0), as in "0 8 * * 1-5": %v`, err)
+	} else {
+		// The five years that the library searches from here hold a leap day.
+		c.require(!schedule.Next(time.Unix(0, 0).UTC()).IsZero(), "cron", "names a day that never comes")
+	}
+	c.duration("duration", window.Duration, Duration(time.Second))
+	_, err := loadZone(window.Timezone)
+	c.noError("timezone", err)
+}
