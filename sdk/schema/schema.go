@@ -10,6 +10,9 @@
 //	}
 //
 // A struct, or a pointer to one, is a nested block; a slice of structs is a block that may repeat.
+// A pointer to a string, bool or number is nil when the user sets nothing. The fields of an embedded
+// struct count as the outer one's. The options after the name are required, sensitive and path. The
+// default of a list or map is written in JSON. Every exported field needs a tag, if only "-".
 //
 // Values travel as a JSON object that holds only what the user set, keyed by field name. A duration
 // is a string such as "1m30s", a block is an object, and a repeated block is an array of objects.
