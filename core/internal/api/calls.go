@@ -1,0 +1,152 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+// Read says who answers a read, and when. The zero Read is answered at once by the core that is asked.
+type Read struct {
+	// ChangedSince holds the answer until something has changed, or a few seconds have passed.
+	ChangedSince Cursor
+	FromLeader   bool
+}
+
+func (r Read) query() url.Values {
+	query := url.Values{}
+	if r.ChangedSince != "" {
+		query.Set("changed_since", string(r.ChangedSince))
+	}
+	if r.FromLeader {
+		query.Set("leader", "true")
+	}
+	return query
+}
+
+// groupPath escapes dots too, or the name ".." would be read as a step up the path.
+func groupPath(name string) string {
+	return "/v1/groups/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+}
+
+func withoutCursor[T any](result T, _ Cursor, err error) (T, error) { return result, err }
+
+// Status calls Reader.Status.
+func (c *Client) Status(ctx context.Context, read Read) (fleet.ClusterStatus, Cursor, error) {
+	return get[fleet.ClusterStatus](ctx, c, "/v1/status", read.query())
+}
+
+// Group calls Reader.Group.
+func (c *Client) Group(ctx context.Context, name string, read Read) (fleet.GroupStatus, Cursor, error) {
+	return get[fleet.GroupStatus](ctx, c, groupPath(name), read.query())
+}
+
+// Nodes calls Reader.Nodes.
+func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
+	return withoutCursor(get[[]fleet.Node](ctx, c, "/v1/nodes", nil))
+}
+
+// Cores calls Reader.Cores.
+func (c *Client) Cores(ctx context.Context) ([]fleet.CoreStatus, error) {
+	return withoutCursor(get[[]fleet.CoreStatus](ctx, c, "/v1/cores", nil))
+}
+
+// Schemas calls Reader.Schemas.
+func (c *Client) Schemas(ctx context.Context) (map[string][]schema.Field, error) {
+	return withoutCursor(get[map[string][]schema.Field](ctx, c, "/v1/schemas", nil))
+}
+
+// Wiring calls Reader.Wiring.
+func (c *Client) Wiring(ctx context.Context) (map[string]string, error) {
+	return withoutCursor(get[map[string]string](ctx, c, "/v1/wiring", nil))
+}
+
+// Events returns the kept events of a group, or with no name all of them.
+func (c *Client) Events(ctx context.Context, group string) ([]fleet.Event, error) {
+	return withoutCursor(get[[]fleet.Event](ctx, c, "/v1/events", url.Values{"group": {group}}))
+}
+
+// FollowEvents calls emit with each event after the given ID, until ctx ends, emit fails or the stream
+// breaks. It always returns an error; a broken stream is an ErrUnreachable.
+func (c *Client) FollowEvents(ctx context.Context, group, after string, emit func(fleet.Event) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(stallTimeout, cancel)
+	defer silence.Stop()
+
+	query := url.Values{"follow": {"true"}, "group": {group}, "after": {after}}
+	response, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/events", query: query})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewReader(response.Body); ; silence.Reset(stallTimeout) {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return c.unanswered(err, false)
+		}
+		silence.Stop()
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		var event fleet.Event
+		if err := json.Unmarshal(line, &event); err != nil {
+			return fmt.Errorf("reading an event from %s: %w", c.address, err)
+		}
+		if err := emit(event); err != nil {
+			return err
+		}
+	}
+}
+
+// History calls Writer.History.
+func (c *Client) History(ctx context.Context, group string) ([]fleet.RevisionSummary, error) {
+	return withoutCursor(get[[]fleet.RevisionSummary](ctx, c, groupPath(group)+"/history", nil))
+}
+
+// Preview calls Writer.Preview.
+func (c *Client) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error) {
+	return withoutCursor(post[fleet.Preview](ctx, c, "/v1/plan", proposal, false))
+}
+
+// Observe calls Writer.Observe.
+func (c *Client) Observe(ctx context.Context, group string) (Observation, error) {
+	observation, cursor, err := post[Observation](ctx, c, "/v1/observe", observeRequest{Group: group}, false)
+	observation.Cursor = cursor
+	return observation, err
+}
+
+// Apply calls Writer.Apply.
+func (c *Client) Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	return withoutCursor(post[[]fleet.Receipt](ctx, c, "/v1/apply", proposal, true))
+}
+
+// Command calls Writer.Command.
+func (c *Client) Command(ctx context.Context, group string, command fleet.Command) (fleet.Receipt, error) {
+	return withoutCursor(post[fleet.Receipt](ctx, c, groupPath(group)+"/"+string(command.Verb), command, !command.DryRun))
+}
+
+// StepDown calls Writer.StepDown.
+func (c *Client) StepDown(ctx context.Context) error {
+	_, _, err := post[struct{}](ctx, c, "/v1/step-down", struct{}{}, true)
+	return err
+}
+
+// Export calls Writer.Export.
+func (c *Client) Export(ctx context.Context, handoff bool) ([]byte, error) {
+	return withoutCursor(post[json.RawMessage](ctx, c, "/v1/ledger/export", exportRequest{Handoff: handoff}, handoff))
+}
+
+// Import calls Writer.Import.
+func (c *Client) Import(ctx context.Context, export []byte) ([]fleet.Receipt, error) {
+	return withoutCursor(call[[]fleet.Receipt](ctx, c, request{method: http.MethodPost, path: "/v1/ledger/import", body: export, changes: true}))
+}

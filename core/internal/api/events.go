@@ -1,0 +1,60 @@
+package api
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// stallTimeout is how long a stream waits for its reader, and a reader for its stream.
+const stallTimeout = 30 * time.Second
+
+func (s *Server) events(w http.ResponseWriter, r *http.Request) {
+	chooseBy("follow", s.streamEvents, s.watchable(s.listEvents))(w, r)
+}
+
+func (s *Server) listEvents(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	answer(w, about(query.Get("group"), s.backend.Events(query.Get("after"))), nil)
+}
+
+// streamEvents writes one event a line, and an empty line as a sign of life. It pulls from the backend
+// at the reader's speed, so nothing queues for a reader that stalls.
+func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	group, after := query.Get("group"), query.Get("after")
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	stream, encoder := http.NewResponseController(w), json.NewEncoder(w)
+
+	for cursor, _ := s.changes.now(); r.Context().Err() == nil; cursor = s.changes.await(r.Context(), cursor) {
+		events := s.backend.Events(after)
+		if stream.SetWriteDeadline(time.Now().Add(stallTimeout)) != nil {
+			return
+		}
+		for _, event := range about(group, events) {
+			if encoder.Encode(event) != nil {
+				return
+			}
+		}
+		if len(events) > 0 {
+			after = events[len(events)-1].ID
+		}
+		if _, err := io.WriteString(w, "\n"); err != nil || stream.Flush() != nil {
+			return
+		}
+	}
+}
+
+// about returns the events of one group, or with no name all of them.
+func about(group string, events []fleet.Event) []fleet.Event {
+	selected := []fleet.Event{}
+	for _, event := range events {
+		if group == "" || event.Group == group {
+			selected = append(selected, event)
+		}
+	}
+	return selected
+}

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httputil"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+var errForeignToken = errors.New("the leader refused this core's token; give every core the same REMUDA_TOKEN")
+
+// askLeader has the leader answer a request that changes nothing.
+func (s *Server) askLeader(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
+		defer cancel()
+		s.atLeader(w, r.WithContext(ctx), handler, false)
+	}
+}
+
+// orderLeader has the leader carry out a change. A client that hangs up does not cancel it, since a
+// commit that is cut short leaves the leader unsure of its own ledger.
+func (s *Server) orderLeader(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), changeTimeout)
+		defer cancel()
+		s.atLeader(w, r.WithContext(ctx), handler, true)
+	}
+}
+
+func (s *Server) atLeader(w http.ResponseWriter, r *http.Request, handler http.HandlerFunc, changes bool) {
+	switch leader, err := s.backend.Leader(r.Context()); {
+	case err != nil:
+		writeError(w, err)
+	case leader == "":
+		handler(w, r)
+	case r.Header.Get(forwardedHeader) != "":
+		// Two cores that each take the other for the leader must not pass a request back and forth.
+		writeError(w, fleet.Refuse(fleet.ErrUnavailable, "the leader is changing; try again"))
+	default:
+		s.forward(w, r, leader, changes)
+	}
+}
+
+// forward sends a request to the leader, once.
+func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, changes bool) {
+	target, err := parseAddress(leader)
+	if err != nil {
+		writeError(w, fleet.Refuse(fleet.ErrUnavailable, "cannot forward to the leader: %v", err))
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	if !changes {
+		go s.cancelOnceDeposed(ctx, cancel, leader)
+	}
+	traced, connected := traceConnection(ctx)
+
+	proxy := httputil.ReverseProxy{
+		Transport: s.transport,
+		ErrorLog:  s.log.StandardLogger(nil),
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(target)
+			request.Out.Header.Set(forwardedHeader, "1")
+			// The transport repeats a POST that carries either of these.
+			request.Out.Header.Del("Idempotency-Key")
+			request.Out.Header.Del("X-Idempotency-Key")
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusUnauthorized {
+				return errForeignToken
+			}
+			clear(w.Header()) // the leader sets the same ones
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			writeError(w, forwardingError(err, leader, changes && connected.Load()))
+		},
+	}
+	proxy.ServeHTTP(w, r.WithContext(traced))
+}
+
+func forwardingError(err error, leader string, mayHaveChanged bool) error {
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge(over.Limit)
+	}
+	switch {
+	case errors.Is(err, errForeignToken):
+		return err
+	case mayHaveChanged:
+		return outcomeUnknown("the leader at "+leader, err)
+	default:
+		return fleet.Refuse(fleet.ErrUnavailable, "cannot reach the leader at %s: %v; nothing was changed", leader, explainTLS(err))
+	}
+}
+
+// cancelOnceDeposed frees a read from a frozen leader as soon as another core leads.
+func (s *Server) cancelOnceDeposed(ctx context.Context, cancel context.CancelFunc, leader string) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if current, err := s.backend.Leader(ctx); err != nil || current != leader {
+			cancel()
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const connectTimeout = 5 * time.Second
+
+// Listen opens the API's port. With no certificate it refuses any address but loopback, since whoever
+// overhears the token can run commands on the leader.
+func Listen(address, certFile, keyFile string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %q, which should be HOST:PORT: %w", address, err)
+	}
+	var config *tls.Config
+	switch {
+	case (certFile == "") != (keyFile == ""):
+		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
+	case certFile != "":
+		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("loading the certificate %s and key %s: %w", certFile, keyFile, err)
+		}
+		config = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
+	case !resolved.IP.IsLoopback():
+		return nil, fmt.Errorf("%s is not a loopback address, so the API needs TLS: pass --tls-cert and --tls-key", address)
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	if config != nil {
+		return tls.NewListener(listener, config), nil
+	}
+	return listener, nil
+}
+
+// NormalizeAddress turns a URL or HOST:PORT into the URL of an API that may be sent the token.
+func NormalizeAddress(address string) (string, error) {
+	parsed, err := parseAddress(address)
+	if err != nil {
+		return "", err
+	}
+	return parsed.String(), nil
+}
+
+// parseAddress gives a bare HOST:PORT the scheme that a core there would have by default.
+func parseAddress(address string) (*url.URL, error) {
+	address = strings.TrimRight(strings.TrimSpace(address), "/")
+	bare := !strings.Contains(address, "://")
+	text := address
+	if bare {
+		text = "https://" + address
+	}
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" ||
+		parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
+		return nil, fmt.Errorf("%q is not a core's address, such as http://127.0.0.1:7460", address)
+	}
+	loopback := strings.EqualFold(parsed.Hostname(), "localhost") || net.ParseIP(parsed.Hostname()).IsLoopback()
+	if bare && loopback {
+		parsed.Scheme = "http"
+	}
+	if parsed.Scheme == "http" && !loopback {
+		return nil, fmt.Errorf("%s would carry the token off this host unencrypted; use https", address)
+	}
+	return parsed, nil
+}
+
+// newTransport trusts the system's roots and those in caFile, if one is named.
+func newTransport(caFile string) (*http.Transport, error) {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
+		IdleConnTimeout:     time.Minute,
+	}
+	if caFile == "" {
+		return transport, nil
+	}
+	certificates, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA certificate: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("reading the system's certificates: %w", err)
+	}
+	if !roots.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return transport, nil
+}
+
+// traceConnection notes whether a request got a connection. One that did not has changed nothing.
+func traceConnection(ctx context.Context) (context.Context, *atomic.Bool) {
+	connected := new(atomic.Bool)
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	return httptrace.WithClientTrace(ctx, trace), connected
+}
+
+func explainTLS(err error) error {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w (name its CA with --ca-cert)", err)
+	}
+	return err
+}
