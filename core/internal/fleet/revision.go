@@ -1,0 +1,87 @@
+package fleet
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Revision is one version of a group's slots. Its templates never change, though an apply may change
+// the health checks and hooks beside them.
+type Revision struct {
+	Number int    `json:"number"`
+	Slots  []Slot `json:"slots"`
+	// Restart counts the restart commands so far. An instance from before the latest is outdated.
+	Restart int `json:"restart,omitempty"`
+	// Accepts lists, by slot, older hashes that differ from the slot's only in ignored fields.
+	Accepts   map[string][]string `json:"accepts,omitempty"`
+	Secrets   []string            `json:"secrets,omitempty"`
+	CreatedAt time.Time           `json:"created_at"`
+	Cause     string              `json:"cause"`
+	// Generation is when the revision last became the target.
+	Generation int64 `json:"generation"`
+	// Failure says why its last rollout failed.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Slot returns the slot with the given name, or nil.
+func (r *Revision) Slot(name string) *Slot {
+	i, found := slices.BinarySearchFunc(r.Slots, name, func(s Slot, name string) int { return strings.Compare(s.Name, name) })
+	if !found {
+		return nil
+	}
+	return &r.Slots[i]
+}
+
+// restartMark cannot occur in a hash.
+const restartMark = "-r"
+
+// Tag returns the revision tag for an instance of the slot.
+func (r *Revision) Tag(slot *Slot) string {
+	if r.Restart == 0 {
+		return slot.Hash
+	}
+	return slot.Hash + restartMark + strconv.Itoa(r.Restart)
+}
+
+// Satisfies reports whether an instance with the given revision tag can stay in the slot.
+func (r *Revision) Satisfies(slot *Slot, tag string) bool {
+	hash, count, restarted := strings.Cut(tag, restartMark)
+	restart := 0
+	if restarted {
+		restart, _ = strconv.Atoi(count)
+	}
+	return restart >= r.Restart && (hash == slot.Hash || slices.Contains(r.Accepts[slot.Name], hash))
+}
+
+const hashVersion = 1
+
+// NewerTag reports whether a revision tag was made by a later Remuda, in a way that this one cannot check.
+func NewerTag(tag string) bool {
+	prefix, _, _ := strings.Cut(tag, "-")
+	digits, versioned := strings.CutPrefix(prefix, "v")
+	version, err := strconv.Atoi(digits)
+	return versioned && err == nil && version > hashVersion
+}
+
+// HashTemplate returns the hash that instances of a template are tagged with. Spacing and the order of
+// keys do not count. Running fleets carry these hashes, so the result for a given template is frozen.
+func HashTemplate(template json.RawMessage) (string, error) {
+	decoder := json.NewDecoder(bytes.NewReader(template))
+	decoder.UseNumber()
+	var fields map[string]any
+	if err := decoder.Decode(&fields); err != nil {
+		return "", fmt.Errorf("the template is not a JSON object: %w", err)
+	}
+	canonical, err := json.Marshal(fields)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(canonical)
+	return fmt.Sprintf("v%d-%x", hashVersion, sum[:10]), nil
+}
