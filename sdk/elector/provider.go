@@ -6,14 +6,14 @@ package elector
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/remuda/remuda/internal/wire"
 	"github.com/remuda/remuda/sdk"
 )
 
 // ErrDeposed is returned for a term that has ended, or that this provider never held.
-var ErrDeposed = errors.New("the term has ended")
+var ErrDeposed = wire.ErrDeposed
 
 // Constructor makes a provider from its settings, a struct tagged as package schema describes.
 // It should succeed while the backing store is down, so that a core can start and say so.
