@@ -1,0 +1,40 @@
+package command
+
+import (
+	"strings"
+	"sync"
+)
+
+// MaxOutput is how many bytes of a program's output are kept.
+const MaxOutput = 8 << 10
+
+// tail is a writer that remembers the last MaxOutput bytes.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	if excess := len(t.kept) - MaxOutput; excess > 0 {
+		t.kept, t.cut = append(t.kept[:0], t.kept[excess:]...), true
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := strings.ToValidUTF8(string(t.kept), "\uFFFD")
+	if !t.cut {
+		return text
+	}
+	// The line that was cut may start with half a secret, which scrubbing would not recognise.
+	if _, rest, _ := strings.Cut(text, "\n"); rest != "" {
+		return "…\n" + rest
+	}
+	return "…" + text
+}
