@@ -1,0 +1,90 @@
+// Command remuda-hello is a tiny HTTP server that says which instance it is, for trying Remuda out.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// patience bounds the wait for a request's headers, and for requests in flight at shutdown.
+const patience = 5 * time.Second
+
+func main() {
+	listen := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; the only flag is --listen ADDRESS", flag.Arg(0))
+	}
+	if err := serve(*listen); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func serve(address string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	log.Printf("listening on http://%s", listener.Addr())
+
+	server := &http.Server{Handler: routes(), ReadHeaderTimeout: patience}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	log.Print("shutting down")
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return server.Shutdown(ctx)
+}
+
+func routes() http.Handler {
+	var greeted atomic.Int64
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		greeted.Add(1)
+		fmt.Fprintln(w, greeting())
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		fmt.Fprintln(w, "# HELP hello_requests_total Greetings served.")
+		fmt.Fprintln(w, "# TYPE hello_requests_total counter")
+		fmt.Fprintln(w, "hello_requests_total", greeted.Load())
+	})
+	return mux
+}
+
+// greeting is a line such as "hello instance=p-1f3a member=db-0 version=2".
+func greeting() string {
+	words := []string{"hello"}
+	for _, fact := range []struct{ label, variable string }{
+		{"instance", "REMUDA_INSTANCE_ID"},
+		{"member", "REMUDA_MEMBER"},
+		{"name", "NAME"},
+		{"version", "VERSION"},
+	} {
+		if value := os.Getenv(fact.variable); value != "" {
+			words = append(words, fact.label+"="+value)
+		}
+	}
+	return strings.Join(words, " ")
+}
