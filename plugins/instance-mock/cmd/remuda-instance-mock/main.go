@@ -1,0 +1,22 @@
+// Command remuda-instance-mock is the plugin for a simulated cloud and, given arguments, the hand that
+// injects faults into it.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	mock "github.com/remuda/remuda/plugins/instance-mock"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+func main() {
+	if len(os.Args) == 1 {
+		instance.Serve(mock.New)
+		return
+	}
+	if err := mock.Hand(os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "remuda-instance-mock:", err)
+		os.Exit(1)
+	}
+}
