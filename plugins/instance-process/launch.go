@@ -1,0 +1,109 @@
+package process
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+var instanceID = regexp.MustCompile(`^p-[0-9a-f]+$`)
+
+func newID() string {
+	var random [6]byte
+	rand.Read(random[:])
+	return "p-" + hex.EncodeToString(random[:])
+}
+
+// launch starts the processes behind their gates, records them all in one save, and lets them go.
+func (p *provider) launch(launch instance.Launch[Template]) error {
+	seat, err := p.admit(launch)
+	if err != nil {
+		return err
+	}
+
+	before := len(p.store.Records)
+	var gates []*os.File
+	var failure error
+	for range launch.Count {
+		r := &record{
+			ID: newID(), Token: launch.Token, Tags: maps.Clone(launch.Tags), Seat: seat,
+			Address: launch.Template.Address, StopTimeout: launch.Template.StopTimeout,
+			State: instance.Pending, LaunchedAt: time.Now().UTC(),
+		}
+		var gate *os.File
+		if gate, failure = p.prepare(r, launch.Template); failure != nil {
+			break
+		}
+		gates = append(gates, gate)
+		p.store.Records, p.store.dirty = append(p.store.Records, r), true
+	}
+
+	err = p.store.save()
+	for _, gate := range gates {
+		if err == nil {
+			_, _ = gate.WriteString("\n") // This fails only if the process has died, which the patrol notices.
+		}
+		gate.Close()
+	}
+	if err != nil {
+		for _, r := range p.store.Records[before:] {
+			p.removeFiles(r)
+		}
+		p.store.Records = p.store.Records[:before]
+		return fmt.Errorf("recording the launch: %w", err)
+	}
+	// Their time as pending starts only now, however long the save took.
+	for _, r := range p.store.Records[before:] {
+		r.LaunchedAt, p.store.dirty = time.Now().UTC(), true
+	}
+	return failure
+}
+
+// admit checks a launch, and returns its seat if it is for a member.
+func (p *provider) admit(launch instance.Launch[Template]) (seat string, err error) {
+	member, most := launch.Tags[instance.TagMember], maxBatch
+	if member != "" {
+		most = 1
+	}
+	if launch.Count < 1 || launch.Count > most {
+		return "", sdk.Errorf(sdk.Invalid, "this launch takes 1 to %d instances, not %d", most, launch.Count)
+	}
+	if err := launch.Template.check(launch.Count > 1); err != nil || member == "" {
+		return "", err
+	}
+	seat = seatOf(launch.Tags[instance.TagCluster], launch.Tags[instance.TagGroup], member)
+	return seat, p.checkVacant(seat)
+}
+
+// prepare gives a record its port, files and waiting process.
+func (p *provider) prepare(r *record, template Template) (gate *os.File, err error) {
+	if r.Port, err = p.choosePort(r, template.Port); err != nil {
+		return nil, err
+	}
+	if gate, err = p.spawn(r, template); err != nil {
+		p.removeFiles(r)
+		return nil, err
+	}
+	leader, err := inspect(r.PID)
+	if err == nil && leader.birth == "" {
+		err = errors.New("it has vanished")
+	}
+	if err != nil {
+		gate.Close()
+		p.removeFiles(r)
+		return nil, fmt.Errorf("identifying process %d: %w", r.PID, err)
+	}
+	r.Birth = leader.birth
+	if r.Seat != "" && template.Port == 0 {
+		p.store.Ports[r.Seat] = r.Port
+	}
+	return gate, nil
+}
