@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/remuda/remuda/core/internal/secretfile"
 )
 
 // TokenVariable is the environment variable that holds the token, for cores and clients alike.
@@ -34,11 +37,9 @@ func EndpointPath(dataDir string) string { return filepath.Join(dataDir, "api.js
 
 // WriteEndpoint replaces api.json. The caller holds the data folder's lock.
 func WriteEndpoint(dataDir string, endpoint Endpoint) error {
-	text, err := json.MarshalIndent(endpointFile{Version: endpointVersion, Endpoint: endpoint}, "", "  ")
-	if err != nil {
-		return err
-	}
-	return writeSecret(EndpointPath(dataDir), append(text, '\n'))
+	return secretfile.Write(EndpointPath(dataDir), func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(endpointFile{Version: endpointVersion, Endpoint: endpoint})
+	})
 }
 
 // ReadEndpoint reads api.json. With no such file the error is an fs.ErrNotExist.
@@ -73,29 +74,15 @@ func CoreToken(dataDir string) (string, error) {
 		return token, nil
 	}
 	token := rand.Text()
-	return token, writeSecret(path, []byte(token+"\n"))
+	return token, secretfile.Write(path, func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, token)
+		return err
+	})
 }
 
 func checkToken(token string) error {
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return fmt.Errorf("the token must be one line of printable ASCII; check %s", TokenVariable)
-	}
-	return nil
-}
-
-// writeSecret replaces a file in one step with one that only its owner can read.
-func writeSecret(path string, content []byte) error {
-	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.Write(content)
-	if err = errors.Join(err, temporary.Sync(), temporary.Close()); err == nil {
-		err = os.Rename(temporary.Name(), path)
-	}
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
 }

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/cli/await"
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/config"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// planFlags are shared by plan and apply.
+type planFlags struct {
+	variables         config.Options
+	prune, resetScale bool
+}
+
+func (f *planFlags) add(cmd *cobra.Command) {
+	addVariableFlags(cmd, &f.variables)
+	cmd.Flags().BoolVar(&f.prune, "prune", false, "destroy the groups that PATH leaves out")
+	cmd.Flags().BoolVar(&f.resetScale, "reset-scale", false, "drop sizes that were set with the scale command")
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var flags planFlags
+	var detailedExitCode bool
+	cmd := &cobra.Command{
+		Use:               "plan [PATH...]",
+		Short:             "Show what apply would change, and why",
+		Args:              argsAsInUse,
+		ValidArgsFunction: completeFiles,
+		RunE: a.withCore(func(ctx context.Context, core *api.Client, paths []string) error {
+			plan, err := a.makePlan(ctx, core, paths, flags)
+			if err != nil {
+				return err
+			}
+			if err := a.report(plan.preview, func(p *display.Printer) { drawPreview(p, plan.preview) }); err != nil {
+				return err
+			}
+			if detailedExitCode && plan.preview.Changed {
+				return exitChanges
+			}
+			return nil
+		}),
+	}
+	flags.add(cmd)
+	cmd.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit 2 when there are changes")
+	return cmd
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var flags planFlags
+	var waiting waitFlags
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "apply [PATH...]",
+		Short: "Commit the groups in PATH",
+		Long: `Show the plan for the groups in PATH, ask, and commit all of them or none.
+It fails if the ledger has moved since the plan. Groups that PATH leaves out stay, unless --prune.
+
+With --wait, the exit codes are those of remuda wait.`,
+		Example:           "  remuda apply fleet.hcl --var version=2 --yes --wait --timeout 10m",
+		Args:              argsAsInUse,
+		ValidArgsFunction: completeFiles,
+		RunE: a.withCore(func(ctx context.Context, core *api.Client, paths []string) error {
+			plan, err := a.makePlan(ctx, core, paths, flags)
+			if err != nil {
+				return err
+			}
+			if !a.json || !yes {
+				drawPreview(a.human(), plan.preview)
+			}
+			if plan.preview.Changed && !yes {
+				if err := a.confirm(ctx, "Apply this plan?"); err != nil {
+					return err
+				}
+			}
+			return a.commit(ctx, core, plan, waiting)
+		}),
+	}
+	flags.add(cmd)
+	waiting.add(cmd)
+	addYesFlag(cmd, &yes)
+	return cmd
+}
+
+// plan is a configuration, what it proposes, and what the leader says of that.
+type plan struct {
+	files    *config.Config
+	proposal fleet.Proposal
+	preview  fleet.Preview
+}
+
+func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, flags planFlags) (plan, error) {
+	files, err := config.Load(orHere(paths), flags.variables)
+	if err != nil {
+		return plan{}, err
+	}
+	wiring, err := core.Wiring(ctx)
+	if err != nil {
+		return plan{}, err
+	}
+	if differing := differingWiring(files.Fingerprints(), wiring); len(differing) > 0 {
+		a.warn("the wiring differs from the core's: %s\nApply changes only groups. Restart the core to change its wiring.", strings.Join(differing, ", "))
+	}
+	schemas, err := core.Schemas(ctx)
+	if err != nil {
+		return plan{}, err
+	}
+	groups, err := files.Groups(schemas)
+	if err != nil {
+		return plan{}, err
+	}
+	proposal := fleet.Proposal{Groups: groups, Prune: flags.prune, ResetScale: flags.resetScale}
+	preview, err := core.Preview(ctx, proposal)
+	if err != nil {
+		return plan{}, files.Locate(err)
+	}
+	proposal.Basis = preview.Basis
+	return plan{files: files, proposal: proposal, preview: preview}, nil
+}
+
+// differingWiring names the blocks that differ. Files that hold only groups differ in nothing.
+func differingWiring(ours, cores map[string]string) []string {
+	if len(ours) == 0 {
+		return nil
+	}
+	all := maps.Clone(ours)
+	maps.Copy(all, cores)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(block string) bool { return ours[block] == cores[block] })
+}
+
+type applyResult struct {
+	Plan     fleet.Preview   `json:"plan"`
+	Receipts []fleet.Receipt `json:"receipts"`
+	Wait     *waitResult     `json:"wait,omitempty"`
+}
+
+func (a *app) commit(ctx context.Context, core *api.Client, plan plan, waiting waitFlags) error {
+	receipts, err := core.Apply(ctx, plan.proposal)
+	if err != nil {
+		return plan.files.Locate(err)
+	}
+	result := applyResult{Plan: plan.preview, Receipts: receipts}
+	switch {
+	case plan.preview.Changed && waiting.wait:
+		a.human().Line("%s", display.Green.Of("Applied."))
+	case plan.preview.Changed:
+		a.human().Line("%s Follow it with `remuda wait`.", display.Green.Of("Applied."))
+	}
+	if waiting.wait && len(receipts) > 0 {
+		result.Wait, err = a.await(ctx, await.Wait{Goals: applyGoals(plan.proposal, receipts)}, waiting.timeout)
+	}
+	return cmp.Or(a.printJSON(result), err)
+}
+
+// applyGoals expects the proposed groups to settle, and any others, which were pruned, to go.
+func applyGoals(proposal fleet.Proposal, receipts []fleet.Receipt) []await.Goal {
+	ends := map[string]await.End{}
+	for _, group := range proposal.Groups {
+		ends[group.Name] = await.EndSteady
+	}
+	goals := make([]await.Goal, len(receipts))
+	for i, receipt := range receipts {
+		goals[i] = await.Goal{Receipt: receipt, End: cmp.Or(ends[receipt.Group], await.EndGone)}
+	}
+	return goals
+}

@@ -1,0 +1,157 @@
+// Package await follows committed changes until they have come about or failed, through restarts of the
+// core and changes of leader.
+package await
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+const retryInterval = 250 * time.Millisecond
+
+// Wait is something to wait for.
+type Wait struct {
+	// Goals are the changes to await. With none, they are the latest changes to Group, or with no Group
+	// to every group.
+	Goals []Goal
+	Group string
+	// Connect is called again after each failure, since a restarted core may have another address.
+	Connect func() (*api.Client, error)
+	// Show is told of each step. It must not keep the report.
+	Show func(Report)
+}
+
+// Report is where a wait stands.
+type Report struct {
+	Groups []Progress `json:"groups"`
+	// Trouble says why the leader cannot be heard at present.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// With returns the groups whose outcome is one of those given.
+func (r Report) With(outcomes ...Outcome) []Progress {
+	return slices.DeleteFunc(slices.Clone(r.Groups), func(p Progress) bool { return !slices.Contains(outcomes, p.Outcome) })
+}
+
+func (r Report) over() bool {
+	return len(r.With(Waiting)) == 0 || slices.ContainsFunc(r.Groups, func(p Progress) bool { return p.Outcome.Failed() })
+}
+
+// Run returns once any group has failed or none is left waiting. If ctx ends first, it returns that error.
+func (w Wait) Run(ctx context.Context) (Report, error) {
+	f := follower{Wait: w, report: Report{Groups: []Progress{}}}
+	for _, goal := range w.Goals {
+		f.add(goal)
+	}
+	for {
+		err := f.follow(ctx)
+		switch {
+		case err == nil:
+			return f.report, nil
+		case ctx.Err() != nil:
+			return f.report, ctx.Err()
+		case !f.mayPass(err):
+			return f.report, err
+		}
+		f.report.Trouble = err.Error()
+		w.Show(f.report)
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			return f.report, ctx.Err()
+		}
+	}
+}
+
+type follower struct {
+	Wait
+	report Report
+	// heard is set once a core has answered.
+	heard bool
+}
+
+func (f *follower) add(goal Goal) {
+	f.report.Groups = append(f.report.Groups, Progress{
+		Group: goal.Receipt.Group, Outcome: Waiting, Detail: "no status yet", goal: goal,
+	})
+}
+
+// mayPass allows for a core that restarts with a new token between our reading it and using it.
+func (f *follower) mayPass(err error) bool {
+	return errors.Is(err, api.ErrUnreachable) || errors.Is(err, fleet.ErrUnavailable) ||
+		f.heard && errors.Is(err, api.ErrUnauthorized)
+}
+
+// follow uses one connection until the wait is over or a request fails.
+func (f *follower) follow(ctx context.Context) error {
+	client, err := f.Connect()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	observation, err := f.observe(ctx, client)
+	for seen := api.Cursor(""); err == nil && !f.report.over(); {
+		var status fleet.ClusterStatus
+		status, seen, err = client.Status(ctx, api.Read{ChangedSince: seen, FromLeader: true})
+		switch {
+		case err != nil:
+		case !seen.SameCore(observation.Cursor): // another leader, with another clock
+			observation, err = f.observe(ctx, client)
+		default:
+			err = f.update(ctx, client, status, observation.Since)
+			f.Show(f.report)
+		}
+	}
+	return err
+}
+
+// observe asks the leader for a fresh look. Only the first answer can choose the goals.
+func (f *follower) observe(ctx context.Context, client *api.Client) (api.Observation, error) {
+	group := f.Group
+	if len(f.report.Groups) == 1 {
+		group = f.report.Groups[0].Group
+	}
+	observation, err := client.Observe(ctx, group)
+	if errors.Is(err, fleet.ErrNotFound) && len(f.report.Groups) == 1 {
+		f.report.Groups[0].seeGone()
+	} else if err != nil {
+		return observation, err
+	}
+	if len(f.report.Groups) == 0 {
+		for _, receipt := range observation.Latest {
+			f.add(Goal{Receipt: receipt})
+		}
+	}
+	f.heard, f.report.Trouble = true, ""
+	return observation, nil
+}
+
+func (f *follower) update(ctx context.Context, client *api.Client, cluster fleet.ClusterStatus, since time.Time) error {
+	statuses := make(map[string]fleet.GroupStatus, len(cluster.Groups))
+	for _, status := range cluster.Groups {
+		statuses[status.Name] = status
+	}
+	for i := range f.report.Groups {
+		progress := &f.report.Groups[i]
+		if progress.Outcome == Steady || progress.Outcome == Gone {
+			continue
+		}
+		if status, ok := statuses[progress.Group]; ok {
+			progress.see(status, since)
+			continue
+		}
+		// A group may be too new to have a status. Only the ledger can say that it is gone.
+		if _, err := client.History(ctx, progress.Group); errors.Is(err, fleet.ErrNotFound) {
+			progress.seeGone()
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func (a *app) dataFolder() string { return cmp.Or(a.dataDir, os.Getenv("REMUDA_DATA_DIR"), ".remuda") }
+
+// remoteAddress is empty when the core is to be found through its data folder. A flag beats the environment.
+func (a *app) remoteAddress() string {
+	if a.address != "" || a.dataDir != "" {
+		return a.address
+	}
+	return os.Getenv("REMUDA_ADDR")
+}
+
+func (a *app) endpoint() (api.Endpoint, error) {
+	if address := a.remoteAddress(); address != "" {
+		return a.remoteEndpoint(address)
+	}
+	endpoint, err := api.ReadEndpoint(a.dataFolder())
+	if errors.Is(err, fs.ErrNotExist) {
+		return endpoint, fleet.Refuse(api.ErrUnreachable, "no core is running here: there is no %s\n"+
+			"Start one with `remuda run`, or point at one with --data-dir, or with --addr and %s.",
+			api.EndpointPath(a.dataFolder()), api.TokenVariable)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return endpoint, fmt.Errorf("%w; run as the core's user, or use --addr with %s", err, api.TokenVariable)
+	}
+	endpoint.CACert = cmp.Or(a.caCert, endpoint.CACert)
+	return endpoint, err
+}
+
+func (a *app) remoteEndpoint(address string) (api.Endpoint, error) {
+	address, err := api.NormalizeAddress(address)
+	if err != nil {
+		return api.Endpoint{}, err
+	}
+	token := strings.TrimSpace(os.Getenv(api.TokenVariable))
+	if token == "" {
+		return api.Endpoint{}, fmt.Errorf("the core at %s needs a token: set %s to the one in its api.json", address, api.TokenVariable)
+	}
+	return api.Endpoint{Address: address, Token: token, CACert: a.caCert}, nil
+}
+
+func (a *app) connect() (*api.Client, error) {
+	endpoint, err := a.endpoint()
+	if err != nil {
+		return nil, err
+	}
+	return api.NewClient(endpoint)
+}
+
+// withCore makes a command's body out of a function that talks to a core.
+func (a *app) withCore(run func(ctx context.Context, core *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		core, err := a.connect()
+		if err != nil {
+			return err
+		}
+		defer core.Close()
+		return a.advise(run(cmd.Context(), core, args))
+	}
+}
+
+// advise adds the next step to a failure to reach the core, which depends on how the core was found.
+func (a *app) advise(err error) error {
+	file, remote := api.EndpointPath(a.dataFolder()), a.remoteAddress() != ""
+	refused, unauthorized := errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, api.ErrUnauthorized)
+	switch {
+	case refused && remote:
+		return fmt.Errorf("%w\nCheck the address, and that `remuda run` is running there", err)
+	case refused:
+		return fmt.Errorf("%w\nThe core that wrote %s has stopped. Start it again with `remuda run`", err, file)
+	case unauthorized && remote:
+		return fmt.Errorf("the core refused the token in %s; set it to the one in that core's api.json", api.TokenVariable)
+	case unauthorized:
+		return fmt.Errorf("the token in %s was refused: the file is stale, and another core now has its address; "+
+			"point at that core's folder with --data-dir", file)
+	}
+	return err
+}

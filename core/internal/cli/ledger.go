@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/secretfile"
+)
+
+func (a *app) ledgerCommand() *cobra.Command {
+	return parent("ledger", "Back up, restore or move the ledger", a.exportCommand(), a.importCommand())
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var handoff, yes bool
+	cmd := &cobra.Command{
+		Use:   "export [FILE]",
+		Short: "Write the ledger, secrets included, to FILE or standard output",
+		Args:  argsAsInUse,
+		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
+			if handoff && !yes {
+				a.stderr.Line("After a handoff this ledger never acts again. Its instances keep running, unmanaged until you import the export elsewhere and resume its groups.")
+				if err := a.confirm(ctx, "Hand it off?"); err != nil {
+					return err
+				}
+			}
+			export := func(w io.Writer) error {
+				ledger, err := core.Export(ctx, handoff)
+				if err == nil {
+					_, err = w.Write(append(ledger, '\n'))
+				}
+				return err
+			}
+			file := cmp.Or(optional(args), "-")
+			if file == "-" {
+				return export(a.stdout)
+			}
+			if err := secretfile.Write(file, export); err != nil {
+				return err
+			}
+			result := struct {
+				File string `json:"file"`
+			}{file}
+			return a.report(result, func(p *display.Printer) { p.Line("Wrote %s. It holds secrets, so only you can read it.", file) })
+		}),
+	}
+	cmd.Flags().BoolVar(&handoff, "handoff", false, "retire this ledger for good, to move it to another elector")
+	addYesFlag(cmd, &yes)
+	return cmd
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Commit the groups of an export, paused, from FILE or standard input",
+		Args:  argsAsInUse,
+		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
+			file := cmp.Or(optional(args), "-")
+			if file == "-" && display.IsTerminal(a.streams.In) {
+				return errors.New("name the export to import, or pipe it in")
+			}
+			if file == "-" && !yes {
+				return errors.New("standard input holds the export, so it cannot also confirm; pass --yes, or name a file")
+			}
+			export, err := a.readExport(file)
+			if err != nil {
+				return fmt.Errorf("reading the export: %w", err)
+			}
+			if !yes {
+				a.stderr.Line("The groups in %s will be committed to the core at %s, paused.", file, core.Address())
+				if err := a.confirm(ctx, "Import them?"); err != nil {
+					return err
+				}
+			}
+			receipts, err := core.Import(ctx, export)
+			if err != nil {
+				return err
+			}
+			return a.report(receipts, func(p *display.Printer) {
+				for _, receipt := range receipts {
+					p.Line("%s: %s", receipt.Group, receipt.Message)
+				}
+				p.Line("Imported %s, paused. Check each with `remuda status GROUP`, then `remuda resume GROUP`.", display.Count(len(receipts), "group"))
+			})
+		}),
+	}
+	addYesFlag(cmd, &yes)
+	return cmd
+}
+
+// readExport also takes an export that a shell's redirection saved with a BOM, or as UTF-16.
+func (a *app) readExport(name string) ([]byte, error) {
+	source := a.streams.In
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	text := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+	export, err := io.ReadAll(io.LimitReader(text, api.MaxDocumentBytes+1))
+	if len(export) > api.MaxDocumentBytes {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", api.MaxDocumentBytes>>20)
+	}
+	return export, err
+}

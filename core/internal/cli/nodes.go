@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/cli/inventory"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func (a *app) nodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "nodes [GROUP]",
+		Short: "List the machines in the registry",
+		Example: `  remuda nodes --format ansible > inventory.ini
+  remuda nodes web --in-service --json`,
+		Args:              argsAsInUse,
+		ValidArgsFunction: a.completeFromCore,
+	}
+	format := addChoiceFlag(cmd, "format", "table", "json", "ansible", "hosts")
+	inService := cmd.Flags().Bool("in-service", false, "only nodes that are healthy and not on their way out")
+	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
+		if a.json && format.word != "table" && format.word != "json" {
+			return usageError(cmd, errors.New("give either --json or --format"))
+		}
+		a.json = a.json || format.word == "json"
+		nodes, err := core.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		group := optional(args)
+		nodes = slices.DeleteFunc(nodes, func(node fleet.Node) bool {
+			return group != "" && node.Group != group || *inService && !node.InService
+		})
+		return a.printNodes(ctx, core, nodes, format.word)
+	})
+	return cmd
+}
+
+func (a *app) printNodes(ctx context.Context, core *api.Client, nodes []fleet.Node, format string) error {
+	var listing inventory.Listing
+	switch format {
+	case "ansible":
+		listing = inventory.Ansible(nodes)
+	case "hosts":
+		status, _, err := core.Status(ctx, api.Read{})
+		if err != nil {
+			return err
+		}
+		listing = inventory.Hosts(status.Cluster, nodes)
+	default:
+		return a.report(nodes, func(p *display.Printer) { drawNodes(p, nodes) })
+	}
+	if len(listing.Omitted) > 0 {
+		a.warn("left out for want of a usable address: %s", display.Clean(someOf(listing.Omitted)))
+	}
+	_, err := a.stdout.Write(listing.Text)
+	return err
+}
+
+func drawNodes(p *display.Printer, nodes []fleet.Node) {
+	if len(nodes) == 0 {
+		p.Line("No nodes.")
+	}
+	table := display.NewTable("ID", "NAME", "GROUP", "MEMBER", "ADDRESS", "HEALTH", "CPUS", "MEMORY-MB", "PROVIDER")
+	for _, node := range nodes {
+		table.Row(node.ID, node.Name, node.Group, node.Member, hostPort(node.Address, node.Port), healthText(node.Health),
+			unlessZero(node.CPUs), unlessZero(node.MemoryMB), node.Provider)
+	}
+	p.Table(table)
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/cli/await"
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// order describes a command that changes one group.
+type order struct {
+	verb fleet.Verb
+	// operand is the argument after GROUP, if any: N, ID or INTENT.
+	operand string
+	short   string
+	asks    bool
+	// end is what --wait waits for. An order with none takes effect at once and has no --wait.
+	end   await.End
+	flags func(*cobra.Command, *fleet.Command)
+}
+
+func (a *app) groupCommands() []*cobra.Command {
+	return a.orderCommands(
+		order{verb: fleet.VerbScale, operand: "N", end: await.EndSteady, short: "Set a scaler's size, until the size in its file changes"},
+		order{verb: fleet.VerbReplace, operand: "ID", asks: true, end: await.EndSteady, short: "Replace one instance",
+			flags: func(cmd *cobra.Command, command *fleet.Command) {
+				cmd.Flags().BoolVar(&command.Force, "force", false, "even if that costs a quorum its majority, or a scaler its availability")
+			}},
+		order{verb: fleet.VerbAdopt, operand: "ID", asks: true, end: await.EndSteady, short: "Take an existing instance into a group",
+			flags: func(cmd *cobra.Command, command *fleet.Command) {
+				cmd.Flags().StringVar(&command.Member, "member", "", "the `name` of the quorum member that it becomes")
+			}},
+		order{verb: fleet.VerbProtect, operand: "ID", short: "Keep an instance from being removed"},
+		order{verb: fleet.VerbUnprotect, operand: "ID", end: await.EndSteady, short: "Let a protected instance be removed again"},
+		order{verb: fleet.VerbPause, short: "Stop changing a group; its status stays live"},
+		order{verb: fleet.VerbResume, end: await.EndSteady, short: "Let a paused group change again"},
+		order{verb: fleet.VerbAbandon, operand: "INTENT", asks: true, end: await.EndSteady, short: "Close a stuck intent, waiving the guarantees for it"},
+		order{verb: fleet.VerbDestroy, asks: true, end: await.EndGone, short: "Remove a group and its instances"},
+		order{verb: fleet.VerbRelease, asks: true, end: await.EndGone, short: "Forget a group and leave its instances running"},
+	)
+}
+
+func (a *app) orderCommands(orders ...order) []*cobra.Command {
+	commands := make([]*cobra.Command, len(orders))
+	for i, order := range orders {
+		commands[i] = a.orderCommand(order)
+	}
+	return commands
+}
+
+type orderResult struct {
+	fleet.Receipt
+	Wait *waitResult `json:"wait,omitempty"`
+}
+
+func (a *app) orderCommand(o order) *cobra.Command {
+	command := fleet.Command{Verb: o.verb}
+	var waiting waitFlags
+	var yes bool
+	cmd := &cobra.Command{
+		Use:               strings.TrimSpace(string(o.verb) + " GROUP " + o.operand),
+		Short:             o.short,
+		ValidArgsFunction: a.completeFromCore,
+		Args: cobra.MatchAll(argsAsInUse, func(_ *cobra.Command, args []string) error {
+			return o.readOperand(args[len(args)-1], &command)
+		}),
+		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
+			if o.asks && !yes {
+				if err := a.confirmOrder(ctx, core, args[0], command); err != nil {
+					return err
+				}
+			}
+			receipt, err := core.Command(ctx, args[0], command)
+			if err != nil {
+				return err
+			}
+			a.human().Paragraph(display.Plain.Of(""), receipt.Message)
+			result := orderResult{Receipt: receipt}
+			if waiting.wait {
+				result.Wait, err = a.await(ctx, await.Wait{Goals: []await.Goal{{Receipt: receipt, End: o.end}}}, waiting.timeout)
+			}
+			return cmp.Or(a.printJSON(result), err)
+		}),
+	}
+	addYesFlag(cmd, &yes)
+	if o.end != await.EitherEnd {
+		waiting.add(cmd)
+	}
+	if o.flags != nil {
+		o.flags(cmd, &command)
+	}
+	if o.operand == "N" {
+		cmd.SetFlagErrorFunc(explainNegativeSize)
+	}
+	return cmd
+}
+
+func (o order) readOperand(text string, command *fleet.Command) error {
+	switch o.operand {
+	case "ID":
+		command.Instance = text
+	case "INTENT":
+		command.Intent = text
+	case "N":
+		size, err := strconv.Atoi(text)
+		if err != nil || size < 0 || size > fleet.MaxSize {
+			return badSize(text)
+		}
+		command.Size = &size
+	}
+	return nil
+}
+
+func badSize(text string) error {
+	return fmt.Errorf("the size must be a whole number from 0 to %d, not %q", fleet.MaxSize, text)
+}
+
+// explainNegativeSize is for "scale web -1", which reaches us as an unknown flag.
+func explainNegativeSize(cmd *cobra.Command, err error) error {
+	if unknown, ok := err.(interface{ GetSpecifiedShortnames() string }); ok {
+		if _, notNumber := strconv.ParseFloat(unknown.GetSpecifiedShortnames(), 64); notNumber == nil {
+			return badSize("-" + unknown.GetSpecifiedShortnames())
+		}
+	}
+	return usageError(cmd, err)
+}
+
+// confirmOrder has the leader check the command and say what it would do, then asks.
+func (a *app) confirmOrder(ctx context.Context, core *api.Client, group string, command fleet.Command) error {
+	command.DryRun = true
+	rehearsal, err := core.Command(ctx, group, command)
+	if err != nil {
+		return err
+	}
+	a.stderr.Paragraph(display.Plain.Of(""), rehearsal.Message)
+	return a.confirm(ctx, "Go ahead?")
+}

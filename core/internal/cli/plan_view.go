@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// namesShown is how many IDs or names a line of a plan lists. JSON has them all.
+const namesShown = 8
+
+var actionMarks = map[fleet.Action]display.Text{
+	fleet.ActionCreate:  display.Green.Of("+"),
+	fleet.ActionAdopt:   display.Cyan.Of("<"),
+	fleet.ActionUpdate:  display.Yellow.Of("~"),
+	fleet.ActionReplace: display.Yellow.Of("±"),
+	fleet.ActionDestroy: display.Red.Of("-"),
+	fleet.ActionNone:    display.Faint.Of("="),
+}
+
+func drawPreview(p *display.Printer, preview fleet.Preview) {
+	groups, instances := map[fleet.Action]int{}, map[fleet.Action]int{}
+	for _, group := range preview.Groups {
+		groups[group.Action]++
+		for _, change := range group.Instances {
+			instances[change.Action] += change.Count
+		}
+		if group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 {
+			drawGroupPreview(p, group)
+		}
+	}
+	if len(preview.Kept) > 0 {
+		p.Line("Not in these files, and kept (--prune would destroy them): %s\n", someOf(preview.Kept))
+	}
+	if !preview.Changed {
+		p.Line("%s The ledger already holds what the files ask for.", display.Green.Of("No changes."))
+		return
+	}
+	p.Line("%s %s", display.Bold.Of("Groups:   "), tally(groups))
+	p.Line("%s %s", display.Bold.Of("Instances:"), tally(instances))
+}
+
+func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
+	action := string(group.Action)
+	if group.Action == fleet.ActionNone {
+		action = "unchanged"
+	}
+	p.Line("%s %s (%s): %s", actionMarks[group.Action], display.Bold.Of(group.Name), group.Kind, action)
+	for _, difference := range group.Diff {
+		drawDifference(p, difference)
+	}
+	if len(group.Diff) > 0 && len(group.Instances) > 0 {
+		p.Line("")
+	}
+	for _, change := range group.Instances {
+		subject := display.Count(change.Count, "instance")
+		if change.Slot != "" && group.Kind == fleet.Quorum {
+			subject = "member " + change.Slot
+		} else if change.Slot != "" {
+			subject += " in " + change.Slot
+		}
+		if len(change.IDs) > 0 {
+			subject += " (" + someOf(change.IDs) + ")"
+		}
+		p.Line("    %s %s %s: %s", actionMarks[change.Action], change.Action, subject, change.Why)
+	}
+	for _, warning := range group.Warnings {
+		p.Paragraph(display.Yellow.Of("    Warning: "), warning)
+	}
+	p.Line("")
+}
+
+func drawDifference(p *display.Printer, difference fleet.Difference) {
+	scope := display.Faint.Of("")
+	if len(difference.Slots) > 0 {
+		scope = display.Faint.Of("  (" + someOf(difference.Slots) + ")")
+	}
+	before, after := display.Red.Of(difference.Old), display.Green.Of(difference.New)
+	switch {
+	case difference.Old == "":
+		p.Line("    %s %s = %s%s", actionMarks[fleet.ActionCreate], difference.Path, after, scope)
+	case difference.New == "":
+		p.Line("    %s %s = %s%s", actionMarks[fleet.ActionDestroy], difference.Path, before, scope)
+	default:
+		p.Line("    %s %s = %s -> %s%s", actionMarks[fleet.ActionUpdate], difference.Path, before, after, scope)
+	}
+}
+
+func tally(counts map[fleet.Action]int) string {
+	var parts []string
+	for _, action := range []fleet.Action{fleet.ActionCreate, fleet.ActionAdopt, fleet.ActionUpdate, fleet.ActionReplace, fleet.ActionDestroy} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	if counts[fleet.ActionNone] > 0 {
+		parts = append(parts, fmt.Sprintf("%d unchanged", counts[fleet.ActionNone]))
+	}
+	if len(parts) == 0 {
+		return "none affected"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func someOf(names []string) string {
+	if len(names) <= namesShown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
+}

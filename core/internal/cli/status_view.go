@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// staleAfter is the age from which an observation's age is worth showing beside a phase that is known.
+const staleAfter = time.Minute
+
+var (
+	phaseStyles = map[fleet.Phase]display.Style{
+		fleet.Steady: display.Green, fleet.Converging: display.Cyan, fleet.Updating: display.Cyan,
+		fleet.Paused: display.Yellow, fleet.Destroying: display.Yellow, fleet.Unknown: display.Yellow,
+		fleet.Blocked: display.Red,
+	}
+	healthStyles = map[fleet.Health]display.Style{
+		fleet.Healthy: display.Green, fleet.Starting: display.Cyan, fleet.Unhealthy: display.Red,
+		fleet.HealthUnknown: display.Yellow,
+	}
+)
+
+func phaseText(phase fleet.Phase) display.Text    { return phaseStyles[phase].Of(phase) }
+func healthText(health fleet.Health) display.Text { return healthStyles[health].Of(health) }
+
+func drawHeadline(p *display.Printer, status fleet.ClusterStatus) {
+	switch status.Leader {
+	case "":
+		p.Line("Cluster %s has %s (answered by %s)", display.Bold.Of(status.Cluster), display.Red.Of("no leader"), status.Core)
+	case status.Core:
+		p.Line("Cluster %s, led by %s", display.Bold.Of(status.Cluster), status.Leader)
+	default:
+		p.Line("Cluster %s, led by %s (answered by %s)", display.Bold.Of(status.Cluster), status.Leader, status.Core)
+	}
+	p.Paragraph(display.Red.Of("Problem: "), status.Problem)
+	p.Line("")
+}
+
+func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) {
+	drawHeadline(p, status)
+	if len(status.Groups) == 0 {
+		p.Line("No groups. Add a group block to your file, then run `remuda apply`.")
+		return
+	}
+	table := display.NewTable("GROUP", "KIND", "PHASE", "HEALTHY", "UP-TO-DATE", "REVISION", "OBSERVED", "REASON")
+	for _, group := range status.Groups {
+		observed := ""
+		if isStale(group, now) {
+			observed = ago(group.ObservedAt, now)
+		}
+		table.Row(group.Name, group.Kind, phaseText(group.Phase), fraction(group.Healthy, group.Desired),
+			fraction(group.UpToDate, group.Desired), group.Revision, display.Yellow.Of(observed), group.Reason)
+	}
+	p.Table(table)
+	for _, group := range status.Groups {
+		for _, warning := range group.Warnings {
+			p.Paragraph(display.Yellow.Of("Warning: "), group.Name+": "+warning)
+		}
+	}
+}
+
+func drawGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
+	drawSummary(p, group, now)
+	drawPlacements(p, group.Placements, now)
+	drawIntents(p, group.Intents, now)
+	drawInstances(p, group.Instances, now)
+}
+
+func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
+	p.Line("%s is %s: %s at revision %s", display.Bold.Of(group.Name), phaseText(group.Phase), group.Kind, group.Revision)
+	fact := func(style display.Style, label, text string) {
+		p.Paragraph(style.Of(fmt.Sprintf("  %-13s", label)), text)
+	}
+	fact(display.Faint, "Reason", group.Reason)
+	fact(display.Faint, "Instances", fmt.Sprintf("%d desired, %d running, %d healthy, %d up to date",
+		group.Desired, group.Running, group.Healthy, group.UpToDate))
+	fact(display.Faint, "Size", group.SizeReason)
+	if group.Rollout != nil {
+		fact(display.Faint, "Rollout", describeRollout(group.Name, *group.Rollout))
+	}
+	if group.Reverted != nil {
+		fact(display.Faint, "Last revert", group.Reverted.Cause)
+	}
+	if isStale(group, now) {
+		fact(display.Yellow, "Observed", ago(group.ObservedAt, now))
+	}
+	for _, warning := range group.Warnings {
+		fact(display.Yellow, "Warning", warning)
+	}
+}
+
+func describeRollout(group string, rollout fleet.RolloutStatus) string {
+	text := fmt.Sprintf("revision %d to %d", rollout.From, rollout.To)
+	if rollout.Canary > 0 {
+		text += fmt.Sprintf(", with a canary of %d", rollout.Canary)
+	}
+	if rollout.AwaitingPromotion {
+		text += "\n" + promotionAdvice(group)
+	}
+	return text
+}
+
+func promotionAdvice(group string) string {
+	return fmt.Sprintf("Go on with `remuda rollout promote %s`, or back with `remuda rollout undo %s`.", group, group)
+}
+
+func drawPlacements(p *display.Printer, placements []fleet.PlacementStatus, now time.Time) {
+	table := display.NewTable("PLACEMENT", "PROVIDER", "PRIORITY", "INSTANCES", "RETRY-IN", "PROBLEM")
+	for _, placement := range placements {
+		retry := ""
+		if placement.RestsUntil.After(now) {
+			retry = display.Age(placement.RestsUntil.Sub(now))
+		}
+		table.Row(placement.Name, placement.Provider, placement.Priority, placement.Instances, retry, display.Yellow.Of(placement.Problem))
+	}
+	p.Section(table)
+}
+
+func drawIntents(p *display.Printer, intents []fleet.IntentStatus, now time.Time) {
+	table := display.NewTable("INTENT", "KIND", "STAGE", "FOR", "COUNT", "AGE", "WAITING")
+	for _, intent := range intents {
+		table.Row(intent.ID, intent.Kind, intent.Stage, intent.Slot, intent.Count, age(intent.CreatedAt, now), intent.Waiting)
+	}
+	p.Section(table)
+}
+
+func drawInstances(p *display.Printer, instances []fleet.InstanceStatus, now time.Time) {
+	table := display.NewTable("ID", "MEMBER", "PLACEMENT", "ADDRESS", "STATE", "HEALTH", "REVISION", "AGE", "NOTE")
+	for _, instance := range instances {
+		note := instance.Detail
+		if instance.Protected && note != "" {
+			note = "protected; " + note
+		} else if instance.Protected {
+			note = "protected"
+		}
+		table.Row(instance.ID, instance.Member, instance.Placement, hostPort(instance.Address, instance.Port), instance.State,
+			healthText(instance.Health), cmp.Or(unlessZero(instance.Revision), "?"), age(instance.LaunchedAt, now), note)
+	}
+	p.Section(table)
+}
+
+func isStale(group fleet.GroupStatus, now time.Time) bool {
+	return group.Phase == fleet.Unknown || now.Sub(group.ObservedAt) > staleAfter
+}
+
+func fraction(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }
+
+func unlessZero[N int | uint64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprint(n)
+}
+
+func hostPort(address string, port int) string {
+	if address == "" || port == 0 {
+		return address
+	}
+	return net.JoinHostPort(address, strconv.Itoa(port))
+}
+
+func age(then, now time.Time) string {
+	if then.IsZero() {
+		return ""
+	}
+	return display.Age(now.Sub(then))
+}
+
+func ago(then, now time.Time) string {
+	if then.IsZero() {
+		return "never"
+	}
+	return age(then, now) + " ago"
+}

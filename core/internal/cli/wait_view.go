@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cli/await"
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// showProgress redraws a table on a terminal. Elsewhere it prints a line whenever a group's story changes.
+func showProgress(p *display.Printer, began time.Time) func(await.Report) {
+	if p.Terminal() {
+		live := p.Live()
+		return func(report await.Report) { live.Show(func(p *display.Printer) { drawProgress(p, report) }) }
+	}
+	said := map[string]string{}
+	say := func(subject, line string) {
+		if said[subject] != line && line != "" {
+			p.Paragraph(display.Plain.Of(fmt.Sprintf("%7s  ", elapsed(began))), line)
+		}
+		said[subject] = line
+	}
+	return func(report await.Report) {
+		for _, progress := range report.Groups {
+			say(progress.Group, describeProgress(progress))
+		}
+		say("", describeTrouble(report))
+	}
+}
+
+func drawProgress(p *display.Printer, report await.Report) {
+	p.Paragraph(display.Plain.Of(""), describeTrouble(report))
+	groups := report.Groups
+	if len(groups) > 20 { // the screen may not hold them all, so those with news go first
+		done := report.With(await.Steady, await.Gone)
+		groups = slices.Concat(report.With(await.Reverted, await.Superseded, await.Blocked, await.AwaitingPromotion), report.With(await.Waiting), done)
+	}
+	table := display.NewTable()
+	for _, progress := range groups {
+		word := progressWord(progress)
+		if status := progress.Status; status != nil {
+			bar := phaseStyles[status.Phase].Of(display.Bar(min(status.Healthy, status.UpToDate), status.Desired))
+			table.Row(display.Bold.Of(progress.Group), bar, word, describeCounts(progress), display.Faint.Of(progress.Detail))
+		} else {
+			table.Row(display.Bold.Of(progress.Group), "", word, "", display.Faint.Of(progress.Detail))
+		}
+	}
+	p.Table(table)
+}
+
+func progressWord(progress await.Progress) display.Text {
+	switch outcome := progress.Outcome; {
+	case outcome.Failed():
+		return display.Red.Of(outcome)
+	case outcome == await.Steady || outcome == await.Gone:
+		return display.Green.Of(outcome)
+	case outcome == await.AwaitingPromotion:
+		return display.Yellow.Of("awaiting promotion")
+	case progress.Status == nil || progress.Status.Phase == fleet.Steady: // but not yet at the goal
+		return display.Cyan.Of("checking")
+	default:
+		return phaseText(progress.Status.Phase)
+	}
+}
+
+func describeCounts(progress await.Progress) string {
+	status := progress.Status
+	if status == nil {
+		return ""
+	}
+	counts := fraction(status.Healthy, status.Desired) + " healthy"
+	if status.Rollout != nil || status.UpToDate < min(status.Running, status.Desired) {
+		counts += ", " + fraction(status.UpToDate, status.Desired) + " up to date"
+	}
+	return counts
+}
+
+func describeProgress(progress await.Progress) string {
+	line := progress.Group + ": " + progressWord(progress).String()
+	if counts := describeCounts(progress); counts != "" {
+		line += ", " + counts
+	}
+	if progress.Detail != "" {
+		line += ": " + progress.Detail
+	}
+	return line
+}
+
+func describeTrouble(report await.Report) string {
+	if report.Trouble == "" {
+		return ""
+	}
+	cause, _, _ := strings.Cut(report.Trouble, "\n")
+	return "still trying: " + cause
+}
+
+func elapsed(since time.Time) string {
+	return time.Since(since).Round(100 * time.Millisecond).String()
+}
