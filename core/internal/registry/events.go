@@ -84,7 +84,12 @@ func (r *Registry) flushEvents(ctx context.Context) error {
 		}
 		r.events.markStored(events)
 	}
-	return r.delete(ctx, r.events.expiredKeys())
+	expired := r.events.expiredKeys()
+	if err := r.delete(ctx, expired); err != nil {
+		return err
+	}
+	r.events.markDeleted(expired)
+	return nil
 }
 
 // eventLog is the newest events, whether recorded here or read from the state.
@@ -163,7 +168,13 @@ func (l *eventLog) apply(u update) (changed bool) {
 		l.append(event)
 	}
 	for _, key := range u.deleted {
-		delete(l.expired, key)
+		if k, id := parseKey(key); k == kindEvent {
+			delete(l.expired, key)
+			if at, found := l.find(id); found {
+				l.kept = slices.Delete(l.kept, at, at+1)
+				delete(l.unstored, id)
+			}
+		}
 	}
 	l.trim()
 	return changed
@@ -225,4 +236,12 @@ func (l *eventLog) expiredKeys() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Collect(maps.Keys(l.expired))
+}
+
+func (l *eventLog) markDeleted(keys []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, key := range keys {
+		delete(l.expired, key)
+	}
 }
