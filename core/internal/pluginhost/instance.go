@@ -1,0 +1,185 @@
+package pluginhost
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/grpc"
+
+	"github.com/remuda/remuda/internal/wire/pb"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// Instance is a supervised instance plugin. It has every optional method; Abilities says which work.
+type Instance struct{ *handle }
+
+var _ interface {
+	instance.Provider[json.RawMessage]
+	instance.Watcher
+	instance.Tagger
+	instance.Finisher[json.RawMessage]
+	instance.Drainer[json.RawMessage]
+} = (*Instance)(nil)
+
+// StartInstance runs an instance plugin until the handle is closed. It fails if the plugin cannot be
+// run or its settings are Invalid. After any other failure of the constructor it succeeds, and calls
+// return that failure until a later try works.
+func (h Host) StartInstance(ctx context.Context, config Config) (*Instance, error) {
+	started, err := h.start(ctx, KindInstance, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Instance{started}, nil
+}
+
+// Info is zero until the plugin has been configured. After that its Scope never changes.
+func (p *Instance) Info() instance.Info {
+	now, _ := p.condition()
+	return instance.Info{
+		Scope: now.info.GetScope(), ListLag: now.info.GetListLag().AsDuration(), MaxBatch: int(now.info.GetMaxBatch()), Tokens: now.info.GetTokens(),
+	}
+}
+
+// Abilities is zero until the plugin has been configured, so ask after a call has succeeded.
+func (p *Instance) Abilities() instance.Abilities {
+	now, _ := p.condition()
+	return instance.Abilities{Watch: now.info.GetCanWatch(), Tag: now.info.GetCanTag(), Finish: now.info.GetCanFinish(), Drain: now.info.GetCanDrain()}
+}
+
+// ValidateTemplate returns what is wrong with a template, even while the provider cannot be made.
+// An error means that it was not checked.
+func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessage, use instance.Use) ([]Problem, error) {
+	l, err := p.await(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return l.validateTemplate(ctx, template, use)
+}
+
+// List implements instance.Provider.
+func (p *Instance) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	var listed []instance.Instance
+	err := p.call(ctx, "List", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		stream, err := pb.NewInstanceServiceClient(conn).List(ctx, &pb.ListRequest{Filter: encodeFilter(filter)})
+		if err != nil {
+			return err
+		}
+		return receive(stream, func(response *pb.ListResponse) (err error) {
+			listed, err = p.appendInstances(listed, response.GetInstances())
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return listed, nil
+}
+
+// Create implements instance.Provider.
+func (p *Instance) Create(ctx context.Context, launch instance.Launch[json.RawMessage]) ([]instance.Instance, error) {
+	l, err := p.await(ctx, true)
+	if class := sdk.ClassOf(err); class == sdk.Invalid || class == sdk.NoCapacity || class == sdk.Busy {
+		// From Create these classes would say that the token never started anything, which a plugin
+		// that was not asked cannot know.
+		err = &sdk.Error{Class: sdk.Throttled, Err: err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	var created []instance.Instance
+	err = l.call(ctx, "Create", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		stream, err := pb.NewInstanceServiceClient(conn).Create(ctx, &pb.CreateRequest{
+			Token: launch.Token, Count: int64(launch.Count), Tags: launch.Tags, TemplateJson: object(launch.Template),
+		})
+		if err != nil {
+			return err
+		}
+		return receive(stream, func(response *pb.CreateResponse) (err error) {
+			created, err = p.appendInstances(created, response.GetInstances())
+			return err
+		})
+	})
+	return created, err
+}
+
+// Destroy implements instance.Provider.
+func (p *Instance) Destroy(ctx context.Context, ids []string) error {
+	return p.call(ctx, "Destroy", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Destroy(ctx, &pb.DestroyRequest{Ids: ids}))
+	})
+}
+
+// Watch implements instance.Watcher. It fails when the plugin is lost, since changes may then be missed.
+func (p *Instance) Watch(ctx context.Context, filter instance.Filter, emit func(changed []instance.Instance)) error {
+	return p.follow(ctx, "Watch", func(ctx context.Context, conn *grpc.ClientConn) error {
+		stream, err := pb.NewInstanceServiceClient(conn).Watch(ctx, &pb.WatchRequest{Filter: encodeFilter(filter)})
+		if err != nil {
+			return err
+		}
+		return receive(stream, func(response *pb.WatchResponse) error {
+			changed, err := p.appendInstances(nil, response.GetInstances())
+			if err == nil && response.GetError() == nil {
+				emit(changed)
+			}
+			return err
+		})
+	})
+}
+
+// Tag implements instance.Tagger.
+func (p *Instance) Tag(ctx context.Context, id string, tags map[string]string) error {
+	return p.call(ctx, "Tag", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Tag(ctx, &pb.TagRequest{Id: id, Tags: tags}))
+	})
+}
+
+// Finish implements instance.Finisher.
+func (p *Instance) Finish(ctx context.Context, template json.RawMessage, ids []string) error {
+	return p.call(ctx, "Finish", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Finish(ctx, &pb.FinishRequest{TemplateJson: object(template), Ids: ids}))
+	})
+}
+
+// Drain implements instance.Drainer.
+func (p *Instance) Drain(ctx context.Context, template json.RawMessage, ids []string) error {
+	return p.call(ctx, "Drain", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Drain(ctx, &pb.DrainRequest{TemplateJson: object(template), Ids: ids}))
+	})
+}
+
+func encodeFilter(filter instance.Filter) *pb.Filter {
+	return &pb.Filter{Tags: filter.Tags, Ids: filter.IDs}
+}
+
+var states = map[pb.InstanceState]instance.State{
+	pb.InstanceState_INSTANCE_STATE_PENDING:  instance.Pending,
+	pb.InstanceState_INSTANCE_STATE_RUNNING:  instance.Running,
+	pb.InstanceState_INSTANCE_STATE_STOPPING: instance.Stopping,
+	pb.InstanceState_INSTANCE_STATE_STOPPED:  instance.Stopped,
+	pb.InstanceState_INSTANCE_STATE_GONE:     instance.Gone,
+}
+
+// appendInstances refuses an instance that the core could only guess about.
+func (p *Instance) appendInstances(instances []instance.Instance, chunk *pb.Instances) ([]instance.Instance, error) {
+	for _, item := range chunk.GetItems() {
+		state, set := states[item.GetState()], int(item.GetTagSet())
+		if item.GetId() == "" || state == "" || set > len(chunk.GetTagSets()) {
+			return instances, fmt.Errorf("%s sent an instance (ID %q) that lacks an ID, a known state or its tags: tell the plugin's author", p.name(), item.GetId())
+		}
+		decoded := instance.Instance{
+			ID: item.GetId(), Name: item.GetName(), Address: item.GetAddress(), Port: int(item.GetPort()),
+			State: state, Impaired: item.GetImpaired(), Detail: item.GetDetail(), Tags: item.GetTags(),
+			CPUs: int(item.GetCpus()), MemoryMB: int(item.GetMemoryMb()),
+		}
+		if set > 0 {
+			decoded.Tags = chunk.GetTagSets()[set-1].GetTags()
+		}
+		if item.GetLaunchedAt() != nil {
+			decoded.LaunchedAt = item.GetLaunchedAt().AsTime()
+		}
+		instances = append(instances, decoded)
+	}
+	return instances, nil
+}
