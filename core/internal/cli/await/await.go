@@ -102,6 +102,7 @@ func (f *follower) follow(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case !seen.SameCore(observation.Cursor): // another leader, with another clock
+			seen = ""
 			observation, err = f.observe(ctx, client)
 		default:
 			err = f.update(ctx, client, status, observation.Since)

@@ -1,0 +1,201 @@
+// Package apitest is a scripted core behind the real API, for tests of the API and of its clients.
+package apitest
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+// State is what a Backend answers with, and what it has been asked.
+type State struct {
+	Name    string
+	Groups  []fleet.GroupStatus
+	Events  []fleet.Event
+	Nodes   []fleet.Node
+	Cores   []fleet.CoreStatus
+	Schemas map[string][]schema.Field
+	Wiring  map[string]string
+	History []fleet.RevisionSummary
+	Preview fleet.Preview
+	Ledger  []byte
+	// Unreported are groups that the ledger holds and that have no status yet.
+	Unreported []fleet.Receipt
+	// Now is the core's clock.
+	Now time.Time
+
+	// Leader and LeaderErr are the results of Leader.
+	Leader    string
+	LeaderErr error
+	// Err fails Preview and every change.
+	Err error
+	// BeforeChange runs, unlocked, at the start of each change.
+	BeforeChange func()
+
+	// Calls names each Writer call, and each Status call, in order.
+	Calls     []string
+	Proposals []fleet.Proposal
+	Commands  []fleet.Command
+}
+
+// Backend implements api.Backend.
+type Backend struct {
+	mu      sync.Mutex
+	state   State
+	changed chan struct{}
+}
+
+// Update changes the state and wakes watchers.
+func (b *Backend) Update(change func(*State)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.state)
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
+
+// State returns the present state.
+func (b *Backend) State() State { return b.note(func(*State) {}) }
+
+// Count returns how many calls of the given name there have been.
+func (b *Backend) Count(call string) int {
+	return len(slices.DeleteFunc(b.State().Calls, func(name string) bool { return name != call }))
+}
+
+func (b *Backend) note(record func(*State)) State {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	record(&b.state)
+	state := b.state
+	state.Groups, state.Calls = slices.Clone(state.Groups), slices.Clone(state.Calls)
+	return state
+}
+
+func (b *Backend) called(name string) State {
+	return b.note(func(s *State) { s.Calls = append(s.Calls, name) })
+}
+
+func (b *Backend) change(name string) State {
+	state := b.called(name)
+	if state.BeforeChange != nil {
+		state.BeforeChange()
+	}
+	return state
+}
+
+func (s State) receipts(name string) (receipts []fleet.Receipt, err error) {
+	receipts = slices.Clone(s.Unreported)
+	for _, group := range s.Groups {
+		receipts = append(receipts, fleet.Receipt{Group: group.Name, Generation: group.Generation, Change: group.Change})
+	}
+	if name == "" {
+		return receipts, nil
+	}
+	if receipts = slices.DeleteFunc(receipts, func(r fleet.Receipt) bool { return r.Group != name }); len(receipts) == 0 {
+		return nil, noGroup(name)
+	}
+	return receipts, nil
+}
+
+func noGroup(name string) error { return fleet.Refuse(fleet.ErrNotFound, "there is no group %q", name) }
+
+func (b *Backend) Changed() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.changed
+}
+
+func (b *Backend) Status() fleet.ClusterStatus {
+	state := b.called("Status")
+	for i := range state.Groups {
+		state.Groups[i].Instances = nil
+	}
+	return fleet.ClusterStatus{Cluster: "demo", Core: state.Name, Leader: "a", Groups: state.Groups}
+}
+
+func (b *Backend) Group(name string) (fleet.GroupStatus, error) {
+	for _, group := range b.State().Groups {
+		if group.Name == name {
+			return group, nil
+		}
+	}
+	return fleet.GroupStatus{}, noGroup(name)
+}
+
+func (b *Backend) Events(after string) []fleet.Event {
+	return slices.DeleteFunc(slices.Clone(b.State().Events), func(e fleet.Event) bool { return e.ID <= after })
+}
+
+func (b *Backend) Nodes() []fleet.Node       { return b.State().Nodes }
+func (b *Backend) Cores() []fleet.CoreStatus { return b.State().Cores }
+func (b *Backend) Wiring() map[string]string { return b.State().Wiring }
+
+func (b *Backend) Schemas(context.Context) (map[string][]schema.Field, error) {
+	return b.State().Schemas, nil
+}
+
+func (b *Backend) Leader(context.Context) (string, error) {
+	state := b.State()
+	return state.Leader, state.LeaderErr
+}
+
+func (b *Backend) Preview(context.Context, fleet.Proposal) (fleet.Preview, error) {
+	state := b.called("Preview")
+	return state.Preview, state.Err
+}
+
+func (b *Backend) Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	state := b.change("Apply")
+	if state.Err != nil {
+		return nil, state.Err
+	}
+	if ctx.Err() == nil {
+		b.note(func(s *State) { s.Proposals = append(s.Proposals, proposal) })
+	}
+	return state.receipts("")
+}
+
+func (b *Backend) Command(_ context.Context, group string, command fleet.Command) (fleet.Receipt, error) {
+	state := b.change("Command")
+	receipts, err := state.receipts(group)
+	if state.Err != nil {
+		err = state.Err
+	}
+	if err != nil {
+		return fleet.Receipt{}, err
+	}
+	b.note(func(s *State) { s.Commands = append(s.Commands, command) })
+	receipts[0].Message = "did " + string(command.Verb)
+	if command.DryRun {
+		receipts[0].Message = "would " + string(command.Verb)
+	}
+	return receipts[0], nil
+}
+
+func (b *Backend) Observe(_ context.Context, group string) (time.Time, []fleet.Receipt, error) {
+	state := b.called("Observe")
+	receipts, err := state.receipts(group)
+	return state.Now, receipts, err
+}
+
+func (b *Backend) History(group string) ([]fleet.RevisionSummary, error) {
+	state := b.called("History")
+	_, err := state.receipts(group)
+	return state.History, err
+}
+
+func (b *Backend) StepDown(context.Context) error { return b.change("StepDown").Err }
+
+func (b *Backend) Export(_ context.Context, handoff bool) ([]byte, error) {
+	state := b.change(map[bool]string{false: "Export", true: "Handoff"}[handoff])
+	return state.Ledger, state.Err
+}
+
+func (b *Backend) Import(_ context.Context, export []byte) ([]fleet.Receipt, error) {
+	b.change("Import")
+	return b.note(func(s *State) { s.Ledger = export }).receipts("")
+}
