@@ -35,7 +35,7 @@ func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {
 	info, has := p.Info(), AbilitiesOf(p)
 	return &pb.InstanceInfo{
 		Scope: info.Scope, ListLag: durationpb.New(info.ListLag), MaxBatch: int64(info.MaxBatch), Tokens: info.Tokens,
-		CanWatch: has.Watch, CanTag: has.Tag, CanFinish: has.Finish, CanDrain: has.Drain,
+		CanWatch: has.Watch, CanTag: has.Tag, CanFinish: has.Finish, CanDrain: has.Drain, CanRetire: has.Retire,
 	}
 }
 
@@ -134,4 +134,11 @@ func (s *server[Template]) Drain(ctx context.Context, request *pb.DrainRequest) 
 		return d.Drain(ctx, template, request.GetIds())
 	})
 	return &pb.DrainResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) Retire(ctx context.Context, request *pb.RetireRequest) (*pb.RetireResponse, error) {
+	failure := with(s, func(r Retirer) error {
+		return r.Retire(ctx, request.GetCluster(), request.GetGroup(), request.GetMember())
+	})
+	return &pb.RetireResponse{Error: failure}, nil
 }

@@ -1163,6 +1163,110 @@ func (x *DrainResponse) GetError() *Error {
 	return nil
 }
 
+type RetireRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Group         string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Member        string                 `protobuf:"bytes,3,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetireRequest) Reset() {
+	*x = RetireRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetireRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetireRequest) ProtoMessage() {}
+
+func (x *RetireRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
+func (*RetireRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RetireRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *RetireRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *RetireRequest) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
+}
+
+type RetireResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetireResponse) Reset() {
+	*x = RetireResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetireResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetireResponse) ProtoMessage() {}
+
+func (x *RetireResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
+func (*RetireResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RetireResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 var File_remuda_plugin_v1_instance_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
@@ -1248,6 +1352,12 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\rtemplate_json\x18\x01 \x01(\fR\ftemplateJson\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\">\n" +
 	"\rDrainResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"W\n" +
+	"\rRetireRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
+	"\x06member\x18\x03 \x01(\tR\x06member\"?\n" +
+	"\x0eRetireResponse\x12-\n" +
 	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error*\xb9\x01\n" +
 	"\rInstanceState\x12\x1e\n" +
 	"\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -1255,7 +1365,7 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x16INSTANCE_STATE_RUNNING\x10\x02\x12\x1b\n" +
 	"\x17INSTANCE_STATE_STOPPING\x10\x03\x12\x1a\n" +
 	"\x16INSTANCE_STATE_STOPPED\x10\x04\x12\x17\n" +
-	"\x13INSTANCE_STATE_GONE\x10\x052\x8b\x05\n" +
+	"\x13INSTANCE_STATE_GONE\x10\x052\xd8\x05\n" +
 	"\x0fInstanceService\x12i\n" +
 	"\x10ValidateTemplate\x12).remuda.plugin.v1.ValidateTemplateRequest\x1a*.remuda.plugin.v1.ValidateTemplateResponse\x12G\n" +
 	"\x04List\x12\x1d.remuda.plugin.v1.ListRequest\x1a\x1e.remuda.plugin.v1.ListResponse0\x01\x12M\n" +
@@ -1264,7 +1374,8 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x05Watch\x12\x1e.remuda.plugin.v1.WatchRequest\x1a\x1f.remuda.plugin.v1.WatchResponse0\x01\x12B\n" +
 	"\x03Tag\x12\x1c.remuda.plugin.v1.TagRequest\x1a\x1d.remuda.plugin.v1.TagResponse\x12K\n" +
 	"\x06Finish\x12\x1f.remuda.plugin.v1.FinishRequest\x1a .remuda.plugin.v1.FinishResponse\x12H\n" +
-	"\x05Drain\x12\x1e.remuda.plugin.v1.DrainRequest\x1a\x1f.remuda.plugin.v1.DrainResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
+	"\x05Drain\x12\x1e.remuda.plugin.v1.DrainRequest\x1a\x1f.remuda.plugin.v1.DrainResponse\x12K\n" +
+	"\x06Retire\x12\x1f.remuda.plugin.v1.RetireRequest\x1a .remuda.plugin.v1.RetireResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
 
 var (
 	file_remuda_plugin_v1_instance_proto_rawDescOnce sync.Once
@@ -1279,7 +1390,7 @@ func file_remuda_plugin_v1_instance_proto_rawDescGZIP() []byte {
 }
 
 var file_remuda_plugin_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(InstanceState)(0),               // 0: remuda.plugin.v1.InstanceState
 	(*Instance)(nil),                 // 1: remuda.plugin.v1.Instance
@@ -1302,59 +1413,64 @@ var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(*FinishResponse)(nil),           // 18: remuda.plugin.v1.FinishResponse
 	(*DrainRequest)(nil),             // 19: remuda.plugin.v1.DrainRequest
 	(*DrainResponse)(nil),            // 20: remuda.plugin.v1.DrainResponse
-	nil,                              // 21: remuda.plugin.v1.Instance.TagsEntry
-	nil,                              // 22: remuda.plugin.v1.TagSet.TagsEntry
-	nil,                              // 23: remuda.plugin.v1.Filter.TagsEntry
-	nil,                              // 24: remuda.plugin.v1.CreateRequest.TagsEntry
-	nil,                              // 25: remuda.plugin.v1.TagRequest.TagsEntry
-	(*timestamppb.Timestamp)(nil),    // 26: google.protobuf.Timestamp
-	(*Problem)(nil),                  // 27: remuda.plugin.v1.Problem
-	(*Error)(nil),                    // 28: remuda.plugin.v1.Error
+	(*RetireRequest)(nil),            // 21: remuda.plugin.v1.RetireRequest
+	(*RetireResponse)(nil),           // 22: remuda.plugin.v1.RetireResponse
+	nil,                              // 23: remuda.plugin.v1.Instance.TagsEntry
+	nil,                              // 24: remuda.plugin.v1.TagSet.TagsEntry
+	nil,                              // 25: remuda.plugin.v1.Filter.TagsEntry
+	nil,                              // 26: remuda.plugin.v1.CreateRequest.TagsEntry
+	nil,                              // 27: remuda.plugin.v1.TagRequest.TagsEntry
+	(*timestamppb.Timestamp)(nil),    // 28: google.protobuf.Timestamp
+	(*Problem)(nil),                  // 29: remuda.plugin.v1.Problem
+	(*Error)(nil),                    // 30: remuda.plugin.v1.Error
 }
 var file_remuda_plugin_v1_instance_proto_depIdxs = []int32{
 	0,  // 0: remuda.plugin.v1.Instance.state:type_name -> remuda.plugin.v1.InstanceState
-	21, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
-	26, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	23, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
+	28, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
 	1,  // 3: remuda.plugin.v1.Instances.items:type_name -> remuda.plugin.v1.Instance
 	3,  // 4: remuda.plugin.v1.Instances.tag_sets:type_name -> remuda.plugin.v1.TagSet
-	22, // 5: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
-	23, // 6: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
-	27, // 7: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
+	24, // 5: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
+	25, // 6: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
+	29, // 7: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
 	4,  // 8: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
-	28, // 9: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 9: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
 	2,  // 10: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
-	24, // 11: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
-	28, // 12: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
+	26, // 11: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
+	30, // 12: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
 	2,  // 13: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
-	28, // 14: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 14: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
 	4,  // 15: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
-	28, // 16: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 16: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
 	2,  // 17: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
-	25, // 18: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
-	28, // 19: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
-	28, // 20: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
-	28, // 21: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
-	5,  // 22: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
-	7,  // 23: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
-	9,  // 24: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
-	11, // 25: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
-	13, // 26: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
-	15, // 27: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
-	17, // 28: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
-	19, // 29: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
-	6,  // 30: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
-	8,  // 31: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
-	10, // 32: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
-	12, // 33: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
-	14, // 34: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
-	16, // 35: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
-	18, // 36: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
-	20, // 37: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
-	30, // [30:38] is the sub-list for method output_type
-	22, // [22:30] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	27, // 18: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
+	30, // 19: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 20: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 21: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
+	30, // 22: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
+	5,  // 23: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
+	7,  // 24: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
+	9,  // 25: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
+	11, // 26: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
+	13, // 27: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
+	15, // 28: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
+	17, // 29: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
+	19, // 30: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
+	21, // 31: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
+	6,  // 32: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
+	8,  // 33: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
+	10, // 34: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
+	12, // 35: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
+	14, // 36: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
+	16, // 37: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
+	18, // 38: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
+	20, // 39: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
+	22, // 40: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
+	32, // [32:41] is the sub-list for method output_type
+	23, // [23:32] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_remuda_plugin_v1_instance_proto_init() }
@@ -1369,7 +1485,7 @@ func file_remuda_plugin_v1_instance_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remuda_plugin_v1_instance_proto_rawDesc), len(file_remuda_plugin_v1_instance_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const (
 	InstanceService_Tag_FullMethodName              = "/remuda.plugin.v1.InstanceService/Tag"
 	InstanceService_Finish_FullMethodName           = "/remuda.plugin.v1.InstanceService/Finish"
 	InstanceService_Drain_FullMethodName            = "/remuda.plugin.v1.InstanceService/Drain"
+	InstanceService_Retire_FullMethodName           = "/remuda.plugin.v1.InstanceService/Retire"
 )
 
 // InstanceServiceClient is the client API for InstanceService service.
@@ -58,6 +59,9 @@ type InstanceServiceClient interface {
 	// Drain takes instances out of service. It is idempotent, and fails as busy while under way.
 	// An absent instance is drained. It needs can_drain.
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainResponse, error)
+	// Retire sets aside what was kept for a member whose last instance is gone, so that the name starts
+	// empty if it joins again. It is idempotent. It needs can_retire.
+	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*RetireResponse, error)
 }
 
 type instanceServiceClient struct {
@@ -175,6 +179,16 @@ func (c *instanceServiceClient) Drain(ctx context.Context, in *DrainRequest, opt
 	return out, nil
 }
 
+func (c *instanceServiceClient) Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*RetireResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RetireResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Retire_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InstanceServiceServer is the server API for InstanceService service.
 // All implementations must embed UnimplementedInstanceServiceServer
 // for forward compatibility.
@@ -204,6 +218,9 @@ type InstanceServiceServer interface {
 	// Drain takes instances out of service. It is idempotent, and fails as busy while under way.
 	// An absent instance is drained. It needs can_drain.
 	Drain(context.Context, *DrainRequest) (*DrainResponse, error)
+	// Retire sets aside what was kept for a member whose last instance is gone, so that the name starts
+	// empty if it joins again. It is idempotent. It needs can_retire.
+	Retire(context.Context, *RetireRequest) (*RetireResponse, error)
 	mustEmbedUnimplementedInstanceServiceServer()
 }
 
@@ -237,6 +254,9 @@ func (UnimplementedInstanceServiceServer) Finish(context.Context, *FinishRequest
 }
 func (UnimplementedInstanceServiceServer) Drain(context.Context, *DrainRequest) (*DrainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Drain not implemented")
+}
+func (UnimplementedInstanceServiceServer) Retire(context.Context, *RetireRequest) (*RetireResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Retire not implemented")
 }
 func (UnimplementedInstanceServiceServer) mustEmbedUnimplementedInstanceServiceServer() {}
 func (UnimplementedInstanceServiceServer) testEmbeddedByValue()                         {}
@@ -382,6 +402,24 @@ func _InstanceService_Drain_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _InstanceService_Retire_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetireRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Retire(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Retire_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Retire(ctx, req.(*RetireRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // InstanceService_ServiceDesc is the grpc.ServiceDesc for InstanceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -408,6 +446,10 @@ var InstanceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Drain",
 			Handler:    _InstanceService_Drain_Handler,
+		},
+		{
+			MethodName: "Retire",
+			Handler:    _InstanceService_Retire_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -598,6 +598,7 @@ type InstanceInfo struct {
 	CanTag        bool `protobuf:"varint,6,opt,name=can_tag,json=canTag,proto3" json:"can_tag,omitempty"`
 	CanFinish     bool `protobuf:"varint,7,opt,name=can_finish,json=canFinish,proto3" json:"can_finish,omitempty"`
 	CanDrain      bool `protobuf:"varint,8,opt,name=can_drain,json=canDrain,proto3" json:"can_drain,omitempty"`
+	CanRetire     bool `protobuf:"varint,9,opt,name=can_retire,json=canRetire,proto3" json:"can_retire,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -688,6 +689,13 @@ func (x *InstanceInfo) GetCanDrain() bool {
 	return false
 }
 
+func (x *InstanceInfo) GetCanRetire() bool {
+	if x != nil {
+		return x.CanRetire
+	}
+	return false
+}
+
 var File_remuda_plugin_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
@@ -726,7 +734,7 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\bdata_dir\x18\x05 \x01(\tR\adataDir\"~\n" +
 	"\x11ConfigureResponse\x12-\n" +
 	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12:\n" +
-	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\x81\x02\n" +
+	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\xa0\x02\n" +
 	"\fInstanceInfo\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x124\n" +
 	"\blist_lag\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\alistLag\x12\x1b\n" +
@@ -736,7 +744,9 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\acan_tag\x18\x06 \x01(\bR\x06canTag\x12\x1d\n" +
 	"\n" +
 	"can_finish\x18\a \x01(\bR\tcanFinish\x12\x1b\n" +
-	"\tcan_drain\x18\b \x01(\bR\bcanDrain2\xea\x02\n" +
+	"\tcan_drain\x18\b \x01(\bR\bcanDrain\x12\x1d\n" +
+	"\n" +
+	"can_retire\x18\t \x01(\bR\tcanRetire2\xea\x02\n" +
 	"\rPluginService\x12Q\n" +
 	"\bDescribe\x12!.remuda.plugin.v1.DescribeRequest\x1a\".remuda.plugin.v1.DescribeResponse\x12E\n" +
 	"\x04Ping\x12\x1d.remuda.plugin.v1.PingRequest\x1a\x1e.remuda.plugin.v1.PingResponse\x12i\n" +
