@@ -1,0 +1,158 @@
+package gcefake
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Fault makes the next requests for one method go wrong.
+type Fault struct {
+	// Method is such as "instances.insert".
+	Method string
+	// Times is how many requests it hits. Zero means one, and Always means until ClearFaults.
+	Times int
+	// Status and Reason refuse the request, such as 403 and "rateLimitExceeded".
+	Status int
+	Reason string
+	// Late accepts the request instead, and fails its operation with Status and Reason.
+	Late bool
+	// LoseReply carries the request out, then cuts the connection.
+	LoseReply bool
+	// Hang carries the request out, then never answers.
+	Hang bool
+}
+
+// Always is the Times of a fault that does not wear off.
+const Always = -1
+
+// Inject adds a fault behind those of its method that are still to come.
+func (c *Cloud) Inject(fault Fault) {
+	defer c.enter()()
+	c.faults = append(c.faults, &fault)
+}
+
+// ClearFaults removes every injected fault.
+func (c *Cloud) ClearFaults() {
+	defer c.enter()()
+	c.faults = nil
+}
+
+func (c *Cloud) takeFault(method string) Fault {
+	i := slices.IndexFunc(c.faults, func(f *Fault) bool { return f.Method == method })
+	if i < 0 {
+		return Fault{}
+	}
+	fault := c.faults[i]
+	if fault.Times > 1 {
+		fault.Times--
+	} else if fault.Times != Always {
+		c.faults = slices.Delete(c.faults, i, i+1)
+	}
+	return *fault
+}
+
+// SetCapacity limits the VMs that a zone can hold. Those beyond it are accepted, appear, and then fail.
+func (c *Cloud) SetCapacity(zone string, vms int) {
+	defer c.enter()()
+	c.capacity[zone] = vms
+}
+
+// SetUnreachable cuts a zone off: its own methods fail, and the project's list succeeds without it.
+func (c *Cloud) SetUnreachable(zone string, unreachable bool) {
+	defer c.enter()()
+	c.unreachable[zone] = unreachable
+}
+
+// SetListLag changes how far behind lists of VMs are.
+func (c *Cloud) SetListLag(lag time.Duration) {
+	defer c.enter()()
+	c.options.ListLag = lag
+}
+
+// ForgetRequestIDs makes the cloud treat a repeated request as new.
+func (c *Cloud) ForgetRequestIDs() {
+	defer c.enter()()
+	clear(c.requests)
+}
+
+// ForgetOperations drops every operation, and with them the request IDs.
+func (c *Cloud) ForgetOperations() {
+	defer c.enter()()
+	clear(c.requests)
+	clear(c.operations)
+}
+
+// AddDisk makes a persistent disk.
+func (c *Cloud) AddDisk(zone, name string) {
+	defer c.enter()()
+	c.disks[place{zone, name}] = &disk{}
+}
+
+// HasDisk reports whether a disk made by AddDisk still exists.
+func (c *Cloud) HasDisk(zone, name string) bool {
+	defer c.enter()()
+	return c.disks[place{zone, name}] != nil
+}
+
+// AddGroup makes an empty unmanaged instance group.
+func (c *Cloud) AddGroup(zone, name string) {
+	defer c.enter()()
+	c.groups[place{zone, name}] = map[*machine]bool{}
+}
+
+// GroupMembers returns the sorted names of an instance group's VMs.
+func (c *Cloud) GroupMembers(zone, name string) []string {
+	defer c.enter()()
+	return namesOf(c.groups[place{zone, name}])
+}
+
+// AddTemplate makes an instance template, global or regional, from the JSON of its properties.
+func (c *Cloud) AddTemplate(name, properties string) {
+	defer c.enter()()
+	var parsed wireVM
+	if err := json.Unmarshal([]byte(properties), &parsed); err != nil {
+		panic(fmt.Sprintf("gcefake: instance template %s: %v", name, err))
+	}
+	c.templates[name] = parsed
+}
+
+// AddVM makes a running VM as a person might, from a Zone, Name, Labels, Address and Disks.
+// Its disks are set to be deleted with it.
+func (c *Cloud) AddVM(vm VM) VM {
+	defer c.enter()()
+	spec := wireVM{
+		Name: vm.Name, MachineType: "e2-small", Labels: maps.Clone(vm.Labels),
+		NetworkInterfaces: []wireNIC{{NetworkIP: vm.Address}}, Disks: []wireDisk{{Boot: true, AutoDelete: true}},
+	}
+	for _, name := range vm.Disks {
+		spec.Disks = append(spec.Disks, wireDisk{Source: "zones/" + vm.Zone + "/disks/" + name, DeviceName: name, AutoDelete: true})
+	}
+	m := c.create(vm.Zone, spec)
+	c.setStatus(m, "RUNNING", Running)
+	return m.report()
+}
+
+// SetStatus puts a VM in a status, such as TERMINATED for one that was preempted and left stopped.
+func (c *Cloud) SetStatus(vm VM, status string) {
+	defer c.enter()()
+	kind := Stopped
+	if status == "RUNNING" {
+		kind = Running
+	}
+	c.setStatus(c.byID[vm.Number], status, kind)
+}
+
+// Protect sets or lifts a VM's deletion protection.
+func (c *Cloud) Protect(vm VM, protected bool) {
+	defer c.enter()()
+	c.change(c.byID[vm.Number], func(w *wireVM) { w.DeletionProtection = protected })
+}
+
+// Remove makes a VM vanish, as when a Spot VM is preempted.
+func (c *Cloud) Remove(vm VM) {
+	defer c.enter()()
+	c.remove(c.byID[vm.Number])
+}
