@@ -1,0 +1,132 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+// removalWait is long enough to see a removal fail, or finish when there is nothing to drain.
+const removalWait = 2 * time.Second
+
+// instanceGroup is an unmanaged instance group, seen from some VMs of its zone.
+type instanceGroup struct {
+	*api
+	zone, name      string
+	inside, outside []*computepb.InstanceReference
+	// draining reports a removal under way, which lasts while a load balancer drains connections.
+	draining bool
+}
+
+// Finish puts the VMs in the template's instance group.
+func (p *provider) Finish(ctx context.Context, template Template, ids []string) error {
+	return p.inGroups(ctx, template.InstanceGroup, ids, (*instanceGroup).join)
+}
+
+// Drain takes the VMs out of the template's instance group.
+func (p *provider) Drain(ctx context.Context, template Template, ids []string) error {
+	return p.inGroups(ctx, template.InstanceGroup, ids, (*instanceGroup).leave)
+}
+
+// inGroups reads everything afresh, so another core can carry on at any point.
+func (p *provider) inGroups(ctx context.Context, name string, ids []string, step func(*instanceGroup, context.Context) error) error {
+	if name == "" {
+		return nil
+	}
+	a, err := p.cloud.open(ctx)
+	if err != nil {
+		return err
+	}
+	vms, err := a.getAll(ctx, ids)
+	if err != nil {
+		return err
+	}
+	byZone := lo.GroupBy(vms, func(vm *computepb.Instance) string { return idOf(vm).zone })
+	return inParallel(lo.Keys(byZone), func(_ int, zone string) error {
+		group := &instanceGroup{api: a, zone: zone, name: name}
+		if err := group.read(ctx, byZone[zone]); err != nil {
+			return err
+		}
+		return step(group, ctx)
+	})
+}
+
+// read takes a missing group as empty: there is nothing to leave, and joining reports it.
+func (g *instanceGroup) read(ctx context.Context, vms []*computepb.Instance) error {
+	running, err := g.findOperations(ctx, g.zone, "status != DONE")
+	if err != nil {
+		return err
+	}
+	g.draining = slices.ContainsFunc(running, func(operation *computepb.Operation) bool {
+		return strings.HasSuffix(operation.GetTargetLink(), "/instanceGroups/"+g.name) &&
+			strings.HasSuffix(strings.ToLower(operation.GetOperationType()), "removeinstances")
+	})
+
+	members, err := collect(g.groups.ListInstances(ctx, &computepb.ListInstancesInstanceGroupsRequest{
+		Project: g.project, Zone: g.zone, InstanceGroup: g.name,
+		InstanceGroupsListInstancesRequestResource: &computepb.InstanceGroupsListInstancesRequest{InstanceState: new("ALL")},
+	}, once).All())
+	if err != nil && !isNotFound(err) {
+		return classify(err, "listing %s", g)
+	}
+	names := lo.KeyBy(members, func(member *computepb.InstanceWithNamedPorts) string { return path.Base(member.GetInstance()) })
+	for _, vm := range vms {
+		if reference := (&computepb.InstanceReference{Instance: vm.SelfLink}); names[vm.GetName()] != nil {
+			g.inside = append(g.inside, reference)
+		} else {
+			g.outside = append(g.outside, reference)
+		}
+	}
+	return nil
+}
+
+func (g *instanceGroup) join(ctx context.Context) error {
+	if len(g.outside) > 0 {
+		started, err := g.groups.AddInstances(ctx, &computepb.AddInstancesInstanceGroupRequest{
+			Project: g.project, Zone: g.zone, InstanceGroup: g.name,
+			InstanceGroupsAddInstancesRequestResource: &computepb.InstanceGroupsAddInstancesRequest{Instances: g.outside},
+		})
+		if err := g.complete(ctx, g.zone, "joining "+g.String(), started, err); err != nil {
+			return err
+		}
+	}
+	if g.draining && len(g.inside) > 0 { // they may be the ones on their way out
+		return g.stillDraining()
+	}
+	return nil
+}
+
+func (g *instanceGroup) leave(ctx context.Context) error {
+	if g.draining {
+		return g.stillDraining()
+	}
+	if len(g.inside) == 0 {
+		return nil
+	}
+	started, err := g.groups.RemoveInstances(ctx, &computepb.RemoveInstancesInstanceGroupRequest{
+		Project: g.project, Zone: g.zone, InstanceGroup: g.name,
+		InstanceGroupsRemoveInstancesRequestResource: &computepb.InstanceGroupsRemoveInstancesRequest{Instances: g.inside},
+	})
+	briefly, cancel := context.WithTimeout(ctx, removalWait)
+	defer cancel()
+	if err = g.complete(briefly, g.zone, "leaving "+g.String(), started, err); err != nil && briefly.Err() != nil {
+		return g.stillDraining()
+	}
+	return err
+}
+
+func (g *instanceGroup) stillDraining() error {
+	return sdk.Errorf(sdk.Busy, "connections are draining from %s", g)
+}
+
+func (g *instanceGroup) String() string {
+	return fmt.Sprintf("instance group %s in %s", g.name, g.zone)
+}

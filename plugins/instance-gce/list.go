@@ -1,0 +1,142 @@
+package gce
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const maxPageSize = 500
+
+// List covers the whole project, so that taking a zone out of the settings hides none of its VMs.
+func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	a, err := p.cloud.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found []instance.Instance
+	if len(filter.IDs) > 0 {
+		found, err = p.listByID(ctx, a, filter.IDs)
+	} else {
+		found, err = p.listByTags(ctx, a, filter.Tags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	byTags := instance.Filter{Tags: filter.Tags}
+	return slices.DeleteFunc(found, func(i instance.Instance) bool { return !byTags.Matches(i) }), nil
+}
+
+func (p *provider) listByID(ctx context.Context, a *api, ids []string) ([]instance.Instance, error) {
+	vms, err := a.getAll(ctx, ids)
+	return lo.Map(vms, func(vm *computepb.Instance, _ int) instance.Instance { return p.describeWithShape(ctx, a, vm) }), err
+}
+
+func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]string) ([]instance.Instance, error) {
+	labels, err := toLabels(tags)
+	if err != nil {
+		return nil, nil // no VM can carry such a tag
+	}
+	filter := labelFilter(labels)
+	previous, current := p.listings.get(filter), listing{}
+	unreachable, err := a.scan(ctx, filter, func(vm *computepb.Instance) {
+		current[idOf(vm)] = sighting{Instance: p.describeWithShape(ctx, a, vm)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	// An outage elsewhere in the world need not stop a fleet, if that zone is known to hold none of it.
+	for _, zone := range unreachable {
+		if slices.Contains(p.zones, zone) || !previous.showsEmpty(zone) {
+			return nil, sdk.Errorf(sdk.Unknown, "listing VMs: %s is unreachable and may hold some; waiting for it to return", zone)
+		}
+	}
+	p.accountForMissing(ctx, a, previous, current)
+	p.listings.put(filter, current)
+	return current.instances(), nil
+}
+
+// scan visits the project's VMs, a page at a time, and returns the places that did not answer.
+// Compute Engine reports those beside a successful reply, on any page.
+func (a *api) scan(ctx context.Context, filter string, visit func(*computepb.Instance)) (unreachable []string, err error) {
+	request := &computepb.AggregatedListInstancesRequest{Project: a.project, Filter: lo.EmptyableToPtr(filter)}
+	pages := a.instances.AggregatedList(ctx, request, once)
+	for token, more := "", true; more; more = token != "" {
+		// Next would pass over an empty page, and its warnings with it.
+		if _, token, err = pages.InternalFetch(maxPageSize, token); err != nil {
+			return nil, classify(err, "listing VMs")
+		}
+		page := pages.Response.(*computepb.InstanceAggregatedList)
+		missed := lo.Map(page.GetUnreachables(), func(place string, _ int) string { return path.Base(place) })
+		for place, scoped := range page.GetItems() {
+			if isPartial(scoped.GetWarning()) {
+				missed = append(missed, path.Base(place))
+			}
+			for _, vm := range scoped.GetInstances() {
+				visit(vm)
+			}
+		}
+		if len(missed) == 0 && isPartial(page.GetWarning()) {
+			return nil, sdk.Errorf(sdk.Unknown, "listing VMs: the reply is incomplete: %s", page.GetWarning().GetMessage())
+		}
+		unreachable = append(unreachable, missed...)
+	}
+	return lo.Uniq(unreachable), nil
+}
+
+func isPartial(warning *computepb.Warning) bool {
+	code := warning.GetCode()
+	return code == "UNREACHABLE" || code == "PARTIAL_SUCCESS" || strings.HasPrefix(code, "LIST_OVERHEAD")
+}
+
+// get takes a VM's number or name, and returns nil if there is no such VM.
+func (a *api) get(ctx context.Context, zone, numberOrName string) (*computepb.Instance, error) {
+	vm, err := a.instances.Get(ctx, &computepb.GetInstanceRequest{Project: a.project, Zone: zone, Instance: numberOrName}, once)
+	if err != nil && !isNotFound(err) {
+		return nil, classify(err, "reading VM %s in %s", numberOrName, zone)
+	}
+	return vm, nil
+}
+
+// getAll returns those of the VMs that exist.
+func (a *api) getAll(ctx context.Context, ids []string) ([]*computepb.Instance, error) {
+	ids = lo.Uniq(ids)
+	vms := make([]*computepb.Instance, len(ids))
+	err := inParallel(ids, func(i int, text string) (err error) {
+		if id, ok := parseID(text); ok {
+			vms[i], err = a.get(ctx, id.zone, id.number)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return lo.Compact(vms), nil
+}
+
+// inParallel does the work for each item and returns the first error. It starts no more after an
+// error that the other items would meet too.
+func inParallel[T any](items []T, work func(int, T) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelCalls)
+	var halted atomic.Bool
+	for i := 0; i < len(items) && !halted.Load(); i++ {
+		group.Go(func() error {
+			err := work(i, items[i])
+			if err != nil && sdk.ClassOf(err) != sdk.Invalid {
+				halted.Store(true)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,65 @@
+// Package gce runs Remuda's instances as Google Compute Engine VMs.
+package gce
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const (
+	// maxBatch is below bulkInsert's 5,000 because deleting takes paced calls for each VM.
+	maxBatch = 500
+	// maxBulkOperations is how many bulk inserts Compute Engine runs at once for a project.
+	maxBulkOperations = 10
+)
+
+type provider struct {
+	zones   []string
+	listLag time.Duration
+	log     hclog.Logger
+
+	cloud    *connection
+	bulk     *semaphore.Weighted
+	shapes   shapeCache
+	listings listingCache
+}
+
+var (
+	_ instance.Tagger             = (*provider)(nil)
+	_ instance.Finisher[Template] = (*provider)(nil)
+	_ instance.Drainer[Template]  = (*provider)(nil)
+)
+
+// New returns a provider for one project. It finds credentials, but makes no call to Compute Engine.
+func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider[Template], error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	cloud, err := connect(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	return &provider{
+		zones:   settings.Zones,
+		listLag: settings.ListLag,
+		log:     env.Log,
+		cloud:   cloud,
+		bulk:    semaphore.NewWeighted(maxBulkOperations),
+	}, nil
+}
+
+// Info gives the whole project as the scope, since lists cover it whatever the zones setting says.
+func (p *provider) Info() instance.Info {
+	return instance.Info{Scope: "projects/" + p.cloud.project, ListLag: p.listLag, MaxBatch: maxBatch, Tokens: true}
+}
+
+func (p *provider) Close() error {
+	p.cloud.closeIdle()
+	return nil
+}

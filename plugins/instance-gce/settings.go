@@ -1,0 +1,64 @@
+package gce
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+// Settings is the body of an instance "gce" block.
+type Settings struct {
+	Project     string        `remuda:"project,required" doc:"ID of the project that holds the VMs."`
+	Zones       []string      `remuda:"zones,required" doc:"Zones that VMs may be launched in. The first is a template's default."`
+	Credentials string        `remuda:"credentials,path" doc:"A credentials file. Without it, Application Default Credentials are used."`
+	Endpoint    string        `remuda:"endpoint" doc:"Another address for the API. A loopback address is called without authentication."`
+	ListLag     time.Duration `remuda:"list_lag" default:"30s" doc:"The longest that a list may take to show a change."`
+}
+
+var projectPattern = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// Validate reports the settings that cannot work.
+func (s Settings) Validate() error {
+	var errs []error
+	if !projectPattern.MatchString(s.Project) {
+		errs = append(errs, sdk.FieldErrorf("project", "%q is not a project ID, such as \"acme-prod\"", s.Project))
+	}
+	if len(s.Zones) == 0 {
+		errs = append(errs, sdk.FieldErrorf("zones", "name at least one zone, such as \"us-central1-a\""))
+	}
+	for i, zone := range s.Zones {
+		errs = append(errs, checkZone(fmt.Sprintf("zones.%d", i), zone))
+	}
+	if s.ListLag < 0 {
+		errs = append(errs, sdk.FieldErrorf("list_lag", "must not be negative"))
+	}
+	return errors.Join(append(errs, s.checkEndpoint())...)
+}
+
+func (s Settings) checkEndpoint() error {
+	if s.Endpoint == "" {
+		return nil
+	}
+	u, err := url.Parse(s.Endpoint)
+	switch {
+	case err != nil, u.Host == "", u.Scheme != "http" && u.Scheme != "https", u.Path != "" && u.Path != "/":
+		return sdk.FieldErrorf("endpoint", "%q is not a URL without a path, such as \"https://compute.googleapis.com\"", s.Endpoint)
+	case u.Scheme == "http" && !s.onLoopback():
+		return sdk.FieldErrorf("endpoint", "%q would receive credentials unencrypted; use https", s.Endpoint)
+	}
+	return nil
+}
+
+func (s Settings) onLoopback() bool {
+	u, err := url.Parse(s.Endpoint)
+	if err != nil {
+		return false
+	}
+	address, err := netip.ParseAddr(u.Hostname())
+	return u.Hostname() == "localhost" || err == nil && address.IsLoopback()
+}
