@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"iter"
 	"net/http"
 	"os"
@@ -142,7 +143,13 @@ func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	if err := t.connection.limiterFor(request).Wait(t.ctx); err != nil {
 		return nil, err
 	}
-	return t.connection.transport.RoundTrip(request.WithContext(t.ctx))
+	request = request.WithContext(t.ctx)
+	if strings.HasSuffix(request.URL.Path, "/listInstances") {
+		// The SDK sends this method's path parameters as its body, which the API does not define.
+		const body = `{"instanceState": "ALL"}`
+		request.Body, request.GetBody, request.ContentLength = io.NopCloser(strings.NewReader(body)), nil, int64(len(body))
+	}
+	return t.connection.transport.RoundTrip(request)
 }
 
 // collect reads every page.

@@ -70,10 +70,8 @@ func (g *instanceGroup) read(ctx context.Context, vms []*computepb.Instance) err
 			strings.HasSuffix(strings.ToLower(operation.GetOperationType()), "removeinstances")
 	})
 
-	members, err := collect(g.groups.ListInstances(ctx, &computepb.ListInstancesInstanceGroupsRequest{
-		Project: g.project, Zone: g.zone, InstanceGroup: g.name,
-		InstanceGroupsListInstancesRequestResource: &computepb.InstanceGroupsListInstancesRequest{InstanceState: new("ALL")},
-	}, once).All())
+	request := &computepb.ListInstancesInstanceGroupsRequest{Project: g.project, Zone: g.zone, InstanceGroup: g.name}
+	members, err := collect(g.groups.ListInstances(ctx, request, once).All())
 	if err != nil && !isNotFound(err) {
 		return classify(err, "listing %s", g)
 	}

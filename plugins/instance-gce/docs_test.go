@@ -1,0 +1,56 @@
+package gce
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/sdk/instance"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+func manual(t *testing.T) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/instance-gce.md")
+	require.NoError(t, err)
+	return string(page)
+}
+
+func TestEveryFieldIsDocumented(t *testing.T) {
+	settings, err := schema.Of[Settings]()
+	require.NoError(t, err)
+	template, err := schema.Of[Template]()
+	require.NoError(t, err)
+	for _, field := range append(settings, template...) {
+		assert.Regexp(t, "(?m)^\\|[^|]*`"+field.Name+"`", manual(t))
+	}
+}
+
+func TestDocumentedRoleIsExactlyWhatTheCallsNeed(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{})
+	cloud.AddTemplate("base", baseProperties)
+	cloud.AddGroup(zoneB, "web")
+	cloud.AddDisk(zoneB, "data-0")
+	cloud.AddDisk(zoneB, "data-1")
+
+	template := everything
+	template.InstanceTemplate, template.InstanceGroup = "base", "web"
+	ids := create(t, p, scalerLaunch(2, template))
+	template.NetworkIP, template.Disks = "10.0.0.5", []Disk{{Source: "data-0"}}
+	ids = append(ids, create(t, p, memberLaunch("db-0", template))...)
+	adopted := cloud.AddVM(gcefake.VM{Zone: zoneB, Name: "seed", Disks: []string{"data-1"}}).ID()
+	require.NoError(t, p.Tag(t.Context(), adopted, map[string]string{instance.TagMember: "db-1"}))
+	list(t, p, ofCluster)
+	require.NoError(t, p.Finish(t.Context(), template, ids))
+	whileBusy(t, func() error { return p.Drain(t.Context(), template, ids) })
+	require.NoError(t, p.Destroy(t.Context(), append(ids, adopted)))
+
+	lines := regexp.MustCompile(`(?m)^  - ([\w.]+)`).FindAllStringSubmatch(manual(t), -1)
+	assert.ElementsMatch(t, cloud.Permissions(), lo.Map(lines, func(line []string, _ int) string { return line[1] }))
+}

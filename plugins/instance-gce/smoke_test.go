@@ -1,0 +1,73 @@
+package gce
+
+import (
+	"context"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// TestSmoke makes real VMs, which are billed.
+func TestSmoke(t *testing.T) {
+	project, zone := os.Getenv("REMUDA_GCE_SMOKE_PROJECT"), os.Getenv("REMUDA_GCE_SMOKE_ZONE")
+	if project == "" || zone == "" {
+		t.Skip("set REMUDA_GCE_SMOKE_PROJECT and REMUDA_GCE_SMOKE_ZONE to run against a real project")
+	}
+	smoke(t, start(t, Settings{Project: project, Zones: []string{zone}}), 5*time.Second)
+}
+
+func TestRehearseSmoke(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{ListLag: 100 * time.Millisecond, StopTime: 100 * time.Millisecond})
+	smoke(t, p, 50*time.Millisecond)
+	assert.Len(t, cloud.Events(gcefake.Created), 3)
+	assert.Empty(t, cloud.VMs())
+}
+
+// smoke leans on what Google does not document: finding operations by request ID, and addressing VMs by number.
+func smoke(t *testing.T, p *provider, poll time.Duration) {
+	micro := with(func(t *Template) { t.MachineType = "e2-micro" })
+	launches := []instance.Launch[Template]{scalerLaunch(2, micro), memberLaunch("10.0.0.5", micro)}
+	ours := instance.Filter{Tags: map[string]string{instance.TagCluster: "smoke-" + launches[0].Token}}
+	t.Logf("the VMs are labelled %v", ours.Tags)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+		defer cancel()
+		left, err := p.List(ctx, ours)
+		require.NoError(t, err)
+		require.NoError(t, p.Destroy(ctx, idsOf(left)))
+	})
+	await := func(ids []string, state instance.State) {
+		require.EventuallyWithT(t, func(collect *assert.CollectT) {
+			found, err := p.List(t.Context(), ours)
+			require.NoError(collect, err)
+			assert.ElementsMatch(collect, ids, idsOf(lo.Filter(found, func(i instance.Instance, _ int) bool { return i.State == state })))
+		}, 10*time.Minute, poll)
+	}
+
+	var ids []string
+	for _, launch := range launches {
+		launch.Tags = lo.Assign(launch.Tags, ours.Tags)
+		made := create(t, p, launch)
+		require.ElementsMatch(t, made, create(t, p, launch), "a repeat")
+		ids = append(ids, made...)
+	}
+	await(ids, instance.Running)
+
+	require.NoError(t, p.Tag(t.Context(), ids[2], map[string]string{instance.TagRevision: "V1.2"}))
+	member := list(t, p, instance.Filter{IDs: ids[2:]})
+	require.Len(t, member, 1)
+	assert.Subset(t, member[0].Tags, map[string]string{instance.TagMember: "10.0.0.5", instance.TagRevision: "V1.2"})
+	assert.NotEmpty(t, member[0].Address)
+	assert.Equal(t, 1024, member[0].MemoryMB)
+
+	require.NoError(t, p.Destroy(t.Context(), ids))
+	await(ids, instance.Gone)
+}

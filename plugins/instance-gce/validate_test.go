@@ -1,0 +1,96 @@
+package gce
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+func requireField(t *testing.T, field string, err error) {
+	t.Helper()
+	requireClass(t, sdk.Invalid, err)
+	first, _ := errors.AsType[*sdk.Error](err)
+	require.Equal(t, field, first.Field, "%v", err)
+}
+
+func TestTemplateValidation(t *testing.T) {
+	scaler, member := instance.Use{}, instance.Use{Member: "db-0"}
+	require.NoError(t, everything.Validate(scaler))
+	require.NoError(t, Template{InstanceTemplate: "base", NetworkIP: "10.0.0.5", Disks: []Disk{{Source: "regions/us-central1/disks/a"}}}.Validate(member))
+
+	large := strings.Repeat("x", maxMetadataValue)
+	require.NoError(t, with(func(t *Template) { t.StartupScript = large }).Validate(scaler))
+	manyLabels := map[string]string{}
+	for i := range maxUserLabels + 1 {
+		manyLabels[fmt.Sprint("k", i)] = ""
+	}
+	for _, c := range []struct {
+		field  string
+		use    instance.Use
+		change func(*Template)
+	}{
+		{"zone", scaler, func(t *Template) { t.Zone = "us-central1" }},
+		{"machine_type", scaler, func(t *Template) { t.MachineType = "" }},
+		{"machine_type", scaler, func(t *Template) { t.MachineType = "t3.micro" }},
+		{"image", scaler, func(t *Template) { t.Image = "" }},
+		{"image", scaler, func(t *Template) { t.Image = "debian-cloud/" }},
+		{"instance_template", scaler, func(t *Template) { t.InstanceTemplate = "global/images/base" }},
+		{"network", scaler, func(t *Template) { t.Network = "My Network" }},
+		{"subnetwork", scaler, func(t *Template) { t.Zone, t.Subnetwork = zoneA, "regions/europe-west1/subnetworks/a" }},
+		{"service_account", scaler, func(t *Template) { t.ServiceAccount = "web" }},
+		{"scopes", scaler, func(t *Template) { t.Scopes = []string{"cloud-platform"} }},
+		{"startup_script", scaler, func(t *Template) { t.StartupScript = large + "x" }},
+		{"metadata", scaler, func(t *Template) { t.Metadata = map[string]string{"a b": ""} }},
+		{"metadata", scaler, func(t *Template) { t.Metadata = map[string]string{"a": large + "x"} }},
+		{"metadata", scaler, func(t *Template) { t.Metadata = map[string]string{"a": large, "b": large} }},
+		{"metadata", scaler, func(t *Template) { t.Metadata, t.StartupScript = map[string]string{"startup-script": "a"}, "b" }},
+		{"boot_disk.size", scaler, func(t *Template) { t.BootDisk = &BootDisk{Size: 4} }},
+		{"labels", scaler, func(t *Template) { t.Labels = map[string]string{"Team": "a"} }},
+		{"labels", scaler, func(t *Template) { t.Labels = map[string]string{"version": "1.2"} }},
+		{"labels", scaler, func(t *Template) { t.Labels = map[string]string{"remuda-group": "db"} }},
+		{"labels", scaler, func(t *Template) { t.Labels = manyLabels }},
+		{"network_tags.1", scaler, func(t *Template) { t.NetworkTags = []string{"a", ""} }},
+		{"network_ip", scaler, func(t *Template) { t.NetworkIP = "10.0.0.5" }},
+		{"network_ip", member, func(t *Template) { t.NetworkIP = "10.0.0.5/24" }},
+		{"disks", scaler, func(t *Template) { t.Disks = []Disk{{Source: "a"}} }},
+		{"disks.0.source", member, func(t *Template) { t.Zone, t.Disks = zoneA, []Disk{{Source: "zones/" + zoneB + "/disks/a"}} }},
+		{"disks.1.source", member, func(t *Template) { t.Disks = []Disk{{Source: "a"}, {Source: "b", DeviceName: "a"}} }},
+		{"instance_group", scaler, func(t *Template) { t.InstanceGroup = "../web" }},
+		{"", instance.Use{Member: strings.Repeat(".", 150)}, func(*Template) {}},
+	} {
+		requireField(t, c.field, with(c.change).Validate(c.use))
+	}
+}
+
+func TestSettingsValidation(t *testing.T) {
+	zones := []string{zoneA}
+	for _, endpoint := range []string{"", "https://compute.example", "http://localhost:8080/", "http://[::1]:8080"} {
+		require.NoError(t, Settings{Project: "example.com:acme", Zones: zones, Endpoint: endpoint}.Validate())
+	}
+	requireField(t, "project", Settings{Project: "Acme Prod", Zones: zones}.Validate())
+	requireField(t, "zones", Settings{Project: "acme"}.Validate())
+	requireField(t, "zones.1", Settings{Project: "acme", Zones: []string{zoneA, "us-east-1a"}}.Validate())
+	requireField(t, "list_lag", Settings{Project: "acme", Zones: zones, ListLag: -1}.Validate())
+	for _, endpoint := range []string{"compute.example", "http://compute.example", "http://localhost.example", "https://compute.example/compute/v1"} {
+		requireField(t, "endpoint", Settings{Project: "acme", Zones: zones, Endpoint: endpoint}.Validate())
+	}
+}
+
+func TestBadCredentialsAreNamedButNotShown(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "key.json")
+	require.NoError(t, os.WriteFile(file, []byte("hunter2"), 0o600))
+	for _, credentials := range []string{file, file + ".missing", `{"private_key": "hunter2"}`} {
+		_, err := readCredentials(credentials)
+		requireField(t, "credentials", err)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
