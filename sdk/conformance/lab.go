@@ -1,0 +1,170 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// lab is a trial of an instance provider, in a cluster of its own.
+type lab[Template any] struct {
+	*trial
+	provider instance.Provider[Template]
+	template Template
+	info     instance.Info
+	cluster  string
+	created  *sync.Map // the IDs that Create has returned
+}
+
+func newLab[Template any](t *trial, provider instance.Provider[Template], template Template) lab[Template] {
+	l := lab[Template]{trial: t, provider: provider, template: template, info: provider.Info(), cluster: NewCluster(), created: new(sync.Map)}
+	t.cleanUp("the instances tagged "+instance.TagCluster+"="+l.cluster, l.sweep)
+	return l
+}
+
+func (l lab[Template]) batch() int { return max(l.info.MaxBatch, 1) }
+
+func (l lab[Template]) launch(group string, count int) instance.Launch[Template] {
+	token := randomHex(32)
+	return instance.Launch[Template]{Token: token, Count: count, Template: l.template, Tags: map[string]string{
+		instance.TagCluster: l.cluster, instance.TagGroup: group, instance.TagRevision: "1", instance.TagLaunch: token,
+	}}
+}
+
+func (l lab[Template]) inGroup(group string) instance.Filter {
+	return instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster, instance.TagGroup: group}}
+}
+
+// tryCreate makes one call, and notes what it must clean up.
+func (l lab[Template]) tryCreate(ctx context.Context, launch instance.Launch[Template]) ([]instance.Instance, error) {
+	launch.Tags = maps.Clone(launch.Tags)
+	created, err := l.provider.Create(ctx, launch)
+	for _, i := range created {
+		l.created.Store(i.ID, true)
+	}
+	return created, err
+}
+
+func (l lab[Template]) create(launch instance.Launch[Template]) (created []instance.Instance) {
+	l.must("Create", func() (err error) {
+		created, err = l.tryCreate(l.ctx, launch)
+		return err
+	})
+	distinct := slices.Compact(idsOf(created))
+	l.require(len(created) == launch.Count && len(distinct) == launch.Count && distinct[0] != "",
+		"Create was asked for %d instances and returned the IDs %q", launch.Count, idsOf(created))
+	return created
+}
+
+// start creates instances in as many launches as it takes, and returns their IDs once they are listed.
+func (l lab[Template]) start(group string, count int) (ids []string) {
+	for len(ids) < count {
+		ids = append(ids, idsOf(l.create(l.launch(group, min(count-len(ids), l.batch()))))...)
+	}
+	slices.Sort(ids)
+	l.awaitListed(ids)
+	return ids
+}
+
+// awaitListed must directly follow the Create. Only a list that began after the lag can fail it, so
+// a slow machine cannot.
+func (l lab[Template]) awaitListed(ids []string) {
+	due := time.Now().Add(l.info.ListLag)
+	l.await("List to show the new instances", func() bool {
+		late := !time.Now().Before(due)
+		listed := l.lookUp(ids)
+		l.require(len(listed) == len(ids) || !late,
+			"List showed only %q of %q, although the list lag of %s that Info declares had passed since Create", idsOf(listed), ids, l.info.ListLag)
+		return len(listed) == len(ids)
+	})
+}
+
+func (l lab[Template]) list(filter instance.Filter) (listed []instance.Instance) {
+	l.must("List", func() (err error) {
+		listed, err = l.provider.List(l.ctx, filter)
+		return err
+	})
+	return listed
+}
+
+// selected applies the filter again, so that a provider that ignores it fails only the check for that,
+// and above all so that cleaning up removes nobody else's instances.
+func (l lab[Template]) selected(filter instance.Filter) []instance.Instance {
+	return slices.DeleteFunc(slices.Clone(l.list(filter)), func(i instance.Instance) bool { return !filter.Matches(i) })
+}
+
+func (l lab[Template]) lookUp(ids []string) []instance.Instance {
+	return l.selected(instance.Filter{IDs: ids})
+}
+
+func (l lab[Template]) awaitRunning(ids []string) {
+	l.await("the instances to be running", func() bool {
+		running := 0
+		for _, i := range l.lookUp(ids) {
+			l.require(alive(i), "the instance %s is %q (%s), though it was not destroyed; the template must keep running", i.ID, i.State, i.Detail)
+			if i.State == instance.Running {
+				running++
+			}
+		}
+		return running == len(ids)
+	})
+}
+
+func (l lab[Template]) destroy(ids ...string) {
+	for batch := range slices.Chunk(ids, l.batch()) {
+		l.must("Destroy", func() error { return l.provider.Destroy(l.ctx, batch) })
+	}
+}
+
+func (l lab[Template]) awaitGone(ids ...string) {
+	l.await("the destroyed instances to be gone", func() bool { return !slices.ContainsFunc(l.lookUp(ids), exists) })
+}
+
+// settle gives lists a while to show what should not have happened.
+func (l lab[Template]) settle() { l.sleep(min(l.info.ListLag, 3*time.Second)) }
+
+func (l lab[Template]) sweep(t *trial) {
+	l.trial = t
+	var known []string
+	for id := range l.created.Range {
+		known = append(known, id.(string))
+	}
+	// These go first, in case List is what is broken.
+	known = slices.DeleteFunc(known, func(id string) bool { return id == "" })
+	refusal := l.retry(func() (err error) {
+		for batch := range slices.Chunk(known, l.batch()) {
+			err = errors.Join(err, l.provider.Destroy(l.ctx, batch))
+		}
+		return err
+	})
+	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
+		left := lo.Filter(l.selected(instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster}}),
+			func(i instance.Instance, _ int) bool { return exists(i) })
+		for _, i := range left {
+			if i.State != instance.Stopping {
+				l.destroy(i.ID)
+			}
+		}
+		return len(left) == 0
+	})
+}
+
+func alive(i instance.Instance) bool {
+	return i.State == instance.Pending || i.State == instance.Running
+}
+
+func exists(i instance.Instance) bool { return i.State != instance.Gone }
+
+func idsOf(instances []instance.Instance) []string {
+	ids := lo.Map(instances, func(i instance.Instance, _ int) string { return i.ID })
+	slices.Sort(ids)
+	return ids
+}
