@@ -1,0 +1,89 @@
+package health
+
+import (
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func TestProbes(t *testing.T) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.RequestURI {
+		case "/ok?deep=1":
+			w.WriteHeader(http.StatusNoContent)
+		case "/moved":
+			http.Redirect(w, r, "/ok?deep=1", http.StatusFound)
+		case "/hang":
+			<-r.Context().Done()
+		case "/huge":
+			http.Error(w, strings.Repeat("x", 1<<20), http.StatusInternalServerError)
+		default:
+			http.Error(w, "warming\x1bup", http.StatusServiceUnavailable)
+		}
+	})
+	plain, secure := httptest.NewServer(handler), httptest.NewUnstartedServer(handler)
+	defer plain.Close()
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	port := func(s *httptest.Server) int { return s.Listener.Addr().(*net.TCPAddr).Port }
+	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
+	https := func(settings fleet.ProbeTLS) fleet.HealthCheck {
+		return fleet.HealthCheck{HTTP: "/ok?deep=1", Port: port(secure), TLS: &settings}
+	}
+	run := func(check fleet.HealthCheck, address string, port int) error {
+		if check.Timeout == 0 {
+			check.Timeout = fleet.Duration(time.Minute)
+		}
+		return probe(t.Context(), t.TempDir(), Target{Ref: fleet.Ref{ID: "i-1"}, Group: "db", Member: "a", Address: address, Port: port, Check: &check})
+	}
+
+	for name, test := range map[string]struct {
+		check   fleet.HealthCheck
+		failure string
+	}{
+		"2xx":            {check: fleet.HealthCheck{HTTP: "/ok?deep=1"}},
+		"5xx":            {fleet.HealthCheck{HTTP: "/"}, "HTTP 503: warming up$"},
+		"redirect":       {fleet.HealthCheck{HTTP: "/moved"}, "HTTP 302"},
+		"long body":      {fleet.HealthCheck{HTTP: "/huge"}, "HTTP 500$"},
+		"no answer":      {fleet.HealthCheck{HTTP: "/hang", Timeout: fleet.Duration(20 * time.Millisecond)}, "did not answer within 20ms"},
+		"own CA":         {check: https(fleet.ProbeTLS{CA: ca})},
+		"unverified":     {check: https(fleet.ProbeTLS{SkipVerify: true})},
+		"unknown CA":     {https(fleet.ProbeTLS{}), "certificate"},
+		"wrong name":     {https(fleet.ProbeTLS{CA: ca, ServerName: "other.test"}), "not other.test"},
+		"bad CA":         {https(fleet.ProbeTLS{CA: "x"}), "no PEM"},
+		"TCP":            {check: fleet.HealthCheck{TCP: true}},
+		"command passes": {check: fleet.HealthCheck{Command: []string{"true"}}},
+		"command fails": {
+			fleet.HealthCheck{Command: []string{"sh", "-c", "echo first; echo $REMUDA_GROUP $REMUDA_MEMBER $REMUDA_INSTANCE_ID $REMUDA_PORT; exit 1"}},
+			fmt.Sprintf("exit status 1: db a i-1 %d$", port(plain)),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := run(test.check, "127.0.0.1", port(plain))
+			if test.failure == "" {
+				require.NoError(t, err)
+			} else {
+				require.Error(t, err)
+				require.Regexp(t, test.failure, err.Error())
+			}
+		})
+	}
+
+	tcp := fleet.HealthCheck{TCP: true}
+	require.ErrorContains(t, run(tcp, "", port(plain)), "no address")
+	require.ErrorContains(t, run(tcp, "127.0.0.1", 0), "set port")
+	plain.Close()
+	require.ErrorContains(t, run(tcp, "127.0.0.1", port(plain)), "refused")
+}

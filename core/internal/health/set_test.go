@@ -1,0 +1,236 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+const ms = time.Millisecond
+
+func targets(group string, count int) []Target {
+	check := &fleet.HealthCheck{TCP: true, Interval: fleet.Duration(time.Second)}
+	all := make([]Target, count)
+	for i := range all {
+		all[i] = Target{Ref: fleet.Ref{ID: strconv.Itoa(i)}, Group: group, Address: "127.0.0.1", Check: check}
+	}
+	return all
+}
+
+// rig is a set under fake time, whose probes do as the test says.
+type rig struct {
+	*Set
+	start   time.Time
+	failing atomic.Bool
+	takes   atomic.Int64
+	wakes   atomic.Int64
+
+	log   sync.Mutex
+	began []time.Duration
+}
+
+func withRig(t *testing.T, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{start: time.Now()}
+		prober := NewProber("")
+		prober.probe = func(ctx context.Context, _ Target) error {
+			r.log.Lock()
+			r.began = append(r.began, time.Since(r.start))
+			r.log.Unlock()
+			select {
+			case <-time.After(time.Duration(r.takes.Load())):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if r.failing.Load() {
+				return errors.New("refused")
+			}
+			return nil
+		}
+		r.Set = prober.NewSet(t.Context(), func() { r.wakes.Add(1) })
+		defer r.Close()
+		test(t, r)
+	})
+}
+
+// after lets time pass, and returns what is then known of the first target.
+func (r *rig) after(d time.Duration) fleet.Probe {
+	time.Sleep(d)
+	synctest.Wait()
+	return r.Probes()[fleet.Ref{ID: "0"}]
+}
+
+func (r *rig) starts() []time.Duration {
+	r.log.Lock()
+	defer r.log.Unlock()
+	return slices.Clone(r.began)
+}
+
+func TestANewTargetIsProbedOnARampThatCountsOnceAnInterval(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.failing.Store(true)
+		r.Track(targets("web", 1))
+		require.Equal(t, fleet.Probe{CheckedAt: r.start.Add(775 * ms), Failures: 1, Since: r.start, Detail: "refused"}, r.after(999*ms))
+		require.Equal(t, []time.Duration{0, 25 * ms, 75 * ms, 175 * ms, 375 * ms, 775 * ms}, r.starts())
+		require.Equal(t, 6, r.after(4001*ms).Failures)
+		require.EqualValues(t, 6, r.wakes.Load())
+		require.Len(t, r.starts(), 12, "the ramp has levelled out")
+	})
+}
+
+func TestOnlyNewsWakes(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.takes.Store(int64(time.Nanosecond))
+		r.Track(targets("web", 1))
+		known := r.after(10 * time.Second)
+		require.True(t, known.Passed)
+		require.Equal(t, r.start, known.Since)
+		require.EqualValues(t, 1, r.wakes.Load())
+
+		r.failing.Store(true)
+		known = r.after(3 * time.Second)
+		require.Equal(t, fleet.Probe{
+			CheckedAt: known.CheckedAt, Failures: 3, Since: known.CheckedAt.Add(-2 * time.Second), Passed: true, Detail: "refused",
+		}, known)
+		require.EqualValues(t, 4, r.wakes.Load())
+
+		r.failing.Store(false)
+		known = r.after(time.Second)
+		require.Equal(t, fleet.Probe{CheckedAt: known.CheckedAt, Since: known.CheckedAt, Passed: true}, known)
+		require.EqualValues(t, 5, r.wakes.Load())
+	})
+}
+
+func TestTrackKeepsHistoryOnlyForTheSameProbe(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.Track(targets("web", 3))
+		r.after(time.Minute)
+		r.Track(targets("web", 2))
+		require.Equal(t, r.start, r.after(0).Since, "an equal check is the same check")
+		require.Len(t, r.Probes(), 2)
+
+		for _, change := range []func(*Target){
+			func(target *Target) { target.Address = "127.0.0.2" },
+			func(target *Target) { target.Check.Port = 80 },
+		} {
+			r.after(time.Minute)
+			changed := targets("web", 1)
+			change(&changed[0])
+			r.Track(append(changed, changed[0]))
+			require.True(t, time.Now().Equal(r.after(0).Since))
+			require.Len(t, r.Probes(), 1)
+		}
+	})
+}
+
+func TestAProbeThatIsCutShortIsNoFailure(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.takes.Store(int64(time.Hour))
+		r.Track(targets("web", 2))
+		r.after(ms)
+		r.Track(targets("web", 1))
+		r.after(ms)
+		r.Close()
+		require.Len(t, r.starts(), 2)
+		require.Empty(t, r.Probes())
+		require.Zero(t, r.wakes.Load())
+	})
+}
+
+func TestRecheck(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.takes.Store(int64(10 * ms))
+		slow := targets("web", 1)
+		slow[0].Check.Interval = fleet.Duration(100_000 * time.Hour)
+		r.Track(slow)
+
+		r.after(5 * ms)
+		since := time.Now()
+		r.Recheck(since)
+		r.Recheck(since)
+		require.Equal(t, r.start.Add(10*ms), r.after(100*ms).CheckedAt, "the probe in flight began too early")
+		r.Recheck(since)
+		r.after(100 * ms)
+		require.Len(t, r.starts(), 2)
+		require.EqualValues(t, 2, r.wakes.Load())
+
+		r.failing.Store(true)
+		for range 5 {
+			r.Recheck(time.Now().Add(time.Hour))
+			require.Equal(t, 1, r.after(100*ms).Failures, "rechecks hasten no verdict")
+		}
+		require.Len(t, r.starts(), 7)
+		require.EqualValues(t, 7, r.wakes.Load())
+	})
+}
+
+func TestSteadyProbesAreSpreadAndHoldNoGoroutines(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.Track(targets("web", 2000))
+		r.after(time.Second)
+		require.Less(t, runtime.NumGoroutine(), 200)
+		var tenths [10]int
+		for _, began := range r.starts()[2000:] {
+			tenths[(began-1)/(100*ms)]++
+		}
+		for _, count := range tenths {
+			require.InDelta(t, 200, count, 100)
+		}
+	})
+}
+
+func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hanging atomic.Int64
+		prober := NewProber("")
+		prober.probe = func(ctx context.Context, target Target) error {
+			if target.Group == "hung" {
+				hanging.Add(1)
+				<-ctx.Done()
+			}
+			return nil
+		}
+		track := func(group string) *Set {
+			set := prober.NewSet(t.Context(), func() {})
+			t.Cleanup(set.Close)
+			set.Track(targets(group, 500))
+			synctest.Wait()
+			return set
+		}
+		track("hung")
+		require.EqualValues(t, maxPerSet, hanging.Load())
+		for range 9 {
+			track("hung")
+		}
+		require.EqualValues(t, sharedSlots+10*ownSlots, hanging.Load())
+		require.Len(t, track("fine").Probes(), 500)
+	})
+}
+
+func BenchmarkPassOver100kTargets(b *testing.B) {
+	prober := NewProber("")
+	prober.probe = func(context.Context, Target) error { return nil }
+	var first sync.WaitGroup
+	all := targets("web", 100_000)
+	all[0].Check.Interval = fleet.Duration(time.Hour)
+	first.Add(len(all))
+	set := prober.NewSet(b.Context(), first.Done)
+	defer set.Close()
+	set.Track(all)
+	first.Wait()
+	for b.Loop() {
+		set.Track(all)
+		set.Probes()
+	}
+}
