@@ -125,6 +125,9 @@ func parseEndpoint(text string, port uint16) (endpoint, error) {
 
 // resolve returns at least one address, IPv4 first.
 func (e endpoint) resolve(ctx context.Context) ([]netip.AddrPort, error) {
+	if address, err := netip.ParseAddr(e.host); err == nil { // the resolver would add 0.0.0.0 to ::
+		return []netip.AddrPort{netip.AddrPortFrom(address.Unmap(), e.port)}, nil
+	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", e.host)
 	resolved := make([]netip.AddrPort, len(addresses))
 	for i, address := range addresses {
