@@ -36,6 +36,8 @@ type Options struct {
 	DrainTime time.Duration
 	// PageSize, if set, keeps pages this short and puts an empty page before each.
 	PageSize int
+	// TerseOperations makes a bulk insert tell neither its counts nor its parts.
+	TerseOperations bool
 }
 
 // Cloud is a running fake.

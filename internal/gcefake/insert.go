@@ -106,6 +106,9 @@ func (c *Cloud) endBulk(zone string, op *operation, parts []*operation, minCount
 		failure = refuse(http.StatusServiceUnavailable, "VM_MIN_COUNT_NOT_REACHED", "fewer than %d VMs could be made", minCount)
 	}
 	op.Bulk.PerLocationStatus = map[string]bulkStatus{"zones/" + zone: status}
+	if c.options.TerseOperations {
+		op.Bulk.PerLocationStatus, op.OperationGroupID = nil, ""
+	}
 	op.end(failure)
 }
 

@@ -193,6 +193,16 @@ func TestPartialLaunchKeepsWhatItGot(t *testing.T) {
 	}
 }
 
+func TestLaunchIsCountedWithoutItsParts(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{TerseOperations: true, ListLag: time.Hour})
+	launch := scalerLaunch(3, small)
+	_, err := p.Create(t.Context(), launch)
+	requireClass(t, sdk.Unknown, err)
+	cloud.SetListLag(0)
+	assert.ElementsMatch(t, existing(cloud), create(t, p, launch))
+}
+
 func TestMemberWaitsForItsAddressAndDisk(t *testing.T) {
 	for name, template := range map[string]Template{
 		"address": with(func(t *Template) { t.NetworkIP = "10.0.0.5" }),

@@ -2,6 +2,8 @@ package gce
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -23,22 +25,14 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 	if err != nil {
 		return nil, err
 	}
-	var found []instance.Instance
-	if len(filter.IDs) > 0 {
-		found, err = p.listByID(ctx, a, filter.IDs)
-	} else {
-		found, err = p.listByTags(ctx, a, filter.Tags)
+	if len(filter.IDs) == 0 {
+		return p.listByTags(ctx, a, filter.Tags)
 	}
-	if err != nil {
-		return nil, err
-	}
-	byTags := instance.Filter{Tags: filter.Tags}
-	return slices.DeleteFunc(found, func(i instance.Instance) bool { return !byTags.Matches(i) }), nil
-}
-
-func (p *provider) listByID(ctx context.Context, a *api, ids []string) ([]instance.Instance, error) {
-	vms, err := a.getAll(ctx, ids)
-	return lo.Map(vms, func(vm *computepb.Instance, _ int) instance.Instance { return p.describeWithShape(ctx, a, vm) }), err
+	vms, err := a.getAll(ctx, filter.IDs)
+	return lo.FilterMap(vms, func(vm *computepb.Instance, _ int) (instance.Instance, bool) {
+		described := p.describeWithShape(ctx, a, vm)
+		return described, instance.Filter{Tags: filter.Tags}.Matches(described)
+	}), err
 }
 
 func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]string) ([]instance.Instance, error) {
@@ -46,9 +40,9 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	if err != nil {
 		return nil, nil // no VM can carry such a tag
 	}
-	filter := labelFilter(labels)
-	previous, current := p.listings.get(filter), listing{}
-	unreachable, err := a.scan(ctx, filter, func(vm *computepb.Instance) {
+	key := fmt.Sprint(labels)
+	previous, current := p.listings.get(key), listing{}
+	unreachable, err := a.scan(ctx, labelFilter(labels), func(vm *computepb.Instance) {
 		current[idOf(vm)] = sighting{Instance: p.describeWithShape(ctx, a, vm)}
 	})
 	if err != nil {
@@ -61,7 +55,8 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 		}
 	}
 	p.accountForMissing(ctx, a, previous, current)
-	p.listings.put(filter, current)
+	maps.DeleteFunc(current, func(_ vmID, seen sighting) bool { return !instance.Filter{Tags: tags}.Matches(seen.Instance) })
+	p.listings.put(key, current)
 	return current.instances(), nil
 }
 

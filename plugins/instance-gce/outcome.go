@@ -34,7 +34,7 @@ func (a *attempt) outcome(ctx context.Context, operation *computepb.Operation) (
 		}
 	}
 
-	expected := expectedOf(operation)
+	expected := a.expected(operation, parts)
 	switch {
 	case expected == 0 && cause != nil:
 		return a.failed(ctx, cause)
@@ -67,13 +67,19 @@ func (a *attempt) partsOf(ctx context.Context, operation *computepb.Operation) (
 	return lo.Filter(group, func(part *computepb.Operation, _ int) bool { return part.GetOperationType() == "insert" }), err
 }
 
-// expectedOf returns the fewest VMs that a finished operation has left.
-func expectedOf(operation *computepb.Operation) int {
-	count := 0
-	for _, status := range operation.GetInstancesBulkInsertOperationMetadata().GetPerLocationStatus() {
-		count += int(status.GetCreatedVmCount() - status.GetDeletedVmCount())
+// expected returns how many VMs a finished operation has left. Without a count from Compute Engine it
+// errs high, since a VM that is overlooked would be launched again.
+func (a *attempt) expected(operation *computepb.Operation, parts []*computepb.Operation) int {
+	if counts := operation.GetInstancesBulkInsertOperationMetadata().GetPerLocationStatus(); len(counts) > 0 {
+		return lo.SumBy(lo.Values(counts), func(status *computepb.BulkInsertOperationStatus) int {
+			return int(status.GetCreatedVmCount() - status.GetDeletedVmCount())
+		})
 	}
-	return max(count, lo.Ternary(failureOf(operation) == nil, 1, 0))
+	failed := lo.CountBy(parts, func(part *computepb.Operation) bool { return failureOf(part) != nil })
+	if failureOf(operation) != nil {
+		return len(parts) - failed
+	}
+	return a.Count - failed
 }
 
 func (a *attempt) madeBy(operation *computepb.Operation) instance.Instance {

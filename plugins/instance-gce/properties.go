@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -36,8 +37,7 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	t.layNetwork(p, zone)
 	t.layMetadata(p)
 	t.layServiceAccount(p)
-	t.layScheduling(p)
-	return b, t.layDisks(p, zone)
+	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone))
 }
 
 func (a *api) instanceTemplate(ctx context.Context, reference string) (blueprint, error) {
@@ -119,20 +119,21 @@ func (t Template) layServiceAccount(p *computepb.InstanceProperties) {
 	p.ServiceAccounts = []*computepb.ServiceAccount{{Email: &t.ServiceAccount, Scopes: scopes}}
 }
 
-func (t Template) layScheduling(p *computepb.InstanceProperties) {
-	if t.Spot == nil {
-		return
+func (t Template) layScheduling(p *computepb.InstanceProperties) error {
+	if !lo.FromPtr(t.Spot) {
+		// A request cannot unset the fields that only a Spot VM may have.
+		if t.Spot != nil && (p.GetScheduling().GetProvisioningModel() == "SPOT" || p.GetScheduling().GetPreemptible()) {
+			return sdk.FieldErrorf("spot", "cannot be turned off over an instance template for Spot VMs; use a standard one, and set spot where you want it")
+		}
+		return nil
 	}
 	p.Scheduling = cmp.Or(p.Scheduling, &computepb.Scheduling{})
-	p.Scheduling.Preemptible = t.Spot
-	if !*t.Spot {
-		p.Scheduling.ProvisioningModel, p.Scheduling.InstanceTerminationAction = new("STANDARD"), nil
-		return
-	}
 	p.Scheduling.ProvisioningModel = new("SPOT")
+	p.Scheduling.Preemptible = new(true)
 	p.Scheduling.InstanceTerminationAction = new("DELETE") // by default it would stop, and its disks be billed
 	p.Scheduling.AutomaticRestart = new(false)
 	p.Scheduling.OnHostMaintenance = new("TERMINATE")
+	return nil
 }
 
 func (t Template) layDisks(p *computepb.InstanceProperties, zone string) error {

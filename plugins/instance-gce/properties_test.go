@@ -57,7 +57,7 @@ func TestFieldsAreLaidOverAnInstanceTemplate(t *testing.T) {
 	cloud, p := setup(t, gcefake.Options{})
 	cloud.AddTemplate("base", baseProperties)
 	cloud.AddDisk(zoneA, "data-0")
-	create(t, p, scalerLaunch(1, Template{InstanceTemplate: "base", ExternalIP: new(false), Spot: new(false)}))
+	create(t, p, scalerLaunch(1, Template{InstanceTemplate: "base", ExternalIP: new(false)}))
 	create(t, p, memberLaunch("db-0", Template{
 		InstanceTemplate: "projects/acme-test/regions/us-central1/instanceTemplates/base",
 		NetworkIP:        "10.0.0.5", Disks: []Disk{{Source: "data-0"}}, StartupScript: "true",
@@ -71,11 +71,13 @@ func TestFieldsAreLaidOverAnInstanceTemplate(t *testing.T) {
 	}
 	scaler, member := cloud.VMs()[0], cloud.VMs()[1]
 	assert.False(t, scaler.ExternalIP)
-	assert.Empty(t, scaler.Preemption)
 	assert.True(t, member.ExternalIP)
 	assert.Equal(t, "10.0.0.5", member.Address)
 	assert.Equal(t, []string{"data-0"}, member.Disks)
 	assert.Equal(t, map[string]string{"enable-oslogin": "TRUE", "startup-script": "true"}, member.Metadata)
+
+	_, err := p.Create(t.Context(), scalerLaunch(1, Template{InstanceTemplate: "base", Spot: new(false)}))
+	requireField(t, "spot", err)
 }
 
 func TestImageShortForms(t *testing.T) {

@@ -3,13 +3,17 @@ package gce
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"cloud.google.com/go/auth"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/oauth2"
 
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
@@ -82,6 +86,15 @@ func TestSettingsValidation(t *testing.T) {
 	requireField(t, "list_lag", Settings{Project: "acme", Zones: zones, ListLag: -1}.Validate())
 	for _, endpoint := range []string{"compute.example", "http://compute.example", "http://localhost.example", "https://compute.example/compute/v1"} {
 		requireField(t, "endpoint", Settings{Project: "acme", Zones: zones, Endpoint: endpoint}.Validate())
+	}
+}
+
+func TestRefusedAccessTokenIsDenied(t *testing.T) {
+	for status, want := range map[int]sdk.Class{http.StatusBadRequest: sdk.Denied, http.StatusServiceUnavailable: sdk.Unknown} {
+		response := &http.Response{StatusCode: status}
+		for _, err := range []error{&auth.Error{Response: response}, &oauth2.RetrieveError{Response: response}} {
+			requireClass(t, want, classify(&url.Error{Op: "Get", Err: err}, "listing VMs"))
+		}
 	}
 }
 
