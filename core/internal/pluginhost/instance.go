@@ -21,6 +21,7 @@ var _ interface {
 	instance.Tagger
 	instance.Finisher[json.RawMessage]
 	instance.Drainer[json.RawMessage]
+	instance.Retirer
 } = (*Instance)(nil)
 
 // StartInstance runs an instance plugin until the handle is closed. It fails if the plugin cannot be
@@ -45,7 +46,10 @@ func (p *Instance) Info() instance.Info {
 // Abilities is zero until the plugin has been configured, so ask after a call has succeeded.
 func (p *Instance) Abilities() instance.Abilities {
 	now, _ := p.condition()
-	return instance.Abilities{Watch: now.info.GetCanWatch(), Tag: now.info.GetCanTag(), Finish: now.info.GetCanFinish(), Drain: now.info.GetCanDrain()}
+	return instance.Abilities{
+		Watch: now.info.GetCanWatch(), Tag: now.info.GetCanTag(), Finish: now.info.GetCanFinish(), Drain: now.info.GetCanDrain(),
+		Retire: now.info.GetCanRetire(),
+	}
 }
 
 // ValidateTemplate returns what is wrong with a template, even while the provider cannot be made.
@@ -146,6 +150,13 @@ func (p *Instance) Finish(ctx context.Context, template json.RawMessage, ids []s
 func (p *Instance) Drain(ctx context.Context, template json.RawMessage, ids []string) error {
 	return p.call(ctx, "Drain", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
 		return answer(pb.NewInstanceServiceClient(conn).Drain(ctx, &pb.DrainRequest{TemplateJson: object(template), Ids: ids}))
+	})
+}
+
+// Retire implements instance.Retirer.
+func (p *Instance) Retire(ctx context.Context, cluster, group, member string) error {
+	return p.call(ctx, "Retire", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Retire(ctx, &pb.RetireRequest{Cluster: cluster, Group: group, Member: member}))
 	})
 }
 
