@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ var errClosed = errors.New("the built-in elector is closed")
 // Elector elects the core that holds the data folder, and keeps its ledger there.
 type Elector struct {
 	store *store
+	path  string
+	file  os.FileInfo
 
 	mu      sync.Mutex
 	leader  elector.Leader
@@ -43,7 +46,24 @@ func (f *Folder) OpenElector() (*Elector, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening ledger %s: %w", path, err)
 	}
-	return &Elector{store: store, changed: make(chan struct{})}, nil
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Join(err, store.db.Close())
+	}
+	return &Elector{store: store, file: file, path: path, changed: make(chan struct{})}, nil
+}
+
+// update refuses to write a ledger that was deleted under the core. The write would be lost, and the
+// lock may have gone with it, so that a second core is already at work.
+func (e *Elector) update(change func(*bolt.Tx) error) error {
+	found, err := os.Stat(e.path)
+	if err == nil && !os.SameFile(found, e.file) {
+		err = fmt.Errorf("%s is a different file", e.path)
+	}
+	if err != nil {
+		return fmt.Errorf("the ledger was removed or replaced while this core ran; restart the core: %w", err)
+	}
+	return e.store.update(change)
 }
 
 // Campaign wins at once, unless an earlier term has not been resigned.
@@ -72,7 +92,7 @@ func (e *Elector) claim(candidate elector.Candidate) (elector.Term, <-chan struc
 		return 0, e.changed, nil
 	}
 	var term uint64
-	err := e.store.update(func(tx *bolt.Tx) error {
+	err := e.update(func(tx *bolt.Tx) error {
 		term = number(tx, termKey) + 1
 		return setNumber(tx, termKey, term)
 	})

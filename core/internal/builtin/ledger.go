@@ -97,7 +97,7 @@ func (e *Elector) write(batch []*commit, leading elector.Term) {
 			writes = append(writes, c.writes...)
 		}
 	}
-	err := e.store.update(func(tx *bolt.Tx) error {
+	err := e.update(func(tx *bolt.Tx) error {
 		// A successor may have been elected, and have read the ledger, since the batch was taken.
 		if elector.Term(number(tx, termKey)) != leading {
 			return elector.ErrDeposed
