@@ -18,6 +18,7 @@ type Proxy struct {
 	mu     sync.Mutex
 	healed chan struct{} // nil while traffic flows
 	budget int           // bytes from the client until a cut; zero for no cut
+	open   []context.CancelFunc
 }
 
 // Proxy returns a new proxy to the server, which is closed when the test ends.
@@ -78,6 +79,16 @@ func (p *Proxy) Heal() {
 	p.healed, p.budget = nil, 0
 }
 
+// Disconnect closes the present connections, and loses what they held.
+func (p *Proxy) Disconnect() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, hangUp := range p.open {
+		hangUp()
+	}
+	p.open = nil
+}
+
 // gate charges bytes to the budget, and returns what they must wait for, if anything.
 func (p *Proxy) gate(bytes int) <-chan struct{} {
 	p.mu.Lock()
@@ -97,6 +108,9 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, target string) {
 		return
 	}
 	ctx, hangUp := context.WithCancel(ctx)
+	p.mu.Lock()
+	p.open = append(p.open, hangUp)
+	p.mu.Unlock()
 	context.AfterFunc(ctx, func() {
 		_ = client.Close()
 		_ = server.Close()
@@ -123,8 +137,10 @@ func (p *Proxy) relay(ctx context.Context, to, from net.Conn, charged bool) {
 			select {
 			case <-healed:
 			case <-ctx.Done():
-				return
 			}
+		}
+		if ctx.Err() != nil {
+			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return

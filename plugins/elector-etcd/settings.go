@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -63,6 +64,9 @@ func (s Settings) validateEndpoint(endpoint string) error {
 		endpoint = "//" + endpoint
 	}
 	u, err := url.Parse(endpoint)
+	if err == nil {
+		_, _, err = net.SplitHostPort(u.Host)
+	}
 	switch {
 	case err != nil, u.Hostname() == "", u.Port() == "", u.User != nil, u.RawQuery != "",
 		u.Path != "" && u.Path != "/", u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
