@@ -86,7 +86,7 @@ func (f *feed) follow(ctx context.Context, writes *fsnotify.Watcher) {
 		}
 		select {
 		case <-writes.Events:
-		case <-writes.Errors: // Events were dropped, and reading the journal makes up for them.
+		case <-writes.Errors: //nolint:errcheck // Events were dropped, and reading the journal makes up for them.
 		case <-due:
 		case <-ctx.Done():
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -72,6 +73,19 @@ func journalOf(t *testing.T, dir string, want op) (entries []entry) {
 		}
 	}
 	return entries
+}
+
+func TestConformance(t *testing.T) {
+	for name, settings := range map[string]conformance.Values{
+		"prompt":  {},
+		"lagging": {"list_lag": "50ms", "boot_time": "20ms", "stop_time": "20ms", "latency": "4ms"},
+		"bare":    {"watch": false, "idempotent": false, "max_batch": 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			settings["dir"] = t.TempDir()
+			conformance.Instance(t, New, settings, conformance.Values{"image": "v1"})
+		})
+	}
 }
 
 func TestListsShowTheCloudAsItWas(t *testing.T) {

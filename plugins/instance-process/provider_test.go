@@ -13,8 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
+
+func TestConformance(t *testing.T) {
+	conformance.Instance(t, New, conformance.Values{"dir": newRig(t).dir}, conformance.Values{"command": []string{"sleep", "600"}})
+}
 
 func TestAnInstanceGetsItsVariablesAndNothingPrivate(t *testing.T) {
 	for _, name := range []string{"REMUDA_TOKEN", "REMUDA_VAR_key", "REMUDA_PLUGIN", "PLUGIN_CLIENT_CERT"} {

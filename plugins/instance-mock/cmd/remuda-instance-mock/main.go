@@ -11,7 +11,8 @@ import (
 )
 
 func main() {
-	if len(os.Args) == 1 {
+	// The SDK answers --version and --debug alike for every plugin.
+	if len(os.Args) == 1 || os.Args[1] == "--version" || os.Args[1] == "--debug" {
 		instance.Serve(mock.New)
 		return
 	}
