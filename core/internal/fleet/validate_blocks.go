@@ -62,9 +62,6 @@ func (c checker) autoscale(policy Autoscale) {
 		c.window(schedule.Window)
 		c.count("min", schedule.Min, 0, policy.Max)
 	}
-	perInstance := slices.ContainsFunc(policy.Metrics, func(m Metric) bool { return m.Target == 0 })
-	c.require(policy.Min != 0 || perInstance || len(policy.Schedules) > 0, "min",
-		"an empty group has no utilisation and could never grow again; raise min, or add a per_instance metric or a schedule")
 }
 
 func (c checker) newName(name string, seen map[string]bool) {

@@ -1,0 +1,160 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk"
+)
+
+// origins remembers where the values of one top-level block were written, and which are secret, so
+// that an objection raised later can point at a line.
+type origins struct {
+	header  hcl.Range
+	ranges  map[place]hcl.Range
+	secrets map[string]bool
+}
+
+// place is a dotted path in a block, as seen by one slot or, with no slot, by all.
+type place struct{ slot, path string }
+
+func (e *evaluation) newOrigins(block *hcl.Block) *origins {
+	o := &origins{header: block.DefRange, ranges: map[place]hcl.Range{}, secrets: map[string]bool{}}
+	e.origins[blockID(block)] = o
+	return o
+}
+
+// note records a range. Members mostly share theirs, so a slot keeps only those that differ.
+func (o *origins) note(p place, at hcl.Range) {
+	shared := place{path: p.path}
+	if existing, ok := o.ranges[shared]; !ok && p.path != "" {
+		o.ranges[shared] = at
+	} else if existing != at {
+		o.ranges[p] = at
+	}
+}
+
+// find returns the range of a path or, if that was left unset, of the nearest block around it.
+func (o *origins) find(slot, path string) hcl.Range {
+	for {
+		for _, p := range []place{{slot, path}, {"", path}} {
+			if at, ok := o.ranges[p]; ok {
+				return at
+			}
+		}
+		if path == "" {
+			return o.header
+		}
+		path = path[:max(strings.LastIndexByte(path, '.'), 0)]
+	}
+}
+
+// keepSecrets notes a value's sensitive strings, and those of the variables that they came from.
+func (e *evaluation) keepSecrets(o *origins, value cty.Value) {
+	for _, part := range cty.DeepValues(value) {
+		if !part.IsMarked() {
+			continue
+		}
+		derived := stringsIn(part)
+		for _, text := range derived {
+			o.secrets[text] = true
+		}
+		for mark := range part.Marks() {
+			// Of a variable that holds many secrets, a group learns only those that it uses.
+			inputs := e.variableSecrets[mark.(sensitiveMark).variable]
+			for _, input := range inputs {
+				if len(inputs) == 1 || slices.ContainsFunc(derived, func(text string) bool { return strings.Contains(text, input) }) {
+					o.secrets[input] = true
+				}
+			}
+		}
+	}
+}
+
+func (o *origins) sortedSecrets() []string { return slices.Sorted(maps.Keys(o.secrets)) }
+
+// scrubber removes secrets, plain or quoted, from a plugin's words.
+func (o *origins) scrubber() *strings.Replacer {
+	secrets := o.sortedSecrets()
+	slices.SortStableFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range secrets {
+		quoted := strconv.Quote(secret)
+		pairs = append(pairs, quoted[1:len(quoted)-1], "(sensitive)", secret, "(sensitive)")
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Locate turns the fleet.Problems in err into Diagnostics at the lines that Groups read them from.
+// It returns any other error as it is.
+func (c *Config) Locate(err error) error {
+	problems, ok := errors.AsType[fleet.Problems](err)
+	if !ok || len(problems) == 0 {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var diags hcl.Diagnostics
+	for _, problem := range problems[:min(len(problems), maxDiagnostics+1)] {
+		o := cmp.Or(c.origins["group."+problem.Group], &origins{})
+		path := joinPath("template", problem.Field)
+		diags = diags.Extend(errorAt(o.find(problem.Slot, path), "Invalid "+path, "%s: %s",
+			subject(problem.Group, problem.Slot), o.scrubber().Replace(problem.Message)))
+	}
+	return c.sources.explain(diags)
+}
+
+// LocateSettings turns a provider's failure into Diagnostics at its block: one for each sdk.Error in
+// err that names a field, at that field's line, or else one for the whole.
+func (c *Config) LocateSettings(provider Provider, err error) error {
+	if err == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := c.origins[provider.id()]
+	if o == nil {
+		o = &origins{}
+	}
+	var diags hcl.Diagnostics
+	for _, cause := range fieldErrors(err) {
+		diags = diags.Extend(errorAt(o.find("", cause.Field), "Invalid "+cause.Field, "%s: %s",
+			provider.id(), o.scrubber().Replace(cause.Err.Error())))
+	}
+	if len(diags) == 0 {
+		diags = errorAt(o.header, "Cannot use "+provider.id(), "%s", o.scrubber().Replace(err.Error()))
+	}
+	return c.sources.explain(diags)
+}
+
+// fieldErrors returns the errors in a tree that name a field.
+func fieldErrors(err error) (found []*sdk.Error) {
+	switch err := err.(type) { //nolint:errorlint // This is the walk that errors.As would cut short.
+	case *sdk.Error:
+		if err.Field != "" {
+			return []*sdk.Error{err}
+		}
+		return fieldErrors(err.Err)
+	case interface{ Unwrap() []error }:
+		for _, joined := range err.Unwrap() {
+			found = append(found, fieldErrors(joined)...)
+		}
+	case interface{ Unwrap() error }:
+		return fieldErrors(err.Unwrap())
+	}
+	return found
+}
+
+func subject(group, slot string) string {
+	return strings.TrimSuffix("In group "+strconv.Quote(group)+", "+slot, ", ")
+}
+
+func joinPath(parent, name string) string { return strings.Trim(parent+"."+name, ".") }

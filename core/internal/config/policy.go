@@ -1,0 +1,166 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// The defaults of the blocks that fleet.DefaultPolicy leaves out.
+var (
+	defaultHealth = fleet.HealthCheck{
+		Interval: fleet.Duration(10 * time.Second),
+		Timeout:  fleet.Duration(5 * time.Second),
+		Failures: 3,
+		Grace:    fleet.Duration(5 * time.Minute),
+	}
+	defaultHook      = fleet.Hook{Timeout: fleet.Duration(5 * time.Minute)}
+	defaultAutoscale = fleet.Autoscale{Interval: fleet.Duration(15 * time.Second), ScaleInAfter: fleet.Duration(5 * time.Minute)}
+)
+
+var (
+	updateSchema = bodySchema("max_surge", "max_unavailable", "canary", "auto_promote", "min_healthy_time",
+		"deadline", "auto_revert", "ignore_changes")
+	repairSchema      = bodySchema("max_unhealthy")
+	maintenanceSchema = bodySchema("cron", "duration", "timezone")
+	autoscaleSchema   = bodySchema("min", "max", "interval", "scale_in_after", "metric{name}", "schedule{name}")
+	metricSchema      = bodySchema("prometheus", "query", "command", "per_instance", "target")
+	scheduleSchema    = bodySchema("cron", "duration", "timezone", "min")
+	healthSchema      = bodySchema("http", "https", "tcp", "command", "port", "interval", "timeout", "failures", "grace", "tls{}")
+	probeTLSSchema    = bodySchema("ca", "server_name", "skip_verify")
+	hookSchema        = bodySchema("command", "timeout", "on_failure")
+)
+
+// policy reads the rest of what a group's slots share.
+func (b block) policy(policy *fleet.Policy, slots []fleet.Slot) {
+	if update, ok := b.single("update", updateSchema); ok {
+		update.amount("max_surge", &policy.Update.MaxSurge)
+		update.amount("max_unavailable", &policy.Update.MaxUnavailable)
+		update.integer("canary", &policy.Update.Canary)
+		update.flag("auto_promote", &policy.Update.AutoPromote)
+		update.duration("min_healthy_time", &policy.Update.MinHealthyTime)
+		update.duration("deadline", &policy.Update.Deadline)
+		update.flag("auto_revert", &policy.Update.AutoRevert)
+		policy.Update.IgnoreChanges = update.ignoredPaths(slots)
+	}
+	if repair, ok := b.single("repair", repairSchema); ok {
+		repair.amount("max_unhealthy", &policy.MaxUnhealthy)
+	}
+	b.duration("max_age", &policy.MaxAge)
+	if maintenance, ok := b.single("maintenance", maintenanceSchema); ok {
+		policy.Maintenance = new(maintenance.window())
+	}
+	// Rebalancing needs surge. Only a user who asked for it is told so.
+	if !b.duration("rebalance_after", &policy.RebalanceAfter) && policy.Update.MaxSurge.Value == 0 {
+		policy.RebalanceAfter = 0
+	}
+}
+
+func (b block) window() (window fleet.Window) {
+	b.required("cron", func() bool { return b.text("cron", &window.Cron) })
+	b.required("duration", func() bool { return b.duration("duration", &window.Duration) })
+	b.text("timezone", &window.Timezone)
+	return window
+}
+
+func (b block) autoscale() *fleet.Autoscale {
+	b, ok := b.single("autoscale", autoscaleSchema)
+	if !ok {
+		return nil
+	}
+	policy := defaultAutoscale
+	b.required("min", func() bool { return b.integer("min", &policy.Min) })
+	b.required("max", func() bool { return b.integer("max", &policy.Max) })
+	b.duration("interval", &policy.Interval)
+	b.duration("scale_in_after", &policy.ScaleInAfter)
+	for i, source := range byLabel(b.content.Blocks.OfType("metric")) {
+		b, metric := b.nth(i, source, metricSchema), fleet.Metric{Name: source.Labels[0]}
+		b.secretText("prometheus", &metric.Prometheus)
+		b.keepPassword(metric.Prometheus)
+		b.secretText("query", &metric.Query)
+		b.command(&metric.Command)
+		b.number("per_instance", &metric.PerInstance)
+		b.number("target", &metric.Target)
+		policy.Metrics = append(policy.Metrics, metric)
+	}
+	for i, source := range byLabel(b.content.Blocks.OfType("schedule")) {
+		b := b.nth(i, source, scheduleSchema)
+		schedule := fleet.Schedule{Name: source.Labels[0], Window: b.window()}
+		b.required("min", func() bool { return b.integer("min", &schedule.Min) })
+		policy.Schedules = append(policy.Schedules, schedule)
+	}
+	return &policy
+}
+
+// keepPassword treats an address with credentials as a secret, however it was written.
+func (b block) keepPassword(address string) {
+	if strings.Contains(address, "@") {
+		b.origins.secrets[address] = true
+		b.sources.secretRanges[b.at("prometheus")] = true
+	}
+}
+
+func (b block) health() *fleet.HealthCheck {
+	b, ok := b.single("health", healthSchema)
+	if !ok {
+		return nil
+	}
+	check := defaultHealth
+	plain := b.secretText("http", &check.HTTP)
+	secure := b.secretText("https", &check.HTTP)
+	if plain && secure {
+		b.invalid("https", errors.New("cannot be set together with http"))
+	}
+	if secure {
+		check.TLS = &fleet.ProbeTLS{}
+	}
+	if tls, ok := b.single("tls", probeTLSSchema); ok && secure {
+		tls.secretText("ca", &check.TLS.CA)
+		tls.text("server_name", &check.TLS.ServerName)
+		tls.flag("skip_verify", &check.TLS.SkipVerify)
+	} else if ok {
+		b.fail(tls.header, "Unused tls block", `It applies only to a probe with https = "/path".`)
+	}
+	b.flag("tcp", &check.TCP)
+	b.command(&check.Command)
+	b.integer("port", &check.Port)
+	b.duration("interval", &check.Interval)
+	b.duration("timeout", &check.Timeout)
+	b.integer("failures", &check.Failures)
+	b.duration("grace", &check.Grace)
+	return &check
+}
+
+var hookPoints = []string{string(fleet.BeforeCreate), string(fleet.AfterHealthy), string(fleet.BeforeDestroy), string(fleet.AfterDestroy)}
+
+// hooks are sorted by point, since only the order within one point means anything.
+func (b block) hooks() (hooks []fleet.Hook) {
+	sources := b.content.Blocks.OfType("hook")
+	slices.SortStableFunc(sources, func(a, b *hcl.Block) int {
+		return cmp.Compare(slices.Index(hookPoints, a.Labels[0]), slices.Index(hookPoints, b.Labels[0]))
+	})
+	for i, source := range sources {
+		b, hook, point := b.nth(i, source, hookSchema), defaultHook, source.Labels[0]
+		if !slices.Contains(hookPoints, point) {
+			hint := lo.CoalesceOrEmpty(didYouMean(point, hookPoints), " The points are "+strings.Join(hookPoints, ", ")+".")
+			b.fail(source.LabelRanges[0], "Unknown hook point", "There is no point %q.%s", point, hint)
+		}
+		hook.Point = fleet.HookPoint(point)
+		b.required("command", func() bool { return b.command(&hook.Command) })
+		b.duration("timeout", &hook.Timeout)
+		onFailure := "halt"
+		b.text("on_failure", &onFailure)
+		if hook.Continue = onFailure == "continue"; !hook.Continue && onFailure != "halt" {
+			b.invalid("on_failure", errors.New(`must be "halt" or "continue"`))
+		}
+		hooks = append(hooks, hook)
+	}
+	return hooks
+}
