@@ -1,0 +1,176 @@
+package ec2fake
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// listedAfterTermination is how long a terminated instance is remembered.
+const listedAfterTermination = time.Hour
+
+var instanceID = regexp.MustCompile(`^i-([0-9a-f]{8}|[0-9a-f]{17})$`)
+
+func (c *Cloud) isKnown(i *Instance) bool {
+	return i != nil && reached(i.LaunchedAt, c.seen()) && !reached(i.TerminatedAt, c.seen().Add(-listedAfterTermination))
+}
+
+// find fails for all if one ID is wrong, or too new.
+func (c *Cloud) find(ids ...string) ([]*Instance, *refusal) {
+	if len(ids) == 0 || len(ids) > 1000 {
+		return nil, badRequest("InvalidParameterCombination", "Name 1 to 1000 instances.")
+	}
+	var found []*Instance
+	for _, id := range ids {
+		if !instanceID.MatchString(id) {
+			return nil, badRequest("InvalidInstanceID.Malformed", "Invalid id: %q", id)
+		}
+		if !c.isKnown(c.byID[id]) {
+			return nil, badRequest("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+		}
+		found = append(found, c.byID[id])
+	}
+	return found, nil
+}
+
+func (c *Cloud) terminateInstances(r request) (any, *refusal) {
+	ids := r.list("InstanceId.%d")
+	if refused := c.spend("instances terminated", bucket{1000, 20}, len(ids)); refused != nil {
+		return nil, refused
+	}
+	found, refused := c.find(ids...)
+	if refused != nil {
+		return nil, refused
+	}
+	// A protected instance fails the call and spares its own zone, but not the others.
+	spared := map[string]bool{}
+	for _, i := range found {
+		if i.protected {
+			spared[i.Subnet] = true
+			refused = badRequest("OperationNotPermitted", "The instance '%s' may not be terminated.", i.ID)
+		}
+	}
+	for _, i := range found {
+		if !spared[i.Subnet] {
+			c.terminate(i, "Client.UserInitiatedShutdown")
+		}
+	}
+	return struct{}{}, refused
+}
+
+func (c *Cloud) terminate(i *Instance, reason string) {
+	if i.ShutdownAt.IsZero() {
+		i.ShutdownAt, i.reason = c.now(), reason
+		i.TerminatedAt = i.ShutdownAt.Add(c.options.StopTime)
+	}
+}
+
+func (c *Cloud) createTags(r request) (any, *refusal) {
+	found, refused := c.find(r.list("ResourceId.%d")...)
+	if refused != nil {
+		return nil, refused
+	}
+	tags, refused := r.tags("Tag")
+	if refused != nil {
+		return nil, refused
+	}
+	for _, i := range found {
+		i.oldTags = append(i.oldTags, pastTags{until: c.now(), tags: i.Tags})
+		merged := map[string]string{}
+		maps.Copy(merged, i.Tags)
+		maps.Copy(merged, tags)
+		i.Tags = merged
+	}
+	return struct{}{}, nil
+}
+
+func (c *Cloud) describeInstances(r request) (any, *refusal) {
+	filters, refused := r.filters("instance-id", "tag:")
+	if refused != nil {
+		return nil, refused
+	}
+	if n := slices.Index(r.list("Filter.%d.Name"), "instance-id"); n >= 0 && c.options.StrictIDFilter {
+		if _, refused := c.find(r.filterValues(n)...); refused != nil {
+			return nil, refused
+		}
+	}
+	seen := c.seen()
+	selected := slices.DeleteFunc(slices.Clone(c.instances), func(i *Instance) bool {
+		return !c.isKnown(i) || !filters.allow("instance-id", i.ID) || !filters.allowTags(i.tagsAt(seen))
+	})
+	page, next, refused := c.page(r, selected)
+
+	reply := struct {
+		Reservations []reservationXML `xml:"reservationSet>item"`
+		NextToken    string           `xml:"nextToken,omitempty"`
+	}{NextToken: next}
+	for n, i := range page {
+		if n == 0 || page[n-1].reservation != i.reservation {
+			reply.Reservations = append(reply.Reservations, reservationXML{ID: i.reservation})
+		}
+		last := &reply.Reservations[len(reply.Reservations)-1]
+		last.Instances = append(last.Instances, i.toXML(seen))
+	}
+	return reply, refused
+}
+
+func (f filters) allowTags(tags map[string]string) bool {
+	for name := range f {
+		if key, isTag := strings.CutPrefix(name, "tag:"); isTag {
+			if value, ok := tags[key]; !ok || !f.allow(name, value) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+type reservationXML struct {
+	ID        string        `xml:"reservationId"`
+	Instances []instanceXML `xml:"instancesSet>item"`
+}
+
+type instanceXML struct {
+	ID         string     `xml:"instanceId"`
+	Image      string     `xml:"imageId"`
+	Type       string     `xml:"instanceType"`
+	StateCode  int        `xml:"instanceState>code"`
+	State      string     `xml:"instanceState>name"`
+	Reason     *reasonXML `xml:"stateReason"`
+	Address    string     `xml:"privateIpAddress,omitempty"`
+	LaunchTime time.Time  `xml:"launchTime"`
+	Tags       []tagXML   `xml:"tagSet>item"`
+}
+
+type reasonXML struct {
+	Code    string `xml:"code"`
+	Message string `xml:"message"`
+}
+
+type tagXML struct {
+	Key   string `xml:"key"`
+	Value string `xml:"value"`
+}
+
+var stateCodes = map[string]int{"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopped": 80}
+
+func (i *Instance) toXML(at time.Time) instanceXML {
+	const internalBits = 0x100 // EC2 uses a state code's high byte for itself.
+	state := i.StateAt(at)
+	described := instanceXML{
+		ID: i.ID, Image: i.Image, Type: i.Type, LaunchTime: i.LaunchedAt.UTC().Truncate(time.Second),
+		State: state, StateCode: stateCodes[state] | internalBits,
+	}
+	if state != "terminated" {
+		described.Address = i.Address
+	}
+	if state != "pending" && state != "running" {
+		described.Reason = &reasonXML{i.reason, i.reason + ": see the state reason codes"}
+	}
+	for key, value := range i.tagsAt(at) {
+		described.Tags = append(described.Tags, tagXML{key, value})
+	}
+	return described
+}

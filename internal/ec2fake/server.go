@@ -1,0 +1,176 @@
+package ec2fake
+
+import (
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	ec2 = "ec2"
+	elb = "elasticloadbalancing"
+	sts = "sts"
+)
+
+type action struct {
+	service string
+	// params matches every parameter that the action models, with list indexes written as N.
+	params *regexp.Regexp
+	limit  bucket
+	handle func(*Cloud, request) (reply any, refused *refusal)
+}
+
+// bucket is a token bucket's size and refill per second, as AWS documents them.
+type bucket struct{ size, refill int }
+
+const (
+	filterParams = `Filter.N.Name|Filter.N.Value.N|MaxResults|NextToken`
+	targetParams = `TargetGroupArn|Targets.member.N.(Id|Port)`
+	runParams    = `ClientToken|MinCount|MaxCount|ImageId|InstanceType|SubnetId|PrivateIpAddress|KeyName|UserData|` +
+		`SecurityGroupId.N|IamInstanceProfile.(Arn|Name)|LaunchTemplate.(LaunchTemplateId|LaunchTemplateName|Version)|` +
+		`MetadataOptions.(HttpTokens|HttpPutResponseHopLimit|InstanceMetadataTags)|` +
+		`TagSpecification.N.(ResourceType|Tag.N.Key|Tag.N.Value)|` +
+		`BlockDeviceMapping.N.(DeviceName|Ebs.(DeleteOnTermination|VolumeSize|VolumeType|Iops|Throughput|Encrypted|KmsKeyId))|` +
+		`InstanceMarketOptions.(MarketType|SpotOptions.(SpotInstanceType|InstanceInterruptionBehavior|MaxPrice))`
+	modifyParams = `InstanceId|BlockDeviceMapping.N.(DeviceName|Ebs.VolumeId|Ebs.DeleteOnTermination)`
+)
+
+var actions = map[string]action{
+	"RunInstances":            {ec2, only(runParams), bucket{5, 2}, (*Cloud).runInstances},
+	"TerminateInstances":      {ec2, only(`InstanceId.N`), bucket{100, 5}, (*Cloud).terminateInstances},
+	"CreateTags":              {ec2, only(`ResourceId.N|Tag.N.(Key|Value)`), bucket{100, 10}, (*Cloud).createTags},
+	"DescribeInstances":       {ec2, only(filterParams), bucket{100, 20}, (*Cloud).describeInstances},
+	"DescribeInstanceStatus":  {ec2, only(`InstanceId.N|MaxResults|NextToken`), bucket{50, 10}, (*Cloud).describeInstanceStatus},
+	"DescribeInstanceTypes":   {ec2, only(filterParams), bucket{100, 20}, (*Cloud).describeInstanceTypes},
+	"DescribeImages":          {ec2, only(`ImageId.N`), bucket{100, 20}, (*Cloud).describeImages},
+	"DescribeVolumes":         {ec2, only(filterParams), bucket{100, 20}, (*Cloud).describeVolumes},
+	"AttachVolume":            {ec2, only(`VolumeId|InstanceId|Device`), bucket{50, 5}, (*Cloud).attachVolume},
+	"ModifyInstanceAttribute": {ec2, only(modifyParams), bucket{50, 5}, (*Cloud).modifyInstanceAttribute},
+	"RegisterTargets":         {elb, only(targetParams), bucket{}, (*Cloud).registerTargets},
+	"DeregisterTargets":       {elb, only(targetParams), bucket{}, (*Cloud).deregisterTargets},
+	"DescribeTargetHealth":    {elb, only(`TargetGroupArn`), bucket{}, (*Cloud).describeTargetHealth},
+	"GetCallerIdentity":       {sts, only(``), bucket{}, (*Cloud).getCallerIdentity},
+	"AssumeRole":              {sts, only(`RoleArn|RoleSessionName|ExternalId|DurationSeconds`), bucket{}, (*Cloud).assumeRole},
+}
+
+func only(params string) *regexp.Regexp {
+	return regexp.MustCompile(`^(Action|Version|` + strings.ReplaceAll(params, ".", `\.`) + `)$`)
+}
+
+var (
+	listIndex       = regexp.MustCompile(`\.[1-9][0-9]*`)
+	credentialScope = regexp.MustCompile(`Credential=([^/]+)/[0-9]{8}/([^/]+)/([^/]+)/aws4_request`)
+)
+
+// refusal is an error reply. One with no status cuts the connection.
+type refusal struct {
+	status  int
+	Code    string
+	Message string
+}
+
+func badRequest(code, format string, args ...any) *refusal {
+	return &refusal{http.StatusBadRequest, code, fmt.Sprintf(format, args...)}
+}
+
+// ServeHTTP speaks AWS's query protocol.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := r.ParseForm(); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	name := r.Form.Get("Action")
+	reply, refused := c.call(name, r.Form, r.Header.Get("Authorization"))
+	if refused != nil && refused.status == 0 {
+		panic(http.ErrAbortHandler)
+	}
+
+	root, isEC2 := name+"Response", actions[name].service == ec2
+	w.Header().Set("Content-Type", "text/xml")
+	switch {
+	case refused != nil && isEC2:
+		w.WriteHeader(refused.status)
+		root, reply = "Response", struct {
+			Error *refusal `xml:"Errors>Error"`
+		}{refused}
+	case refused != nil:
+		w.WriteHeader(refused.status)
+		root, reply = "ErrorResponse", struct{ Error *refusal }{refused}
+	case !isEC2: // ELB and STS wrap their result once more.
+		fmt.Fprintf(w, "<%s>", root)
+		defer fmt.Fprintf(w, "</%s>", root)
+		root = name + "Result"
+	}
+	// Only a caller that has hung up can make this fail.
+	_ = xml.NewEncoder(w).EncodeElement(reply, xml.StartElement{Name: xml.Name{Local: root}})
+}
+
+func (c *Cloud) call(name string, params url.Values, authorization string) (reply any, refused *refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	record := Call{Time: c.now(), Action: name, Params: params, Permissions: permissions(name, params)}
+	fault := c.faultFor(name)
+	if fault == nil || fault.TakesEffect {
+		reply, refused = c.execute(name, params, authorization)
+	}
+	if fault != nil {
+		reply, refused = nil, &refusal{fault.Status, fault.Code, "An injected fault."}
+	}
+	if refused != nil {
+		record.Code = refused.Code
+	}
+	c.calls = append(c.calls, record)
+	return reply, refused
+}
+
+func (c *Cloud) execute(name string, params url.Values, authorization string) (any, *refusal) {
+	action, ok := actions[name]
+	if !ok {
+		return nil, badRequest("InvalidAction", "The action %s is not valid for this web service.", name)
+	}
+	scope := credentialScope.FindStringSubmatch(authorization)
+	if scope == nil || scope[2] != Region || scope[3] != action.service {
+		return nil, &refusal{http.StatusUnauthorized, "AuthFailure", "The request is not signed for this region and service."}
+	}
+	for param := range params {
+		if !action.params.MatchString(listIndex.ReplaceAllString(param, ".N")) {
+			return nil, badRequest("UnknownParameter", "The parameter %s is not recognized.", param)
+		}
+	}
+	if refused := c.spend(name, action.limit, 1); refused != nil {
+		return nil, refused
+	}
+	return action.handle(c, request{Values: params, accessKey: scope[1]})
+}
+
+func (c *Cloud) spend(name string, limit bucket, tokens int) *refusal {
+	if limit.size == 0 {
+		return nil
+	}
+	if c.buckets[name] == nil {
+		c.buckets[name] = rate.NewLimiter(rate.Limit(limit.refill), limit.size)
+	}
+	if !c.buckets[name].AllowN(c.now(), tokens) {
+		return &refusal{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}
+	}
+	return nil
+}
+
+func permissions(name string, params url.Values) []string {
+	if name == "GetCallerIdentity" {
+		return nil // Anyone may ask who they are.
+	}
+	needed := []string{actions[name].service + ":" + name}
+	if params.Has("TagSpecification.1.ResourceType") {
+		needed = append(needed, "ec2:CreateTags")
+	}
+	if params.Has("IamInstanceProfile.Name") || params.Has("IamInstanceProfile.Arn") {
+		needed = append(needed, "iam:PassRole")
+	}
+	return needed
+}
