@@ -1,0 +1,96 @@
+# A web tier behind a load balancer. It runs on spot capacity in two zones, takes on-demand
+# instances when spot runs out, and moves back when it can.
+#
+# Replace the defaults with your own IDs, then: remuda run examples/hcl/aws-scaler
+
+variable "region" {
+  default = "eu-west-1"
+}
+
+variable "ami" {
+  description = "Amazon Linux 2023 for arm64. Changing it rolls the group."
+  default     = "ami-0123456789abcdef0"
+}
+
+variable "subnets" {
+  default = {
+    a = "subnet-0123456789abcdef0"
+    b = "subnet-0123456789abcdef1"
+  }
+}
+
+variable "security_group" {
+  description = "Lets the load balancer and the core reach port 80."
+  default     = "sg-0123456789abcdef0"
+}
+
+variable "target_group" {
+  default = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/0123456789abcdef"
+}
+
+cluster "shop" {}
+
+instance "aws" "main" {
+  region = var.region
+}
+
+group "web" {
+  provider = instance.aws.main
+  size     = 6
+
+  template {
+    ami                = var.ami
+    instance_type      = "m7g.large"
+    security_group_ids = [var.security_group]
+    target_group_arns  = [var.target_group]
+    tags               = { team = "shop" }
+
+    user_data = <<-SCRIPT
+      #!/bin/sh
+      dnf install -y nginx
+      systemctl enable --now nginx
+    SCRIPT
+
+    root_volume {
+      volume_size = 20
+      volume_type = "gp3"
+      encrypted   = true
+    }
+  }
+
+  dynamic "placement" {
+    for_each = var.subnets
+    labels   = ["spot-${placement.key}"]
+    content {
+      template {
+        subnet_id = placement.value
+        spot      = true
+      }
+    }
+  }
+
+  dynamic "placement" {
+    for_each = var.subnets
+    labels   = ["on-demand-${placement.key}"]
+    content {
+      priority = 1
+      template {
+        subnet_id = placement.value
+      }
+    }
+  }
+
+  rebalance_after = "30m"
+
+  health {
+    http  = "/"
+    port  = 80
+    grace = "5m"
+  }
+
+  update {
+    max_surge   = 2
+    deadline    = "10m"
+    auto_revert = true
+  }
+}

@@ -1,0 +1,81 @@
+package aws_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// lifecycle drives a provider as the core would, and suits any EC2: the fake, moto or the real one.
+type lifecycle struct {
+	provider
+	t *testing.T
+	// patience bounds each wait.
+	patience time.Duration
+}
+
+// run launches one instance, puts it into service, and destroys it. It returns it as it was listed.
+func (l lifecycle) run(template aws.Template) instance.Instance {
+	t, ctx := l.t, l.t.Context()
+	launch := newLaunch(template, 1)
+	launch.Tags[instance.TagCluster] = "smoke-test"
+	t.Cleanup(func() { l.removeLeftovers(launch.Token) })
+
+	var ids []string
+	untilDone(t, l.patience, func() error {
+		started, err := l.Create(ctx, launch)
+		ids = idsOf(started)
+		return err
+	})
+	require.Len(t, ids, 1)
+	running := l.await(instance.Filter{Tags: launch.Tags}, instance.Running)
+	require.Equal(t, ids[0], running.ID)
+	require.NotEmpty(t, running.Address)
+	require.Positive(t, running.CPUs)
+	require.Positive(t, running.MemoryMB)
+	require.False(t, running.Impaired, running.Detail)
+
+	untilDone(t, l.patience, func() error { return l.Finish(ctx, template, ids) })
+	added := map[string]string{instance.TagRevision: "2"}
+	untilDone(t, l.patience, func() error { return l.Tag(ctx, ids[0], added) })
+	l.await(instance.Filter{IDs: ids, Tags: added}, instance.Running)
+
+	untilDone(t, l.patience, func() error { return l.Drain(ctx, template, ids) })
+	untilDone(t, l.patience, func() error { return l.Destroy(ctx, ids) })
+	l.await(instance.Filter{IDs: ids}, instance.Gone)
+	return running
+}
+
+func (l lifecycle) await(filter instance.Filter, state instance.State) (found instance.Instance) {
+	l.t.Helper()
+	untilDone(l.t, l.patience, func() error {
+		listed, err := l.List(l.t.Context(), filter)
+		if err != nil {
+			return err
+		}
+		if len(listed) != 1 || listed[0].State != state {
+			return sdk.Errorf(sdk.Busy, "want one %s instance, have %v", state, listed)
+		}
+		found = listed[0]
+		return nil
+	})
+	return found
+}
+
+// removeLeftovers keeps a failed test from leaving an instance that costs money.
+func (l lifecycle) removeLeftovers(token string) {
+	ctx, cancel := context.WithTimeout(context.Background(), l.patience)
+	defer cancel()
+	left, err := l.List(ctx, instance.Filter{Tags: map[string]string{instance.TagLaunch: token}})
+	assert.NoError(l.t, err)
+	left = slices.DeleteFunc(left, func(i instance.Instance) bool { return i.State == instance.Gone })
+	assert.NoError(l.t, l.Destroy(ctx, idsOf(left)))
+}

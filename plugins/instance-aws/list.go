@@ -1,0 +1,152 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const (
+	pageSize = 1000
+	// idsPerFilter leaves room for tags among the 200 filter values that a call may have.
+	idsPerFilter = 150
+)
+
+var escapeWildcards = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace
+
+// machine is an instance, with what is needed to look up its size.
+type machine struct {
+	instance.Instance
+	instanceType string
+}
+
+func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	machines, err := p.describe(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	// Without the status checks a broken instance would pass for healthy, so their failure fails the list.
+	if err := p.markImpaired(ctx, machines); err != nil {
+		return nil, err
+	}
+	p.fillSizes(ctx, machines)
+	return instancesOf(machines), nil
+}
+
+// describe returns the selected instances in order of ID, without their health or memory.
+func (p *provider) describe(ctx context.Context, filter instance.Filter) ([]machine, error) {
+	var byTags []types.Filter
+	for _, key := range slices.Sorted(maps.Keys(filter.Tags)) {
+		byTags = append(byTags, filterOn("tag:"+key, filter.Tags[key]))
+	}
+	found := map[string]machine{}
+	var err error
+	// The InstanceIds parameter fails the call on one unknown ID. The filter should not.
+	for ids := range slices.Chunk(filter.IDs, idsPerFilter) {
+		if err = p.describeInto(ctx, found, append(byTags, filterOn("instance-id", ids...))); err != nil {
+			break
+		}
+	}
+	if len(filter.IDs) == 0 || hasCode(err, codeNotFound, codeMalformed) {
+		err = p.describeInto(ctx, found, byTags)
+	}
+	if err != nil {
+		return nil, classify(err, "listing instances")
+	}
+
+	ids := filter.IDs
+	if len(ids) == 0 {
+		ids = slices.Collect(maps.Keys(found))
+	}
+	machines := make([]machine, 0, len(found))
+	// EC2's matching is not trusted to be exact, since a match here decides what gets destroyed.
+	exact := instance.Filter{Tags: filter.Tags}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if m, ok := found[id]; ok && exact.Matches(m.Instance) {
+			machines = append(machines, m)
+		}
+	}
+	return machines, nil
+}
+
+// describeInto collects by ID because order is not stable, so an instance can be on two pages.
+func (p *provider) describeInto(ctx context.Context, found map[string]machine, filters []types.Filter) error {
+	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		for _, reservation := range page.Reservations {
+			for _, described := range reservation.Instances {
+				m := toMachine(described)
+				found[m.ID] = m
+			}
+		}
+	}
+	return nil
+}
+
+func filterOn(name string, values ...string) types.Filter {
+	filter := types.Filter{Name: &name}
+	for _, value := range values {
+		filter.Values = append(filter.Values, escapeWildcards(value))
+	}
+	return filter
+}
+
+func toMachine(described types.Instance) machine {
+	m := machine{instanceType: string(described.InstanceType), Instance: instance.Instance{
+		ID:         aws.ToString(described.InstanceId),
+		Address:    cmp.Or(aws.ToString(described.PrivateIpAddress), aws.ToString(described.Ipv6Address)),
+		State:      toState(described.State),
+		Tags:       make(map[string]string, len(described.Tags)),
+		LaunchedAt: aws.ToTime(described.LaunchTime),
+	}}
+	for _, tag := range described.Tags {
+		m.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	m.Name = cmp.Or(m.Tags[nameTag], defaultName(m.Tags), m.ID)
+	if cpu := described.CpuOptions; cpu != nil {
+		m.CPUs = int(aws.ToInt32(cpu.CoreCount) * aws.ToInt32(cpu.ThreadsPerCore))
+	}
+	if reason := described.StateReason; reason != nil && m.State != instance.Pending && m.State != instance.Running {
+		m.Detail = cmp.Or(aws.ToString(reason.Message), aws.ToString(reason.Code))
+	}
+	return m
+}
+
+// toState reads a state that it does not know as Pending, which is neither trusted nor taken for lost.
+func toState(state *types.InstanceState) instance.State {
+	if state == nil {
+		return instance.Pending
+	}
+	switch state.Name {
+	case types.InstanceStateNameRunning:
+		return instance.Running
+	case types.InstanceStateNameShuttingDown, types.InstanceStateNameStopping:
+		return instance.Stopping
+	case types.InstanceStateNameStopped:
+		return instance.Stopped
+	case types.InstanceStateNameTerminated:
+		return instance.Gone
+	default:
+		return instance.Pending
+	}
+}
+
+func instancesOf(machines []machine) []instance.Instance {
+	instances := make([]instance.Instance, len(machines))
+	for i, m := range machines {
+		instances[i] = m.Instance
+	}
+	return instances
+}

@@ -1,0 +1,130 @@
+package aws_test
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/base64"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/internal/ec2fake"
+	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// TestMoto has an emulator that others wrote judge the wire format. Tokens, lag and draining are
+// beyond it, and are left to the fake.
+func TestMoto(t *testing.T) {
+	t.Parallel()
+	account := newMotoAccount(t)
+	p := connect(t, aws.Settings{Region: ec2fake.Region, Endpoint: account.endpoint})
+	require.Equal(t, "aws:123456789012:us-east-1", p.Info().Scope)
+	base := aws.Template{AMI: account.image, InstanceType: "m5.large", SubnetID: account.subnet}
+
+	t.Run("web server", func(t *testing.T) {
+		web := base
+		web.UserData, web.Spot, web.Tags = "#!/bin/sh\necho ü\n", true, map[string]string{"team": "a&b"}
+		web.RootVolume = &aws.RootVolume{VolumeSize: 30, VolumeType: "gp3"}
+		web.TargetGroupARNs = []string{account.targetGroup}
+		ran := lifecycle{provider: p, t: t, patience: time.Minute}.run(web)
+		require.Equal(t, "a&b", ran.Tags["team"])
+		require.Equal(t, 8192, ran.MemoryMB)
+
+		stored, err := account.ec2.DescribeInstanceAttribute(t.Context(), &ec2.DescribeInstanceAttributeInput{InstanceId: &ran.ID, Attribute: "userData"})
+		require.NoError(t, err)
+		require.Equal(t, base64.StdEncoding.EncodeToString([]byte(web.UserData)), *stored.UserData.Value)
+	})
+
+	t.Run("member", func(t *testing.T) {
+		member := base
+		member.Volumes = []aws.Volume{{VolumeID: account.volume, DeviceName: "/dev/sdf"}}
+		for _, member.PrivateIP = range []string{"10.0.0.10", "10.0.0.11"} { // moto never frees an address
+			require.Equal(t, member.PrivateIP, lifecycle{provider: p, t: t, patience: time.Minute}.run(member).Address)
+		}
+		kept, err := account.ec2.DescribeVolumes(t.Context(), &ec2.DescribeVolumesInput{VolumeIds: []string{account.volume}})
+		require.NoError(t, err)
+		require.Equal(t, types.VolumeStateAvailable, kept.Volumes[0].State)
+	})
+
+	t.Run("launch template", func(t *testing.T) {
+		template := aws.Template{LaunchTemplate: &aws.LaunchTemplate{Name: "base", Version: 1}, InstanceType: "m5.large", SubnetID: account.subnet}
+		lifecycle{provider: p, t: t, patience: time.Minute}.run(template)
+	})
+
+	t.Run("absent and protected", func(t *testing.T) {
+		r := rig{provider: p, t: t}
+		protected, other := r.create(base, 1)[0], r.create(base, 1)[0]
+		_, err := account.ec2.ModifyInstanceAttribute(t.Context(), &ec2.ModifyInstanceAttributeInput{
+			InstanceId: &protected, DisableApiTermination: &types.AttributeBooleanValue{Value: new(true)},
+		})
+		require.NoError(t, err)
+		require.ErrorContains(t, p.Destroy(t.Context(), []string{"i-0123456789abcdef0", protected, other}), protected+" has termination protection")
+		require.Equal(t, instance.Running, r.get(protected).State)
+		require.Equal(t, instance.Gone, r.get(other).State)
+	})
+}
+
+// motoAccount holds what a user would have made before running Remuda.
+type motoAccount struct {
+	ec2                                          *ec2.Client
+	endpoint, image, subnet, volume, targetGroup string
+}
+
+func newMotoAccount(t *testing.T) motoAccount {
+	ctx, endpoint, zone := t.Context(), startMoto(t), new(ec2fake.Region+"a")
+	cfg := lo.Must(config.LoadDefaultConfig(ctx, config.WithRegion(ec2fake.Region), config.WithBaseEndpoint(endpoint)))
+	client := ec2.NewFromConfig(cfg)
+
+	image := lo.Must(client.DescribeImages(ctx, &ec2.DescribeImagesInput{Owners: []string{"amazon"}})).Images[0].ImageId
+	vpc := lo.Must(client.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16")})).Vpc.VpcId
+	subnet := lo.Must(client.CreateSubnet(ctx, &ec2.CreateSubnetInput{VpcId: vpc, CidrBlock: new("10.0.0.0/16"), AvailabilityZone: zone}))
+	volume := lo.Must(client.CreateVolume(ctx, &ec2.CreateVolumeInput{AvailabilityZone: zone, Size: new(int32(10))}))
+	lo.Must(client.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new("base"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: image},
+	}))
+	group := lo.Must(elb.NewFromConfig(cfg).CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
+		Name: new("web"), VpcId: vpc, Protocol: "HTTP", Port: new(int32(80)),
+	}))
+	return motoAccount{
+		ec2: client, endpoint: endpoint, image: *image,
+		subnet: *subnet.Subnet.SubnetId, volume: *volume.VolumeId, targetGroup: *group.TargetGroups[0].TargetGroupArn,
+	}
+}
+
+var motoAddress = regexp.MustCompile(`Running on (http://127\.0\.0\.1:[0-9]+)`)
+
+// startMoto serves moto on a free loopback port until the test ends.
+func startMoto(t *testing.T) (endpoint string) {
+	program, err := exec.LookPath(cmp.Or(os.Getenv("MOTO_SERVER"), "moto_server"))
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("put moto_server on PATH, or name it in MOTO_SERVER")
+	}
+	require.NoError(t, err)
+
+	server := exec.CommandContext(t.Context(), program, "-H", "127.0.0.1", "-p", "0")
+	log, err := server.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() }) // The test's context has killed it by then.
+
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if match := motoAddress.FindStringSubmatch(lines.Text()); match != nil {
+			go io.Copy(io.Discard, log) //nolint:errcheck // This only keeps moto from blocking on its log.
+			return match[1]
+		}
+		t.Log(lines.Text())
+	}
+	t.Fatal("moto ended without serving")
+	return ""
+}

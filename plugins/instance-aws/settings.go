@@ -1,0 +1,50 @@
+package aws
+
+import (
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+// Settings say which account and region to use.
+type Settings struct {
+	Region     string        `remuda:"region" doc:"The region. By default, that of the environment or the profile."`
+	Profile    string        `remuda:"profile" doc:"A profile in the shared AWS configuration."`
+	AssumeRole *AssumeRole   `remuda:"assume_role" doc:"A role to assume with the credentials found."`
+	Endpoint   string        `remuda:"endpoint" doc:"One URL for EC2, ELB and STS, such as an emulator's."`
+	ListLag    time.Duration `remuda:"list_lag" default:"5m" doc:"The longest that EC2 may take to show a change."`
+}
+
+// AssumeRole names a role to act as.
+type AssumeRole struct {
+	RoleARN     string `remuda:"role_arn,required" doc:"The role's ARN."`
+	SessionName string `remuda:"session_name" default:"remuda" doc:"The name that CloudTrail shows."`
+	ExternalID  string `remuda:"external_id,sensitive" doc:"The external ID that the role's trust policy asks for."`
+}
+
+// Validate checks the settings offline.
+func (s Settings) Validate() error {
+	var found problems
+	if s.Endpoint != "" {
+		u, err := url.Parse(s.Endpoint)
+		if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			found.add("endpoint", "%q is not an http or https URL", s.Endpoint)
+		}
+	}
+	if s.AssumeRole != nil && !isARN(s.AssumeRole.RoleARN, "iam", "role/") {
+		found.add("assume_role.role_arn", "%q is not like arn:aws:iam::123456789012:role/NAME", s.AssumeRole.RoleARN)
+	}
+	if s.ListLag < 0 {
+		found.add("list_lag", "must not be negative")
+	}
+	return errors.Join(found...)
+}
+
+// problems collects what is wrong, so that a user sees all of it at once.
+type problems []error
+
+func (p *problems) add(field, format string, args ...any) {
+	*p = append(*p, sdk.FieldErrorf(field, format, args...))
+}

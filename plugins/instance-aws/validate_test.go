@@ -1,0 +1,115 @@
+package aws_test
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/internal/ec2fake"
+	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+var asMember = instance.Use{Member: "db-0"}
+
+func faultyFields(err error) (fields []string) {
+	for _, problem := range err.(interface{ Unwrap() []error }).Unwrap() {
+		classified, _ := errors.AsType[*sdk.Error](problem)
+		fields = append(fields, classified.Field)
+	}
+	return fields
+}
+
+func manyTags(n int) map[string]string {
+	tags := map[string]string{}
+	for i := range n {
+		tags[fmt.Sprint("key", i)] = ""
+	}
+	return tags
+}
+
+func TestValidateNamesTheField(t *testing.T) {
+	type T = aws.Template
+	for _, c := range []struct {
+		field string
+		edit  func(*T)
+	}{
+		{"ami", func(t *T) { t.AMI = "" }},
+		{"ami", func(t *T) { t.AMI = "resolve:ssm:/latest" }},
+		{"ami", func(t *T) { t.AMI += "\n" }},
+		{"instance_type", func(t *T) { t.InstanceType = "" }},
+		{"instance_type", func(t *T) { t.InstanceType = "large" }},
+		{"launch_template", func(t *T) { t.LaunchTemplate = &aws.LaunchTemplate{Version: 1} }},
+		{"launch_template", func(t *T) { t.LaunchTemplate = &aws.LaunchTemplate{ID: "lt-1", Name: "base", Version: 1} }},
+		{"launch_template.version", func(t *T) { t.LaunchTemplate = &aws.LaunchTemplate{Name: "base"} }},
+		{"subnet_id", func(t *T) { t.SubnetID = "vpc-1" }},
+		{"subnet_id", func(t *T) { t.SubnetID, t.PrivateIP = "", "10.0.0.5" }},
+		{"security_group_ids.1", func(t *T) { t.SecurityGroupIDs = []string{"sg-1", "default"} }},
+		{"user_data", func(t *T) { t.UserData = strings.Repeat("ü", 8193) }},
+		{"user_data_base64", func(t *T) { t.UserDataBase64 = base64.StdEncoding.EncodeToString(make([]byte, 16385)) }},
+		{"user_data_base64", func(t *T) { t.UserDataBase64 = "#!/bin/sh" }},
+		{"user_data_base64", func(t *T) { t.UserData, t.UserDataBase64 = "a", "YQ==" }},
+		{"root_volume", func(t *T) {
+			t.AMI, t.LaunchTemplate, t.RootVolume = "", &aws.LaunchTemplate{Name: "base", Version: 1}, &aws.RootVolume{}
+		}},
+		{"root_volume.volume_size", func(t *T) { t.RootVolume = &aws.RootVolume{VolumeSize: 1 << 32} }},
+		{"root_volume.volume_type", func(t *T) { t.RootVolume = &aws.RootVolume{VolumeType: "st1"} }},
+		{"root_volume.kms_key_id", func(t *T) { t.RootVolume = &aws.RootVolume{KMSKeyID: "alias/disks"} }},
+		{"metadata_options.http_tokens", func(t *T) { t.MetadataOptions = &aws.MetadataOptions{HTTPTokens: "v2"} }},
+		{"metadata_options.http_put_response_hop_limit", func(t *T) { t.MetadataOptions = &aws.MetadataOptions{HopLimit: 65} }},
+		{"spot_max_price", func(t *T) { t.SpotMaxPrice = "$1" }},
+		{"tags", func(t *T) { t.Tags = manyTags(44) }},
+		{"tags", func(t *T) { t.Tags = map[string]string{"AWS:owner": "x"} }},
+		{"tags", func(t *T) { t.Tags = map[string]string{instance.TagGroup: "other"} }},
+		{"tags", func(t *T) { t.Tags = map[string]string{strings.Repeat("k", 128): ""} }},
+		{"tags", func(t *T) { t.Tags = map[string]string{"k": strings.Repeat("v", 257)} }},
+		{"tags", func(t *T) {
+			t.Tags, t.MetadataOptions = map[string]string{"a/b": ""}, &aws.MetadataOptions{ExposeTags: true}
+		}},
+		{"private_ip", func(t *T) { t.PrivateIP = "10.0.0.5/24" }},
+		{"volumes.0.device_name", func(t *T) { t.Volumes = []aws.Volume{{VolumeID: "vol-1", DeviceName: "/dev/nvme1n1"}} }},
+		{"volumes.1.volume_id", func(t *T) { *t = withVolumes("vol-1", "vol-1") }},
+		{"volumes.1.device_name", func(t *T) { *t = withVolumes("vol-1", "vol-2"); t.Volumes[1].DeviceName = "/dev/sdf" }},
+		{"target_group_arns.0", func(t *T) { t.TargetGroupARNs = []string{"web"} }},
+	} {
+		t.Run(c.field, func(t *testing.T) {
+			err := with(c.edit).Validate(asMember)
+			require.Error(t, err)
+			require.Equal(t, []string{c.field}, faultyFields(err))
+		})
+	}
+}
+
+func TestScalerCannotHaveAnAddressOrDisk(t *testing.T) {
+	member := withVolumes("vol-1")
+	member.PrivateIP = "10.0.0.5"
+	require.NoError(t, member.Validate(asMember))
+	require.Equal(t, []string{"private_ip", "volumes"}, faultyFields(member.Validate(instance.Use{})))
+}
+
+func TestTemplateAtEveryLimitIsValidAndLaunches(t *testing.T) {
+	r := newRig(t, ec2fake.Options{})
+	launch := newLaunch(with(func(t *aws.Template) {
+		t.UserData = strings.Repeat("x", 16384)
+		t.Tags = manyTags(42)
+		t.Tags[strings.Repeat("ü", 127)] = strings.Repeat("ü", 256)
+	}), 1)
+	for _, key := range []string{instance.TagMember, instance.TagPlacement, instance.TagRevision} {
+		launch.Tags[key] = "x"
+	}
+	require.NoError(t, launch.Template.Validate(asMember))
+	_, err := r.Create(t.Context(), launch)
+	require.NoError(t, err)
+	require.Len(t, r.cloud.Live()[0].Tags, 50)
+}
+
+func TestSettingsValidate(t *testing.T) {
+	require.NoError(t, aws.Settings{Endpoint: "http://127.0.0.1:5000", AssumeRole: &aws.AssumeRole{RoleARN: ec2fake.Role}}.Validate())
+	bad := aws.Settings{Endpoint: "localhost:5000", AssumeRole: &aws.AssumeRole{RoleARN: "admin"}, ListLag: -1}
+	require.Equal(t, []string{"endpoint", "assume_role.role_arn", "list_lag"}, faultyFields(bad.Validate()))
+}
