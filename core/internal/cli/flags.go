@@ -37,6 +37,19 @@ func (c *choice) Set(word string) error {
 	return nil
 }
 
+// addFormatFlag adds --format, which takes table, json or one of the other words.
+func (a *app) addFormatFlag(cmd *cobra.Command, others ...string) *choice {
+	format := addChoiceFlag(cmd, "format", append([]string{"table", "json"}, others...)...)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if a.json && slices.Contains(others, format.word) {
+			return usageError(cmd, fmt.Errorf("give either --json or --format %s", format))
+		}
+		a.json = a.json || format.word == "json"
+		return nil
+	}
+	return format
+}
+
 // addVariableFlags is for commands that evaluate a configuration.
 func addVariableFlags(cmd *cobra.Command, options *config.Options) {
 	options.Environ = os.Environ()

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -22,13 +21,9 @@ func (a *app) nodesCommand() *cobra.Command {
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 	}
-	format := addChoiceFlag(cmd, "format", "table", "json", "ansible", "hosts")
+	format := a.addFormatFlag(cmd, "ansible", "hosts")
 	inService := cmd.Flags().Bool("in-service", false, "only nodes that are healthy and not on their way out")
 	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
-		if a.json && format.word != "table" && format.word != "json" {
-			return usageError(cmd, errors.New("give either --json or --format"))
-		}
-		a.json = a.json || format.word == "json"
 		nodes, err := core.Nodes(ctx)
 		if err != nil {
 			return err

@@ -93,11 +93,11 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	section("Work with files", a.fmtCommand(), a.planCommand(), a.applyCommand())
+	section("Work with files", a.initCommand(), a.fmtCommand(), a.planCommand(), a.applyCommand())
 	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.nodesCommand(), a.uiCommand())
 	section("Change a group", append(a.groupCommands(), a.rolloutCommand())...)
 	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand())
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.pluginCommand(), a.versionCommand())
 	return root
 }
 
