@@ -20,7 +20,7 @@ const pluginNaming = "A plugin is named by its type (process), kind and type (in
 func (a *app) pluginCommand() *cobra.Command {
 	host := new(pluginhost.Host)
 	cmd := parent("plugin", "List, describe, write and test plugins",
-		a.pluginListCommand(host), a.pluginSchemaCommand(host), a.pluginNewCommand())
+		a.pluginListCommand(host), a.pluginSchemaCommand(host), a.pluginNewCommand(), a.pluginTestCommand(host))
 	addPluginDirFlag(cmd, &host.Dirs)
 	return cmd
 }

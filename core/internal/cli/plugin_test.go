@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"go/format"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+func goTool(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := exec.Command("go", args...).CombinedOutput()
+	require.NoError(t, err, "go %s:\n%s", args, out)
+	return string(out)
+}
+
+// scaffolded writes and builds a plugin outside the checkout, and moves into its folder.
+func scaffolded(t *testing.T, kind string) (binary string) {
+	t.Helper()
+	checkout := testbin.Root(t)
+	t.Setenv("GOPROXY", "off") // the checkout's own build has fetched all that the SDK needs
+	t.Chdir(t.TempDir())
+	got := remuda(t, "plugin", "new", kind, "my-own", "--sdk", checkout)
+	require.Equal(t, result{stdout: got.stdout}, got)
+	t.Chdir("remuda-" + kind + "-my-own")
+	goTool(t, "build")
+	return "./remuda-" + kind + "-my-own"
+}
+
+func TestANewPluginOfEachKindWorks(t *testing.T) {
+	for _, kind := range []string{"instance", "elector", "state"} {
+		t.Run(kind, func(t *testing.T) {
+			binary := scaffolded(t, kind)
+			assert.NotRegexp(t, `aws|cloud\.google|hashicorp/hcl|go-cty|etcd`, goTool(t, "list", "-deps", "-test"))
+			goTool(t, "test")
+			assert.Equal(t, result{}, remuda(t, "fmt", "--check"))
+			sources, _ := filepath.Glob("*.go")
+			for _, source := range sources {
+				formatted, err := format.Source([]byte(readFile(t, source)))
+				require.NoError(t, err)
+				assert.Equal(t, string(formatted), readFile(t, source))
+			}
+			if kind == "instance" {
+				assert.Equal(t, []string{"main.go", "main_test.go"}, sources)
+				assert.LessOrEqual(t, strings.Count(readFile(t, "main.go"), "\n"), 120)
+			}
+
+			tested := remuda(t, "plugin", "test", binary, "--peer", "--json")
+			assert.Zero(t, tested.code, tested.stderr)
+			assert.Contains(t, tested.stderr, "example.hcl")
+			assert.NotEmpty(t, decode[suiteResult](t, tested).Checks)
+		})
+	}
+}
+
+func TestPluginTestExplainsABrokenRule(t *testing.T) {
+	binary := scaffolded(t, "instance")
+	careless := strings.Replace(readFile(t, "main.go"), " && filter.Matches(machine)", "", 1)
+	require.NoError(t, os.WriteFile("main.go", []byte(careless), 0o644))
+	goTool(t, "build")
+
+	got := remuda(t, "plugin", "test", binary, "--timeout", "2s")
+	assert.Equal(t, 1, got.code)
+	assert.Regexp(t, `(?s)FAIL  filter.*The rule: `, got.stdout)
+}
+
+func TestPluginTestSaysWhatIsMissing(t *testing.T) {
+	process := testbin.Build(t, "plugins/instance-process/cmd/remuda-instance-process")
+	assert.Contains(t, remuda(t, "plugin", "test", process).stderr, "--template command=VALUE")
+	assert.Contains(t, remuda(t, "plugin", "test", process, "--template", "command=sleep").stderr, "must be JSON")
+	assert.Contains(t, remuda(t, "plugin", "test", process, "--setting", "folder=x").stderr, `"folder" is not a name`)
+}
+
+func TestScaffoldsOverwriteNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.Zero(t, remuda(t, "init").code)
+	require.Zero(t, remuda(t, "plugin", "new", "state", "x").code)
+	for _, file := range []string{"remuda.hcl", "remuda-state-x/main.go"} {
+		require.NoError(t, os.WriteFile(file, []byte("mine"), 0o644))
+		assert.Contains(t, remuda(t, "init").stderr, "left as it is")
+		assert.Contains(t, remuda(t, "plugin", "new", "state", "x").stderr, "left as it is")
+		assert.Equal(t, "mine", readFile(t, file))
+	}
+	for _, args := range [][]string{{"cloud", "y"}, {"state", "../y"}, {"state", "Y"}, {"state", "y", "--sdk", "."}} {
+		assert.Equal(t, 1, remuda(t, append([]string{"plugin", "new"}, args...)...).code, args)
+	}
+	left, _ := filepath.Glob("*")
+	assert.Equal(t, []string{"remuda-state-x", "remuda.hcl"}, left)
+}
+
+func TestPluginSchemaFindsAPluginByAnyOfItsNames(t *testing.T) {
+	mock := testbin.Build(t, "plugins/instance-mock/cmd/remuda-instance-mock")
+	for _, name := range [][]string{{"mock"}, {"instance", "mock"}, {"instance-mock"}, {"instance.mock"}, {"remuda-instance-mock"}, {mock}} {
+		got := remuda(t, append([]string{"plugin", "schema", "--json", "--plugin-dir", filepath.Dir(mock)}, name...)...)
+		assert.Equal(t, "dir", decode[schema.Plugin](t, got).Settings[0].Name)
+	}
+	assert.Contains(t, remuda(t, "plugin", "schema", "mokc", "--plugin-dir", filepath.Dir(mock)).stderr, "instance-mock")
+}
+
+func TestSchemaAsMarkdown(t *testing.T) {
+	disk := schema.Type{Kind: schema.Block, Fields: []schema.Field{{Name: "id", Type: schema.Type{Kind: schema.String}, Required: true}}}
+	var out strings.Builder
+	drawFieldMarkdown(display.New(&out), "Template", flattenFields("", []schema.Field{
+		{Name: "disks", Type: schema.Type{Kind: schema.List, Elem: &disk}, Doc: "Either a|b,\nor <c>."},
+		{Name: "key", Type: schema.Type{Kind: schema.String}, Default: "k", Sensitive: true},
+	}))
+	assert.Equal(t, "### Template\n\n| Name | Type | Default | Description |\n|---|---|---|---|\n"+
+		"| `disks` | blocks |  | Either a\\|b, or \\<c>. |\n"+
+		"| `disks.id` | string | required |  |\n"+
+		"| `key` | string | `k` | Sensitive. |\n", out.String())
+}
