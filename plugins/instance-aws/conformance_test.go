@@ -1,0 +1,21 @@
+package aws_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/remuda/remuda/internal/ec2fake"
+	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/sdk/conformance"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	const moment = 40 * time.Millisecond
+	cloud := ec2fake.Start(t, ec2fake.Options{
+		ListLag: moment, BootTime: moment, StopTime: moment, CheckTime: moment, DrainTime: moment, PageSize: 5,
+	})
+	conformance.Instance(t, aws.New,
+		conformance.Values{"region": ec2fake.Region, "endpoint": cloud.URL, "list_lag": "100ms"},
+		conformance.Values{"ami": ec2fake.ImageV1, "instance_type": "t3.micro", "target_group_arns": []string{ec2fake.TargetGroup}})
+}
