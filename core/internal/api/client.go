@@ -72,13 +72,12 @@ func post[Response any](ctx context.Context, c *Client, path string, body any, c
 
 func call[Response any](ctx context.Context, c *Client, r request) (result Response, cursor Cursor, err error) {
 	for giveUp := time.Now().Add(patience); ; {
+		refusal := err
 		cursor, err = c.exchange(ctx, r, &result)
-		if !errors.Is(err, fleet.ErrUnavailable) || time.Now().After(giveUp) {
-			return result, cursor, err
+		if refusal != nil && ctx.Err() != nil && errors.Is(err, ErrUnreachable) {
+			return result, cursor, refusal // it says more than that time ran out
 		}
-		select {
-		case <-time.After(2 * pace):
-		case <-ctx.Done():
+		if !errors.Is(err, fleet.ErrUnavailable) || time.Now().After(giveUp) || !sleep(ctx, 2*pace) {
 			return result, cursor, err
 		}
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
+// partingGrace is how long a core that has stopped leading may take to answer a change that it was sent.
+const partingGrace = 10 * time.Second
+
 var errForeignToken = errors.New("the leader refused this core's token; give every core the same REMUDA_TOKEN")
 
 // askLeader has the leader answer a request that changes nothing.
@@ -54,9 +57,13 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, 
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	if !changes {
-		go s.cancelOnceDeposed(ctx, cancel, leader)
-	}
+	go func() {
+		s.awaitDeposal(ctx, leader)
+		if changes {
+			sleep(ctx, partingGrace)
+		}
+		cancel()
+	}()
 	traced, connected := traceConnection(ctx)
 
 	proxy := httputil.ReverseProxy{
@@ -97,18 +104,21 @@ func forwardingError(err error, leader string, mayHaveChanged bool) error {
 	}
 }
 
-// cancelOnceDeposed frees a read from a frozen leader as soon as another core leads.
-func (s *Server) cancelOnceDeposed(ctx context.Context, cancel context.CancelFunc, leader string) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+// awaitDeposal returns when the leader no longer leads, so that no request hangs on a frozen one.
+func (s *Server) awaitDeposal(ctx context.Context, leader string) {
+	for sleep(ctx, time.Second) {
 		if current, err := s.backend.Leader(ctx); err != nil || current != leader {
-			cancel()
+			return
 		}
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/cli/display"
+	"github.com/remuda/remuda/core/internal/fleet"
 )
 
 const completionTimeout = 2 * time.Second
@@ -29,18 +30,25 @@ func (a *app) completeFromCore(cmd *cobra.Command, args []string, typed string) 
 	offer := func(choice, description string) {
 		choices = append(choices, cobra.CompletionWithDesc(display.Clean(choice), display.Clean(description)))
 	}
-	switch strings.Trim(names[len(args)], "[]") {
-	case "GROUP":
+	switch name := strings.Trim(names[len(args)], "[]"); {
+	case name == "GROUP":
 		status, _, _ := core.Status(ctx, api.Read{})
 		for _, group := range status.Groups {
 			offer(group.Name, string(group.Phase))
 		}
-	case "ID":
+	case name == "ID" && cmd.Name() == string(fleet.VerbAdopt):
+		nodes, _ := core.Nodes(ctx)
+		for _, node := range nodes {
+			if !node.Managed {
+				offer(node.ID, node.Name)
+			}
+		}
+	case name == "ID":
 		group, _, _ := core.Group(ctx, args[0], api.Read{})
 		for _, instance := range group.Instances {
 			offer(instance.ID, strings.TrimSpace(instance.Member+" "+string(instance.Health)))
 		}
-	case "INTENT":
+	case name == "INTENT":
 		group, _, _ := core.Group(ctx, args[0], api.Read{})
 		for _, intent := range group.Intents {
 			offer(intent.ID, intent.Kind)

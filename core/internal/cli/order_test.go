@@ -133,6 +133,11 @@ func TestATimeoutSaysWhatItWasWaitingOn(t *testing.T) {
 	assert.LessOrEqual(t, core.Count("Status"), 2, "an idle wait must not poll")
 }
 
+func TestATimeoutWithNoLeaderSaysWhy(t *testing.T) {
+	startCore(t, apitest.State{LeaderErr: fleet.Refuse(fleet.ErrUnavailable, "etcd is down")})
+	assert.Equal(t, "Error: timed out after 1.5s\n       etcd is down\n", remuda(t, "wait", "--timeout", "1.5s").stderr)
+}
+
 func TestExportLosesNothing(t *testing.T) {
 	core := startCore(t, apitest.State{Ledger: []byte(`{"version":1}`)})
 	file := writeFile(t, "backup.json", "yesterday")

@@ -27,10 +27,10 @@ func goTool(t *testing.T, args ...string) string {
 func scaffolded(t *testing.T, kind string) (binary string) {
 	t.Helper()
 	checkout := testbin.Root(t)
-	t.Setenv("GOPROXY", "off") // the checkout's own build has fetched all that the SDK needs
 	t.Chdir(t.TempDir())
 	got := remuda(t, "plugin", "new", kind, "my-own", "--sdk", checkout)
-	require.Equal(t, result{stdout: got.stdout}, got)
+	require.Zero(t, got.code)
+	require.Empty(t, got.stderr)
 	t.Chdir("remuda-" + kind + "-my-own")
 	goTool(t, "build")
 	return "./remuda-" + kind + "-my-own"

@@ -53,7 +53,7 @@ func (w Wait) Run(ctx context.Context) (Report, error) {
 		switch {
 		case err == nil:
 			return f.report, nil
-		case ctx.Err() != nil:
+		case ctx.Err() != nil && !errors.Is(err, fleet.ErrUnavailable):
 			return f.report, ctx.Err()
 		case !f.mayPass(err):
 			return f.report, err
