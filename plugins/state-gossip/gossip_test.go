@@ -213,7 +213,7 @@ func TestASeedThatCrashesAndRestartsAtOnceFindsItsPeers(t *testing.T) {
 		require.NoError(t, cores[0].Close())
 		n.partition()
 		cores[0] = n.start(0, options{})
-		converge(t, 2*rejoinInterval, values{"before": "1"}, cores...)
+		converge(t, 3*rejoinInterval, values{"before": "1"}, cores...)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -60,7 +61,7 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (state.Provider, e
 }
 
 func start(ctx context.Context, env sdk.Env, settings Settings, h host) (*provider, error) {
-	config, err := settings.check(ctx)
+	config, err := settings.check(func(e endpoint) ([]netip.AddrPort, error) { return e.resolve(ctx) })
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,16 @@ type config struct {
 	keyring *memberlist.Keyring
 }
 
-func (s Settings) check(ctx context.Context) (config, error) {
+// Validate checks all that it can without the network, so it takes DNS names on trust.
+func (s Settings) Validate() error {
+	_, err := s.check(func(e endpoint) ([]netip.AddrPort, error) { return []netip.AddrPort{e.literal()}, nil })
+	return err
+}
+
+// resolver returns at least one address, or an error.
+type resolver func(endpoint) ([]netip.AddrPort, error)
+
+func (s Settings) check(resolve resolver) (config, error) {
 	var c config
 	var problems []error
 	note := func(field string, err error) {
@@ -50,10 +59,10 @@ func (s Settings) check(ctx context.Context) (config, error) {
 		}
 	}
 	var err error
-	c.bind, err = resolveOne(ctx, cmp.Or(s.Bind, defaultBind), defaultPort)
+	c.bind, err = resolve.own(cmp.Or(s.Bind, defaultBind), defaultPort)
 	note("bind", err)
 	if s.Advertise != "" {
-		if c.advertise, err = resolveOne(ctx, s.Advertise, 0); c.advertise.Addr().IsUnspecified() {
+		if c.advertise, err = resolve.own(s.Advertise, 0); c.advertise.Addr().IsUnspecified() {
 			err = fmt.Errorf("%q is not an address that another core can reach", s.Advertise)
 		}
 		note("advertise", err)
@@ -65,9 +74,7 @@ func (s Settings) check(ctx context.Context) (config, error) {
 		seed, err := parseEndpoint(text, defaultPort)
 		note(fmt.Sprintf("join.%d", i), err)
 		c.seeds = append(c.seeds, seed)
-		if address, err := netip.ParseAddr(seed.host); err == nil {
-			addresses = append(addresses, address)
-		}
+		addresses = append(addresses, seed.literal().Addr())
 	}
 	keys := make([][]byte, len(s.Keys))
 	for i, text := range s.Keys {
@@ -123,10 +130,16 @@ func parseEndpoint(text string, port uint16) (endpoint, error) {
 	return endpoint{host, uint16(number)}, nil
 }
 
+// literal is not valid if the host is a name.
+func (e endpoint) literal() netip.AddrPort {
+	address, _ := netip.ParseAddr(e.host)
+	return netip.AddrPortFrom(address.Unmap(), e.port)
+}
+
 // resolve returns at least one address, IPv4 first.
 func (e endpoint) resolve(ctx context.Context) ([]netip.AddrPort, error) {
-	if address, err := netip.ParseAddr(e.host); err == nil { // the resolver would add 0.0.0.0 to ::
-		return []netip.AddrPort{netip.AddrPortFrom(address.Unmap(), e.port)}, nil
+	if address := e.literal(); address.IsValid() { // a look-up would add 0.0.0.0 to ::
+		return []netip.AddrPort{address}, nil
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", e.host)
 	resolved := make([]netip.AddrPort, len(addresses))
@@ -137,8 +150,8 @@ func (e endpoint) resolve(ctx context.Context) ([]netip.AddrPort, error) {
 	return resolved, err
 }
 
-// resolveOne reads one of this core's own addresses, where ":7946" means every IPv4 interface.
-func resolveOne(ctx context.Context, text string, port uint16) (netip.AddrPort, error) {
+// own reads one of this core's own addresses, where ":7946" means every IPv4 interface.
+func (resolve resolver) own(text string, port uint16) (netip.AddrPort, error) {
 	if strings.LastIndex(text, ":") == 0 {
 		text = "0.0.0.0" + text
 	}
@@ -146,7 +159,7 @@ func resolveOne(ctx context.Context, text string, port uint16) (netip.AddrPort, 
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
-	addresses, err := e.resolve(ctx)
+	addresses, err := resolve(e)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}

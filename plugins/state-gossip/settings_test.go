@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"errors"
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,7 +31,7 @@ func TestBadSettingsNameTheirField(t *testing.T) {
 		{Settings{Advertise: "0.0.0.0:1", Keys: keys}, "advertise", "another core can reach"},
 		{Settings{Bind: "[::]:7946", Keys: keys}, "advertise", "required"},
 	} {
-		_, err := c.settings.check(t.Context())
+		err := c.settings.Validate()
 		problem, ok := errors.AsType[*sdk.Error](err)
 		require.True(t, ok, "%+v", c.settings)
 		assert.Equal(t, c.field, problem.Field)
@@ -40,7 +41,8 @@ func TestBadSettingsNameTheirField(t *testing.T) {
 }
 
 func TestSettingsAreReadAsPeopleTypeThem(t *testing.T) {
-	c, err := Settings{Join: []string{" 127.0.0.2 ", "::1", "[::1]:80", "cores.example"}, Keys: []string{oldKey + "\r\n"}}.check(t.Context())
+	c, err := Settings{Join: []string{" 127.0.0.2 ", "::1", "[::1]:80", "cores.example"}, Keys: []string{oldKey + "\r\n"}}.
+		check(func(e endpoint) ([]netip.AddrPort, error) { return e.resolve(t.Context()) })
 	require.NoError(t, err)
 	assert.Equal(t, "127.0.0.1:7946", c.bind.String())
 	assert.Equal(t, []endpoint{{"127.0.0.2", 7946}, {"::1", 7946}, {"::1", 80}, {"cores.example", 7946}}, c.seeds)
