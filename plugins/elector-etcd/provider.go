@@ -38,7 +38,7 @@ type provider struct {
 
 // New returns the provider without waiting for etcd.
 func New(_ context.Context, env sdk.Env, settings Settings) (elector.Provider, error) {
-	if err := settings.validate(); err != nil {
+	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
 	client, err := newClient(settings)

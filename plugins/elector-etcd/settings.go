@@ -36,7 +36,8 @@ const (
 	maxTTL = time.Hour
 )
 
-func (s Settings) validate() error {
+// Validate checks all that needs no file or network.
+func (s Settings) Validate() error {
 	var problems []error
 	if len(s.Endpoints) == 0 {
 		problems = append(problems, sdk.FieldErrorf("endpoints", `name at least one, such as "127.0.0.1:2379"`))
