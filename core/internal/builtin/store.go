@@ -56,11 +56,15 @@ func openStore(path string, durable bool) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
+	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}
+	if !durable {
+		options.NoSync, options.NoGrowSync = true, true
+		// Each time the mapping grows, bbolt copies the whole pending write. This costs only address space.
+		options.InitialMmapSize = 256 << 20
+	}
 	s := &store{}
 	err = guard(func() (err error) {
-		s.db, err = bolt.Open(path, 0o600, &bolt.Options{
-			Timeout: time.Second, FreelistType: bolt.FreelistMapType, NoSync: !durable, NoGrowSync: !durable,
-		})
+		s.db, err = bolt.Open(path, 0o600, options)
 		if _, system := errors.AsType[syscall.Errno](err); err == nil || system || errors.Is(err, bolterrors.ErrTimeout) {
 			return err
 		}
