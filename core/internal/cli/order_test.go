@@ -86,6 +86,8 @@ func TestMistypedCommandsReachNoCore(t *testing.T) {
 		"GROUP is empty":            {"wait", ""},
 		"PATH is empty":             {"apply", "--yes", "--prune", ""},
 		`unexpected argument "db"`:  {"destroy", "web", "db", "--yes"},
+		`did you mean "status"`:     {"stauts"},
+		`unknown command "tcsh"`:    {"completion", "tcsh"},
 		`did you mean "promote"`:    {"rollout", "promot", "web"},
 		`did you mean "step-down"`:  {"cluster", "stepdown"},
 		"--timeout is negative":     {"resume", "web", "--timeout", "-1s"},

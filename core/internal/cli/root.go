@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,13 +45,14 @@ type app struct {
 	json    bool
 }
 
+// Help lists commands in the order that people need them.
+func init() { cobra.EnableCommandSorting = false }
+
 // Main runs the command that args name, and returns its exit code.
 func Main(ctx context.Context, args []string, streams Streams) int {
 	a := &app{streams: streams, stdout: display.New(streams.Out), stderr: display.New(streams.Err)}
 	root := a.rootCommand()
 	root.SetArgs(args)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
 
 	err := cmp.Or(root.ExecuteContext(ctx), a.stdout.Err())
 	if err == nil {
@@ -77,6 +77,9 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	onlyHoldsOthers(root)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	root.SetVersionTemplate("remuda {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
 
@@ -98,6 +101,10 @@ func (a *app) rootCommand() *cobra.Command {
 	section("Change a group", append(a.groupCommands(), a.rolloutCommand())...)
 	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand())
 	root.AddCommand(a.pluginCommand(), a.versionCommand())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		onlyHoldsOthers(completion)
+	}
 	return root
 }
 
@@ -138,55 +145,4 @@ func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nUsage: %s\nSee `%s --help`.", err, cmd.UseLine(), cmd.CommandPath()) //nolint:staticcheck // it is shown as it is
-}
-
-// argsAsInUse checks a command's arguments against its Use line, such as "scale GROUP N" or "status [GROUP]".
-func argsAsInUse(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	for i, name := range names {
-		switch {
-		case i >= len(args) && !strings.HasPrefix(name, "["):
-			return usageError(cmd, fmt.Errorf("%s is missing", name))
-		case i < len(args) && args[i] == "": // an unset shell variable must not come to mean "everything"
-			return usageError(cmd, fmt.Errorf("%s is empty", strings.Trim(name, "[].")))
-		}
-	}
-	if len(args) > len(names) && !strings.Contains(cmd.Use, "...") {
-		return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
-	}
-	return nil
-}
-
-// parent returns a command that only holds others, and that fails on a name which is none of them.
-func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:                        name,
-		Short:                      short,
-		SuggestionsMinimumDistance: 2,
-		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			hint := ""
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				hint = fmt.Sprintf("; did you mean %q?", near[0])
-			}
-			return usageError(cmd, fmt.Errorf("unknown command %q%s", args[0], hint))
-		},
-	}
-	cmd.AddCommand(children...)
-	return cmd
-}
-
-// optional returns the first argument, if there is one.
-func optional(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
 }
