@@ -38,20 +38,20 @@ type block struct {
 	scope   *hcl.EvalContext
 	header  hcl.Range
 	content *hcl.BodyContent
+	// wellFormed is unset if the block holds an unknown item, which may be a required one misspelt.
+	wellFormed bool
 }
 
 // open reads a top-level block, whose every item must be in the schema.
 func (e *evaluation) open(source *hcl.Block, o *origins, scope *hcl.EvalContext, items *hcl.BodySchema) block {
 	content, diags := e.expand(source, scope).Content(items)
-	e.report(diags)
-	return block{evaluation: e, origins: o, scope: scope, header: source.DefRange, content: content}
+	return block{evaluation: e, origins: o, scope: scope, header: source.DefRange, content: content, wellFormed: e.report(diags)}
 }
 
 // peek reads some items of a top-level block, and leaves the rest for open.
 func (e *evaluation) peek(source *hcl.Block, o *origins, items *hcl.BodySchema) block {
 	content, _, diags := e.expand(source, nil).PartialContent(items)
-	e.report(diags)
-	return block{evaluation: e, origins: o, header: source.DefRange, content: content}
+	return block{evaluation: e, origins: o, header: source.DefRange, content: content, wellFormed: e.report(diags)}
 }
 
 func (e *evaluation) expand(source *hcl.Block, scope *hcl.EvalContext) hcl.Body {
@@ -70,7 +70,7 @@ func (e *evaluation) expand(source *hcl.Block, scope *hcl.EvalContext) hcl.Body 
 // enter reads a nested block, known by the given path below this one.
 func (b block) enter(source *hcl.Block, path string, items *hcl.BodySchema) block {
 	content, diags := source.Body.Content(items)
-	b.report(diags)
+	b.wellFormed = b.report(diags)
 	b.place.path, b.header, b.content = joinPath(b.place.path, path), source.DefRange, content
 	b.origins.note(b.place, b.header)
 	return b
@@ -165,12 +165,14 @@ func (b block) public(name string, kind schema.Kind) (cty.Value, bool) {
 func (b block) required(name string, get func() bool) {
 	var found bool
 	if b.succeeds(func() { found = get() }) && !found {
-		b.missing(b.at(name), joinPath(b.place.path, name))
+		b.missing(name)
 	}
 }
 
-func (e *evaluation) missing(at hcl.Range, path string) {
-	e.fail(at, "Missing "+path, "%s is required.", path)
+func (b block) missing(name string) {
+	if b.wellFormed {
+		b.fail(b.at(name), "Missing "+name, "%s is required.", joinPath(b.place.path, name))
+	}
 }
 
 var (

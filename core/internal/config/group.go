@@ -141,8 +141,7 @@ func (b block) memberSlots(source *hcl.Block, provider string, given cty.Value) 
 		b.fail(placements[0].DefRange, "Placement in a quorum", "Only a scaler has placements. Place each member with each.value in the template.")
 	}
 	if provider == "" {
-		b.open(source, b.origins, nil, groupSchema) // It may be there, misspelt.
-		b.missing(b.header, "provider")
+		b.open(source, b.origins, nil, groupSchema).missing("provider")
 		return nil
 	}
 	for _, m := range b.members(given) {
@@ -178,7 +177,7 @@ func (b block) placementSlots(provider string) (slots []fleet.Slot) {
 	common := fleet.Slot{Provider: provider, Health: b.health(), Hooks: b.hooks()}
 	placements := byLabel(b.content.Blocks.OfType("placement"))
 	if provider == "" && (len(placements) == 0 || len(b.content.Blocks.OfType("template")) > 0) {
-		b.missing(b.header, "provider")
+		b.missing("provider")
 		return nil
 	}
 	if len(placements) == 0 {
@@ -200,15 +199,16 @@ func (b block) placementSlots(provider string) (slots []fleet.Slot) {
 			b.fail(source.LabelRanges[0], "Invalid name", "%v.", err)
 			continue
 		}
-		b.place.slot = slot.Name
+		b.place.slot, b.origins.inherits[slot.Name] = slot.Name, true
 		placement := b.enter(source, "", placementSchema)
 		placement.integer("priority", &slot.Priority)
 		var standsAlone bool
 		switch {
 		case !b.succeeds(func() { standsAlone = placement.provider(&slot.Provider) }):
 		case slot.Provider == "":
-			b.missing(source.DefRange, "provider")
+			placement.missing("provider")
 		default:
+			b.origins.inherits[slot.Name] = !standsAlone
 			placement.fillTemplate(&slot, lo.Ternary(standsAlone, cty.EmptyObjectVal, base))
 			slots = append(slots, slot)
 		}

@@ -4,9 +4,8 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/samber/lo"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 // Limits on evaluation. A few lines of loops or locals can ask for more time and memory than there
@@ -93,134 +92,32 @@ func (m *meter) weigh(value cty.Value, depth int, weight *int) error {
 	return nil
 }
 
-// use is what an expression does with the value of one of its parts.
-type use int
-
-const (
-	// passed values are only stored or indexed, which costs the same at any size.
-	passed use = iota
-	consumed
-	looped
-	// calculated values are converted to numbers.
-	calculated
-)
-
-// metered is a part of an expression that reports to a meter. HCL lets only its own types be parts
-// of a tree, so this one poses as a pair of parentheses.
-type metered struct {
-	*hclsyntax.ParenthesesExpr
-	meter *meter
-	use   use
+// readyToUnify prepares an admitted value for conversion. To find their common type, cty compares
+// every pair of a tuple's or object's elements. A long tuple of one plain type is spared that by
+// becoming a list, and any other is charged for it.
+func (m *meter) readyToUnify(value cty.Value, at hcl.Range) cty.Value {
+	const long = 100
+	if tuple, marks := value.Unmark(); length(tuple) > long && tuple.Type().IsTupleType() {
+		types := tuple.Type().TupleElementTypes()
+		if types[0].IsPrimitiveType() && lo.EveryBy(types, types[0].Equals) {
+			return cty.ListVal(tuple.AsValueSlice()).WithMarks(marks)
+		}
+	}
+	if pairs := pairsIn(value.Type()); pairs > maxExpressionWeight && m.overrun == nil {
+		m.overrun = errorAt(at, "Limit exceeded", "A map or mixed list whose type must be converted is limited to 16,000 elements.")
+	} else {
+		m.charge(pairs, at)
+	}
+	return value
 }
 
-// instrument rewrites a tree in place so that every step of its evaluation is metered.
-func (m *meter) instrument(root hclsyntax.Expression) hclsyntax.Expression {
-	wrap := func(use use, parts ...*hclsyntax.Expression) {
-		for _, part := range parts {
-			if *part != nil {
-				*part = metered{&hclsyntax.ParenthesesExpr{Expression: *part, SrcRange: (*part).Range()}, m, use}
-			}
-		}
+func pairsIn(t cty.Type) int {
+	var parts []cty.Type
+	switch {
+	case t.IsTupleType():
+		parts = t.TupleElementTypes()
+	case t.IsObjectType():
+		parts = lo.Values(t.AttributeTypes())
 	}
-	wrapAll := func(use use, parts []hclsyntax.Expression) {
-		for i := range parts {
-			wrap(use, &parts[i])
-		}
-	}
-	wrap(consumed, &root)
-	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
-		switch node := node.(type) {
-		case *hclsyntax.FunctionCallExpr:
-			wrapAll(consumed, node.Args)
-		case *hclsyntax.TemplateExpr:
-			wrapAll(consumed, node.Parts)
-		case *hclsyntax.TupleConsExpr:
-			wrapAll(passed, node.Exprs)
-		case *hclsyntax.ObjectConsExpr:
-			for i := range node.Items {
-				wrap(consumed, &node.Items[i].KeyExpr)
-				wrap(passed, &node.Items[i].ValueExpr)
-			}
-		case *hclsyntax.ForExpr:
-			wrap(looped, &node.CollExpr)
-			wrap(consumed, &node.KeyExpr, &node.ValExpr, &node.CondExpr)
-		case *hclsyntax.SplatExpr:
-			wrap(consumed, &node.Source)
-		case *hclsyntax.ConditionalExpr:
-			wrap(consumed, &node.Condition, &node.TrueResult, &node.FalseResult)
-		case *hclsyntax.BinaryOpExpr:
-			wrap(operandUse(node.Op), &node.LHS, &node.RHS)
-		case *hclsyntax.UnaryOpExpr:
-			wrap(operandUse(node.Op), &node.Val)
-		case *hclsyntax.IndexExpr:
-			wrap(passed, &node.Collection)
-			wrap(consumed, &node.Key)
-		case *hclsyntax.RelativeTraversalExpr:
-			wrap(passed, &node.Source)
-		case *hclsyntax.ParenthesesExpr:
-			wrap(passed, &node.Expression)
-		case *hclsyntax.TemplateWrapExpr:
-			wrap(passed, &node.Wrapped)
-		}
-		return nil
-	})
-	return root
-}
-
-func operandUse(operation *hclsyntax.Operation) use {
-	if operation.Impl.Params()[0].Type == cty.Number {
-		return calculated
-	}
-	return consumed
-}
-
-func (m metered) UnwrapExpression() hcl.Expression { return m.Expression }
-
-func (m metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	if m.meter.charge(valueWeight, m.SrcRange); m.meter.overrun != nil {
-		return cty.DynamicVal, nil
-	}
-	value, diags := m.Expression.Value(ctx)
-	if diags.HasErrors() {
-		// A loop repeats its body's errors at every turn.
-		return value, diags[:min(len(diags), maxDiagnostics)]
-	}
-	if object, ok := m.Expression.(*hclsyntax.ObjectConsExpr); ok {
-		diags = repeatedKey(object, value, ctx)
-	}
-	if m.use == calculated {
-		if number, err := convert.Convert(value, cty.Number); err == nil {
-			value = number
-		}
-	}
-	if m.use != passed {
-		diags = diags.Extend(m.meter.admit(value, m.SrcRange))
-	}
-	if m.use == looped {
-		m.meter.charge(iterationWeight*length(value), m.SrcRange)
-	}
-	if diags.HasErrors() || m.meter.overrun != nil {
-		return cty.DynamicVal, diags
-	}
-	return value, diags
-}
-
-// repeatedKey refuses { a = 1, a = 2 }, of which HCL would silently keep the last: in a map of
-// members, that is a member lost to a slip of the hand.
-func repeatedKey(object *hclsyntax.ObjectConsExpr, value cty.Value, ctx *hcl.EvalContext) hcl.Diagnostics {
-	if !value.IsKnown() || length(value) == len(object.Items) {
-		return nil
-	}
-	seen := map[string]hcl.Range{}
-	for _, item := range object.Items {
-		key, _ := item.KeyExpr.Value(ctx)
-		key, _ = key.Unmark()
-		if key, err := convert.Convert(key, cty.String); err == nil && key.IsKnown() {
-			if earlier, ok := seen[key.AsString()]; ok {
-				return errorAt(item.KeyExpr.Range(), duplicateKey, "The key %q is already set at %s.", key.AsString(), line(earlier))
-			}
-			seen[key.AsString()] = item.KeyExpr.Range()
-		}
-	}
-	return nil
+	return len(parts)*len(parts) + lo.SumBy(parts, pairsIn)
 }

@@ -21,21 +21,24 @@ type origins struct {
 	header  hcl.Range
 	ranges  map[place]hcl.Range
 	secrets map[string]bool
+	// inherits says of each placement whether its template lies over the group's.
+	inherits map[string]bool
 }
 
 // place is a dotted path in a block, as seen by one slot or, with no slot, by all.
 type place struct{ slot, path string }
 
 func (e *evaluation) newOrigins(block *hcl.Block) *origins {
-	o := &origins{header: block.DefRange, ranges: map[place]hcl.Range{}, secrets: map[string]bool{}}
+	o := &origins{header: block.DefRange, ranges: map[place]hcl.Range{}, secrets: map[string]bool{}, inherits: map[string]bool{}}
 	e.origins[blockID(block)] = o
 	return o
 }
 
-// note records a range. Members mostly share theirs, so a slot keeps only those that differ.
+// note records a range. Members mostly share theirs, so each keeps only those that differ.
 func (o *origins) note(p place, at hcl.Range) {
 	shared := place{path: p.path}
-	if existing, ok := o.ranges[shared]; !ok && p.path != "" {
+	_, isPlacement := o.inherits[p.slot]
+	if existing, ok := o.ranges[shared]; !ok && !isPlacement {
 		o.ranges[shared] = at
 	} else if existing != at {
 		o.ranges[p] = at
@@ -44,8 +47,12 @@ func (o *origins) note(p place, at hcl.Range) {
 
 // find returns the range of a path or, if that was left unset, of the nearest block around it.
 func (o *origins) find(slot, path string) hcl.Range {
+	fallback := ""
+	if inherits, isPlacement := o.inherits[slot]; isPlacement && !inherits && strings.HasPrefix(path, "template") {
+		fallback = slot
+	}
 	for {
-		for _, p := range []place{{slot, path}, {"", path}} {
+		for _, p := range []place{{slot, path}, {fallback, path}} {
 			if at, ok := o.ranges[p]; ok {
 				return at
 			}

@@ -161,6 +161,10 @@ func (e *evaluation) variableValue(v *variable) (cty.Value, hcl.Diagnostics) {
 		return cty.DynamicVal, v.discreet(diags)
 	}
 	if v.valueType != cty.NilType {
+		e.meter.startExpression()
+		if value = e.meter.readyToUnify(value, v.header); e.meter.overrun != nil {
+			return cty.DynamicVal, e.meter.overrun
+		}
 		if v.optionals != nil {
 			value = v.optionals.Apply(value)
 		}

@@ -197,9 +197,6 @@ func (c checker) policy(policy Policy) {
 	c.count("update.canary", policy.Update.Canary, 0, MaxSize)
 	c.duration("update.min_healthy_time", policy.Update.MinHealthyTime, 0)
 	c.duration("update.deadline", policy.Update.Deadline, MinInterval)
-	if update := policy.Update; update.Deadline > 0 && update.MinHealthyTime >= update.Deadline {
-		c.fail("update.min_healthy_time", "must be shorter than the deadline of %s", update.Deadline)
-	}
 	for _, path := range policy.Update.IgnoreChanges {
 		c.require(len(path) > 0, "update.ignore_changes", "each entry must name a template field")
 	}
