@@ -1,0 +1,133 @@
+package autoscale
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func TestPrometheus(t *testing.T) {
+	const query = `sum(jobs{queue="a&b=c #1"}) + 1`
+	success := func(resultType, result string) string {
+		return `{"status":"success","data":{"resultType":"` + resultType + `","result":` + result + `}}`
+	}
+	const series = `{"metric":{},"value":[1766656800.5,"12.5"]}`
+	for _, test := range []struct {
+		status         int
+		reply, wantErr string
+	}{
+		{200, success("vector", "["+series+"]"), ""},
+		{200, success("scalar", `[1766656800.5,"12.5"]`), ""},
+		{200, `{"warnings":["PromQL info: metric might not be a counter"],` + success("vector", "["+series+"]")[1:], ""},
+		{200, success("vector", "[]"), "or vector(0)"},
+		{200, success("vector", "["+series+","+series+"]"), "gave 2 series"},
+		{200, success("vector", `[{"metric":{},"histogram":[1,{}]}]`), "holds no number"},
+		{200, success("matrix", "[]"), "gave a matrix"},
+		{200, `{"warnings":["a store is down"],` + success("vector", "["+series+"]")[1:], "may be incomplete: a store is down"},
+		{200, success("vector", "["+strings.Repeat(series+",", 30_000)+series+"]"), "over 1 MiB"},
+		{200, "<html>", "not from the Prometheus API"},
+		{400, `{"status":"error","errorType":"bad_data","error":"parse error"}`, "status 400: parse error"},
+		{401, "Unauthorized", "status 401"},
+		{302, "", "status 302"},
+		{0, "", "EOF"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			user, password, _ := r.BasicAuth()
+			assert.Equal(t, []string{"/prefix/api/v1/query", query, "secret-user", "secret-password", "secret-key"},
+				[]string{r.URL.Path, r.FormValue("query"), user, password, r.FormValue("key")})
+			if test.status == 0 {
+				panic(http.ErrAbortHandler)
+			}
+			w.Header().Set("Location", "/login")
+			w.WriteHeader(test.status)
+			_, _ = io.WriteString(w, test.reply)
+		}))
+		address := strings.Replace(server.URL, "://", "://secret-user:secret-password@", 1) + "/prefix/?key=secret-key"
+		value, err := sample(t.Context(), fleet.Metric{Prometheus: address, Query: query}, "web", "")
+		server.Close()
+		if test.wantErr == "" {
+			require.NoError(t, err)
+			assert.Equal(t, 12.5, value)
+			continue
+		}
+		require.ErrorContains(t, err, test.wantErr)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestARealPrometheus(t *testing.T) {
+	if _, err := exec.LookPath("prometheus"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("prometheus is not on PATH")
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address := listener.Addr().String()
+	require.NoError(t, listener.Close())
+	server := exec.CommandContext(t.Context(), "prometheus",
+		"--config.file="+os.DevNull, "--storage.tsdb.path="+t.TempDir(), "--web.listen-address="+address)
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+
+	ask := func(query string) (float64, error) {
+		return sample(t.Context(), fleet.Metric{Prometheus: "http://" + address, Query: query}, "web", "")
+	}
+	require.Eventually(t, func() bool { _, err := ask("1"); return err == nil }, 2*time.Minute, 50*time.Millisecond)
+	for query, want := range map[string]string{
+		"10 + 2.5":               "12.5 <nil>",
+		"sum(jobs) or vector(0)": "0 <nil>",
+		"vector(0) / 0":          "NaN <nil>",
+		"sum(jobs)":              "matched nothing",
+		"jobs[5m]":               "gave a matrix",
+		"sum(":                   "parse error",
+		`vector(1) or label_replace(vector(2), "a", "b", "", "")`: "gave 2 series",
+	} {
+		assert.Contains(t, fmt.Sprintln(ask(query)), want, query)
+	}
+}
+
+func TestCommand(t *testing.T) {
+	for script, wantErr := range map[string]string{
+		`echo note >&2; printf ' 1.25e1\r\n'`: "",
+		`echo 12,5`:                           "must print one number, such as 12.5, and nothing else: 12,5",
+		`echo 1; echo 2`:                      "must print one number",
+		`true`:                                "must print one number",
+		`echo 12.5; echo broken >&2; exit 3`:  "exit status 3",
+	} {
+		value, err := sample(t.Context(), fleet.Metric{Command: []string{"sh", "-c", script}}, "web", t.TempDir())
+		if wantErr != "" {
+			assert.ErrorContains(t, err, wantErr)
+		} else if assert.NoError(t, err) {
+			assert.Equal(t, 12.5, value)
+		}
+	}
+}
+
+func TestRunSamplesARealCommandInTheConfigurationsFolder(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "web.jobs"), []byte("35\n"), 0o644))
+	metric := queue
+	metric.Command = []string{"sh", "-c", `cat "$REMUDA_GROUP.jobs"`}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var got Decision
+	Run(ctx, Options{
+		Group: "web", Policy: policy(metric), Dir: dir,
+		Current: func() (int, int, bool) { return 1, 1, true },
+		Decided: func(decision Decision) { got = decision; cancel() },
+	})
+	assert.Equal(t, Decision{Size: 4, Reason: "metric queue is 35 at 10 per instance, which needs 4"}, got)
+}
