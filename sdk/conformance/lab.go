@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -22,10 +23,14 @@ type lab[Template any] struct {
 	info     instance.Info
 	cluster  string
 	created  *sync.Map // the IDs that Create has returned
+	answered *sync.Map // token -> whether any Create with it has had a known outcome
 }
 
 func newLab[Template any](t *trial, provider instance.Provider[Template], template Template) lab[Template] {
-	l := lab[Template]{trial: t, provider: provider, template: template, info: provider.Info(), cluster: NewCluster(), created: new(sync.Map)}
+	l := lab[Template]{
+		trial: t, provider: provider, template: template, info: provider.Info(),
+		cluster: NewCluster(), created: new(sync.Map), answered: new(sync.Map),
+	}
 	t.cleanUp("the instances tagged "+instance.TagCluster+"="+l.cluster, l.sweep)
 	return l
 }
@@ -46,7 +51,11 @@ func (l lab[Template]) inGroup(group string) instance.Filter {
 // tryCreate makes one call, and notes what it must clean up.
 func (l lab[Template]) tryCreate(ctx context.Context, launch instance.Launch[Template]) ([]instance.Instance, error) {
 	launch.Tags = maps.Clone(launch.Tags)
+	l.answered.LoadOrStore(launch.Token, false)
 	created, err := l.provider.Create(ctx, launch)
+	if err == nil || sdk.ClassOf(err) != sdk.Unknown {
+		l.answered.Store(launch.Token, true)
+	}
 	for _, i := range created {
 		l.created.Store(i.ID, true)
 	}
@@ -135,16 +144,23 @@ func (l lab[Template]) sweep(t *trial) {
 	l.trial = t
 	var known []string
 	for id := range l.created.Range {
-		known = append(known, id.(string))
+		if id != "" {
+			known = append(known, id.(string))
+		}
 	}
 	// These go first, in case List is what is broken.
-	known = slices.DeleteFunc(known, func(id string) bool { return id == "" })
 	refusal := l.retry(func() (err error) {
 		for batch := range slices.Chunk(known, l.batch()) {
 			err = errors.Join(err, l.provider.Destroy(l.ctx, batch))
 		}
 		return err
 	})
+	for _, answered := range l.answered.Range {
+		if !answered.(bool) {
+			l.sleep(l.info.ListLag) // only a list can find what that launch started
+			break
+		}
+	}
 	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
 		left := lo.Filter(l.selected(instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster}}),
 			func(i instance.Instance, _ int) bool { return exists(i) })

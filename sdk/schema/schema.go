@@ -1,7 +1,7 @@
 // Package schema describes a plugin's settings and template to the core, which decodes the user's
 // file against the description and so can give every error a line.
 //
-// Plugins do not call this package. They tag the fields of a struct:
+// Plugins need not call this package outside their tests. They tag the fields of a struct:
 //
 //	type Template struct {
 //		Image   string        `remuda:"image,required" doc:"What to boot."`
