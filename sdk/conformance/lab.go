@@ -11,7 +11,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -23,7 +22,7 @@ type lab[Template any] struct {
 	info     instance.Info
 	cluster  string
 	created  *sync.Map // the IDs that Create has returned
-	answered *sync.Map // token -> whether any Create with it has had a known outcome
+	answered *sync.Map // token -> whether any Create with it has succeeded
 }
 
 func newLab[Template any](t *trial, provider instance.Provider[Template], template Template) lab[Template] {
@@ -53,7 +52,7 @@ func (l lab[Template]) tryCreate(ctx context.Context, launch instance.Launch[Tem
 	launch.Tags = maps.Clone(launch.Tags)
 	l.answered.LoadOrStore(launch.Token, false)
 	created, err := l.provider.Create(ctx, launch)
-	if err == nil || sdk.ClassOf(err) != sdk.Unknown {
+	if err == nil {
 		l.answered.Store(launch.Token, true)
 	}
 	for _, i := range created {
