@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -123,7 +122,7 @@ func (e *evaluation) encode(object cty.Value, at hcl.Range) (json.RawMessage, []
 	plain, _ := object.UnmarkDeep()
 	encoded, err := ctyjson.Marshal(plain, plain.Type())
 	if err != nil {
-		e.report(overLimit(at, errors.New("this cannot be written as JSON")))
+		e.fail(at, "Invalid value", "This cannot be written as JSON.")
 	}
 	e.meter.charge(len(encoded), at)
 	return encoded, sensitivePaths(object, nil)

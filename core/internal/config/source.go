@@ -205,8 +205,22 @@ func (s *sources) parseContent(name string, content []byte) (hcl.Body, hcl.Diagn
 	if diags := checkTokens(tokens); diags.HasErrors() {
 		return nil, diags
 	}
+	if diags := checkHeredocs(tokens); diags.HasErrors() {
+		return nil, diags
+	}
 	file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 	return file.Body, diags
+}
+
+// checkHeredocs names a cause that cannot be seen. After "<<EOT " HCL reads two less-than signs,
+// and then objects to every line of the text.
+func checkHeredocs(tokens hclsyntax.Tokens) hcl.Diagnostics {
+	for i := 1; i < len(tokens); i++ {
+		if tokens[i-1].Type == hclsyntax.TokenLessThan && tokens[i].Type == hclsyntax.TokenLessThan {
+			return errorAt(tokens[i-1].Range, "Invalid heredoc", "Write <<EOT or <<-EOT with no quotes, and with nothing after it on the line, not even a space.")
+		}
+	}
+	return nil
 }
 
 func parseTemplate(text []byte, name string, start hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics) {
