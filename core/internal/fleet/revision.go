@@ -51,12 +51,18 @@ func (r *Revision) Tag(slot *Slot) string {
 
 // Satisfies reports whether an instance with the given revision tag can stay in the slot.
 func (r *Revision) Satisfies(slot *Slot, tag string) bool {
-	hash, count, restarted := strings.Cut(tag, restartMark)
-	restart := 0
-	if restarted {
-		restart, _ = strconv.Atoi(count)
+	hash, _, _ := strings.Cut(tag, restartMark)
+	return (hash == slot.Hash || slices.Contains(r.Accepts[slot.Name], hash)) && (r.Restart == 0 || RestartOf(tag) >= r.Restart)
+}
+
+// RestartOf returns how many restarts a revision tag records.
+func RestartOf(tag string) int {
+	_, count, restarted := strings.Cut(tag, restartMark)
+	if !restarted {
+		return 0
 	}
-	return restart >= r.Restart && (hash == slot.Hash || slices.Contains(r.Accepts[slot.Name], hash))
+	restart, _ := strconv.Atoi(count)
+	return restart
 }
 
 const hashVersion = 1

@@ -1,0 +1,40 @@
+package fleet
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Redacted stands where a secret would.
+const Redacted = "(sensitive)"
+
+// minSecret is the length below which a secret would match too much ordinary text to be worth hiding.
+const minSecret = 4
+
+// Scrubber takes secrets out of text that Remuda did not write, such as errors and hook output.
+type Scrubber struct{ replacer *strings.Replacer }
+
+// NewScrubber returns a scrubber for the secrets, as they are and as they look inside a quoted string.
+func NewScrubber(secrets []string) *Scrubber {
+	var forms []string
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
+			var quoted strings.Builder
+			encoder := json.NewEncoder(&quoted)
+			encoder.SetEscapeHTML(false)
+			_ = encoder.Encode(secret) // a string always encodes
+			forms = append(forms, secret, quoted.String()[1:quoted.Len()-2])
+		}
+	}
+	// The longest go first, or a secret that starts with another would leave its tail behind.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, form := range forms {
+		pairs = append(pairs, form, Redacted)
+	}
+	return &Scrubber{strings.NewReplacer(pairs...)}
+}
+
+// Scrub returns the text without the secrets.
+func (s *Scrubber) Scrub(text string) string { return s.replacer.Replace(text) }

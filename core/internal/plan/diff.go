@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// value is one leaf of a JSON document. A list of plain values, such as a command, is one leaf.
+type value struct {
+	path []string
+	text string
+}
+
+func (v value) under(paths [][]string) bool {
+	return slices.ContainsFunc(paths, func(path []string) bool { return hasPrefix(v.path, path) })
+}
+
+// touches also counts a path inside the value, such as one element of a list.
+func (v value) touches(paths [][]string) bool {
+	return v.under(paths) || slices.ContainsFunc(paths, func(path []string) bool { return hasPrefix(path, v.path) })
+}
+
+func hasPrefix(path, prefix []string) bool {
+	return len(prefix) <= len(path) && slices.Equal(path[:len(prefix)], prefix)
+}
+
+// flatten returns a document's leaves in path order.
+func flatten(document json.RawMessage, path ...string) []value {
+	var leaves []value
+	var fields map[string]json.RawMessage
+	var blocks []map[string]json.RawMessage
+	switch {
+	case len(document) == 0:
+	case json.Unmarshal(document, &fields) == nil:
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			leaves = append(leaves, flatten(fields[name], append(slices.Clip(path), name)...)...)
+		}
+	case json.Unmarshal(document, &blocks) == nil && len(blocks) > 0:
+		for i, block := range blocks {
+			leaves = append(leaves, flatten(asJSON(block), append(slices.Clip(path), strconv.Itoa(i))...)...)
+		}
+	default:
+		leaves = append(leaves, value{path: path, text: readable(document)})
+	}
+	return leaves
+}
+
+// readable re-encodes JSON without the escapes for HTML, which would make a script hard to read.
+func readable(document json.RawMessage) string {
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	decoder.UseNumber()
+	var decoded any
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if decoder.Decode(&decoded) != nil || encoder.Encode(decoded) != nil {
+		return string(document)
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// differ lists what changes from one group to the next. old is nil for a new group.
+func differ(old, next *fleet.Group) []fleet.Difference {
+	before, after := &fleet.Revision{}, next.Revision(next.Target)
+	oldPolicy := fleet.DefaultPolicy(next.Policy.Kind)
+	if old != nil {
+		before, oldPolicy = old.Revision(old.Target), old.Policy
+	}
+	secrets := fleet.NewScrubber(slices.Concat(before.Secrets, after.Secrets))
+	differences := compare(flatten(asJSON(oldPolicy)), flatten(asJSON(next.Policy)), nil, secrets)
+	if old != nil && old.Scaled && !next.Scaled && old.Policy.Size == next.Policy.Size {
+		differences = append(differences, fleet.Difference{Path: "size", Old: strconv.Itoa(old.Size), New: strconv.Itoa(next.Size)})
+	}
+
+	// A difference that several slots share is shown once.
+	type change struct{ path, old, new string }
+	first := len(differences)
+	shared := map[change]int{}
+	for _, name := range slotNames(before, after) {
+		for _, d := range differSlot(before.Slot(name), after.Slot(name), next.Policy.Kind, secrets) {
+			key := change{d.Path, d.Old, d.New}
+			if _, ok := shared[key]; !ok {
+				shared[key] = len(differences)
+				differences = append(differences, d)
+			}
+			differences[shared[key]].Slots = append(differences[shared[key]].Slots, name)
+		}
+	}
+	for i := first; i < len(differences); i++ {
+		if slots := differences[i].Slots; slots[0] == "" || slices.Equal(slots, slotNames(after)) {
+			differences[i].Slots = nil
+		}
+	}
+	return differences
+}
+
+func slotNames(revisions ...*fleet.Revision) []string {
+	var names []string
+	for _, revision := range revisions {
+		for _, slot := range revision.Slots {
+			names = append(names, slot.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func differSlot(old, next *fleet.Slot, kind fleet.Kind, secrets *fleet.Scrubber) []fleet.Difference {
+	if next == nil {
+		word := map[fleet.Kind]string{fleet.Quorum: "member", fleet.Scaler: "placement"}[kind]
+		return []fleet.Difference{{Path: word, Old: strconv.Quote(old.Name)}}
+	}
+	if old != nil && sameJSON(old, next) {
+		return nil
+	}
+	var sensitive [][]string
+	leaves := func(slot *fleet.Slot) []value {
+		if slot == nil {
+			return nil
+		}
+		for _, path := range slot.Sensitive {
+			sensitive = append(sensitive, slices.Concat([]string{"template"}, path))
+		}
+		shown := *slot
+		shown.Name, shown.Hash, shown.Sensitive = "", "", nil
+		return flatten(asJSON(shown))
+	}
+	before, after := leaves(old), leaves(next)
+	return compare(before, after, sensitive, secrets)
+}
+
+func compare(before, after []value, sensitive [][]string, secrets *fleet.Scrubber) []fleet.Difference {
+	type pair struct {
+		value
+		old string
+	}
+	pairs := map[string]pair{}
+	for _, v := range before {
+		pairs[strings.Join(v.path, ".")] = pair{value{path: v.path}, v.text}
+	}
+	for _, v := range after {
+		path := strings.Join(v.path, ".")
+		pairs[path] = pair{v, pairs[path].old}
+	}
+	var differences []fleet.Difference
+	for path, p := range pairs {
+		show := func(text string) string {
+			if text != "" && (p.touches(sensitive) || secrets.Scrub(text) != text) {
+				return fleet.Redacted
+			}
+			return text
+		}
+		// The keys of a sensitive map are as secret as its values.
+		for _, secret := range sensitive {
+			if hasPrefix(p.path, secret) && len(strings.Join(secret, ".")) < len(path) {
+				path = strings.Join(secret, ".")
+			}
+		}
+		if p.old != p.text {
+			differences = append(differences, fleet.Difference{Path: path, Old: show(p.old), New: show(p.text)})
+		}
+	}
+	slices.SortFunc(differences, func(a, b fleet.Difference) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Old, b.Old), cmp.Compare(a.New, b.New))
+	})
+	return slices.CompactFunc(differences, func(a, b fleet.Difference) bool { return a.Path == b.Path && a.Old == b.Old && a.New == b.New })
+}

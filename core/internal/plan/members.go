@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// quorum is a quorum's instances and intents, arranged by member.
+type quorum struct {
+	*pass
+	// members are in name order, with those that are to join and those that are to retire.
+	members []*member
+	rolled  map[string]bool
+	// limited reports a canary or a halt that limits which members may roll.
+	limited bool
+
+	// voters counts the seated members, and healthy those of them that are in service.
+	voters, healthy int
+	// wanted counts the seated members that are to stay, and down those of them that are not in service.
+	wanted, down int
+	// tolerated is how many members may be down at once.
+	tolerated int
+	removing  bool
+}
+
+// member is one name in a quorum.
+type member struct {
+	name string
+	// slot is nil for a member that is to retire.
+	slot *fleet.Slot
+	// seat is the Reason of its fleet.Seat, or empty if it has yet to join.
+	seat      fleet.Reason
+	instances []*item
+	// holder is the living instance that is the member.
+	holder *item
+	// launch is an open launch, restore or adoption.
+	launch, removal *fleet.Intent
+}
+
+func (m *member) inService() bool { return m.holder != nil && m.holder.standing == available }
+
+// vacant reports that nothing is left of any earlier instance, not even hooks to run for it.
+func (m *member) vacant() bool {
+	return !slices.ContainsFunc(m.instances, func(it *item) bool { return !it.gone() || it.condemned })
+}
+
+func (m *member) leavingReason() fleet.Reason {
+	if m.slot == nil {
+		return fleet.Retire
+	}
+	return fleet.Replace
+}
+
+func (q *quorum) hostsSelf(m *member) bool { return m.holder != nil && m.holder.ID == q.in.Self }
+
+// seatMembers arranges the group by member, and seats those that need not wait their turn to join.
+func (p *pass) seatMembers() *quorum {
+	q := &quorum{pass: p, rolled: setOf(p.group.Rollout.Rolled), limited: p.gated()}
+	_, q.tolerated = p.group.Policy.Update.Budget(len(p.target.Slots))
+
+	wanted := make([]member, len(p.target.Slots))
+	byName := make(map[string]*member, len(wanted))
+	q.members = make([]*member, len(wanted))
+	for i := range wanted {
+		wanted[i] = member{name: p.target.Slots[i].Name, slot: &p.target.Slots[i]}
+		q.members[i], byName[wanted[i].name] = &wanted[i], &wanted[i]
+	}
+	named := func(name string) *member {
+		m := byName[name]
+		if m == nil {
+			m = &member{name: name}
+			q.members, byName[name] = append(q.members, m), m
+		}
+		return m
+	}
+	for _, seat := range p.group.Seats {
+		named(seat.Member).seat = seat.Reason
+	}
+	for _, intent := range p.intents {
+		if intent.Kind == fleet.Removal && intent.Stage != "" {
+			named(intent.Slot).removal = intent
+		} else if intent.Stage != "" {
+			named(intent.Slot).launch = intent
+		}
+	}
+	anyLiving := false
+	for i, it := range p.items {
+		if it.gone() && !it.enrolled && it.removal == nil {
+			continue
+		}
+		m := named(it.Member)
+		if m.instances == nil {
+			m.instances = p.items[i : i+1 : i+1] // most members have one, and need no slice of their own
+		} else {
+			m.instances = append(m.instances, it)
+		}
+		if !it.Dead() && it.removal == nil {
+			anyLiving = true
+			if !it.unproven() {
+				m.seat = fleet.Replace
+			}
+		}
+	}
+	if len(p.group.Seats) == 0 {
+		q.seatFounders(anyLiving)
+	}
+	if len(q.members) > len(wanted) {
+		slices.SortFunc(q.members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
+	}
+	return q
+}
+
+// seatFounders lets a new quorum's members start together, since none can be healthy alone.
+func (q *quorum) seatFounders(anyLiving bool) {
+	reason := fleet.Bootstrap
+	if anyLiving {
+		reason = fleet.Join
+	}
+	for _, m := range q.members {
+		if m.slot != nil && m.seat == "" {
+			m.seat = reason
+		}
+	}
+}
+
+func (q *quorum) count() {
+	for _, m := range q.members {
+		q.removing = q.removing || m.removal != nil
+		if m.seat == "" {
+			continue
+		}
+		q.voters++
+		if m.inService() {
+			q.healthy++
+		}
+		if m.slot != nil {
+			q.wanted++
+			if !m.inService() {
+				q.down++
+			}
+		}
+	}
+}
+
+func (q *quorum) removingOther(m *member) bool {
+	return slices.ContainsFunc(q.members, func(other *member) bool { return other != m && other.removal != nil })
+}
+
+// keepsMajorityWithout reports whether the other members are a healthy majority of so many voters.
+// Under three, no member can go without costing the majority, so the others need only all be healthy.
+func (q *quorum) keepsMajorityWithout(m *member, voters int) bool {
+	others := 0
+	for _, other := range q.members {
+		if other != m && other.seat != "" && other.inService() && !other.holder.draining() {
+			others++
+		}
+	}
+	return others > voters/2 || q.voters < 3 && others == q.voters-1
+}
+
+func (q *quorum) markRolled(m *member) {
+	if q.rolled[m.name] {
+		return
+	}
+	q.group.Rollout.Rolled = slices.Concat(q.group.Rollout.Rolled, []string{m.name})
+	q.rolled = setOf(q.group.Rollout.Rolled)
+}
+
+func (q *quorum) saveSeats() {
+	seats := make([]fleet.Seat, 0, len(q.members))
+	for _, m := range q.members {
+		if m.seat != "" {
+			seats = append(seats, fleet.Seat{Member: m.name, Reason: m.seat})
+		}
+	}
+	if !slices.Equal(seats, q.group.Seats) {
+		q.group.Seats = seats
+	}
+}

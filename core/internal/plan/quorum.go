@@ -1,0 +1,299 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// holdQuorum keeps each member alive, and changes one at a time: joins, then retirements, then replacements.
+func (p *pass) holdQuorum() {
+	q := p.seatMembers()
+	q.clearTwinsAndDead()
+	q.count()
+	if !q.join() && !q.retire() {
+		q.replace()
+	}
+	q.revive()
+	q.saveSeats()
+}
+
+// clearTwinsAndDead leaves each member with at most one living instance.
+func (q *quorum) clearTwinsAndDead() {
+	for _, m := range q.members {
+		if len(m.instances) > 1 {
+			slices.SortFunc(m.instances, q.survivorFirst)
+		}
+		for _, it := range m.instances {
+			switch {
+			case it.doomed():
+			case it.Dead() && m.slot == nil:
+				// It waits for its turn to retire.
+			case q.buryDead(it, fleet.Replace):
+			case m.holder == nil && it.mark.Force:
+				q.discard(it, m.leavingReason(), q.grounds(it, true))
+			case m.holder == nil:
+				m.holder = it
+			case it.mark.Protected:
+				q.block("%s has two protected instances, %s and %s; unprotect one", m.name, m.holder.ID, it.ID)
+			case it.standing == spare || m.holder.standing >= warming:
+				q.condemn(it, fleet.Replace, m.name+" already has "+m.holder.ID)
+			}
+		}
+	}
+}
+
+// survivorFirst orders the instances of one member: the healthy, then the older, stays.
+func (q *quorum) survivorFirst(a, b *item) int {
+	failed := func(it *item) bool { return slices.Contains(q.group.FailedLaunches, it.Launch) }
+	return cmp.Or(
+		trueFirst(b.removal != nil, a.removal != nil),
+		trueFirst(a.mark.Protected, b.mark.Protected),
+		trueFirst(a.standing >= warming, b.standing >= warming),
+		trueFirst(failed(b), failed(a)),
+		cmp.Compare(b.standing, a.standing),
+		olderFirst(a, b),
+	)
+}
+
+// join seats the next new member once all others are in service. It reports whether joins are in hand.
+func (q *quorum) join() bool {
+	next := slices.IndexFunc(q.members, func(m *member) bool { return m.slot != nil && m.seat == "" })
+	if next < 0 {
+		return false
+	}
+	// A dead member that is to retire would only make the larger majority harder to reach.
+	if slices.ContainsFunc(q.members, func(m *member) bool { return m.slot == nil && m.holder == nil && m.seat != "" }) {
+		return q.retire()
+	}
+	m := q.members[next]
+	if q.down > 0 && q.wanted > 0 || q.removing {
+		q.wait("%s joins once the other members are healthy", m.name)
+	} else {
+		m.seat = fleet.Join
+	}
+	return true
+}
+
+// retire removes the next member that the target does not have. It reports whether there is any.
+func (q *quorum) retire() bool {
+	var next *member
+	for _, m := range q.members {
+		if m.slot == nil && (next == nil || q.retiresBefore(m, next)) {
+			next = m
+		}
+	}
+	if next == nil {
+		return false
+	}
+	const why = "it is not a member"
+	it := next.holder
+	switch {
+	case q.removingOther(next) || next.launch != nil && it == nil || next.removal != nil && next.removal.Stage != fleet.StageDrain:
+		q.wait("%s retires once the step in hand is done", next.name)
+	case it == nil:
+		q.retireVacant(next, why)
+	case it.mark.Protected:
+		q.notes.protected = sentence("%s is to retire but protected; `remuda unprotect %s %s` lets it", it.label(), q.group.Name, it.ID)
+	case it.standing == spare && !it.draining() || q.down < q.tolerated && q.keepsMajorityWithout(next, q.voters-1):
+		q.condemn(it, fleet.Retire, why)
+	default:
+		q.wait("%s retires once the other members are healthy", next.name)
+	}
+	return true
+}
+
+// retiresBefore goes by name, except that a retirement in hand and members that serve nobody come first.
+func (q *quorum) retiresBefore(a, b *member) bool {
+	useless := func(m *member) bool { return m.holder == nil || m.holder.standing == spare }
+	return cmp.Or(
+		trueFirst(a.removal != nil, b.removal != nil),
+		trueFirst(useless(a), useless(b)),
+		trueFirst(q.hostsSelf(b), q.hostsSelf(a)),
+	) < 0
+}
+
+// retireVacant retires a member that has no living instance. Its hooks still have to run.
+func (q *quorum) retireVacant(m *member, why string) {
+	for _, it := range m.instances {
+		if !it.doomed() && (!it.gone() || it.enrolled || it.draining()) {
+			if it.gone() {
+				q.discard(it, fleet.Retire, why)
+			} else {
+				q.buryDead(it, fleet.Retire)
+			}
+			return
+		}
+	}
+	if m.removal == nil && m.seat != "" && q.allSound() {
+		q.removeVacant(m.name, fleet.Retire, why)
+	}
+}
+
+// removeVacant opens a removal for a member's seat alone.
+func (p *pass) removeVacant(member string, reason fleet.Reason, why string) {
+	provider := p.sources[0].name
+	for _, revision := range p.group.Revisions {
+		if slot := revision.Slot(member); slot != nil && p.source(slot.Provider) != nil {
+			provider = slot.Provider
+		}
+	}
+	p.announceRemoval(p.open(fleet.Intent{
+		Kind: fleet.Removal, Stage: fleet.StageDrain, Provider: provider, Slot: member,
+		Subject: &fleet.Known{Provider: provider, Member: member}, Reason: reason, Why: why,
+	}))
+}
+
+// replace repairs or rolls the next member that needs it.
+func (q *quorum) replace() {
+	maintenance := q.inMaintenance()
+	var next *member
+	var nextWhy string
+	for _, m := range q.members {
+		why := q.whyReplace(m, maintenance)
+		if why == "" {
+			continue
+		}
+		q.notes.replacing++
+		if next == nil || q.replacesBefore(m, next) {
+			next, nextWhy = m, why
+		}
+	}
+	if next == nil {
+		return
+	}
+	if obstacle := q.obstacle(next, nextWhy); obstacle != "" {
+		q.wait("%s is next to be replaced, %s", next.name, obstacle)
+		return
+	}
+	if q.changed(next.slot) && q.mayRoll(next) {
+		q.markRolled(next)
+	}
+	if next.holder != nil {
+		q.condemn(next.holder, fleet.Replace, nextWhy)
+	}
+}
+
+func (q *quorum) whyReplace(m *member, maintenance bool) string {
+	it := m.holder
+	if it == nil {
+		// A dead member is the cheapest one to try the new template on.
+		if m.launch == nil && q.changed(m.slot) && !q.rolled[m.name] && q.mayRoll(m) {
+			return whyOutdated
+		}
+		return ""
+	}
+	why := q.grounds(it, maintenance)
+	if why == whyOutdated && it.onStable && !q.mayRoll(m) || why == whyOutdated && it.standing != spare && !q.mayRoll(m) {
+		why = ""
+	}
+	switch {
+	case it.mark.Protected:
+		q.noteProtected(it, why)
+		return ""
+	case why != "":
+		return why
+	case it.draining() && it.standing < warming:
+		return it.removal.Why
+	case q.needsRepair(it) && q.keepsMajorityWithout(m, q.voters) && q.healthy > q.voters/2:
+		return "it is " + q.ailment(it)
+	case q.needsRepair(it):
+		q.notes.breaker = sentence("the quorum has no healthy majority, so no running member is repaired; %s is %s; `remuda replace %s %s --force` overrides that",
+			it.label(), q.ailment(it), q.group.Name, it.ID)
+	}
+	return ""
+}
+
+// mayRoll reports whether the canary limit lets a member have the target revision.
+func (q *quorum) mayRoll(m *member) bool {
+	return !q.limited || q.rolled[m.name] && q.group.Rollout.Failure == "" ||
+		q.group.Rollout.Failure == "" && len(q.rolled) < q.group.Policy.Update.Canary
+}
+
+// replacesBefore goes by name, except that a replacement in hand and the unhealthy come first.
+func (q *quorum) replacesBefore(a, b *member) bool {
+	worth := func(m *member) standing {
+		if m.holder == nil {
+			return spare
+		}
+		return m.holder.standing
+	}
+	return cmp.Or(
+		trueFirst(a.removal != nil, b.removal != nil),
+		trueFirst(q.rolled[a.name], q.rolled[b.name]),
+		cmp.Compare(worth(a), worth(b)),
+		trueFirst(q.hostsSelf(b), q.hostsSelf(a)),
+	) < 0
+}
+
+// obstacle says why a member cannot be replaced yet, or nothing if it can.
+func (q *quorum) obstacle(m *member, why string) string {
+	it := m.holder
+	// A member that has never been healthy may need the others' new template to get there, as they
+	// may need its own. So it waits for them to run, and not to be healthy.
+	neverServed := it != nil && it.unproven() && it.standing == spare
+	for _, other := range q.members {
+		switch {
+		case other == m:
+		case other.removal != nil:
+			return "once the removal of " + other.name + " is done"
+		case other.holder == nil && neverServed:
+			return "once " + other.name + " is running"
+		case q.rolled[other.name] && !neverServed && !other.inService():
+			return "once " + other.name + " is healthy"
+		}
+	}
+	if it == nil || neverServed || it.standing == spare && !it.draining() && q.healthy > q.voters/2 {
+		return ""
+	}
+	down := q.down
+	if m.inService() {
+		down++
+	}
+	switch {
+	case it.health == fleet.HealthUnknown:
+		return "once its health is known"
+	case it.health == fleet.Unhealthy && !it.draining() && why != whyExpired:
+		// A person's change may be the cure for a quorum that is down, so it goes ahead, one member at a time.
+		if slices.ContainsFunc(q.members, func(other *member) bool { return other != m && (other.holder == nil || other.launch != nil) }) {
+			return "once the members that are starting are healthy"
+		}
+	case down > q.tolerated && it.standing != spare || !q.keepsMajorityWithout(m, q.voters):
+		return "once the other members are healthy"
+	}
+	return ""
+}
+
+// revive launches every seated member that has no instance, all at once.
+func (q *quorum) revive() {
+	for _, m := range q.members {
+		if m.launch != nil && m.launch.Stage == fleet.StagePrepare {
+			wanted := m.slot != nil && m.vacant() && m.launch.Revision == q.revisionFor(m).Number
+			if !q.prepareOrCancel(m.launch, wanted) {
+				m.launch = nil
+			}
+		}
+		if m.slot == nil || m.seat == "" || m.launch != nil || m.removal != nil || !m.vacant() {
+			continue
+		}
+		revision := q.revisionFor(m)
+		if slot := revision.Slot(m.name); q.mayLaunch(slot) {
+			q.launch(revision, slot, 1, m.seat, launchCauses[m.seat])
+		}
+	}
+}
+
+var launchCauses = map[fleet.Reason]string{
+	fleet.Bootstrap: "the quorum is new",
+	fleet.Join:      "it is a new member",
+	fleet.Replace:   "it has no instance",
+}
+
+// revisionFor keeps a member on the stable revision until its turn, so that a bad template reaches one at most.
+func (q *quorum) revisionFor(m *member) *fleet.Revision {
+	if q.changed(m.slot) && !q.rolled[m.name] {
+		return q.stable
+	}
+	return q.target
+}

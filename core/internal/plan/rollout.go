@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// steerRollout fails, promotes or completes a rollout. It reports false if the target has changed,
+// which leaves this pass's survey out of date.
+func (p *pass) steerRollout() bool {
+	p.inheritSize()
+	if !p.group.Rolling() {
+		return true
+	}
+	if p.group.Rollout.Failure == "" {
+		if cause := p.rolloutFailure(); cause != "" {
+			p.failRollout(cause)
+			return false
+		}
+	}
+	if p.allSound() && p.rolledOut() {
+		p.group.Stable, p.group.Rollout = p.group.Target, fleet.Rollout{}
+		p.event(fleet.Info, "rollout-complete", "", "revision %d is rolled out", p.group.Target)
+		return false
+	}
+	if cause := p.group.Rollout.Failure; cause != "" {
+		p.block("the rollout of revision %d has halted: %s; apply a fix, `remuda rollout undo %s`, or `remuda resume %[3]s` to try again",
+			p.group.Target, cause, p.group.Name)
+	} else if p.atCanary() && p.canariesInService() {
+		if p.group.Policy.Update.AutoPromote {
+			p.group.Rollout.Promoted = true
+			p.event(fleet.Info, "rollout-promoted", "", "the canary of revision %d is healthy, so the rollout goes on", p.group.Target)
+		} else {
+			p.notes.awaitingPromotion = true
+		}
+	}
+	return true
+}
+
+func (p *pass) rolloutFailure() string {
+	if p.notes.rolloutFailure != "" {
+		return p.notes.rolloutFailure
+	}
+	deadline := p.group.Policy.Update.Deadline
+	if since := p.memory.rolloutRefusedAt; !since.IsZero() && p.reached(since.Add(deadline.Std())) {
+		for _, slot := range p.target.Slots {
+			if refused, ok := p.memory.refusals[slot.Name]; ok {
+				return sentence("no instance could be launched within %s: %s", deadline, refused.Message)
+			}
+		}
+	}
+	return ""
+}
+
+func (p *pass) failRollout(cause string) {
+	// The cause may quote a probe's output, and is about to be stored and shown.
+	cause = fleet.NewScrubber(slices.Concat(p.target.Secrets, p.stable.Secrets)).Scrub(cause)
+	failed := *p.target
+	failed.Failure = cause
+	p.group.Revisions = withRevision(p.group.Revisions, &failed)
+	if !p.group.Policy.Update.AutoRevert {
+		p.group.Rollout.Failure = cause
+		p.event(fleet.Warning, "rollout-halted", "", "the rollout of revision %d has halted: %s", failed.Number, cause)
+		return
+	}
+	p.group.Reverted = &fleet.Reversion{Change: p.group.Change, Cause: cause}
+	supersede(&p.group)
+	goBack(&p.group, p.stable, "reverted", p.now)
+	p.group.Stable, p.group.Rollout = p.group.Target, fleet.Rollout{}
+	p.event(fleet.Warning, "rollout-reverted", "", "revision %d is reverted to %d: %s", failed.Number, p.group.Target, cause)
+}
+
+// rolledOut reports that nothing outdated is left, and nothing new has yet to prove itself.
+func (p *pass) rolledOut() bool {
+	inService := map[string]bool{}
+	living := 0
+	for _, it := range p.items {
+		retiring := p.group.Policy.Kind == fleet.Quorum && it.slot == nil
+		switch {
+		case it.gone() || retiring:
+		case !it.current || p.onTrial(it):
+			return false
+		case !it.Dead() && it.removal == nil:
+			living++
+			inService[it.Member] = true
+		}
+	}
+	for _, intent := range p.intents {
+		if intent.Kind == fleet.Launch && intent.Stage != "" && (p.isNovel(intent) || !p.satisfiedBy(intent, p.target) && p.target.Slot(intent.Slot) != nil) {
+			return false
+		}
+	}
+	if p.group.Policy.Kind == fleet.Scaler {
+		return living >= p.group.Size || !slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
+	}
+	return !slices.ContainsFunc(p.group.Seats, func(seat fleet.Seat) bool {
+		slot := p.target.Slot(seat.Member)
+		return slot != nil && p.changed(slot) && !inService[seat.Member]
+	})
+}
+
+// changed reports whether a slot of the target is one that the rollout has to try out.
+func (p *pass) changed(slot *fleet.Slot) bool {
+	if !p.group.Rolling() {
+		return false
+	}
+	old := p.stable.Slot(slot.Name)
+	if old == nil {
+		return p.group.Policy.Kind == fleet.Scaler && p.fit(p.stable, p.scopeOf(slot), slot.Name, p.target.Tag(slot)) == nil
+	}
+	sameScope := p.scopeOf(old) == p.scopeOf(slot) || p.scopeOf(old) == ""
+	return !sameScope || !p.target.Satisfies(slot, p.stable.Tag(old))
+}
+
+func (p *pass) atCanary() bool {
+	return p.group.Rolling() && p.group.Policy.Update.Canary > 0 && !p.group.Rollout.Promoted &&
+		slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
+}
+
+// gated reports that only so many instances may have the target revision for now.
+func (p *pass) gated() bool { return p.group.Rollout.Failure != "" || p.atCanary() }
+
+func (p *pass) canariesInService() bool {
+	count := 0
+	for _, it := range p.items {
+		if it.novel() && it.standing == available && it.removal == nil {
+			count++
+		}
+	}
+	return count > 0 && count >= min(p.group.Policy.Update.Canary, p.group.Desired())
+}
+
+// expired reports an instance that has reached the maximum age. Up to a tenth is taken off each
+// instance's age limit, so that those born together do not all go together.
+func (p *pass) expired(it *item) bool {
+	limit := p.group.Policy.MaxAge.Std()
+	if limit == 0 || it.LaunchedAt.IsZero() || it.starting != nil {
+		return false
+	}
+	return p.reached(it.LaunchedAt.Add(limit - durationShare(limit/10, scatter(it.ID, 0))))
+}
+
+// inMaintenance reports whether replacement for age may start now.
+func (p *pass) inMaintenance() bool {
+	window := p.group.Policy.Maintenance
+	if window == nil {
+		return true
+	}
+	open, next := window.At(p.now)
+	if !next.IsZero() {
+		p.wakeAt(next)
+	}
+	return open
+}
+
+// grounds says why a living instance should be replaced, or nothing if it should not.
+func (p *pass) grounds(it *item, maintenance bool) string {
+	switch {
+	case it.mark.Replace:
+		return "a replacement was asked for"
+	case !it.current:
+		return whyOutdated
+	case p.expired(it) && (maintenance || it.draining()):
+		return whyExpired
+	default:
+		return ""
+	}
+}
+
+const (
+	whyOutdated = "its revision is outdated"
+	whyExpired  = "it has reached max_age"
+)

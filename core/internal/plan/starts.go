@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const (
+	// minAppearance is the least time that a created instance gets to show up in a list.
+	minAppearance = 10 * time.Minute
+	// youth is the age below which a death counts toward a crash loop.
+	youth = time.Minute
+	// freeCrashes is how many young deaths in a row are replaced without a pause.
+	freeCrashes = 3
+)
+
+// advanceStarts sees new and restored instances into service.
+func (p *pass) advanceStarts() {
+	for _, s := range p.sources {
+		for _, lost := range s.Lost {
+			p.mourn(lost)
+		}
+	}
+	before := p.memory.healthySince
+	p.memory.healthySince = map[fleet.Ref]time.Time{}
+	p.each(fleet.StageStart, func(intent *fleet.Intent) { p.advanceStart(intent, before) })
+}
+
+// mourn accounts for an instance that went away, unless Remuda removed it.
+func (p *pass) mourn(lost *fleet.Instance) {
+	if it := p.named[lost.Ref]; it != nil && it.removal != nil {
+		return
+	}
+	it := &item{Instance: lost, lineage: p.lineageOf(lost.Scope, lost.Member+lost.Placement, lost.Revision)}
+	if named := p.named[lost.Ref]; named != nil {
+		it.starting = named.starting
+	}
+	p.event(fleet.Warning, "lost", lost.ID, "%s is %s", it.label(), p.ailment(it))
+	p.countCrash(it)
+}
+
+// countCrash slows the launches of a slot whose instances keep dying young.
+func (p *pass) countCrash(it *item) {
+	if it.slot == nil || !it.current && !it.onStable {
+		return
+	}
+	loop := p.memory.crashes[it.slot.Name]
+	if !it.LaunchedAt.After(loop.countedAt) && !it.LaunchedAt.IsZero() {
+		return
+	}
+	if p.now.Sub(it.LaunchedAt) > youth && !it.unproven() {
+		delete(p.memory.crashes, it.slot.Name)
+		return
+	}
+	if it.LaunchedAt.Sub(latest(loop.until, loop.countedAt)) > youth {
+		loop.streak = 0
+	}
+	loop.streak++
+	loop.countedAt, loop.detail = latest(p.now, it.LaunchedAt), p.ailment(it)
+	if loop.streak > freeCrashes {
+		loop.until = p.now.Add(backoff(500*time.Millisecond, 5*time.Minute, loop.streak-freeCrashes, it.ID))
+	}
+	p.memory.crashes[it.slot.Name] = loop
+	if it.novel() {
+		if p.memory.rolloutCrashes++; p.memory.rolloutCrashes >= freeCrashes {
+			p.notes.rolloutFailure = sentence("new instances died %d times in a row; %s is %s", p.memory.rolloutCrashes, it.label(), loop.detail)
+		}
+	}
+}
+
+func (p *pass) advanceStart(intent *fleet.Intent, healthySince map[fleet.Ref]time.Time) {
+	var left, unseen, unfinished []string
+	for _, id := range intent.Instances {
+		it := p.find(intent, id)
+		switch {
+		case it == nil:
+			left, unseen = append(left, id), append(unseen, id)
+		case it.gone():
+			// It is owed its destroy hooks, though no pass may have had the chance to enrol it.
+			it.enrolled = true
+			p.countCrash(it)
+		case it.doomed():
+		case p.enterService(it, healthySince[it.Ref]):
+			it.starting = nil
+		default:
+			left = append(left, id)
+			if it.State == instance.Running && !it.draining() && !p.finished(it) {
+				unfinished = append(unfinished, id)
+			}
+		}
+	}
+	if len(unfinished) > 0 {
+		p.callFor(intent, Finish, unfinished)
+	}
+	if len(unseen) > 0 && p.giveUpOn(intent, unseen) {
+		ghosts := setOf(unseen)
+		left, unseen = slices.DeleteFunc(left, func(id string) bool { return ghosts[id] }), nil
+	}
+	intent.Instances, intent.Unseen = left, unseen
+	if len(left) == 0 {
+		p.close(intent)
+	}
+}
+
+func (p *pass) finished(it *item) bool {
+	if !p.source(it.starting.Provider).Abilities.Finish || p.slotOf(it.starting) == nil {
+		return true
+	}
+	_, done := p.attempt(it.starting, Finish).Done[it.ID]
+	return done
+}
+
+// enterService reports whether a starting instance has done all that it must.
+func (p *pass) enterService(it *item, since time.Time) bool {
+	intent := it.starting
+	if it.draining() {
+		return false
+	}
+	if health, failing := p.verdict(it); health != fleet.Healthy || failing || !p.finished(it) {
+		if intent.Kind == fleet.Restore && health == fleet.Unhealthy {
+			return true // it is for repair to deal with
+		}
+		p.awaitHealth(it)
+		return false
+	}
+	if since.IsZero() {
+		since = p.now
+	}
+	p.memory.healthySince[it.Ref] = since
+	if wait := p.group.Policy.Update.MinHealthyTime; it.unproven() && intent.Reason == fleet.Replace && !p.reached(since.Add(wait.Std())) {
+		p.waitOn(intent, "%s must stay healthy for %s", it.label(), wait)
+		return false
+	}
+	if done, _ := p.runHooks(intent, fleet.AfterHealthy, it.known()); !done {
+		return false
+	}
+	return true
+}
+
+func (p *pass) awaitHealth(it *item) {
+	intent := it.starting
+	if !p.overdue(intent) {
+		if !p.isNoted(intent) {
+			p.waitOn(intent, "%s is %s", it.label(), p.ailment(it))
+		}
+		return
+	}
+	late := sentence("%s was not healthy within %s: it is %s", it.label(), p.group.Policy.Update.Deadline, p.ailment(it))
+	if p.onTrial(it) {
+		p.notes.rolloutFailure = late
+	}
+	p.troubleOn(intent, "%s", late)
+}
+
+// overdue reports whether the instances of a launch have had their time to become healthy.
+func (p *pass) overdue(intent *fleet.Intent) bool {
+	s := p.source(intent.Provider)
+	from := latest(intent.StageAt, p.memory.changedAt)
+	return intent.Stage == fleet.StageStart && s.sound && p.reached(from.Add(s.Info.ListLag+p.group.Policy.Update.Deadline.Std()))
+}
+
+// giveUpOn reports whether instances that were created but never listed have been handed to a removal.
+// They keep their place in the group's size until the provider accepts their destroy.
+func (p *pass) giveUpOn(intent *fleet.Intent, unseen []string) bool {
+	s := p.source(intent.Provider)
+	patience := max(minAppearance, 2*s.Info.ListLag)
+	leaving := p.group.Life == fleet.Leaving
+	if p.frozen || !p.allSound() || !leaving && !p.listedSince(s, intent.StageAt.Add(patience)) {
+		p.expect(s, intent.StageAt)
+		p.waitOn(intent, "%s created but not yet in the provider's lists; the deadline is %s",
+			plural(len(unseen), "instance is", "instances are"), clock(intent.StageAt.Add(patience)))
+		return false
+	}
+	removal := fleet.Intent{
+		Kind: fleet.Removal, Stage: fleet.StageDestroy, Provider: intent.Provider, Slot: intent.Slot,
+		Instances: unseen, Reason: fleet.Destroy, Why: "the group is being destroyed",
+	}
+	if !leaving {
+		removal.Reason, removal.Why = fleet.Replace, sentence("created but in no list for %s", patience)
+		p.refuse(intent, Failure{Message: sentence("%s %s", plural(len(unseen), "instance was", "instances were"), removal.Why)})
+	}
+	p.announceRemoval(p.open(removal))
+	return true
+}
