@@ -1,0 +1,180 @@
+package inventory
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const (
+	// minListGap and maxListGap bound the rest between lists that are asked for.
+	minListGap = 10 * time.Millisecond
+	maxListGap = time.Second
+	firstRetry = 250 * time.Millisecond
+)
+
+// Run lists and watches the provider until ctx ends.
+func (v *Inventory) Run(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watchStarted := false
+	retry := firstRetry
+	for ctx.Err() == nil {
+		began := time.Now()
+		recheck, ok := v.list(ctx, began)
+		if ok && !watchStarted && instance.AbilitiesOf(v.Source.Provider).Watch {
+			watchStarted = true
+			watching.Go(func() { v.watch(ctx) })
+		}
+		if !ok {
+			pause(ctx, min(retry, v.Source.PollInterval))
+			retry = min(2*retry, time.Hour)
+			continue
+		}
+		retry = firstRetry
+		// A provider that is slow, or whose lists lag anyway, is asked less often.
+		pause(ctx, min(minListGap+time.Since(began)+v.Source.Info().ListLag/10, maxListGap, v.Source.PollInterval))
+		v.awaitNeed(ctx, recheck)
+	}
+}
+
+// Refresh asks for a list that begins at or after the given time, which has come.
+func (v *Inventory) Refresh(since time.Time) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if since.After(v.wantedAt) {
+		v.wantedAt = since
+		v.pokeLister()
+	}
+}
+
+// AwaitList is Refresh that waits until such a list has ended, a list has failed, or ctx ends.
+func (v *Inventory) AwaitList(ctx context.Context, since time.Time) {
+	v.Refresh(since)
+	for {
+		v.mu.Lock()
+		done, listed := !v.view.ListedAt.Before(since) || v.view.Failure != nil, v.listed
+		v.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-listed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (v *Inventory) pokeLister() {
+	select {
+	case v.poke <- struct{}{}:
+	default:
+	}
+}
+
+// awaitNeed returns at the given time, or sooner if someone needs a newer list than the last.
+func (v *Inventory) awaitNeed(ctx context.Context, until time.Time) {
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	for {
+		v.mu.Lock()
+		needed := v.view.ListedAt.Before(v.wantedAt) || v.watchedFrom > v.round
+		v.mu.Unlock()
+		if needed {
+			return
+		}
+		select {
+		case <-v.poke:
+		case <-timer.C:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (v *Inventory) filter() instance.Filter {
+	return instance.Filter{Tags: map[string]string{instance.TagCluster: v.cluster}}
+}
+
+// list lists once. If that worked, it returns when the next list is due.
+func (v *Inventory) list(ctx context.Context, began time.Time) (due time.Time, ok bool) {
+	v.mu.Lock()
+	v.round++
+	v.mu.Unlock()
+	listed, err := v.Source.List(ctx, v.filter())
+	if ctx.Err() != nil {
+		return time.Time{}, false
+	}
+	info := v.Source.Info()
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	defer v.wakeAll()
+	close(v.listed)
+	v.listed = make(chan struct{})
+	if err != nil {
+		if v.view.Failure == nil {
+			v.view.FailingSince = began
+		}
+		v.view.Failure = &plan.Failure{Class: sdk.ClassOf(err), Message: v.scrub.Scrub(err.Error())}
+		return time.Time{}, false
+	}
+	v.view.Scope, v.view.Info, v.view.Abilities = v.Source.Type+":"+info.Scope, info, instance.AbilitiesOf(v.Source.Provider)
+	v.view.Failure, v.view.ListedAt = nil, began
+	v.view.Watching = v.watchedFrom != 0 && v.watchedFrom <= v.round
+	if v.view.FirstListedAt.IsZero() {
+		v.view.FirstListedAt = began
+	}
+	return v.takeList(listed, began), true
+}
+
+func (v *Inventory) takeList(listed []instance.Instance, began time.Time) (due time.Time) {
+	now, lag := time.Now(), v.view.Info.ListLag
+	for _, reported := range listed {
+		// What the watch said while the list was on its way may be the newer word.
+		r := v.records[reported.ID]
+		if r == nil || r.watchedIn != v.round || reported.State == instance.Gone {
+			r = v.note(reported, now)
+		}
+		if r != nil {
+			r.listedIn = v.round
+		}
+	}
+	due = began.Add(v.Source.PollInterval)
+	for _, r := range v.records {
+		switch {
+		case r.listedIn == v.round || r.watchedIn == v.round:
+		case r.State == instance.Gone:
+			if began.Sub(r.since) > max(2*lag, minRemembrance) {
+				v.unshelve(r)
+				delete(v.records, r.ID)
+			}
+		case lag == 0 || r.Missing && began.Sub(r.since) >= lag:
+			v.bury(r, "no longer listed", now)
+			r.presumed = true
+		default:
+			if !r.Missing {
+				missing := *r.Instance
+				missing.Missing, r.since = true, began
+				v.replace(r, missing)
+			}
+			if settled := r.since.Add(lag); settled.Before(due) {
+				due = settled
+			}
+		}
+	}
+	return due
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

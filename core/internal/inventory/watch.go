@@ -1,0 +1,50 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// watch follows the provider's events until ctx ends. Polling covers for it whenever it is down.
+func (v *Inventory) watch(ctx context.Context) {
+	retry := firstRetry
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := v.Source.Provider.(instance.Watcher).Watch(ctx, v.filter(), v.takeEvents)
+		v.mu.Lock()
+		v.watchedFrom, v.view.Watching = 0, false
+		v.wakeAll()
+		v.mu.Unlock()
+		if errors.Is(err, errors.ErrUnsupported) {
+			return
+		}
+		if time.Since(began) > v.Source.PollInterval {
+			retry = firstRetry
+		}
+		pause(ctx, retry)
+		retry = min(2*retry, max(v.Source.PollInterval, firstRetry))
+	}
+}
+
+func (v *Inventory) takeEvents(changed []instance.Instance) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.watchedFrom == 0 {
+		// Only a list from here on closes the gap before the watch.
+		v.watchedFrom = v.round + 1
+		v.pokeLister()
+	}
+	now := time.Now()
+	for _, reported := range changed {
+		// An event may be older than the list that found the instance absent, so it revives nothing.
+		if r := v.records[reported.ID]; r != nil && r.State == instance.Gone && reported.State != instance.Gone {
+			continue
+		}
+		if r := v.note(reported, now); r != nil {
+			r.watchedIn = v.round
+		}
+	}
+}

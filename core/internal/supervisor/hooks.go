@@ -1,0 +1,45 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/hooks"
+	"github.com/remuda/remuda/core/internal/plan"
+)
+
+// runHooks makes one try at a task's hooks, and records what each printed. peers is nil in a scaler.
+func (t *tasks) runHooks(ctx context.Context, task plan.Task, peers func() []fleet.InstanceStatus, scrubber *fleet.Scrubber) outcome {
+	leave, err := t.admit(ctx, t.hookSlots)
+	if err != nil {
+		return outcome{err: err}
+	}
+	defer leave()
+
+	of := task.Subject
+	subject := hooks.Subject{Group: t.name, Member: of.Member, InstanceID: of.ID, Address: of.Address, Port: of.Port, Reason: task.Reason}
+	if peers != nil {
+		for _, peer := range peers() {
+			if peer.Member != "" && peer.Member != of.Member {
+				subject.Peers = append(subject.Peers, hooks.Peer{Member: peer.Member, ID: peer.ID, Address: peer.Address, Port: peer.Port, Health: peer.Health})
+			}
+		}
+	}
+	results, err := hooks.Run(ctx, t.crew.Dir, task.Hooks, fleet.HookPoint(task.Step), subject)
+	for _, result := range results {
+		event := fleet.Event{
+			Time: time.Now(), Level: fleet.Info, Type: "hook", Group: t.name, Instance: of.ID, Output: scrubber.Scrub(result.Output),
+			Message: fmt.Sprintf("%s hook %s for %s (%s)", task.Step, result.Command, cmp.Or(of.Member, of.ID, "a new instance"), task.Reason),
+		}
+		if result.Err != nil {
+			event.Level, event.Type = fleet.Warning, "hook-failed"
+			event.Message += " failed: " + result.Err.Error()
+		}
+		event.Message = scrubber.Scrub(event.Message)
+		t.crew.Reporter.Record(event)
+	}
+	return outcome{err: err}
+}
