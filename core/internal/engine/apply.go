@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan"
+)
+
+// listPatience is how long a preview or a command waits for fresh lists before it makes do with older ones.
+const listPatience = 10 * time.Second
+
+// edit is a group before and after a proposal. old is nil for a new group, and next for no change.
+type edit struct{ old, next *fleet.Group }
+
+// Preview says what committing a proposal would do.
+func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return fleet.Preview{}, err
+	}
+	if err := l.check(ctx, proposal); err != nil {
+		return fleet.Preview{}, err
+	}
+	preview := fleet.Preview{Basis: l.basis(), Groups: []fleet.GroupPreview{}}
+	edits, kept, err := l.edits(proposal)
+	if err != nil {
+		return fleet.Preview{}, err
+	}
+	preview.Kept = kept
+	groups := make([]*fleet.Group, len(edits))
+	for i, edit := range edits {
+		groups[i] = edit.next
+	}
+	l.awaitLists(ctx, groups...)
+	for _, edit := range edits {
+		preview.Changed = preview.Changed || edit.next != edit.old
+		preview.Groups = append(preview.Groups, plan.Preview(edit.old, l.crew.Input(edit.next)))
+	}
+	return preview, nil
+}
+
+// Apply commits a proposal's groups, all or none.
+func (e *Engine) Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return nil, err
+	}
+	return l.apply(ctx, proposal)
+}
+
+func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	if err := l.check(ctx, proposal); err != nil {
+		return nil, err
+	}
+	var edits []edit
+	err := l.ledger.Update(func() (changed []*fleet.Group, err error) {
+		if proposal.Basis != "" && proposal.Basis != l.basis() {
+			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
+		}
+		edits, _, err = l.edits(proposal)
+		for _, edit := range edits {
+			if edit.next != edit.old {
+				changed = append(changed, edit.next)
+			}
+		}
+		return changed, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]fleet.Receipt, len(edits))
+	for i, edit := range edits {
+		receipts[i] = edit.next.Receipt(edit.summary())
+		if edit.next != edit.old {
+			l.announce("apply", receipts[i])
+		}
+	}
+	return receipts, nil
+}
+
+func (e edit) summary() string {
+	switch {
+	case e.next == e.old:
+		return "no change to " + e.next.Name
+	case e.next.Life == fleet.Leaving:
+		return "destroy " + e.next.Name
+	case e.old == nil || e.old.Life == fleet.Removed:
+		return "create " + e.next.Name
+	case e.old.Target != e.next.Target:
+		return fmt.Sprintf("update %s from revision %d to %d", e.next.Name, e.old.Target, e.next.Target)
+	default:
+		return "update " + e.next.Name
+	}
+}
+
+// check refuses a proposal that is wrong whatever the ledger holds.
+func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
+	if len(proposal.Groups) > fleet.MaxGroups {
+		return fleet.Refuse(fleet.ErrInvalid, "there are %d groups, and the limit is %d", len(proposal.Groups), fleet.MaxGroups)
+	}
+	seen := map[string]bool{}
+	for _, spec := range proposal.Groups {
+		if err := spec.Validate(); err != nil {
+			return fleet.Refuse(fleet.ErrInvalid, "group %q: %v", spec.Name, err)
+		}
+		if seen[spec.Name] {
+			return fleet.Refuse(fleet.ErrInvalid, "group %q is given twice", spec.Name)
+		}
+		seen[spec.Name] = true
+	}
+	return checkTemplates(ctx, l.parts.Templates, proposal.Groups)
+}
+
+// edits works a proposal out against the ledger. kept names the groups that it leaves as they are.
+func (l *leader) edits(proposal fleet.Proposal) (edits []edit, kept []string, err error) {
+	proposed := map[string]bool{}
+	for _, spec := range proposal.Groups {
+		proposed[spec.Name] = true
+		old := l.ledger.Group(spec.Name)
+		next, err := plan.Apply(old, spec, proposal.ResetScale, time.Now())
+		if err != nil {
+			return nil, nil, err
+		}
+		edits = append(edits, edit{old, next})
+	}
+	for _, old := range l.groups() {
+		switch {
+		case proposed[old.Name]:
+		case proposal.Prune:
+			next, _, err := plan.Command(l.crew.Input(old), fleet.Command{Verb: fleet.VerbDestroy}, nil)
+			if err != nil {
+				return nil, nil, err
+			}
+			edits = append(edits, edit{old, next})
+		case old.Life == fleet.Active:
+			kept = append(kept, old.Name)
+		}
+	}
+	return edits, kept, nil
+}
+
+// basis changes whenever a person, or a revert, changes any group.
+func (l *leader) basis() string {
+	sum := sha256.New()
+	for _, group := range l.ledger.Groups() {
+		fmt.Fprintf(sum, "%s %d\n", group.Name, group.Generation)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
+
+func (l *leader) awaitLists(ctx context.Context, groups ...*fleet.Group) {
+	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	defer cancel()
+	defer context.AfterFunc(l.term.Context(), cancel)()
+	l.crew.AwaitLists(ctx, groups)
+}
+
+// announce follows a committed change.
+func (l *leader) announce(kind string, receipt fleet.Receipt) {
+	l.record(fleet.Event{Type: kind, Group: receipt.Group, Message: receipt.Message})
+	l.crew.Notify(receipt.Group)
+	l.changed.send()
+}

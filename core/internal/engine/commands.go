@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/leadership"
+	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+var errNotLeading = fleet.Refuse(fleet.ErrUnavailable, "this core does not lead; nothing was changed, so try again")
+
+func (e *Engine) mustLead() (*leader, error) {
+	if l := e.leading(); l != nil {
+		return l, nil
+	}
+	return nil, errNotLeading
+}
+
+// Command carries out a user's order to one group.
+func (e *Engine) Command(ctx context.Context, name string, command fleet.Command) (fleet.Receipt, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return fleet.Receipt{}, err
+	}
+	if l.ledger.Group(name) == nil && l.registry.HasGroup(name) {
+		return l.releaseLost(name, command)
+	}
+	group, err := l.group(name)
+	if err != nil {
+		return fleet.Receipt{}, err
+	}
+	// What names or counts instances should rest on what is there now, and not a poll ago.
+	if command.Instance != "" || command.DryRun || command.Verb == fleet.VerbRestart {
+		l.awaitLists(ctx, group)
+	}
+	var found *plan.Found
+	if command.Verb == fleet.VerbAdopt {
+		if found, err = l.lookUp(ctx, group, command.Instance); err != nil {
+			return fleet.Receipt{}, err
+		}
+	}
+	var message string
+	old, next, err := l.ledger.Edit(name, func(old *fleet.Group) (next *fleet.Group, err error) {
+		if old.Life == fleet.Removed {
+			return nil, noSuchGroup(name)
+		}
+		if next, message, err = plan.Command(l.crew.Input(old), command, found); command.DryRun {
+			next = old
+		}
+		return next, err
+	})
+	if err != nil {
+		return fleet.Receipt{}, err
+	}
+	receipt := next.Receipt(message)
+	if next != old {
+		l.announce(string(command.Verb), receipt)
+	}
+	return receipt, nil
+}
+
+// releaseLost lets a person dismiss a group that only the state remembers.
+func (l *leader) releaseLost(name string, command fleet.Command) (fleet.Receipt, error) {
+	if command.Verb != fleet.VerbRelease {
+		return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "group %q: %s", name, lostReason)
+	}
+	forgotten := plan.Forget(name)
+	if !command.DryRun {
+		if err := l.ledger.Swap(nil, forgotten); err != nil {
+			return fleet.Receipt{}, err
+		}
+		l.RemoveGroup(name)
+	}
+	return forgotten.Receipt("forget " + name + ", and leave its instances as they are"), nil
+}
+
+// lookUp asks the group's providers for an instance, whatever its tags. It returns nil if none has it.
+func (l *leader) lookUp(ctx context.Context, group *fleet.Group, id string) (*plan.Found, error) {
+	for _, source := range l.parts.Sources {
+		if id == "" || !slices.Contains(group.Providers(), source.Name) {
+			continue
+		}
+		listed, err := source.List(ctx, instance.Filter{IDs: []string{id}})
+		if err != nil {
+			return nil, fleet.Refuse(fleet.ErrUnavailable, "instance.%s could not look %q up: %s", source.Name, id, fleet.NewScrubber(source.Secrets).Scrub(err.Error()))
+		}
+		if i := slices.IndexFunc(listed, func(i instance.Instance) bool { return i.ID == id }); i >= 0 {
+			return &plan.Found{Provider: source.Name, Instance: listed[i]}, nil
+		}
+	}
+	return nil, nil
+}
+
+// Observe has one group, or with no name all of them, listed and probed afresh.
+func (e *Engine) Observe(_ context.Context, name string) (time.Time, []fleet.Receipt, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return time.Time{}, nil, err
+	}
+	groups := l.groups()
+	if name != "" {
+		group, err := l.group(name)
+		if err != nil {
+			return time.Time{}, nil, err
+		}
+		groups = []*fleet.Group{group}
+	}
+	receipts := make([]fleet.Receipt, len(groups))
+	for i, group := range groups {
+		receipts[i] = group.Receipt("")
+	}
+	return l.crew.Observe(groups), receipts, nil
+}
+
+// History lists a group's revisions.
+func (e *Engine) History(name string) ([]fleet.RevisionSummary, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return nil, err
+	}
+	group, err := l.group(name)
+	if err != nil {
+		return nil, err
+	}
+	_, instances := l.status(group)
+	return plan.History(group, instances()), nil
+}
+
+// StepDown ends this core's term.
+func (e *Engine) StepDown(ctx context.Context) error {
+	err := e.election.StepDown(ctx)
+	if errors.Is(err, leadership.ErrNotLeader) {
+		return errNotLeading
+	}
+	return err
+}
+
+// Export returns the ledger as JSON. With handoff, the supervisors stop for good.
+func (e *Engine) Export(_ context.Context, handoff bool) ([]byte, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return nil, err
+	}
+	export, err := l.ledger.Export(handoff)
+	if err == nil && handoff {
+		e.record(fleet.Event{Level: fleet.Warning, Type: "handoff", Message: "the ledger is handed off, and no longer acts"})
+		for _, group := range l.groups() {
+			l.crew.Notify(group.Name)
+		}
+		l.publishUnsupervised()
+	}
+	return export, err
+}
+
+// Import commits the groups of an export, paused.
+func (e *Engine) Import(_ context.Context, export []byte) ([]fleet.Receipt, error) {
+	l, err := e.mustLead()
+	if err != nil {
+		return nil, err
+	}
+	groups, err := l.ledger.Import(export, plan.Admit)
+	if err != nil {
+		return nil, err
+	}
+	receipts := []fleet.Receipt{}
+	for _, group := range groups {
+		if group.Life != fleet.Removed {
+			receipts = append(receipts, group.Receipt("import "+group.Name+", paused"))
+			l.announce("import", receipts[len(receipts)-1])
+		}
+	}
+	for _, group := range l.groups() {
+		l.crew.Notify(group.Name) // those that a handoff had stopped
+	}
+	return receipts, nil
+}

@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/leadership"
+	"github.com/remuda/remuda/core/internal/ledger"
+	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/registry"
+	"github.com/remuda/remuda/core/internal/supervisor"
+)
+
+const (
+	// statePatience is how long a new leader waits to learn whether the state knows groups that the ledger does not.
+	statePatience = 2 * time.Second
+	// selfStepDownGap spaces out the step-downs of a core that wants its own instance replaced.
+	selfStepDownGap = 30 * time.Second
+
+	lostReason = "the ledger has no record of this group, although it ran before, so the ledger was lost or replaced; " +
+		"nothing is touched until `remuda ledger import` or `remuda apply`"
+)
+
+// service is the engine's side of leadership.
+type service struct {
+	engine *Engine
+	// validated is the ledger that Validate read for the Start that follows.
+	validated *ledger.Ledger
+	// steppedDownAt outlasts the term that it ended.
+	mu            sync.Mutex
+	steppedDownAt time.Time
+}
+
+// leader is the engine during one term.
+type leader struct {
+	*Engine
+	*registry.Publisher
+	service *service
+	term    leadership.Term
+	ledger  *ledger.Ledger
+	crew    *supervisor.Crew
+	running sync.WaitGroup
+}
+
+// Validate makes sure that this core can read the ledger.
+func (s *service) Validate(_ context.Context, term leadership.Term) (err error) {
+	s.validated, err = ledger.Open(s.engine.parts.Elector, term, s.engine.parts.Wiring.Cluster)
+	s.engine.giveUpOn(err)
+	return err
+}
+
+// Start commits the groups that are new to the ledger, and sets the supervisors to work.
+func (s *service) Start(ctx context.Context, term leadership.Term) error {
+	e := s.engine
+	l := &leader{Engine: e, service: s, term: term, ledger: s.validated}
+	s.validated = nil
+	if e.watcher == nil && !l.ledger.HandedOff() {
+		if err := l.seed(ctx); err != nil {
+			return err
+		}
+	}
+	l.Publisher = e.registry.Lead(ctx)
+	l.crew = supervisor.Start(supervisor.Config{
+		Cluster: e.parts.Wiring.Cluster, Dir: e.parts.Wiring.Dir, Self: e.parts.Self,
+		Term: term, Ledger: l.ledger, Sources: e.parts.Sources, Reporter: reporter{l}, Log: e.log,
+	})
+	l.publishUnsupervised()
+	l.mirrorUnmanaged(ctx)
+	e.record(fleet.Event{Type: "leader", Message: fmt.Sprintf("%s leads, in term %d", e.parts.Name, term.Number())})
+	if e.watcher != nil {
+		e.watcher.start(ctx, l)
+	}
+	e.leader.Store(l)
+	return nil
+}
+
+// Stop waits for the term's work to end.
+func (s *service) Stop() {
+	l := s.engine.leader.Swap(nil)
+	l.crew.Wait()
+	l.running.Wait()
+	l.Publisher.Close()
+}
+
+// seed commits the file's groups that the ledger has never known. It changes no other, so that a core
+// restarted with an old file undoes nothing.
+func (l *leader) seed(ctx context.Context) error {
+	var events []fleet.Event
+	awaitState := sync.OnceFunc(func() {
+		ctx, cancel := context.WithTimeout(ctx, statePatience)
+		defer cancel()
+		_ = l.registry.WaitLoaded(ctx) // without the state, a provisional group still harms no instance
+	})
+	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
+		for _, spec := range l.parts.Groups {
+			if known := l.ledger.Group(spec.Name); known != nil {
+				l.compareWithFile(known, spec)
+				continue
+			}
+			awaitState()
+			hold := ""
+			if l.registry.HasGroup(spec.Name) {
+				hold = lostReason
+			}
+			group, err := plan.Seed(spec, hold, time.Now())
+			if err != nil {
+				return nil, err
+			}
+			seeded = append(seeded, group)
+			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "committed from the file of core " + l.parts.Name})
+		}
+		return seeded, nil
+	})
+	if err == nil {
+		l.record(events...)
+	}
+	return err
+}
+
+func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
+	if known.Life != fleet.Active {
+		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
+	} else if !plan.Matches(known, spec) {
+		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)
+	}
+}
+
+// unsupervised returns the status of groups that are known but that nothing may act on.
+func (l *leader) unsupervised() []fleet.GroupStatus {
+	var statuses []fleet.GroupStatus
+	for _, status := range l.registry.Groups() {
+		if l.ledger.Group(status.Name) == nil {
+			status.Phase, status.Reason = fleet.Blocked, lostReason
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
+}
+
+// publishUnsupervised tells the other cores about the groups that have no supervisor to speak for them.
+func (l *leader) publishUnsupervised() {
+	var names []string
+	for _, group := range l.groups() {
+		names = append(names, group.Name)
+		if l.ledger.HandedOff() {
+			status, _ := l.status(group)
+			l.PublishGroup(status, nil)
+		}
+	}
+	for _, status := range l.unsupervised() {
+		names = append(names, status.Name)
+		l.PublishGroup(status, nil)
+	}
+	l.Retain(names)
+}
+
+// groups returns the ledger's groups, less those that were removed.
+func (l *leader) groups() []*fleet.Group {
+	var groups []*fleet.Group
+	for _, group := range l.ledger.Groups() {
+		if group.Life != fleet.Removed {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func (l *leader) group(name string) (*fleet.Group, error) {
+	if group := l.ledger.Group(name); group != nil && group.Life != fleet.Removed {
+		return group, nil
+	}
+	return nil, noSuchGroup(name)
+}
+
+func noSuchGroup(name string) error {
+	return fleet.Refuse(fleet.ErrNotFound, "there is no group %q; `remuda status` lists them", name)
+}
+
+func (l *leader) status(group *fleet.Group) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
+	status, instances := l.crew.Status(group)
+	if l.ledger.HandedOff() {
+		status.Phase, status.Reason, status.ObservedGeneration = fleet.Blocked, ledger.HandedOffReason, group.Generation
+	}
+	return status, instances
+}
+
+// reporter is the leader as its supervisors see it.
+type reporter struct{ *leader }
+
+func (r reporter) PublishGroup(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) {
+	r.Publisher.PublishGroup(status, instances)
+	r.changed.send()
+}
+
+func (r reporter) RemoveGroup(name string) {
+	r.Publisher.RemoveGroup(name)
+	r.changed.send()
+}
+
+func (r reporter) Record(events ...fleet.Event) { r.record(events...) }
+
+func (r reporter) StepDown() {
+	s := r.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.parts.Wiring.Elector == nil || !s.steppedDownAt.IsZero() && time.Since(s.steppedDownAt) < selfStepDownGap {
+		return
+	}
+	s.steppedDownAt = time.Now()
+	r.record(fleet.Event{Type: "step-down", Instance: r.parts.Self, Message: r.parts.Name + " steps down, so that another core can replace the instance that it runs on"})
+	r.running.Go(func() { _ = r.election.StepDown(r.term.Context()) }) // it ends the term, which is all the answer there is
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/leadership"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+const (
+	// leaderPatience is how long a request waits for an election.
+	leaderPatience = 3 * time.Second
+	// flushPatience is how long a read of the registry waits for it to catch up with the supervisors.
+	flushPatience = time.Second
+)
+
+// leading returns the leader, or nil if this core is not that.
+func (e *Engine) leading() *leader {
+	if l := e.leader.Load(); l != nil && l.term.Check() == nil {
+		return l
+	}
+	return nil
+}
+
+// Changed returns a channel that is closed when status, nodes or events next change.
+func (e *Engine) Changed() <-chan struct{} { return e.changed.wait() }
+
+// Status describes every group: on the leader as its supervisors see them, elsewhere as the state has them.
+func (e *Engine) Status() fleet.ClusterStatus {
+	standing := e.election.Status()
+	status := fleet.ClusterStatus{
+		Cluster: e.parts.Wiring.Cluster, Core: e.parts.Name, Leader: standing.Leader.Name, Problem: standing.Problem,
+		Groups: []fleet.GroupStatus{},
+	}
+	l := e.leading()
+	if l == nil {
+		for _, group := range e.registry.Groups() {
+			status.Groups = append(status.Groups, hearsay(group, standing))
+		}
+		return status
+	}
+	status.Leader, status.Problem = e.parts.Name, ""
+	for _, group := range l.groups() {
+		observed, _ := l.status(group)
+		status.Groups = append(status.Groups, observed)
+	}
+	status.Groups = append(status.Groups, l.unsupervised()...)
+	slices.SortFunc(status.Groups, func(a, b fleet.GroupStatus) int { return strings.Compare(a.Name, b.Name) })
+	return status
+}
+
+// hearsay qualifies a status from the state: with no leader, nobody is keeping it true.
+func hearsay(status fleet.GroupStatus, standing leadership.Status) fleet.GroupStatus {
+	if standing.Leader.Name == "" {
+		status.Phase, status.Reason = fleet.Unknown, noLeader(standing)
+	}
+	return status
+}
+
+func noLeader(standing leadership.Status) string {
+	return strings.TrimSuffix("no core leads, so nothing is changed: "+standing.Problem, ": ")
+}
+
+// Group describes one group with its instances.
+func (e *Engine) Group(name string) (fleet.GroupStatus, error) {
+	l := e.leading()
+	if l == nil || l.ledger.Group(name) == nil {
+		status, err := e.registry.Group(name)
+		standing := e.election.Status()
+		switch {
+		case err != nil && l == nil && standing.Leader.Name == "":
+			return status, fleet.Refuse(fleet.ErrUnavailable, "group %q is not known here, and %s", name, noLeader(standing))
+		case err != nil:
+			return status, noSuchGroup(name)
+		case l != nil:
+			status.Phase, status.Reason = fleet.Blocked, lostReason
+			return status, nil
+		}
+		return hearsay(status, standing), nil
+	}
+	group, err := l.group(name)
+	if err != nil {
+		return fleet.GroupStatus{}, err
+	}
+	status, instances := l.status(group)
+	status.Instances = instances()
+	return status, nil
+}
+
+// Events returns the kept events after the given ID.
+func (e *Engine) Events(after string) []fleet.Event { return e.registry.Events(after) }
+
+// Nodes returns the node registry.
+func (e *Engine) Nodes() []fleet.Node {
+	if l := e.leading(); l != nil {
+		ctx, cancel := context.WithTimeout(l.term.Context(), flushPatience)
+		defer cancel()
+		_ = l.Flush(ctx) // a slightly older answer is better than none
+	}
+	return e.registry.Nodes()
+}
+
+// GroupNodes returns one group's nodes quickly, in a slice that callers share, and whether it exists.
+func (e *Engine) GroupNodes(name string) ([]fleet.Node, bool) { return e.registry.GroupNodes(name) }
+
+// Cores describes this core and those that the state knows.
+func (e *Engine) Cores() []fleet.CoreStatus {
+	cores := e.registry.Cores()
+	// The elector's word on who leads is newer than a heartbeat, and is there even if the state is not shared.
+	leader := e.election.Status().Leader
+	for i := range cores {
+		if core := &cores[i]; core.Name == leader.Name {
+			core.Role, core.Term = string(leadership.Leader), uint64(leader.Term)
+		} else if core.Role == string(leadership.Leader) {
+			core.Role, core.Term = string(leadership.Retired), 0
+		}
+	}
+	if leader.Name != "" && !slices.ContainsFunc(cores, func(core fleet.CoreStatus) bool { return core.Name == leader.Name }) {
+		cores = append(cores, fleet.CoreStatus{
+			Name: leader.Name, Address: leader.Address, Role: string(leadership.Leader), Term: uint64(leader.Term),
+			SeenAt: time.Now(), Plugins: []fleet.PluginStatus{},
+		})
+	}
+	return cores
+}
+
+// Schemas returns the template fields of each instance provider.
+func (e *Engine) Schemas(context.Context) (map[string][]schema.Field, error) {
+	return schemasOf(e.parts.Templates), nil
+}
+
+// Wiring returns a fingerprint of each wiring block.
+func (e *Engine) Wiring() map[string]string { return e.parts.Fingerprints }
+
+// Leader waits briefly for a leader, and returns its URL, or nothing if it is this core.
+func (e *Engine) Leader(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaderPatience)
+	defer cancel()
+	for {
+		changed := e.election.Changed()
+		standing := e.election.Status()
+		if e.leading() != nil {
+			return "", nil
+		}
+		if standing.Role != leadership.Leader && standing.Leader.Name != "" {
+			return standing.Leader.Address, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return "", fleet.Refuse(fleet.ErrUnavailable, "%s", noLeader(standing))
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/config"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// watchInterval is how often --watch reads the files. A save counts once two readings agree, so that a
+// file that is half written is not taken for a smaller fleet.
+const watchInterval = 200 * time.Millisecond
+
+// watcher applies the core's own files whenever they are saved.
+type watcher struct {
+	engine *Engine
+	source Source
+	// files is the latest parse, which knows what else the configuration reads.
+	files *config.Config
+	// started reports that the first term has applied the files as they were at start.
+	started bool
+}
+
+// start applies the files before the first term takes requests, so that no client sees the groups without them.
+func (w *watcher) start(ctx context.Context, l *leader) {
+	if !w.started {
+		w.started = w.apply(ctx, l, w.engine.parts.Groups)
+	}
+}
+
+func (w *watcher) run(ctx context.Context) {
+	tick := time.NewTicker(watchInterval)
+	defer tick.Stop()
+	// Nothing counts as handled at first, in case a save slipped in while the core was starting.
+	var handled, previous string
+	for {
+		select {
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+		digest := w.digest()
+		if l := w.engine.leading(); l != nil && digest == previous && digest != handled && w.reload(ctx, l) {
+			handled = digest
+		}
+		previous = digest
+	}
+}
+
+func (w *watcher) digest() string {
+	found, _ := config.Find(w.source.Paths) // a path that is missing shows as a change, and then as an error
+	sum := sha256.New()
+	for _, path := range slices.Concat(found, w.source.Options.VarFiles, w.files.Files()) {
+		content, err := os.ReadFile(path)
+		fmt.Fprintln(sum, path, err, len(content))
+		sum.Write(content)
+	}
+	return string(sum.Sum(nil))
+}
+
+// reload applies the files as they are now. It reports false if that is worth trying again unchanged.
+func (w *watcher) reload(ctx context.Context, l *leader) bool {
+	specs, err := w.read()
+	if err != nil {
+		w.reject(err)
+		return true
+	}
+	if !maps.Equal(w.files.Fingerprints(), w.engine.parts.Fingerprints) {
+		w.engine.log.Warn("the file's wiring has changed, which takes effect when the core is restarted")
+	}
+	return w.apply(ctx, l, specs)
+}
+
+func (w *watcher) read() ([]fleet.Spec, error) {
+	files, err := config.Load(w.source.Paths, w.source.Options)
+	if err != nil {
+		return nil, err
+	}
+	w.files = files
+	wiring, err := files.Wiring()
+	if err != nil {
+		return nil, err
+	}
+	if running := w.engine.parts.Wiring.Cluster; wiring.Cluster != running {
+		return nil, fmt.Errorf("it is for cluster %q, and this core runs %q", wiring.Cluster, running)
+	}
+	return files.Groups(schemasOf(w.engine.parts.Templates))
+}
+
+// apply never prunes: a save that lost a block by accident must not destroy machines.
+func (w *watcher) apply(ctx context.Context, l *leader, specs []fleet.Spec) bool {
+	if _, err := l.apply(ctx, fleet.Proposal{Groups: specs}); err != nil {
+		if errors.Is(err, fleet.ErrUnavailable) {
+			return false
+		}
+		w.reject(err)
+		return true
+	}
+	for _, group := range l.groups() {
+		if !slices.ContainsFunc(specs, func(spec fleet.Spec) bool { return spec.Name == group.Name }) {
+			w.engine.log.Warn("a group is no longer in the file, and stays until `remuda destroy`", "group", group.Name)
+		}
+	}
+	return true
+}
+
+func (w *watcher) reject(err error) {
+	w.engine.record(fleet.Event{Level: fleet.Warning, Type: "save-rejected", Message: "the saved file changes nothing: " + err.Error()})
+}
