@@ -8,7 +8,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/cli/display"
-	"github.com/remuda/remuda/core/internal/cli/inventory"
+	"github.com/remuda/remuda/core/internal/cli/nodelist"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -38,16 +38,16 @@ func (a *app) nodesCommand() *cobra.Command {
 }
 
 func (a *app) printNodes(ctx context.Context, core *api.Client, nodes []fleet.Node, format string) error {
-	var listing inventory.Listing
+	var listing nodelist.Listing
 	switch format {
 	case "ansible":
-		listing = inventory.Ansible(nodes)
+		listing = nodelist.Ansible(nodes)
 	case "hosts":
 		status, _, err := core.Status(ctx, api.Read{})
 		if err != nil {
 			return err
 		}
-		listing = inventory.Hosts(status.Cluster, nodes)
+		listing = nodelist.Hosts(status.Cluster, nodes)
 	default:
 		return a.report(nodes, func(p *display.Printer) { drawNodes(p, nodes) })
 	}

@@ -96,7 +96,8 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	section("Work with files", a.initCommand(), a.fmtCommand(), a.planCommand(), a.applyCommand())
+	section("Start", a.initCommand(), a.runCommand())
+	section("Work with files", a.validateCommand(), a.fmtCommand(), a.planCommand(), a.applyCommand())
 	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.nodesCommand(), a.uiCommand())
 	section("Change a group", append(a.groupCommands(), a.rolloutCommand())...)
 	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand())

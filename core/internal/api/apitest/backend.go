@@ -25,6 +25,8 @@ type State struct {
 	Ledger  []byte
 	// Unreported are groups that the ledger holds and that have no status yet.
 	Unreported []fleet.Receipt
+	// LedgerLost leaves Groups with a status and nothing else.
+	LedgerLost bool
 	// Now is the core's clock.
 	Now time.Time
 
@@ -90,7 +92,9 @@ func (b *Backend) change(name string) State {
 func (s State) receipts(name string) (receipts []fleet.Receipt, err error) {
 	receipts = slices.Clone(s.Unreported)
 	for _, group := range s.Groups {
-		receipts = append(receipts, fleet.Receipt{Group: group.Name, Generation: group.Generation, Change: group.Change})
+		if !s.LedgerLost {
+			receipts = append(receipts, fleet.Receipt{Group: group.Name, Generation: group.Generation, Change: group.Change})
+		}
 	}
 	if name == "" {
 		return receipts, nil

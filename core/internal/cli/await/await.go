@@ -5,6 +5,7 @@ package await
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -96,41 +97,67 @@ func (f *follower) follow(ctx context.Context) error {
 	defer client.Close()
 
 	observation, err := f.observe(ctx, client)
-	for seen := api.Cursor(""); err == nil && !f.report.over(); {
+	if err != nil {
+		return err
+	}
+	for seen := api.Cursor(""); ; {
 		var status fleet.ClusterStatus
-		status, seen, err = client.Status(ctx, api.Read{ChangedSince: seen, FromLeader: true})
-		switch {
-		case err != nil:
-		case !seen.SameCore(observation.Cursor): // another leader, with another clock
+		if status, seen, err = client.Status(ctx, api.Read{ChangedSince: seen, FromLeader: true}); err != nil {
+			return err
+		}
+		if !seen.SameCore(observation.Cursor) { // another leader, with another clock
 			seen = ""
-			observation, err = f.observe(ctx, client)
-		default:
-			err = f.update(ctx, client, status, observation.Since)
-			f.Show(f.report)
+			if observation, err = f.observe(ctx, client); err != nil {
+				return err
+			}
+			continue
+		}
+		if len(f.report.Groups) == 0 {
+			f.chooseGoals(observation.Latest, status.Groups)
+		}
+		if len(f.report.Groups) == 0 && f.Group != "" {
+			return fleet.Refuse(fleet.ErrNotFound, "there is no group %q; `remuda status` lists them", f.Group)
+		}
+		if err := f.update(ctx, client, status, observation.Since); err != nil {
+			return err
+		}
+		f.report.Trouble = ""
+		if f.Show(f.report); f.report.over() {
+			return nil
 		}
 	}
-	return err
 }
 
-// observe asks the leader for a fresh look. Only the first answer can choose the goals.
+// observe asks the leader for a fresh look, at a single group if that is enough.
 func (f *follower) observe(ctx context.Context, client *api.Client) (api.Observation, error) {
 	group := f.Group
 	if len(f.report.Groups) == 1 {
 		group = f.report.Groups[0].Group
 	}
 	observation, err := client.Observe(ctx, group)
-	if errors.Is(err, fleet.ErrNotFound) && len(f.report.Groups) == 1 {
-		f.report.Groups[0].seeGone()
-	} else if err != nil {
-		return observation, err
+	if errors.Is(err, fleet.ErrNotFound) {
+		observation, err = client.Observe(ctx, "")
 	}
-	if len(f.report.Groups) == 0 {
-		for _, receipt := range observation.Latest {
-			f.add(Goal{Receipt: receipt})
+	f.heard = f.heard || err == nil
+	return observation, err
+}
+
+// chooseGoals also takes in groups that are blocked because the ledger has lost them, and so have no receipt.
+func (f *follower) chooseGoals(latest []fleet.Receipt, statuses []fleet.GroupStatus) {
+	receipts := map[string]fleet.Receipt{}
+	for _, status := range statuses {
+		if status.Phase == fleet.Blocked {
+			receipts[status.Name] = fleet.Receipt{Group: status.Name, Change: status.Change}
 		}
 	}
-	f.heard, f.report.Trouble = true, ""
-	return observation, nil
+	for _, receipt := range latest {
+		receipts[receipt.Group] = receipt
+	}
+	for _, name := range slices.Sorted(maps.Keys(receipts)) {
+		if f.Group == "" || f.Group == name {
+			f.add(Goal{Receipt: receipts[name]})
+		}
+	}
 }
 
 func (f *follower) update(ctx context.Context, client *api.Client, cluster fleet.ClusterStatus, since time.Time) error {

@@ -144,6 +144,13 @@ func TestAGroupWithNoStatusYetIsNotGone(t *testing.T) {
 	assert.Equal(t, []Outcome{Steady}, wait.outcomes(t))
 }
 
+func TestAGroupThatTheLedgerHasLostIsNeitherGoneNorSteady(t *testing.T) {
+	core := apitest.Start(t, apitest.State{Groups: []status{web(fleet.Blocked)}, LedgerLost: true})
+	for _, wait := range []Wait{{}, {Group: "web"}, {Goals: []Goal{{receipt, EndGone}}}} {
+		assert.Equal(t, []Outcome{Blocked}, start(t, core, wait).outcomes(t))
+	}
+}
+
 func TestACanaryWaitsForOtherGroupsButAFailureDoesNot(t *testing.T) {
 	canary, other := web(fleet.Updating), web(fleet.Converging)
 	canary.Rollout, other.Name = &fleet.RolloutStatus{AwaitingPromotion: true}, "db"

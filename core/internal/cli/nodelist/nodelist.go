@@ -1,6 +1,6 @@
-// Package inventory writes the node registry in the formats that other tools read. Names come from
+// Package nodelist writes the node registry in the formats that other tools read. Names come from
 // providers and may hold anything, so each is cut down to characters that have no meaning in the format.
-package inventory
+package nodelist
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package inventory
+package nodelist
 
 import (
 	"encoding/json"
