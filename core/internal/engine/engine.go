@@ -13,6 +13,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/inventory"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/ledger"
@@ -41,6 +42,8 @@ type Parts struct {
 	Elector   elector.Provider
 	State     state.Provider
 	Plugins   []func() fleet.PluginStatus
+	// Prober may be nil for the usual one.
+	Prober *health.Prober
 	// Closers are closed in reverse when the engine is.
 	Closers []io.Closer
 }
@@ -61,6 +64,9 @@ type Engine struct {
 
 // Assemble makes an engine of providers that are already running.
 func Assemble(parts Parts) *Engine {
+	if parts.Prober == nil {
+		parts.Prober = health.NewProber(parts.Wiring.Dir)
+	}
 	e := &Engine{parts: parts, log: parts.Log, fatal: make(chan error, 1)}
 	e.election = leadership.New(parts.Elector, elector.Candidate{Name: parts.Name, Address: parts.Address}, &service{engine: e}, parts.Log)
 	e.registry = registry.Open(registry.Config{State: parts.State, Self: e.describeSelf, Log: parts.Log})

@@ -30,13 +30,14 @@ type Reporter interface {
 // Config is what one term's supervisors share.
 type Config struct {
 	Cluster string
-	// Dir is where hooks, checks and metric commands run.
+	// Dir is where hooks and metric commands run.
 	Dir string
 	// Self is the ID of the instance that this core runs on, if any.
 	Self     string
 	Term     ledger.Term
 	Ledger   *ledger.Ledger
 	Sources  []inventory.Source
+	Prober   *health.Prober
 	Reporter Reporter
 	Log      hclog.Logger
 }
@@ -47,7 +48,6 @@ type Crew struct {
 	inventories map[string]*inventory.Inventory
 	// calls bounds, by provider, the calls in flight.
 	calls   map[string]chan struct{}
-	prober  *health.Prober
 	running sync.WaitGroup
 
 	mu          sync.Mutex
@@ -57,7 +57,7 @@ type Crew struct {
 // Start begins to observe the providers and to supervise the ledger's groups.
 func Start(config Config) *Crew {
 	c := &Crew{
-		Config: config, prober: health.NewProber(config.Dir),
+		Config:      config,
 		inventories: map[string]*inventory.Inventory{}, calls: map[string]chan struct{}{}, supervisors: map[string]*supervisor{},
 	}
 	for _, source := range config.Sources {

@@ -46,7 +46,7 @@ type report struct {
 func newSupervisor(crew *Crew, name string) *supervisor {
 	s := &supervisor{crew: crew, name: name, woken: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancel(crew.Term.Context())
-	s.probes = crew.prober.NewSet(s.ctx, s.wake)
+	s.probes = crew.Prober.NewSet(s.ctx, s.wake)
 	s.tasks, s.sizer = newTasks(s), &sizer{supervisor: s}
 	return s
 }
