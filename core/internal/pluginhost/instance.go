@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"google.golang.org/grpc"
 
@@ -64,21 +65,22 @@ func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessag
 
 // List implements instance.Provider.
 func (p *Instance) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
-	var listed []instance.Instance
+	var chunks [][]instance.Instance // joined once, since growing one slice would copy a large fleet many times
 	err := p.call(ctx, "List", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
 		stream, err := pb.NewInstanceServiceClient(conn).List(ctx, &pb.ListRequest{Filter: encodeFilter(filter)})
 		if err != nil {
 			return err
 		}
-		return receive(stream, func(response *pb.ListResponse) (err error) {
-			listed, err = p.appendInstances(listed, response.GetInstances())
+		return receive(stream, func(response *pb.ListResponse) error {
+			chunk, err := p.decode(response.GetInstances())
+			chunks = append(chunks, chunk)
 			return err
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	return listed, nil
+	return slices.Concat(chunks...), nil
 }
 
 // Create implements instance.Provider.
@@ -100,8 +102,9 @@ func (p *Instance) Create(ctx context.Context, launch instance.Launch[json.RawMe
 		if err != nil {
 			return err
 		}
-		return receive(stream, func(response *pb.CreateResponse) (err error) {
-			created, err = p.appendInstances(created, response.GetInstances())
+		return receive(stream, func(response *pb.CreateResponse) error {
+			chunk, err := p.decode(response.GetInstances())
+			created = append(created, chunk...)
 			return err
 		})
 	})
@@ -123,7 +126,7 @@ func (p *Instance) Watch(ctx context.Context, filter instance.Filter, emit func(
 			return err
 		}
 		return receive(stream, func(response *pb.WatchResponse) error {
-			changed, err := p.appendInstances(nil, response.GetInstances())
+			changed, err := p.decode(response.GetInstances())
 			if err == nil && response.GetError() == nil {
 				emit(changed)
 			}
@@ -172,8 +175,9 @@ var states = map[pb.InstanceState]instance.State{
 	pb.InstanceState_INSTANCE_STATE_GONE:     instance.Gone,
 }
 
-// appendInstances refuses an instance that the core could only guess about.
-func (p *Instance) appendInstances(instances []instance.Instance, chunk *pb.Instances) ([]instance.Instance, error) {
+// decode refuses an instance that the core could only guess about.
+func (p *Instance) decode(chunk *pb.Instances) ([]instance.Instance, error) {
+	instances := make([]instance.Instance, 0, len(chunk.GetItems()))
 	for _, item := range chunk.GetItems() {
 		state, set := states[item.GetState()], int(item.GetTagSet())
 		if item.GetId() == "" || state == "" || set > len(chunk.GetTagSets()) {

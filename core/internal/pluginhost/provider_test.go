@@ -62,7 +62,11 @@ func TestInstanceCalls(t *testing.T) {
 	t.Run("a missing ability is unsupported", func(t *testing.T) {
 		assert.ErrorIs(t, p.Tag(t.Context(), "i-1", nil), errors.ErrUnsupported)
 		assert.ErrorIs(t, p.Finish(t.Context(), nil, nil), errors.ErrUnsupported)
-		assert.ErrorIs(t, p.Drain(t.Context(), nil, nil), errors.ErrUnsupported)
+	})
+	t.Run("an ability gets its template", func(t *testing.T) {
+		err := p.Drain(t.Context(), do("wait").Template, []string{"i-1"})
+		assert.EqualError(t, err, "[i-1] must wait")
+		assert.Equal(t, sdk.Busy, sdk.ClassOf(err))
 	})
 	t.Run("a list is whole or nothing", func(t *testing.T) {
 		listed, err := p.List(t.Context(), listOf("stateless"))

@@ -138,7 +138,7 @@ func TestRefusedConstructorIsRetried(t *testing.T) {
 	require.NoError(t, os.Remove(refusal))
 	await(t, func() bool { return p.Status().Problem == "" })
 	assert.Equal(t, instance.Info{Scope: "stage", ListLag: time.Second, MaxBatch: 7, Tokens: true}, p.Info())
-	assert.Equal(t, instance.Abilities{Watch: true}, instance.AbilitiesOf(p))
+	assert.Equal(t, instance.Abilities{Watch: true, Drain: true}, instance.AbilitiesOf(p))
 	assert.Zero(t, p.Status().Restarts)
 }
 
