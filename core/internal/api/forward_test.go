@@ -39,7 +39,7 @@ func TestAFollowerForwardsWhatOnlyTheLeaderAnswers(t *testing.T) {
 	scale := fleet.Command{Verb: fleet.VerbScale, Size: new(0)}
 	receipt, err := client.Command(ctx, "web", scale)
 	require.NoError(t, err)
-	assert.Equal(t, fleet.Receipt{Group: "web", Generation: 4, Change: 3, Message: "did scale"}, receipt)
+	assert.Equal(t, fleet.Receipt{Group: "web", Generation: 4, Change: 3, Message: "scale web"}, receipt)
 	assert.Equal(t, []fleet.Command{scale}, leader.State().Commands)
 
 	_, err = client.Preview(ctx, fleet.Proposal{})

@@ -89,9 +89,9 @@ func (a *app) importCommand() *cobra.Command {
 			}
 			return a.report(receipts, func(p *display.Printer) {
 				for _, receipt := range receipts {
-					p.Line("%s: %s", receipt.Group, receipt.Message)
+					p.Paragraph(display.Green.Of("Committed: "), receipt.Message)
 				}
-				p.Line("Imported %s, paused. Check each with `remuda status GROUP`, then `remuda resume GROUP`.", display.Count(len(receipts), "group"))
+				p.Line("Imported %s. Check each with `remuda status GROUP`, then `remuda resume GROUP`.", display.Count(len(receipts), "group"))
 			})
 		}),
 	}

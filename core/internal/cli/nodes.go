@@ -64,6 +64,9 @@ func drawNodes(p *display.Printer, nodes []fleet.Node) {
 	}
 	table := display.NewTable("ID", "NAME", "GROUP", "MEMBER", "ADDRESS", "HEALTH", "CPUS", "MEMORY-MB", "PROVIDER")
 	for _, node := range nodes {
+		if node.Name == node.ID {
+			node.Name = ""
+		}
 		table.Row(node.ID, node.Name, node.Group, node.Member, hostPort(node.Address, node.Port), healthText(node.Health),
 			unlessZero(node.CPUs), unlessZero(node.MemoryMB), node.Provider)
 	}

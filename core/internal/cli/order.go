@@ -82,7 +82,7 @@ func (a *app) orderCommand(o order) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.human().Paragraph(display.Plain.Of(""), receipt.Message)
+			a.human().Paragraph(display.Green.Of("Committed: "), receipt.Message)
 			result := orderResult{Receipt: receipt}
 			if waiting.wait {
 				result.Wait, err = a.await(ctx, await.Wait{Goals: []await.Goal{{Receipt: receipt, End: o.end}}}, waiting.timeout)
@@ -140,6 +140,6 @@ func (a *app) confirmOrder(ctx context.Context, core *api.Client, group string, 
 	if err != nil {
 		return err
 	}
-	a.stderr.Paragraph(display.Plain.Of(""), rehearsal.Message)
+	a.stderr.Paragraph(display.Plain.Of("This will "), rehearsal.Message)
 	return a.confirm(ctx, "Go ahead?")
 }

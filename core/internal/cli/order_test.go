@@ -38,19 +38,19 @@ func TestOrders(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			core := startCore(t, holding(steadyWeb()))
-			args, verb := strings.Fields(line), string(test.want.Verb)
+			args, message := strings.Fields(line), string(test.want.Verb)+" web"
 
 			receipt := decode[fleet.Receipt](t, remuda(t, append(args, "--yes", "--json")...))
-			assert.Equal(t, "did "+verb, receipt.Message)
+			assert.Equal(t, message, receipt.Message)
 
 			unanswered, second := remuda(t, args...), test.want
 			if test.asks {
 				second.DryRun = true
 				assert.Equal(t, 1, unanswered.code)
-				assert.Contains(t, unanswered.stderr, "would "+verb)
+				assert.Contains(t, unanswered.stderr, "This will "+message)
 				assert.Contains(t, unanswered.stderr, "--yes")
 			} else {
-				assert.Equal(t, result{stdout: "did " + verb + "\n"}, unanswered)
+				assert.Equal(t, result{stdout: "Committed: " + message + "\n"}, unanswered)
 			}
 			assert.Equal(t, []fleet.Command{test.want, second}, core.State().Commands)
 		})

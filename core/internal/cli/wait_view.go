@@ -41,15 +41,23 @@ func drawProgress(p *display.Printer, report await.Report) {
 	}
 	table := display.NewTable()
 	for _, progress := range groups {
-		word := progressWord(progress)
-		if status := progress.Status; status != nil {
-			bar := phaseStyles[status.Phase].Of(display.Bar(min(status.Healthy, status.UpToDate), status.Desired))
-			table.Row(display.Bold.Of(progress.Group), bar, word, describeCounts(progress), display.Faint.Of(progress.Detail))
-		} else {
-			table.Row(display.Bold.Of(progress.Group), "", word, "", display.Faint.Of(progress.Detail))
-		}
+		table.Row(display.Bold.Of(progress.Group), progressBar(progress), progressWord(progress), describeCounts(progress), display.Faint.Of(progress.Detail))
 	}
 	p.Table(table)
+}
+
+// progressBar is full only for a steady group, since the counts can all be met while the last
+// replacement is still starting.
+func progressBar(progress await.Progress) display.Text {
+	status := progress.Status
+	if status == nil || status.Phase == fleet.Destroying {
+		return display.Text{}
+	}
+	done, total := min(status.Healthy, status.UpToDate), status.Desired
+	if status.Phase != fleet.Steady {
+		total = max(total, done+1)
+	}
+	return phaseStyles[status.Phase].Of(display.Bar(done, total))
 }
 
 func progressWord(progress await.Progress) display.Text {
@@ -71,6 +79,9 @@ func describeCounts(progress await.Progress) string {
 	status := progress.Status
 	if status == nil {
 		return ""
+	}
+	if status.Phase == fleet.Destroying {
+		return fmt.Sprintf("%d running", status.Running)
 	}
 	counts := fraction(status.Healthy, status.Desired) + " healthy"
 	if status.Rollout != nil || status.UpToDate < min(status.Running, status.Desired) {

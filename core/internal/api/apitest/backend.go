@@ -173,10 +173,7 @@ func (b *Backend) Command(_ context.Context, group string, command fleet.Command
 		return fleet.Receipt{}, err
 	}
 	b.note(func(s *State) { s.Commands = append(s.Commands, command) })
-	receipts[0].Message = "did " + string(command.Verb)
-	if command.DryRun {
-		receipts[0].Message = "would " + string(command.Verb)
-	}
+	receipts[0].Message = string(command.Verb) + " " + group
 	return receipts[0], nil
 }
 

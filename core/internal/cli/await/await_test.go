@@ -153,7 +153,7 @@ func TestAGroupThatTheLedgerHasLostIsNeitherGoneNorSteady(t *testing.T) {
 
 func TestACanaryWaitsForOtherGroupsButAFailureDoesNot(t *testing.T) {
 	canary, other := web(fleet.Updating), web(fleet.Converging)
-	canary.Rollout, other.Name = &fleet.RolloutStatus{AwaitingPromotion: true}, "db"
+	canary.Rollout, other.Name = &fleet.RolloutStatus{AwaitingPromotion: true}, "workers"
 	core := apitest.Start(t, holding(canary, other))
 	wait := start(t, core, Wait{})
 	core.AwaitCalls(t, "Status", 1)
