@@ -1,0 +1,51 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Entry is a line of the mock's journal. It follows docs/instance-mock.md and shares no code with the mock.
+type Entry struct {
+	Time time.Time `json:"time"`
+	Op   string    `json:"op"`
+
+	Method string `json:"method"`
+	Error  string `json:"error"`
+	Lost   bool   `json:"lost"`
+
+	ID      string `json:"id"`
+	Address string `json:"address"`
+	// Token is empty for an instance that was added by hand.
+	Token     string            `json:"token"`
+	Tags      map[string]string `json:"tags"`
+	Template  Template          `json:"template"`
+	Impaired  bool              `json:"impaired"`
+	RunningAt time.Time         `json:"running_at"`
+	GoneAt    time.Time         `json:"gone_at"`
+}
+
+// Template is what a mock instance was launched from.
+type Template struct {
+	Image    string `json:"image"`
+	Zone     string `json:"zone"`
+	UserData string `json:"user_data"`
+}
+
+// Journal is the history of a mock cloud, oldest first.
+type Journal []Entry
+
+// ParseJournal reads a journal's text, less a last line that is still being written.
+func ParseJournal(text string) (Journal, error) {
+	var journal Journal
+	for line := range strings.Lines(text[:strings.LastIndexByte(text, '\n')+1]) {
+		var entry Entry
+		if err := json.Unmarshal([]byte(line), &entry); err != nil {
+			return nil, fmt.Errorf("line %d of the journal: %w", len(journal)+1, err)
+		}
+		journal = append(journal, entry)
+	}
+	return journal, nil
+}
