@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -147,6 +148,9 @@ func (c *Client) unanswered(cause error, mayHaveChanged bool) error {
 	if mayHaveChanged {
 		return outcomeUnknown("the core at "+c.address, cause)
 	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok { // no wait would mend it
+		return fmt.Errorf("cannot trust the core at %s: %w", c.address, explainTLS(cause))
+	}
 	return unreachable{address: c.address, cause: cause}
 }
 
@@ -156,7 +160,7 @@ type unreachable struct {
 }
 
 func (u unreachable) Error() string {
-	return fmt.Sprintf("no answer from the core at %s: %v", u.address, explainTLS(u.cause))
+	return fmt.Sprintf("no answer from the core at %s: %v", u.address, u.cause)
 }
 
 func (u unreachable) Unwrap() []error { return []error{ErrUnreachable, u.cause} }

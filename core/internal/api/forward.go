@@ -55,14 +55,14 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, 
 		writeError(w, fleet.Refuse(fleet.ErrUnavailable, "cannot forward to the leader: %v", err))
 		return
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
 	go func() {
 		s.awaitDeposal(ctx, leader)
 		if changes {
 			sleep(ctx, partingGrace)
 		}
-		cancel()
+		cancel(errors.New("it fell silent, and no longer leads"))
 	}()
 	traced, connected := traceConnection(ctx)
 
@@ -84,20 +84,22 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, 
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			writeError(w, forwardingError(err, leader, changes && connected.Load()))
+			writeError(w, forwardingError(err, leader, changes, connected.Load()))
 		},
 	}
 	proxy.ServeHTTP(w, r.WithContext(traced))
 }
 
-func forwardingError(err error, leader string, mayHaveChanged bool) error {
+func forwardingError(err error, leader string, changes, connected bool) error {
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge(over.Limit)
 	}
 	switch {
 	case errors.Is(err, errForeignToken):
 		return err
-	case mayHaveChanged:
+	case !changes:
+		return fleet.Refuse(fleet.ErrUnavailable, "cannot reach the leader at %s: %v", leader, explainTLS(err))
+	case connected:
 		return outcomeUnknown("the leader at "+leader, err)
 	default:
 		return fleet.Refuse(fleet.ErrUnavailable, "cannot reach the leader at %s: %v; nothing was changed", leader, explainTLS(err))

@@ -135,7 +135,8 @@ func TestAReadLeavesAFrozenLeaderForTheNext(t *testing.T) {
 	defer frozen.Close()
 	follower.Update(func(s *apitest.State) { s.Leader = frozen.URL })
 
-	status, _ := send(t, follower, "GET /v1/status?leader=true", bearer, nil)
+	status, body := send(t, follower, "GET /v1/status?leader=true", bearer, nil)
+	assert.Contains(t, body, "no longer leads")
 	assert.Equal(t, http.StatusServiceUnavailable, status)
 }
 
@@ -175,6 +176,7 @@ func TestTLSTrustsOnlyTheNamedCA(t *testing.T) {
 	leader.Endpoint.Address = strings.Replace(leader.Endpoint.Address, "http:", "https:", 1)
 	_, err = leader.Client(t).Nodes(t.Context())
 	assert.ErrorContains(t, err, "--ca-cert")
+	assert.NotErrorIs(t, err, api.ErrUnreachable, "a wait must not try to ride it out")
 	_, body := send(t, followerOf(t, leader.Endpoint.Address), "POST /v1/groups/web/pause", bearer, nil)
 	assert.Contains(t, body, "--ca-cert")
 	assert.Empty(t, leader.State().Calls)

@@ -66,10 +66,18 @@ func (a *app) stepDownCommand() *cobra.Command {
 			if err := core.StepDown(ctx); err != nil {
 				return err
 			}
+			next, _, err := core.Status(ctx, api.Read{FromLeader: true})
+			if err != nil {
+				a.warn("no successor has answered yet: %v", err) // the step-down itself is done
+			}
 			result := struct {
-				SteppedDown bool `json:"stepped_down"`
-			}{true}
-			return a.report(result, func(p *display.Printer) { p.Line("The leader stepped down. `remuda cluster` shows who leads now.") })
+				Leader string `json:"leader"`
+			}{next.Leader}
+			return a.report(result, func(p *display.Printer) {
+				if p.Line("The leader stepped down."); next.Leader != "" {
+					p.Line("%s leads now.", display.Bold.Of(next.Leader))
+				}
+			})
 		}),
 	}
 	addYesFlag(cmd, new(bool))

@@ -37,8 +37,7 @@ func TestStatusShowsOneGroup(t *testing.T) {
   Reason       at the canary
   Instances    2 desired, 2 running, 2 healthy, 2 up to date
   Size         scaled by hand
-  Rollout      revision 1 to 2, with a canary of 1
-               Go on with ` + "`remuda rollout promote web`, or back with `remuda rollout undo web`" + `.
+  Rollout      revision 1 to 2, with a canary of 1, awaiting promotion
   Warning      zone b is full
 
 PLACEMENT  PROVIDER  PRIORITY  INSTANCES  PROBLEM

@@ -140,6 +140,12 @@ func TestATimeoutWithNoLeaderSaysWhy(t *testing.T) {
 	assert.Equal(t, "Error: timed out after 1.5s\n       etcd is down\n", remuda(t, "wait", "--timeout", "1.5s").stderr)
 }
 
+func TestStepDownNamesTheNextLeader(t *testing.T) {
+	core := startCore(t, apitest.State{})
+	assert.Equal(t, result{stdout: "The leader stepped down.\na leads now.\n"}, remuda(t, "cluster", "step-down", "--yes"))
+	assert.Equal(t, []string{"StepDown", "Status"}, core.State().Calls)
+}
+
 func TestExportLosesNothing(t *testing.T) {
 	core := startCore(t, apitest.State{Ledger: []byte(`{"version":1}`)})
 	file := writeFile(t, "backup.json", "yesterday")

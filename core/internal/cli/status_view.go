@@ -82,7 +82,7 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 		group.Desired, group.Running, group.Healthy, group.UpToDate))
 	fact(display.Faint, "Size", group.SizeReason)
 	if group.Rollout != nil {
-		fact(display.Faint, "Rollout", describeRollout(group.Name, *group.Rollout))
+		fact(display.Faint, "Rollout", describeRollout(*group.Rollout))
 	}
 	if group.Reverted != nil {
 		fact(display.Faint, "Last revert", group.Reverted.Cause)
@@ -95,19 +95,15 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	}
 }
 
-func describeRollout(group string, rollout fleet.RolloutStatus) string {
+func describeRollout(rollout fleet.RolloutStatus) string {
 	text := fmt.Sprintf("revision %d to %d", rollout.From, rollout.To)
 	if rollout.Canary > 0 {
 		text += fmt.Sprintf(", with a canary of %d", rollout.Canary)
 	}
 	if rollout.AwaitingPromotion {
-		text += "\n" + promotionAdvice(group)
+		text += ", awaiting promotion"
 	}
 	return text
-}
-
-func promotionAdvice(group string) string {
-	return fmt.Sprintf("Go on with `remuda rollout promote %s`, or back with `remuda rollout undo %s`.", group, group)
 }
 
 func drawPlacements(p *display.Printer, placements []fleet.PlacementStatus, now time.Time) {

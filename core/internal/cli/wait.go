@@ -97,7 +97,7 @@ func (a *app) await(ctx context.Context, wait await.Wait, timeout time.Duration)
 		return &waitResult{failed[0].Outcome, report}, failures(failed)
 	case len(canaries) > 0:
 		for _, canary := range canaries {
-			a.human().Line("The canary of %s awaits promotion. %s", display.Bold.Of(canary.Group), promotionAdvice(canary.Group))
+			a.human().Line("The canary of %s awaits `remuda rollout promote %s`.", display.Bold.Of(canary.Group), canary.Group)
 		}
 		return &waitResult{await.AwaitingPromotion, report}, exitAwaitingPromotion
 	}
