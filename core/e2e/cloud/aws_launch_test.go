@@ -1,0 +1,54 @@
+package cloud
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/ec2fake"
+)
+
+func TestAWSThousandInstancesTakeTenCalls(t *testing.T) {
+	lab := newAWSLab(t, ec2fake.Options{})
+	lab.run(strings.Replace(awsScaler, "= 3", "= 1000", 1)).AwaitSteady("web")
+	assert.Len(t, lab.cloud.Instances(), 1000)
+	assert.Len(t, lab.cloud.Calls("RunInstances"), 10)
+	lab.assertNeverThrottled()
+}
+
+func TestAWSInstancesThatDieWhilePendingAreReplaced(t *testing.T) {
+	lab := newAWSLab(t, awsPace)
+	lab.cloud.Doom(2)
+	lab.run(awsBalancedScaler).AwaitSteady("web")
+	assert.Len(t, lab.kept(), 3)
+	assert.Len(t, lab.cloud.Instances(), 5)
+	assert.Equal(t, 3, lab.peak())
+}
+
+func TestAWSInstancesThatAreNeverListedAreBoundedAndReported(t *testing.T) {
+	lab := newAWSLab(t, ec2fake.Options{ListLag: 24 * time.Hour})
+	lab.listLag = awsMoment
+	core := lab.run(awsScaler)
+	core.AwaitPhase("web", fleet.Converging, "not yet in the provider's lists")
+	lab.awaitCalls("DescribeInstances", 15)
+	assert.NotEqual(t, fleet.Steady, core.Group("web").Phase)
+	assert.Len(t, lab.cloud.Instances(), 3)
+}
+
+func TestAWSUnhealthyTargetHoldsUpNoOtherOfItsLaunch(t *testing.T) {
+	lab := newAWSLab(t, ec2fake.Options{CheckTime: time.Hour})
+	core := lab.run(awsBalancedScaler)
+	harness.Eventually(t, "registration", func() bool { return len(lab.cloud.Targets()) == 3 })
+	sick := lab.kept()[0].ID
+	lab.cloud.FailHealthChecks(sick)
+	lab.cloud.Advance(time.Hour)
+
+	core.Await("web", "two in service, and the third named", func(s fleet.GroupStatus) bool {
+		return s.Healthy == 2 && strings.Contains(s.Reason, sick)
+	})
+	assert.Len(t, lab.cloud.Instances(), 3)
+}
