@@ -12,6 +12,7 @@ import (
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/inventory"
+	"github.com/remuda/remuda/core/internal/metrics"
 	"github.com/remuda/remuda/core/internal/pluginhost"
 	"github.com/remuda/remuda/sdk"
 )
@@ -24,6 +25,8 @@ type Options struct {
 	Name, Address, Self, Version string
 	// Watch applies the configuration at start and after each save.
 	Watch bool
+	// Calls, unless nil, counts the calls made to instance providers.
+	Calls *metrics.Calls
 	Log   hclog.Logger
 }
 
@@ -80,8 +83,12 @@ func (w *wirer) wire(ctx context.Context) error {
 			return err
 		}
 		w.parts.Templates[block.Key()] = plugin
+		var provider metrics.Provider = plugin
+		if w.Calls != nil {
+			provider = w.Calls.Measure(block.Key(), plugin)
+		}
 		w.parts.Sources = append(w.parts.Sources, inventory.Source{
-			Provider: plugin, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval, Secrets: w.settings(block).Secrets,
+			Provider: provider, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval, Secrets: w.settings(block).Secrets,
 		})
 	}
 	var err error
