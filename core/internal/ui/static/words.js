@@ -1,0 +1,31 @@
+// Puts numbers, times and the core's sentences into words.
+
+import { h } from "./dom.js";
+
+const numbers = new Intl.NumberFormat("en");
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const DAY = 86_400_000;
+
+export const number = (n) => numbers.format(n);
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const moment = (at) => (Date.now() - at < DAY ? clock : calendar).format(at);
+export const groupLink = (name) => `#/groups/${encodeURIComponent(name)}`;
+
+export function duration(ms) {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  if (seconds < 90) return `${seconds} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${Math.round(seconds / 3600)} h`;
+  return `${Math.round(seconds / 86400)} days`;
+}
+
+// prose sets the commands that the core quotes in backticks as code.
+export function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", part) : part));
+}
+
+export function endpoint({ address, port }) {
+  if (!port) return address;
+  return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
+}
