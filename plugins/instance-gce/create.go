@@ -25,10 +25,13 @@ type attempt struct {
 // Create follows the launch's operation to its end, because stock and quota can fail after an insert
 // is accepted. Three things keep a repeat from starting more: it looks for the operation of an
 // earlier call, it sends the same request ID, and it asks for the same names.
-func (p *provider) Create(ctx context.Context, launch instance.Launch[Template]) ([]instance.Instance, error) {
+func (p *provider) Create(ctx context.Context, launch instance.Launch[Template]) (made []instance.Instance, err error) {
 	if err := checkLaunch(launch); err != nil {
 		return nil, err
 	}
+	p.provisional.begin(launch.Token)
+	defer func() { p.provisional.end(launch.Token, made, err, p.listLag) }()
+
 	api, err := p.cloud.open(ctx)
 	if err != nil {
 		return nil, err

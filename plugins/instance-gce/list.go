@@ -43,7 +43,9 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	key := fmt.Sprint(labels)
 	previous, current := p.listings.get(key), listing{}
 	unreachable, err := a.scan(ctx, labelFilter(labels), func(vm *computepb.Instance) {
-		current[idOf(vm)] = sighting{Instance: p.describeWithShape(ctx, a, vm)}
+		if !p.provisional.hides(vm) {
+			current[idOf(vm)] = sighting{Instance: p.describeWithShape(ctx, a, vm)}
+		}
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"context"
 	"net/http"
 	"testing"
 	"time"
@@ -116,6 +117,38 @@ func TestOnlyAConfirmedDeletionIsGone(t *testing.T) {
 	}
 	cloud.Inject(gcefake.Fault{Method: "instances.get", Status: http.StatusForbidden, Reason: "rateLimitExceeded"})
 	assert.NotEqual(t, instance.Gone, states()[ids[1]])
+}
+
+func TestVMsAreNotListedUntilTheirLaunchHasMadeThem(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{OperationTime: time.Hour})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result := make(chan error, 1)
+	go func() {
+		_, err := p.Create(ctx, scalerLaunch(2, small))
+		result <- err
+	}()
+	require.Eventually(t, func() bool { return len(cloud.VMs()) == 2 }, time.Minute, 10*time.Millisecond)
+	assert.Empty(t, list(t, p, ofCluster))
+
+	cancel()
+	requireClass(t, sdk.Unknown, <-result)
+	assert.Len(t, list(t, p, ofCluster), 2, "after an unknown outcome they must be findable")
+}
+
+func TestLaggingListDoesNotShowVMsThatFailed(t *testing.T) {
+	t.Parallel()
+	cloud := gcefake.New(t, gcefake.Options{OperationTime: time.Second})
+	settings := settingsFor(cloud, zoneA)
+	settings.ListLag = time.Hour
+	p := start(t, settings)
+	cloud.SetCapacity(zoneA, 1)
+	made, err := p.Create(t.Context(), scalerLaunch(3, small))
+	requireClass(t, sdk.NoCapacity, err)
+
+	cloud.SetListLag(time.Since(cloud.Events()[0].Time)) // back to when all three were provisioning
+	assert.Equal(t, idsOf(made), idsOf(list(t, p, ofCluster)))
 }
 
 func TestListSurvivesUnreadableMachineTypes(t *testing.T) {

@@ -128,7 +128,7 @@ func (a *attempt) final(cause *failure) error {
 // address or quota that it lacked may be held by its own VMs.
 func (a *attempt) refused(ctx context.Context, refusal error) ([]instance.Instance, error) {
 	nameTaken := statusOf(refusal) == http.StatusConflict
-	if !nameTaken && !slices.Contains([]sdk.Class{sdk.Invalid, sdk.NoCapacity, sdk.Busy}, sdk.ClassOf(refusal)) {
+	if !nameTaken && !speaksForToken(refusal) {
 		return nil, refusal
 	}
 	made, err := a.listed(ctx)

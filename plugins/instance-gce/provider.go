@@ -24,10 +24,11 @@ type provider struct {
 	listLag time.Duration
 	log     hclog.Logger
 
-	cloud    *connection
-	bulk     *semaphore.Weighted
-	shapes   shapeCache
-	listings listingCache
+	cloud       *connection
+	bulk        *semaphore.Weighted
+	shapes      shapeCache
+	listings    listingCache
+	provisional *provisional
 }
 
 var (
@@ -46,11 +47,12 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 		return nil, err
 	}
 	return &provider{
-		zones:   settings.Zones,
-		listLag: settings.ListLag,
-		log:     env.Log,
-		cloud:   cloud,
-		bulk:    semaphore.NewWeighted(maxBulkOperations),
+		zones:       settings.Zones,
+		listLag:     settings.ListLag,
+		log:         env.Log,
+		cloud:       cloud,
+		bulk:        semaphore.NewWeighted(maxBulkOperations),
+		provisional: newProvisional(),
 	}, nil
 }
 
