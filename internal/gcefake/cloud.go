@@ -19,10 +19,11 @@ const (
 	Project = "acme-test"
 	ZoneA   = "us-central1-a"
 	ZoneB   = "us-central1-b"
+	ZoneC   = "us-central1-c"
 	FarZone = "europe-west1-b"
 )
 
-var zones = []string{FarZone, ZoneA, ZoneB}
+var zones = []string{FarZone, ZoneA, ZoneB, ZoneC}
 
 // Options set the cloud's pace. The zero value is a cloud that takes no time.
 type Options struct {

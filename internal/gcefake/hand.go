@@ -72,6 +72,12 @@ func (c *Cloud) SetListLag(lag time.Duration) {
 	c.options.ListLag = lag
 }
 
+// SetStopTime changes how long the deletions that start from now on take.
+func (c *Cloud) SetStopTime(stopTime time.Duration) {
+	defer c.enter()()
+	c.options.StopTime = stopTime
+}
+
 // ForgetRequestIDs makes the cloud treat a repeated request as new.
 func (c *Cloud) ForgetRequestIDs() {
 	defer c.enter()()
