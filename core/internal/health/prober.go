@@ -3,6 +3,8 @@ package health
 
 import (
 	"context"
+	"math/rand/v2"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -30,15 +32,28 @@ type Target struct {
 // Prober bounds the probes of all groups together.
 type Prober struct {
 	shared chan struct{}
-	probe  func(context.Context, Target) error
+	method Method
+}
+
+// Method is what a prober leaves to the network and to chance, so that a simulation can stand in for both.
+type Method struct {
+	// Probe runs the target's check once, and returns why it failed.
+	Probe func(context.Context, Target) error
+	// Stagger returns a share of the interval, which keeps the target's probes apart from the others'.
+	Stagger func(target Target, interval time.Duration) time.Duration
 }
 
 // NewProber returns a prober that runs command checks from dir.
 func NewProber(dir string) *Prober {
-	return &Prober{
-		shared: make(chan struct{}, sharedSlots),
-		probe:  func(ctx context.Context, target Target) error { return probe(ctx, dir, target) },
-	}
+	return NewProberWith(Method{
+		Probe:   func(ctx context.Context, target Target) error { return probe(ctx, dir, target) },
+		Stagger: func(_ Target, interval time.Duration) time.Duration { return rand.N(interval) },
+	})
+}
+
+// NewProberWith returns a prober that probes by the given method.
+func NewProberWith(method Method) *Prober {
+	return &Prober{shared: make(chan struct{}, sharedSlots), method: method}
 }
 
 // slots are one set's claim on the prober.

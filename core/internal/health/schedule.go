@@ -2,7 +2,6 @@ package health
 
 import (
 	"context"
-	"math/rand/v2"
 	"reflect"
 	"time"
 
@@ -33,9 +32,9 @@ type entry struct {
 	awaited time.Time
 }
 
-func newEntry(target Target) *entry {
+func newEntry(target Target, method Method) *entry {
 	e := &entry{Target: target, ramp: firstRetry}
-	e.beat = time.Now().Add(-rand.N(e.interval()))
+	e.beat = time.Now().Add(-method.Stagger(target, e.interval()))
 	return e
 }
 

@@ -12,9 +12,9 @@ import (
 
 // Set probes the instances of one group. Its methods may be called concurrently.
 type Set struct {
-	probe func(context.Context, Target) error
-	slots slots
-	wake  func()
+	method Method
+	slots  slots
+	wake   func()
 	// nudge tells the dispatcher that the head of the queue may have changed.
 	nudge   chan struct{}
 	stop    context.CancelFunc
@@ -33,7 +33,7 @@ type Set struct {
 func (p *Prober) NewSet(ctx context.Context, wake func()) *Set {
 	ctx, stop := context.WithCancel(ctx)
 	s := &Set{
-		probe:   p.probe,
+		method:  p.method,
 		slots:   p.newSlots(),
 		wake:    wake,
 		nudge:   make(chan struct{}, 1),
@@ -65,7 +65,7 @@ func (s *Set) Track(targets []Target) {
 			e = nil
 		}
 		if e == nil {
-			e = newEntry(target)
+			e = newEntry(target, s.method)
 			s.entries[target.Ref] = e
 			s.enqueue(e)
 		}
@@ -180,7 +180,7 @@ func (s *Set) startNext(ctx context.Context, release func()) {
 	target := e.Target
 	s.running.Go(func() {
 		defer cancel()
-		failure := s.probe(ctx, target)
+		failure := s.method.Probe(ctx, target)
 		release()
 		if s.finish(ctx, e, began, failure) {
 			s.wake()

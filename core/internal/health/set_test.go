@@ -44,7 +44,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{start: time.Now()}
 		prober := NewProber("")
-		prober.probe = func(ctx context.Context, _ Target) error {
+		prober.method.Probe = func(ctx context.Context, _ Target) error {
 			r.log.Lock()
 			r.began = append(r.began, time.Since(r.start))
 			r.log.Unlock()
@@ -194,7 +194,7 @@ func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var hanging atomic.Int64
 		prober := NewProber("")
-		prober.probe = func(ctx context.Context, target Target) error {
+		prober.method.Probe = func(ctx context.Context, target Target) error {
 			if target.Group == "hung" {
 				hanging.Add(1)
 				<-ctx.Done()
@@ -220,7 +220,7 @@ func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
 
 func BenchmarkPassOver100kTargets(b *testing.B) {
 	prober := NewProber("")
-	prober.probe = func(context.Context, Target) error { return nil }
+	prober.method.Probe = func(context.Context, Target) error { return nil }
 	var first sync.WaitGroup
 	all := targets("web", 100_000)
 	all[0].Check.Interval = fleet.Duration(time.Hour)
