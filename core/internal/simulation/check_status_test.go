@@ -1,0 +1,86 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// hearsay is how much older a status may be on a core that does not lead: the silence after which it
+// becomes unknown, and the time that a deposed leader may go on speaking.
+const hearsay = 15*time.Second + lease
+
+// readStatuses holds what every core says to G8.
+func (w *world) readStatuses() {
+	for _, p := range w.awake() {
+		leading, groups := p.leading(), p.engine.Status().Groups
+		w.locked(func() {
+			for _, status := range groups {
+				w.checkStatus(p, status, leading && w.election.holder == p)
+			}
+		})
+	}
+}
+
+func (w *world) checkStatus(p *process, status fleet.GroupStatus, firstHand bool) {
+	if said := string(status.Phase) + ": " + status.Reason; firstHand && said != w.books.lastSaid[status.Name] {
+		w.books.lastSaid[status.Name] = said
+		w.note("status: %s is %s", status.Name, said)
+	}
+	if status.Phase != fleet.Steady {
+		if status.Reason == "" {
+			w.violate("G8", "%s calls %s %s, and gives no reason", p.name, status.Name, status.Phase)
+		}
+		return
+	}
+	v := w.books.version(status.Name, status.Generation)
+	if v == nil || v.group.Life != fleet.Active || firstHand && v.lasted.to != never {
+		w.violate("G8", "%s calls %s steady at generation %d, which is not what is wanted", p.name, status.Name, status.Generation)
+		return
+	}
+	watched := *v.group
+	watched.Scopes = w.books.groups[status.Name].Scopes
+	sight := w.sight(&watched)
+	if !firstHand {
+		watched.Scopes = w.allScopes()
+		sight = w.lookBack(w.now() - w.sight(&watched).from + hearsay)
+	}
+	if v.lasted.to < sight.from {
+		w.violate("G8", "%s still calls %s steady at generation %d", p.name, status.Name, status.Generation)
+	} else if flaw := w.unsteady(v.group, sight); flaw != "" {
+		w.violate("G8", "%s calls %s steady, but %s", p.name, status.Name, flaw)
+	}
+}
+
+func (w *world) allScopes() map[string]string {
+	scopes := map[string]string{}
+	for _, p := range w.providers {
+		scopes[p.name] = p.info.Scope
+	}
+	return scopes
+}
+
+// unsteady says why a group cannot have looked as it should at any time in the window, if it cannot.
+func (w *world) unsteady(g *fleet.Group, window span) string {
+	var good, present []*machine
+	places := map[string]bool{}
+	for _, m := range w.machinesOf(g.Name, window.from) {
+		if w.upToDate(m, g) && m.doomedAt >= window.from && m.unavailable(g).spare(window) {
+			good, places[m.member] = append(good, m), true
+		}
+		// A stray may have come to a provider that the group has left, where nothing looks for it.
+		if m.createdAt < window.from && m.goneAt > window.to && (!m.stray || w.books.groups[g.Name].Scopes[m.provider.name] != "" && window.from == window.to) {
+			present = append(present, m)
+		}
+	}
+	vacant := g.Policy.Kind == fleet.Quorum && slices.ContainsFunc(g.Revision(g.Target).Slots, func(slot fleet.Slot) bool { return !places[slot.Name] })
+	switch {
+	case len(good) < g.Desired() || vacant:
+		return fmt.Sprintf("only %v are available and up to date, of %d", good, g.Desired())
+	case len(present) > g.Desired():
+		return fmt.Sprintf("it has %v, and wants %d", present, g.Desired())
+	}
+	return ""
+}

@@ -1,0 +1,71 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remuda/remuda/sdk/state"
+)
+
+var errNoState = errors.New("the state does not answer")
+
+// sharedState is the one copy of the state that every core sees.
+type sharedState struct {
+	feed    state.Feed
+	version uint64
+	records map[string][]byte
+}
+
+func newSharedState() *sharedState { return &sharedState{records: map[string][]byte{}} }
+
+func (s *sharedState) change(update state.Update) {
+	for _, record := range update.Put {
+		s.records[record.Key] = record.Value
+	}
+	for _, key := range update.Deleted {
+		delete(s.records, key)
+	}
+	s.version++
+	update.Version = s.version
+	s.feed.Publish(update)
+}
+
+// stateLink is one process's state provider.
+type stateLink struct{ *process }
+
+func (l stateLink) Put(_ context.Context, records []state.Record) error {
+	return l.write(state.Update{Put: records})
+}
+
+func (l stateLink) Delete(_ context.Context, keys []string) error {
+	return l.write(state.Update{Deleted: keys})
+}
+
+func (l stateLink) write(update state.Update) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.crashed || l.frozen() {
+		return errNoState
+	}
+	l.state.change(update)
+	return nil
+}
+
+func (l stateLink) Snapshot(_ context.Context, prefix string) (state.Snapshot, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	snapshot := state.Snapshot{Version: l.state.version}
+	for _, key := range slices.Sorted(maps.Keys(l.state.records)) {
+		if strings.HasPrefix(key, prefix) {
+			snapshot.Records = append(snapshot.Records, state.Record{Key: key, Value: l.state.records[key]})
+		}
+	}
+	return snapshot, nil
+}
+
+func (l stateLink) Watch(ctx context.Context, prefix string, emit func(state.Update)) error {
+	return l.state.feed.Watch(ctx, l, prefix, emit)
+}
