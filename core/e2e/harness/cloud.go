@@ -24,8 +24,13 @@ func (l *Lab) Cloud(dir string) Cloud { return Cloud{lab: l, dir: dir} }
 // Hand runs one of the mock's fault commands, such as kill or add, and returns what it printed, trimmed.
 func (c Cloud) Hand(args ...string) string {
 	c.lab.t.Helper()
-	command := Command{Program: testbin.Build(c.lab.t, mockPackage), Args: append([]string{"--dir", c.lab.Path(c.dir)}, args...)}
-	return strings.TrimSpace(c.lab.Spawn(command).Must())
+	return strings.TrimSpace(c.SpawnHand(args...).Must())
+}
+
+// SpawnHand starts one of the mock's fault commands, and does not wait for it.
+func (c Cloud) SpawnHand(args ...string) *Process {
+	c.lab.t.Helper()
+	return c.lab.Spawn(Command{Program: testbin.Build(c.lab.t, mockPackage), Args: append([]string{"--dir", c.lab.Path(c.dir)}, args...)})
 }
 
 // Add starts an instance by hand, with tags given as key=value, and returns its ID.

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -48,4 +49,11 @@ func ParseJournal(text string) (Journal, error) {
 		journal = append(journal, entry)
 	}
 	return journal, nil
+}
+
+// Merge joins the journals of several clouds, to judge a group that spans them.
+func Merge(journals ...Journal) Journal {
+	merged := slices.Concat(journals...)
+	slices.SortStableFunc(merged, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	return merged
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"sync"
@@ -20,6 +21,8 @@ type Command struct {
 	// Env holds further NAME=value entries.
 	Env   []string
 	Stdin string
+	// Input takes the place of Stdin, for what is not known when the command starts.
+	Input io.Reader
 }
 
 // Result is how a command ended. Code is -1 after a signal.
@@ -51,6 +54,9 @@ func (l *Lab) Spawn(command Command) *Process {
 	p := &Process{lab: l, cmd: cmd, exited: make(chan struct{})}
 	cmd.Dir, cmd.Env, cmd.SysProcAttr, cmd.WaitDelay = l.Dir, l.environment(command.Env), processAttributes(), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(command.Stdin), &p.stdout, &p.stderr
+	if command.Input != nil {
+		cmd.Stdin = command.Input
+	}
 	require.NoError(l.t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // ProcessState says how it ended
