@@ -1,0 +1,175 @@
+package bench_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// BenchmarkScaleUp takes a scaler from nothing to steady. Calls and memory count from the core's start
+// until it has settled and listed the whole fleet once more.
+func BenchmarkScaleUp(b *testing.B) {
+	for _, size := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			results := figures{}
+			for b.Loop() {
+				plugin := startDirect(b, 0)
+				floor := timed(func() { plugin.create(size) })
+				require.NoError(b, plugin.Close())
+
+				r := start(b, 0, scaler("web", 0))
+				results.addTime(r.timeCommand("web", fleet.Command{Verb: fleet.VerbScale, Size: &size}), floor)
+				r.core.Must("wait")
+				time.Sleep(settling)
+				results.addMemory(r)
+				r.core.Stop()
+
+				verdict := r.cloud.Judge("demo")
+				require.Equal(b, size, verdict.Check(b, "web", harness.Limits{MaxLive: size}).Creates)
+				results.addCalls(verdict)
+			}
+			results.report(b)
+		})
+	}
+}
+
+// BenchmarkRepair gives the median time, by the journal, from a kill to the launch of a replacement.
+func BenchmarkRepair(b *testing.B) {
+	const size, kills = 10_000, 21
+	results := figures{}
+	for b.Loop() {
+		plugin := startDirect(b, 0)
+		plugin.create(size)
+		awaitDeath := plugin.watch(instance.Gone)
+		floor := timeRepairs(b, plugin.lab, kills, func() {
+			awaitDeath()
+			plugin.create(1)
+		})
+		require.NoError(b, plugin.Close())
+
+		r := start(b, 0, scaler("web", size))
+		time.Sleep(settling)
+		began := time.Now()
+		results.addTime(timeRepairs(b, r.Lab, kills, func() {}), floor)
+		results.addMemory(r)
+		r.core.Stop()
+
+		verdict := r.cloud.Journal().Judge("demo", began)
+		require.Equal(b, kills, verdict.Check(b, "web", harness.Limits{MaxLive: size}).Creates)
+		results.addCalls(verdict)
+	}
+	results.report(b)
+}
+
+func timeRepairs(b *testing.B, lab *harness.Lab, kills int, repair func()) time.Duration {
+	const path = "cloud/journal.jsonl"
+	cloud := lab.Cloud("cloud")
+	var times []time.Duration
+	for _, id := range cloud.Judge("demo").Group("web").IDs()[:kills] {
+		offset := len(lab.Read(path))
+		hand := cloud.SpawnHand("kill", id)
+		repair()
+		hand.Must()
+		// A pause first, so that looking does not compete with the repair.
+		time.Sleep(250 * time.Millisecond)
+		when := map[string]time.Time{}
+		harness.Eventually(b, "a replacement", func() bool {
+			news, err := harness.ParseJournal(lab.Read(path)[offset:])
+			require.NoError(b, err)
+			for _, entry := range news {
+				when[entry.Op] = entry.Time
+			}
+			return !when["create"].IsZero()
+		})
+		times = append(times, when["create"].Sub(when["kill"]))
+	}
+	return median(times)
+}
+
+// BenchmarkIdle gives the share of one CPU that a core takes to keep 10,000 steady instances, over three
+// polls. The floor is what it takes just to receive those lists.
+func BenchmarkIdle(b *testing.B) {
+	const instances, polls, window = 10_000, 3, 30 * time.Second
+	if _, known := usageOf(b, os.Getpid()); !known {
+		b.Skip("this system does not tell a process's CPU time")
+	}
+	share := func(pid int, work func()) float64 {
+		before, _ := usageOf(b, pid)
+		work()
+		after, _ := usageOf(b, pid)
+		return 100 * float64(after.cpu-before.cpu) / float64(window)
+	}
+	for _, groups := range []int{1, 1000} {
+		b.Run(fmt.Sprintf("groups=%d", groups), func(b *testing.B) {
+			var blocks strings.Builder
+			for i := range groups {
+				blocks.WriteString(scaler(fmt.Sprintf("web-%d", i), instances/groups))
+			}
+			results := figures{}
+			for b.Loop() {
+				plugin := startDirect(b, 0)
+				plugin.create(instances)
+				results.add("floor-%cpu", share(os.Getpid(), func() {
+					for range polls {
+						plugin.list()
+					}
+				}))
+				require.NoError(b, plugin.Close())
+
+				r := start(b, 0, blocks.String())
+				time.Sleep(settling)
+				began := time.Now()
+				results.add("%cpu", share(r.core.PID(), func() { time.Sleep(window) }))
+				results.addMemory(r)
+				results.addCalls(r.cloud.Journal().Judge("demo", began))
+				require.True(b, r.steady(0))
+				r.core.Stop()
+			}
+			results.report(b)
+		})
+	}
+}
+
+// BenchmarkRoll replaces a scaler's instances one at a time. x-boot compares that with their boot times alone.
+func BenchmarkRoll(b *testing.B) {
+	const size, bootTime = 100, 50 * time.Millisecond
+	results := figures{}
+	for b.Loop() {
+		plugin := startDirect(b, bootTime)
+		awaitBoot := plugin.watch(instance.Running)
+		plugin.create(size)
+		for range size {
+			awaitBoot()
+		}
+		old := plugin.list()
+		floor := timed(func() {
+			for _, i := range old {
+				plugin.create(1)
+				awaitBoot()
+				require.NoError(b, plugin.Destroy(b.Context(), []string{i.ID}))
+			}
+		})
+		require.NoError(b, plugin.Close())
+
+		r := start(b, bootTime, scaler("web", size))
+		began := time.Now()
+		took := r.timeCommand("web", fleet.Command{Verb: fleet.VerbRestart})
+		results.addTime(took, floor)
+		results.add("x-boot", float64(took)/float64(size*bootTime))
+		results.addMemory(r)
+		r.core.Stop()
+
+		verdict := r.cloud.Journal().Judge("demo", began)
+		require.Equal(b, size, verdict.Check(b, "web", harness.Limits{MaxLive: size + 1, MinHealthy: size}).Destroys)
+		results.addCalls(verdict)
+	}
+	results.report(b)
+}
