@@ -90,6 +90,8 @@ func (e edit) summary() string {
 		return "destroy " + e.next.Name
 	case e.old == nil || e.old.Life == fleet.Removed:
 		return "create " + e.next.Name
+	case e.old.Target != e.next.Target && e.old.Revision(e.next.Target) != nil:
+		return fmt.Sprintf("update %s from revision %d back to %d", e.next.Name, e.old.Target, e.next.Target)
 	case e.old.Target != e.next.Target:
 		return fmt.Sprintf("update %s from revision %d to %d", e.next.Name, e.old.Target, e.next.Target)
 	default:

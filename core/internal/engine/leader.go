@@ -110,7 +110,7 @@ func (l *leader) seed(ctx context.Context) error {
 				return nil, err
 			}
 			seeded = append(seeded, group)
-			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "committed from the file of core " + l.parts.Name})
+			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "create " + spec.Name + ", from the file of core " + l.parts.Name})
 		}
 		return seeded, nil
 	})

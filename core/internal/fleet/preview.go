@@ -46,6 +46,7 @@ type GroupPreview struct {
 }
 
 // Difference is one value that changes. Old and New are JSON text, "(sensitive)", or empty for unset.
+// A long list has "..." in place of the elements at its ends that do not change.
 type Difference struct {
 	// Slots names the members or placements that the difference is limited to, if any.
 	Slots []string `json:"slots,omitempty"`

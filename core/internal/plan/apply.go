@@ -17,7 +17,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 		return nil, err
 	}
 	g := fleet.Group{Name: spec.Name, Life: fleet.Active, Policy: fleet.Policy{Kind: spec.Policy.Kind}}
-	next := fleet.Revision{Slots: slots, Secrets: spec.Secrets, Cause: "applied"}
+	next := fleet.Revision{Slots: slots, Secrets: spec.Secrets, Cause: "created"}
 	switch {
 	case old == nil:
 	case old.Life == fleet.Removed:
@@ -32,7 +32,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 		if matches(old, spec.Policy, slots) && !old.Provisional && old.Hold == "" && (!old.Scaled || !resetScale) {
 			return old, nil
 		}
-		g, next.Restart = *old, target.Restart
+		g, next.Restart, next.Cause = *old, target.Restart, summarise(target, &next, g.Policy.Kind)
 	}
 
 	g.Scaled = g.Scaled && !resetScale && spec.Policy.Size == g.Policy.Size && spec.Policy.Autoscale == nil

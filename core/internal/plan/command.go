@@ -238,7 +238,7 @@ func (e *edit) abandon() (string, error) {
 	}
 	i := slices.IndexFunc(e.Intents, named)
 	if i < 0 || slices.ContainsFunc(e.Intents[i+1:], named) {
-		return "", fleet.Refuse(fleet.ErrNotFound, "group %q has no one open intent %q; `remuda status %[1]s` lists them", e.Name, e.command.Intent)
+		return "", fleet.Refuse(fleet.ErrNotFound, "group %q has no open intent whose ID starts with %q, or has several; `remuda status %[1]s` lists them", e.Name, e.command.Intent)
 	}
 	intent := e.Intents[i]
 	markAll := func(set func(*fleet.Mark)) {

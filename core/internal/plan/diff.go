@@ -79,12 +79,16 @@ func differ(old, next *fleet.Group) []fleet.Difference {
 		differences = append(differences, fleet.Difference{Path: "size", Old: strconv.Itoa(old.Size), New: strconv.Itoa(next.Size)})
 	}
 
+	if old != nil {
+		differences = append(differences, differNames(before, after, next.Policy.Kind)...)
+	}
+
 	// A difference that several slots share is shown once.
 	type change struct{ path, old, new string }
 	first := len(differences)
 	shared := map[change]int{}
-	for _, name := range slotNames(before, after) {
-		for _, d := range differSlot(before.Slot(name), after.Slot(name), next.Policy.Kind, secrets) {
+	for _, name := range slotNames(after) {
+		for _, d := range differSlot(before.Slot(name), after.Slot(name), secrets) {
 			key := change{d.Path, d.Old, d.New}
 			if _, ok := shared[key]; !ok {
 				shared[key] = len(differences)
@@ -101,6 +105,39 @@ func differ(old, next *fleet.Group) []fleet.Difference {
 	return differences
 }
 
+// differNames lists the members or placements that come and go.
+func differNames(before, after *fleet.Revision, kind fleet.Kind) []fleet.Difference {
+	word := map[fleet.Kind]string{fleet.Quorum: "member", fleet.Scaler: "placement"}[kind]
+	var differences []fleet.Difference
+	for _, name := range slotNames(before, after) {
+		switch {
+		case name == "":
+		case before.Slot(name) == nil:
+			differences = append(differences, fleet.Difference{Path: word, New: strconv.Quote(name)})
+		case after.Slot(name) == nil:
+			differences = append(differences, fleet.Difference{Path: word, Old: strconv.Quote(name)})
+		}
+	}
+	return differences
+}
+
+// summarise names what an apply changes in a group's slots, for its history.
+func summarise(before, after *fleet.Revision, kind fleet.Kind) string {
+	secrets := fleet.NewScrubber(slices.Concat(before.Secrets, after.Secrets))
+	paths := map[string]bool{}
+	for _, d := range differNames(before, after, kind) {
+		paths[d.Path+"s"] = true
+	}
+	for i := range after.Slots {
+		if old := before.Slot(after.Slots[i].Name); old != nil && (old.Hash != after.Slots[i].Hash || old.Provider != after.Slots[i].Provider) {
+			for _, d := range differSlot(old, &after.Slots[i], secrets) {
+				paths[d.Path] = true
+			}
+		}
+	}
+	return "changed " + some(slices.Sorted(maps.Keys(paths)))
+}
+
 func slotNames(revisions ...*fleet.Revision) []string {
 	var names []string
 	for _, revision := range revisions {
@@ -112,12 +149,8 @@ func slotNames(revisions ...*fleet.Revision) []string {
 	return slices.Compact(names)
 }
 
-func differSlot(old, next *fleet.Slot, kind fleet.Kind, secrets *fleet.Scrubber) []fleet.Difference {
-	if next == nil {
-		word := map[fleet.Kind]string{fleet.Quorum: "member", fleet.Scaler: "placement"}[kind]
-		return []fleet.Difference{{Path: word, Old: strconv.Quote(old.Name)}}
-	}
-	if old != nil && sameJSON(old, next) {
+func differSlot(old, next *fleet.Slot, secrets *fleet.Scrubber) []fleet.Difference {
+	if next == nil || old != nil && sameJSON(old, next) {
 		return nil
 	}
 	var sensitive [][]string
@@ -129,8 +162,17 @@ func differSlot(old, next *fleet.Slot, kind fleet.Kind, secrets *fleet.Scrubber)
 			sensitive = append(sensitive, slices.Concat([]string{"template"}, path))
 		}
 		shown := *slot
-		shown.Name, shown.Hash, shown.Sensitive = "", "", nil
-		return flatten(asJSON(shown))
+		shown.Name, shown.Hash, shown.Sensitive, shown.Hooks = "", "", nil, nil
+		values := flatten(asJSON(shown))
+		count := map[fleet.HookPoint]int{}
+		for _, hook := range slot.Hooks {
+			name := string(hook.Point)
+			if count[hook.Point]++; count[hook.Point] > 1 {
+				name += "." + strconv.Itoa(count[hook.Point])
+			}
+			values = append(values, slices.DeleteFunc(flatten(asJSON(hook), "hook", name), func(v value) bool { return v.path[2] == "point" })...)
+		}
+		return values
 	}
 	before, after := leaves(old), leaves(next)
 	return compare(before, after, sensitive, secrets)
@@ -164,11 +206,43 @@ func compare(before, after []value, sensitive [][]string, secrets *fleet.Scrubbe
 			}
 		}
 		if p.old != p.text {
-			differences = append(differences, fleet.Difference{Path: path, Old: show(p.old), New: show(p.text)})
+			old, next := abridge(show(p.old), show(p.text))
+			differences = append(differences, fleet.Difference{Path: path, Old: old, New: next})
 		}
 	}
 	slices.SortFunc(differences, func(a, b fleet.Difference) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Old, b.Old), cmp.Compare(a.New, b.New))
 	})
 	return slices.CompactFunc(differences, func(a, b fleet.Difference) bool { return a.Path == b.Path && a.Old == b.Old && a.New == b.New })
+}
+
+// abridge cuts what two long lists, such as commands, have in common at either end, bar one element.
+func abridge(old, next string) (string, string) {
+	const shortEnough = 6
+	var a, b []json.RawMessage
+	if json.Unmarshal([]byte(old), &a) != nil || json.Unmarshal([]byte(next), &b) != nil || min(len(a), len(b)) <= shortEnough {
+		return old, next
+	}
+	head, tail, common := 0, 0, min(len(a), len(b))
+	for head < common && bytes.Equal(a[head], b[head]) {
+		head++
+	}
+	for head+tail < common && bytes.Equal(a[len(a)-1-tail], b[len(b)-1-tail]) {
+		tail++
+	}
+	head, tail = max(head-1, 0), max(tail-1, 0)
+	cut := func(list []json.RawMessage) string {
+		var shown []string
+		if head > 0 {
+			shown = append(shown, "...")
+		}
+		for _, element := range list[head : len(list)-tail] {
+			shown = append(shown, string(element))
+		}
+		if tail > 0 {
+			shown = append(shown, "...")
+		}
+		return "[" + strings.Join(shown, ",") + "]"
+	}
+	return cut(a), cut(b)
 }

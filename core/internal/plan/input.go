@@ -60,6 +60,11 @@ type Failure struct {
 // needsPerson reports whether waiting is unlikely to help.
 func (f *Failure) needsPerson() bool { return f.Class == sdk.Invalid || f.Class == sdk.Denied }
 
+// refusesToken reports whether the failure of a create speaks for all its tries, and not just for this one.
+func (f *Failure) refusesToken() bool {
+	return f != nil && (f.Class == sdk.Invalid || f.Class == sdk.NoCapacity || f.Class == sdk.Busy)
+}
+
 // Step is one kind of task.
 type Step string
 

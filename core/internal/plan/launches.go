@@ -120,7 +120,6 @@ func (p *pass) readAnswer(intent *fleet.Intent, listed map[string]bool) {
 	doubtedAt := latest(attempt.DoubtedAt, p.memory.inherited[intent.ID])
 	// Only a doubt stands between a definite error and closing the launch: an earlier call may have worked.
 	refused := attempt.Failure != nil && attempt.Failure.Class != sdk.Unknown
-	refusedToken := refused && attempt.Failure.Class != sdk.Throttled && attempt.Failure.Class != sdk.Denied
 	replayable := s.Info.Tokens && p.now.Sub(intent.StageAt) < tokenMemory
 
 	switch {
@@ -128,7 +127,7 @@ func (p *pass) readAnswer(intent *fleet.Intent, listed map[string]bool) {
 		p.create(intent)
 	case attempt.succeeded() || len(listed) >= intent.Count || refused && doubtedAt.IsZero():
 		p.answer(intent, attempt, listed)
-	case doubtedAt.IsZero() || replayable && !refusedToken:
+	case doubtedAt.IsZero() || replayable && !attempt.Failure.refusesToken():
 		p.create(intent)
 	case s.sound && p.listedSince(s, doubtedAt.Add(s.Info.ListLag+callGrace)):
 		p.group.FailedLaunches = withFailedLaunch(p.group.FailedLaunches, intent.ID)
@@ -144,22 +143,22 @@ func withFailedLaunch(tokens []string, token string) []string {
 
 // answer fixes which instances a launch made. Any shortfall is left to a new launch, with a new token.
 func (p *pass) answer(intent *fleet.Intent, attempt Attempt, listed map[string]bool) {
-	made := map[string]bool{}
+	made, returned := map[string]bool{}, map[string]bool{}
 	maps.Copy(made, listed)
-	alreadyGone := 0
 	for _, created := range attempt.Created {
-		switch {
-		case made[created.ID]:
-		case created.State == instance.Gone:
-			alreadyGone++
-		default:
+		returned[created.ID] = true
+		if !made[created.ID] && created.State != instance.Gone {
 			made[created.ID] = true
 			intent.Unseen = append(intent.Unseen, created.ID)
 		}
 	}
 	intent.Instances = slices.Sorted(maps.Keys(made))
+	// A cloud may list an instance and then fail to make it, so a list does not overrule a refusal.
+	if !attempt.Failure.refusesToken() {
+		maps.Copy(returned, listed)
+	}
 
-	switch got := len(made) + alreadyGone; {
+	switch got := len(returned); {
 	case got >= intent.Count:
 		delete(p.memory.refusals, intent.Slot)
 		if p.isNovel(intent) {
@@ -179,7 +178,14 @@ func (p *pass) answer(intent *fleet.Intent, attempt Attempt, listed map[string]b
 
 // refuse rests the slot of a launch that fell short.
 func (p *pass) refuse(intent *fleet.Intent, failure Failure) {
-	p.event(fleet.Warning, "launch-failed", "", "the launch of %s failed: %s", p.describe(intent), failure.Message)
+	switch {
+	case failure.Class != sdk.NoCapacity || p.group.Policy.Kind == fleet.Quorum || len(p.target.Slots) == 1:
+		p.event(fleet.Warning, "launch-failed", "", "the launch of %s failed: %s", p.describe(intent), failure.Message)
+	case intent.Why == whyRebalance:
+		p.event(fleet.Info, "placement-rests", "", "placement %s is still full: %s", intent.Slot, failure.Message)
+	default:
+		p.event(fleet.Warning, "placement-rests", "", "placement %s is full, so its share goes to the others for now: %s", intent.Slot, failure.Message)
+	}
 	if p.isNovel(intent) {
 		if p.memory.rolloutRefusedAt.IsZero() {
 			p.memory.rolloutRefusedAt = p.now

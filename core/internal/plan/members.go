@@ -15,6 +15,8 @@ type quorum struct {
 	rolled  map[string]bool
 	// limited reports a canary or a halt that limits which members may roll.
 	limited bool
+	// undecided reports a new quorum that has instances already, whose health is not known yet.
+	undecided bool
 
 	// voters counts the seated members, and healthy those of them that are in service.
 	voters, healthy int
@@ -85,7 +87,7 @@ func (p *pass) seatMembers() *quorum {
 			named(intent.Slot).launch = intent
 		}
 	}
-	anyLiving := false
+	var living []*item
 	for i, it := range p.items {
 		if it.gone() && !it.enrolled && it.removal == nil {
 			continue
@@ -97,14 +99,14 @@ func (p *pass) seatMembers() *quorum {
 			m.instances = append(m.instances, it)
 		}
 		if !it.Dead() && it.removal == nil {
-			anyLiving = true
+			living = append(living, it)
 			if !it.unproven() {
 				m.seat = fleet.Replace
 			}
 		}
 	}
 	if len(p.group.Seats) == 0 {
-		q.seatFounders(anyLiving)
+		q.seatFounders(living)
 	}
 	if len(q.members) > len(wanted) {
 		slices.SortFunc(q.members, func(a, b *member) int { return strings.Compare(a.name, b.name) })
@@ -112,10 +114,15 @@ func (p *pass) seatMembers() *quorum {
 	return q
 }
 
-// seatFounders lets a new quorum's members start together, since none can be healthy alone.
-func (q *quorum) seatFounders(anyLiving bool) {
+// seatFounders lets a new quorum's members start together, since none may be able to be healthy alone.
+// If it was started by hand and is healthy already, the others join it one at a time instead.
+func (q *quorum) seatFounders(living []*item) {
 	reason := fleet.Bootstrap
-	if anyLiving {
+	if len(living) > 0 {
+		q.undecided = slices.ContainsFunc(living, func(it *item) bool { return it.health == fleet.HealthUnknown && !it.failing })
+		if q.undecided || !slices.ContainsFunc(living, func(it *item) bool { return it.standing < warming }) {
+			return
+		}
 		reason = fleet.Join
 	}
 	for _, m := range q.members {
@@ -160,8 +167,9 @@ func (q *quorum) keepsMajorityWithout(m *member, voters int) bool {
 	return others > voters/2 || q.voters < 3 && others == q.voters-1
 }
 
-func (q *quorum) markRolled(m *member) {
-	if q.rolled[m.name] {
+// takeTurn lets a member that is being replaced come back on the target revision, if the rollout allows.
+func (q *quorum) takeTurn(m *member) {
+	if m.slot == nil || q.rolled[m.name] || !q.changed(m.slot) || !q.mayRoll(m) {
 		return
 	}
 	q.group.Rollout.Rolled = slices.Concat(q.group.Rollout.Rolled, []string{m.name})

@@ -27,6 +27,8 @@ type Memory struct {
 
 	// rolloutCrashes counts the launches of the target revision that lost an instance young.
 	rolloutCrashes int
+	// rolloutCrashed says why those fail the rollout. They may be counted after the pass has steered it.
+	rolloutCrashed string
 	// rolloutRefusedAt is when the provider began to refuse the target revision.
 	rolloutRefusedAt time.Time
 
@@ -74,7 +76,7 @@ func (m Memory) next(in Input) Memory {
 		// A person has acted, perhaps on the very cause, so everything gets a fresh try.
 		m.generation, m.changedAt = group.Generation, now
 		m.refusals, m.crashes = map[string]refusal{}, map[string]crashLoop{}
-		m.rolloutCrashes, m.rolloutRefusedAt = 0, time.Time{}
+		m.rolloutCrashes, m.rolloutCrashed, m.rolloutRefusedAt = 0, "", time.Time{}
 		return m
 	}
 	m.refusals, m.crashes = maps.Clone(m.refusals), maps.Clone(m.crashes)

@@ -10,6 +10,9 @@ import (
 // holdQuorum keeps each member alive, and changes one at a time: joins, then retirements, then replacements.
 func (p *pass) holdQuorum() {
 	q := p.seatMembers()
+	if q.undecided {
+		return
+	}
 	q.clearTwinsAndDead()
 	q.count()
 	if !q.join() && !q.retire() {
@@ -33,6 +36,7 @@ func (q *quorum) clearTwinsAndDead() {
 			case q.buryDead(it, fleet.Replace):
 			case m.holder == nil && it.mark.Force:
 				q.discard(it, m.leavingReason(), q.grounds(it, true))
+				q.takeTurn(m)
 			case m.holder == nil:
 				m.holder = it
 			case it.mark.Protected:
@@ -167,9 +171,7 @@ func (q *quorum) replace() {
 		q.wait("%s is next to be replaced, %s", next.name, obstacle)
 		return
 	}
-	if q.changed(next.slot) && q.mayRoll(next) {
-		q.markRolled(next)
-	}
+	q.takeTurn(next)
 	if next.holder != nil {
 		q.condemn(next.holder, fleet.Replace, nextWhy)
 	}
@@ -230,9 +232,9 @@ func (q *quorum) replacesBefore(a, b *member) bool {
 // obstacle says why a member cannot be replaced yet, or nothing if it can.
 func (q *quorum) obstacle(m *member, why string) string {
 	it := m.holder
-	// A member that has never been healthy may need the others' new template to get there, as they
+	// A member whose template has never worked may need the others' new one to become healthy, as they
 	// may need its own. So it waits for them to run, and not to be healthy.
-	neverServed := it != nil && it.unproven() && it.standing == spare
+	neverServed := it != nil && it.unproven() && it.standing == spare && !it.current && (!it.onStable || m.seat != fleet.Replace)
 	for _, other := range q.members {
 		switch {
 		case other == m:
@@ -279,7 +281,11 @@ func (q *quorum) revive() {
 		}
 		revision := q.revisionFor(m)
 		if slot := revision.Slot(m.name); q.mayLaunch(slot) {
-			q.launch(revision, slot, 1, m.seat, launchCauses[m.seat])
+			why := launchCauses[m.seat]
+			if q.rolled[m.name] {
+				why = "it is its turn in the rollout"
+			}
+			q.launch(revision, slot, 1, m.seat, why)
 		}
 	}
 }
@@ -287,7 +293,7 @@ func (q *quorum) revive() {
 var launchCauses = map[fleet.Reason]string{
 	fleet.Bootstrap: "the quorum is new",
 	fleet.Join:      "it is a new member",
-	fleet.Replace:   "it has no instance",
+	fleet.Replace:   "its last instance is gone",
 }
 
 // revisionFor keeps a member on the stable revision until its turn, so that a bad template reaches one at most.

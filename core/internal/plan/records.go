@@ -79,7 +79,7 @@ func (p *pass) dropRevisions() {
 	}
 	used := map[int]bool{p.group.Target: true, p.group.Stable: true}
 	for _, it := range p.items {
-		if !it.current {
+		if !it.current && !it.gone() {
 			used[it.revision] = true
 		}
 	}

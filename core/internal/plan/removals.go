@@ -101,6 +101,12 @@ func (p *pass) drain(intent *fleet.Intent) (bool, time.Time) {
 
 // restore calls off the drain of some instances, and sees them back into service.
 func (p *pass) restore(removal *fleet.Intent, ids []string) {
+	for _, id := range ids {
+		// One that was still starting starts again, since the drain has undone the provider's finish.
+		if earlier := p.find(removal, id).starting; earlier != nil && earlier.Stage == fleet.StageStart {
+			earlier.Instances = slices.DeleteFunc(slices.Clone(earlier.Instances), func(other string) bool { return other == id })
+		}
+	}
 	intent := p.open(fleet.Intent{
 		Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider,
 		Revision: removal.Revision, Slot: removal.Slot, Instances: ids, Reason: fleet.Replace,

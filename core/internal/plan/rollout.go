@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -20,8 +21,10 @@ func (p *pass) steerRollout() bool {
 		}
 	}
 	if p.allSound() && p.rolledOut() {
+		if p.anyChanged() {
+			p.event(fleet.Info, "rollout-complete", "", "revision %d is rolled out", p.group.Target)
+		}
 		p.group.Stable, p.group.Rollout = p.group.Target, fleet.Rollout{}
-		p.event(fleet.Info, "rollout-complete", "", "revision %d is rolled out", p.group.Target)
 		return false
 	}
 	if cause := p.group.Rollout.Failure; cause != "" {
@@ -39,8 +42,8 @@ func (p *pass) steerRollout() bool {
 }
 
 func (p *pass) rolloutFailure() string {
-	if p.notes.rolloutFailure != "" {
-		return p.notes.rolloutFailure
+	if cause := cmp.Or(p.notes.rolloutFailure, p.memory.rolloutCrashed); cause != "" {
+		return cause
 	}
 	deadline := p.group.Policy.Update.Deadline
 	if since := p.memory.rolloutRefusedAt; !since.IsZero() && p.reached(since.Add(deadline.Std())) {
@@ -92,7 +95,7 @@ func (p *pass) rolledOut() bool {
 		}
 	}
 	if p.group.Policy.Kind == fleet.Scaler {
-		return living >= p.group.Size || !slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
+		return living >= p.group.Size || !p.anyChanged()
 	}
 	return !slices.ContainsFunc(p.group.Seats, func(seat fleet.Seat) bool {
 		slot := p.target.Slot(seat.Member)
@@ -114,8 +117,11 @@ func (p *pass) changed(slot *fleet.Slot) bool {
 }
 
 func (p *pass) atCanary() bool {
-	return p.group.Rolling() && p.group.Policy.Update.Canary > 0 && !p.group.Rollout.Promoted &&
-		slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
+	return p.group.Rolling() && p.group.Policy.Update.Canary > 0 && !p.group.Rollout.Promoted && p.anyChanged()
+}
+
+func (p *pass) anyChanged() bool {
+	return slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
 }
 
 // gated reports that only so many instances may have the target revision for now.
@@ -169,6 +175,6 @@ func (p *pass) grounds(it *item, maintenance bool) string {
 }
 
 const (
-	whyOutdated = "its revision is outdated"
+	whyOutdated = "the revision is outdated"
 	whyExpired  = "it has reached max_age"
 )

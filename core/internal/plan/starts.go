@@ -66,7 +66,7 @@ func (p *pass) countCrash(it *item) {
 	p.memory.crashes[it.slot.Name] = loop
 	if it.novel() {
 		if p.memory.rolloutCrashes++; p.memory.rolloutCrashes >= freeCrashes {
-			p.notes.rolloutFailure = sentence("new instances died %d times in a row; %s is %s", p.memory.rolloutCrashes, it.label(), loop.detail)
+			p.memory.rolloutCrashed = sentence("new instances died %d times in a row; %s is %s", p.memory.rolloutCrashes, it.label(), loop.detail)
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (p *pass) awaitHealth(it *item) {
 	intent := it.starting
 	if !p.overdue(intent) {
 		if !p.isNoted(intent) {
-			p.waitOn(intent, "%s is %s", it.label(), p.ailment(it))
+			p.waitOn(intent, "%s is %s", it.ID, p.ailment(it))
 		}
 		return
 	}

@@ -122,7 +122,7 @@ func (p *pass) phase(status fleet.GroupStatus, count tally) (fleet.Phase, string
 	if p.group.Rolling() || count.outdated > 0 {
 		return fleet.Updating, cmp.Or(reason, sentence("%d of %d instances are up to date", status.UpToDate, status.Desired))
 	}
-	return fleet.Converging, cmp.Or(reason, sentence("%d of %d instances are healthy", status.Healthy, status.Desired))
+	return fleet.Converging, cmp.Or(reason, "deciding on the next step")
 }
 
 // membersDistinct reports that no twin is making up for a missing member.

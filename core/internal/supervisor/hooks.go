@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -41,5 +42,17 @@ func (t *tasks) runHooks(ctx context.Context, task plan.Task, peers func() []fle
 		event.Message = scrubber.Scrub(event.Message)
 		t.crew.Reporter.Record(event)
 	}
+	if err != nil && len(results) > 0 && results[len(results)-1].Err != nil {
+		err = explain(results[len(results)-1], scrubber)
+	}
 	return outcome{err: err}
+}
+
+// explain adds a failed hook's last line to its error, since that is all that a waiting client sees.
+func explain(result hooks.Result, scrubber *fleet.Scrubber) error {
+	output := strings.TrimSpace(scrubber.Scrub(result.Output))
+	if last := output[strings.LastIndexByte(output, '\n')+1:]; last != "" {
+		return fmt.Errorf("%w: %.200s", result.Err, last)
+	}
+	return result.Err
 }
