@@ -42,15 +42,20 @@ func (w *world) checkRemoval(old, g *fleet.Group, victim *machine) {
 	if mark.Protected && victim.goneAt > w.now() {
 		w.violate("G6", "%s is removed although it is protected", victim)
 	}
-	if g.Life == fleet.Leaving || mark.Force || victim.unhealthy(g).touch(sight) || victim.finishedAt >= w.now() || w.looksUnhealthy(old, victim, sight) {
+	if g.Life == fleet.Leaving || mark.Force || !victim.healthyAll(g, sight) || w.unfinished(old, victim) || w.looksUnhealthy(old, victim, sight) {
 		return
 	}
 	cover := slices.DeleteFunc(w.machinesOf(g.Name, sight.from), func(m *machine) bool {
-		return isRemoval(intentOn(g, m)) || m.doomedAt != never || !m.unavailable(g).spare(sight)
+		return isRemoval(intentOn(g, m)) || m.doomedAt != never || !m.mayServe(g, sight)
 	})
 	needless := w.upToDate(victim, g) && !mark.Replace
 	if g.Policy.Kind == fleet.Quorum {
-		w.checkMajority(g, victim, cover, needless)
+		// A quorum whose probes all fail looks down, and a person's change may be the cure. So that goes
+		// ahead, though only for one member at a time.
+		removals := count(g.Intents, func(intent fleet.Intent) bool { return isRemoval(&intent) })
+		if cure := !needless && removals == 1 && healthCheck(g) != nil && w.blackouts.touch(sight); !cure {
+			w.checkMajority(g, victim, cover, needless)
+		}
 		return
 	}
 	_, unavailable := g.Policy.Update.Budget(g.Size)
@@ -60,6 +65,16 @@ func (w *world) checkRemoval(old, g *fleet.Group, victim *machine) {
 	case len(cover) < g.Size && needless:
 		w.violate("G7", "%s is removed although it is healthy, up to date and needed beside %v", victim, cover)
 	}
+}
+
+// unfinished reports a machine that is not available yet, since its launch awaits the answer to Finish.
+func (w *world) unfinished(g *fleet.Group, m *machine) bool {
+	for _, intent := range g.Intents {
+		if intent.Kind == fleet.Launch && m.provider.abilities.Finish && slices.Contains(intent.Instances, m.id) {
+			return m.finishedIn != w.election.term || m.finishedAt <= intent.StageAt.Sub(w.epoch) || m.finishedAt == w.now()
+		}
+	}
+	return false
 }
 
 // looksUnhealthy reports a healthy machine that a prober which is cut off cannot tell from a sick one:

@@ -111,7 +111,7 @@ func (l cloudLink) Finish(ctx context.Context, _ json.RawMessage, ids []string) 
 		l.locked(func() {
 			for _, id := range ids {
 				if m := l.machine(id); m != nil {
-					m.finishedAt = min(m.finishedAt, l.now())
+					m.finishedAt, m.finishedIn = l.now(), l.term
 				}
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -52,8 +53,9 @@ type machine struct {
 	createdAt, runningAt, impairedAt, stoppedAt, destroyedAt, goneAt moment
 	// sick is when its probes fail, and unwired when it lacks what Finish gives and Drain takes away.
 	sick, unwired spans
-	// finishedAt is when a core was first told that Finish had succeeded.
+	// finishedAt is when a core was last told that Finish had succeeded, and finishedIn in what term.
 	finishedAt moment
+	finishedIn elector.Term
 
 	// stray marks a machine made by a call that G2 and G3 do not cover. See provider.create.
 	stray bool
@@ -72,7 +74,7 @@ func (p *provider) add(t template, tags map[string]string) *machine {
 	}
 	m.sick = spans{{now, m.runningAt + d.upTo(p.bootTime/2)}}
 	if p.abilities.Finish {
-		m.unwired, m.finishedAt = spans{{now, never}}, never
+		m.unwired = spans{{now, never}}
 	}
 	switch t.Flaw {
 	case failsProbes:
@@ -136,17 +138,21 @@ func (m *machine) reportAt(t moment) instance.Instance {
 // endedAt is when it stops running for good.
 func (m *machine) endedAt() moment { return min(m.stoppedAt, m.destroyedAt, m.goneAt) }
 
-// unhealthy returns when it is not healthy. Sickness counts only where a probe looks for it.
-func (m *machine) unhealthy(g *fleet.Group) spans {
-	down := spans{{-never, m.runningAt}, {min(m.endedAt(), m.impairedAt), never}}
-	if healthCheck(g) != nil {
-		down = append(down, m.sick...)
-	}
-	return down
+// down returns when its provider would not call it running and unimpaired.
+func (m *machine) down() spans {
+	return spans{{-never, m.runningAt}, {min(m.endedAt(), m.impairedAt), never}}
 }
 
-// unavailable returns when it serves nobody.
-func (m *machine) unavailable(g *fleet.Group) spans { return slices.Concat(m.unhealthy(g), m.unwired) }
+// healthyAll reports health throughout the window. Sickness counts only where a probe looks for it.
+func (m *machine) healthyAll(g *fleet.Group, window span) bool {
+	return !m.down().touch(window) && (healthCheck(g) == nil || !m.sick.touch(window))
+}
+
+// mayServe reports whether it can have looked available in the window. Lists, probes and the answer to
+// Finish each tell of a moment of their own.
+func (m *machine) mayServe(g *fleet.Group, window span) bool {
+	return m.down().spare(window) && m.unwired.spare(window) && (healthCheck(g) == nil || m.sick.spare(window))
+}
 
 // machinesOf returns the group's machines that still existed at the given moment, or came later.
 func (w *world) machinesOf(group string, since moment) (machines []*machine) {

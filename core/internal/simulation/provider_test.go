@@ -98,7 +98,7 @@ func (p *provider) create(launch instance.Launch[json.RawMessage], call arrival)
 		made, err = p.launch(launch, stray)
 		for _, m := range made {
 			if call.echo && stray {
-				m.unwired, m.finishedAt = nil, 0 // nothing could tell a core that it has yet to be finished
+				m.unwired = nil // nothing could tell a core that it has yet to be finished
 			}
 		}
 		p.made[launch.Token] = made

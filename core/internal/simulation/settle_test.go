@@ -77,6 +77,8 @@ func (w *world) remedy(b *block, g *fleet.Group, status fleet.GroupStatus) func(
 		return order(fleet.Command{Verb: fleet.VerbPromote})
 	case w.flawed(g, g.Target) && w.beyondRevert(g):
 		return mend
+	case w.flawed(g, g.Stable) && g.Rolling() && g.Policy.Update.Canary > 0 && !g.Rollout.Promoted && g.Rollout.Failure == "":
+		return order(fleet.Command{Verb: fleet.VerbPromote}) // all but the canaries are kept on the flawed template
 	case status.Phase != fleet.Blocked:
 		return nil
 	case g.Rollout.Failure != "":
