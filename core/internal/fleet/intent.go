@@ -52,7 +52,9 @@ type Intent struct {
 	// Unseen are those of Instances that no list has shown yet.
 	Unseen []string `json:"unseen,omitempty"`
 	// Subject is the one instance of a removal that runs hooks or retires a member.
-	Subject   *Known    `json:"subject,omitempty"`
+	Subject *Known `json:"subject,omitempty"`
+	// Ailing reports a removal whose instance was not healthy even before it was drained.
+	Ailing    bool      `json:"ailing,omitempty"`
 	Reason    Reason    `json:"reason,omitempty"`
 	Why       string    `json:"why,omitempty"`
 	CreatedAt time.Time `json:"created_at"`

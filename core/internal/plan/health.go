@@ -14,7 +14,9 @@ type standing uint8
 const (
 	// spare serves nobody: it is dead, has never been healthy, or is credibly unhealthy.
 	spare standing = iota
-	// doubtful may be serving, so removing it spends the budget, but it is not relied on.
+	// untested may be anything, so it covers for no other, and goes only if the rest suffice.
+	untested
+	// doubtful is failing but may be serving, so removing it spends the budget.
 	doubtful
 	// warming is healthy but not yet in service.
 	warming
@@ -112,10 +114,11 @@ func (p *pass) judge() {
 			p.out.Checks = append(p.out.Checks, Check{Instance: it.Instance, Health: check})
 			window = max(window, time.Duration(check.Failures)*check.Interval.Std()+check.Timeout.Std())
 		}
+		it.undecided = it.health == fleet.HealthUnknown || it.health == fleet.Starting && p.untried(it, check)
 		if it.draining() {
 			continue
 		}
-		p.unsure = p.unsure || it.health == fleet.HealthUnknown || it.health == fleet.Healthy && it.failing
+		p.unsure = p.unsure || it.undecided || it.health == fleet.Healthy && it.failing
 		// A bad template's instances say nothing about the prober; a rollout answers for those.
 		if it.failing && (!it.unproven() || it.current && it.onStable) {
 			ailing++
@@ -127,6 +130,18 @@ func (p *pass) judge() {
 	p.setBreaker(ailing, example, window)
 	for _, it := range p.items {
 		it.standing = p.standingOf(it)
+	}
+}
+
+// untried reports a running instance that is held back only because nothing has been tried on it yet.
+func (p *pass) untried(it *item, check *fleet.HealthCheck) bool {
+	switch {
+	case it.State != instance.Running:
+		return false
+	case !p.finished(it):
+		return p.attempt(it.starting, Finish).Failure == nil
+	default:
+		return check != nil && p.in.Probes[it.Ref].CheckedAt.IsZero()
 	}
 }
 
@@ -149,6 +164,8 @@ func (p *pass) setBreaker(ailing int, example *item, window time.Duration) {
 
 func (p *pass) standingOf(it *item) standing {
 	switch {
+	case it.undecided:
+		return untested
 	case it.Dead() || it.health == fleet.Starting:
 		return spare
 	case it.health == fleet.Unhealthy && (it.unproven() || !p.breakerOpen):

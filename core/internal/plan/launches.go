@@ -209,19 +209,21 @@ func (p *pass) refuse(intent *fleet.Intent, failure Failure) {
 	p.memory.refusals[intent.Slot] = refused
 }
 
+// fitLaunch is fit for the instances of a launch.
+func (p *pass) fitLaunch(intent *fleet.Intent, revision *fleet.Revision) *fleet.Slot {
+	own := p.group.Revision(intent.Revision)
+	return p.fit(revision, p.group.Scopes[intent.Provider], intent.Slot, own.Tag(own.Slot(intent.Slot)))
+}
+
 // satisfiedBy reports whether the instances of a launch can stay in a revision.
 func (p *pass) satisfiedBy(intent *fleet.Intent, revision *fleet.Revision) bool {
-	if intent.Revision == revision.Number {
-		return true
-	}
-	own := p.group.Revision(intent.Revision)
-	return p.fit(revision, p.group.Scopes[intent.Provider], intent.Slot, own.Tag(own.Slot(intent.Slot))) != nil
+	return p.fitLaunch(intent, revision) != nil
 }
 
 // isNovel reports a launch of the revision that a rollout is trying out.
 func (p *pass) isNovel(intent *fleet.Intent) bool {
-	joins := p.group.Policy.Kind == fleet.Quorum && p.stable.Slot(intent.Slot) == nil
-	return p.group.Rolling() && !joins && p.satisfiedBy(intent, p.target) && !p.satisfiedBy(intent, p.stable)
+	slot := p.fitLaunch(intent, p.target)
+	return slot != nil && p.changed(slot)
 }
 
 // isSuperseded reports a launch of a template that is no longer in use.

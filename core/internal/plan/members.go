@@ -119,7 +119,7 @@ func (p *pass) seatMembers() *quorum {
 func (q *quorum) seatFounders(living []*item) {
 	reason := fleet.Bootstrap
 	if len(living) > 0 {
-		q.undecided = slices.ContainsFunc(living, func(it *item) bool { return it.health == fleet.HealthUnknown && !it.failing })
+		q.undecided = slices.ContainsFunc(living, func(it *item) bool { return it.undecided && !it.failing })
 		if q.undecided || !slices.ContainsFunc(living, func(it *item) bool { return it.standing < warming }) {
 			return
 		}

@@ -50,8 +50,9 @@ type refusal struct {
 // crashLoop is a slot whose instances have been dying young.
 type crashLoop struct {
 	streak int
-	// countedAt keeps instances that were launched together from counting more than once.
+	// countedAt and launch keep instances that were launched together from counting more than once.
 	countedAt time.Time
+	launch    string
 	until     time.Time
 	detail    string
 }

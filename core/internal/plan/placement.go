@@ -127,11 +127,3 @@ func (s *scaler) rebalance() {
 	}
 	s.place(s.target, s.target.Slots, moves, fleet.Replace, whyRebalance)
 }
-
-// rebalanceRoom returns how far beyond the size a launch is meant to take the group.
-func (s *scaler) rebalanceRoom(intent *fleet.Intent) int {
-	if intent.Why == whyRebalance {
-		return s.surge
-	}
-	return 0
-}

@@ -15,12 +15,26 @@ func (p *pass) holdQuorum() {
 	}
 	q.clearTwinsAndDead()
 	q.count()
-	if !q.join() && !q.retire() {
-		q.replace()
+	step := q.join()
+	if step == none {
+		step = q.retire()
+	}
+	if step != taken {
+		// A join or retirement that waits for a member's health must not keep that member from being mended.
+		q.replace(step == held)
 	}
 	q.revive()
 	q.saveSeats()
 }
+
+// progress is what came of looking for the next join or retirement.
+type progress int
+
+const (
+	none progress = iota
+	held
+	taken
+)
 
 // clearTwinsAndDead leaves each member with at most one living instance.
 func (q *quorum) clearTwinsAndDead() {
@@ -61,11 +75,11 @@ func (q *quorum) survivorFirst(a, b *item) int {
 	)
 }
 
-// join seats the next new member once all others are in service. It reports whether joins are in hand.
-func (q *quorum) join() bool {
+// join seats the next new member once all others are in service.
+func (q *quorum) join() progress {
 	next := slices.IndexFunc(q.members, func(m *member) bool { return m.slot != nil && m.seat == "" })
 	if next < 0 {
-		return false
+		return none
 	}
 	// A dead member that is to retire would only make the larger majority harder to reach.
 	if slices.ContainsFunc(q.members, func(m *member) bool { return m.slot == nil && m.holder == nil && m.seat != "" }) {
@@ -74,14 +88,14 @@ func (q *quorum) join() bool {
 	m := q.members[next]
 	if q.down > 0 && q.wanted > 0 || q.removing {
 		q.wait("%s joins once the other members are healthy", m.name)
-	} else {
-		m.seat = fleet.Join
+		return held
 	}
-	return true
+	m.seat = fleet.Join
+	return taken
 }
 
-// retire removes the next member that the target does not have. It reports whether there is any.
-func (q *quorum) retire() bool {
+// retire removes the next member that the target does not have.
+func (q *quorum) retire() progress {
 	var next *member
 	for _, m := range q.members {
 		if m.slot == nil && (next == nil || q.retiresBefore(m, next)) {
@@ -89,7 +103,7 @@ func (q *quorum) retire() bool {
 		}
 	}
 	if next == nil {
-		return false
+		return none
 	}
 	const why = "it is not a member"
 	it := next.holder
@@ -98,14 +112,16 @@ func (q *quorum) retire() bool {
 		q.wait("%s retires once the step in hand is done", next.name)
 	case it == nil:
 		q.retireVacant(next, why)
+		return taken
 	case it.mark.Protected:
 		q.notes.protected = sentence("%s is to retire but protected; `remuda unprotect %s %s` lets it", it.label(), q.group.Name, it.ID)
-	case it.standing == spare && !it.draining() || q.down < q.tolerated && q.keepsMajorityWithout(next, q.voters-1):
+	case it.worthless() || q.down < q.tolerated && q.keepsMajorityWithout(next, q.voters-1):
 		q.condemn(it, fleet.Retire, why)
+		return taken
 	default:
 		q.wait("%s retires once the other members are healthy", next.name)
 	}
-	return true
+	return held
 }
 
 // retiresBefore goes by name, except that a retirement in hand and members that serve nobody come first.
@@ -150,11 +166,14 @@ func (p *pass) removeVacant(member string, reason fleet.Reason, why string) {
 }
 
 // replace repairs or rolls the next member that needs it.
-func (q *quorum) replace() {
+func (q *quorum) replace(onlyAiling bool) {
 	maintenance := q.inMaintenance()
 	var next *member
 	var nextWhy string
 	for _, m := range q.members {
+		if m.slot == nil || m.seat == "" || onlyAiling && m.inService() {
+			continue
+		}
 		why := q.whyReplace(m, maintenance)
 		if why == "" {
 			continue
@@ -234,19 +253,20 @@ func (q *quorum) obstacle(m *member, why string) string {
 	it := m.holder
 	// A member whose template has never worked may need the others' new one to become healthy, as they
 	// may need its own. So it waits for them to run, and not to be healthy.
-	neverServed := it != nil && it.unproven() && it.standing == spare && !it.current && (!it.onStable || m.seat != fleet.Replace)
+	neverServed := it != nil && it.unproven() && it.worthless() && !it.current && (!it.onStable || m.seat != fleet.Replace)
 	for _, other := range q.members {
 		switch {
 		case other == m:
 		case other.removal != nil:
 			return "once the removal of " + other.name + " is done"
+		case other.slot == nil || other.seat == "":
 		case other.holder == nil && neverServed:
 			return "once " + other.name + " is running"
 		case q.rolled[other.name] && !neverServed && !other.inService():
 			return "once " + other.name + " is healthy"
 		}
 	}
-	if it == nil || neverServed || it.standing == spare && !it.draining() && q.healthy > q.voters/2 {
+	if it == nil || neverServed || it.worthless() && q.healthy > q.voters/2 {
 		return ""
 	}
 	down := q.down
@@ -254,11 +274,13 @@ func (q *quorum) obstacle(m *member, why string) string {
 		down++
 	}
 	switch {
-	case it.health == fleet.HealthUnknown:
+	case it.undecided:
 		return "once its health is known"
-	case it.health == fleet.Unhealthy && !it.draining() && why != whyExpired:
+	case it.health == fleet.Unhealthy && !it.drainedAway() && (why == whyOutdated || it.mark.Replace):
 		// A person's change may be the cure for a quorum that is down, so it goes ahead, one member at a time.
-		if slices.ContainsFunc(q.members, func(other *member) bool { return other != m && (other.holder == nil || other.launch != nil) }) {
+		if slices.ContainsFunc(q.members, func(other *member) bool {
+			return other != m && other.slot != nil && other.seat != "" && (other.holder == nil || other.holder.health == fleet.Starting)
+		}) {
 			return "once the members that are starting are healthy"
 		}
 	case down > q.tolerated && it.standing != spare || !q.keepsMajorityWithout(m, q.voters):

@@ -59,7 +59,7 @@ func (s *scaler) sortInstances() {
 		case it.mark.Force:
 			s.discard(it, fleet.Replace, why)
 			continue
-		case it.draining() && it.standing < warming && it.health != fleet.HealthUnknown:
+		case it.draining() && it.standing < warming && !it.undecided:
 			// Failing probes are just what a drain may bring about.
 			s.discard(it, it.removal.Reason, it.removal.Why)
 			continue
@@ -99,7 +99,7 @@ func (s *scaler) countLaunches() {
 				continue
 			}
 			kept := intent.Kind != fleet.Removal && (s.satisfiedBy(intent, s.target) || gated && s.satisfiedBy(intent, s.stable))
-			if revocable && !s.prepareOrCancel(intent, kept && len(s.keep)+s.comingTotal < s.size+s.rebalanceRoom(intent) && s.live < s.size+s.surge) {
+			if revocable && !s.prepareOrCancel(intent, kept && s.hasRoomFor(intent)) {
 				continue
 			}
 			s.live += count
@@ -114,6 +114,21 @@ func (s *scaler) countLaunches() {
 				}
 			}
 		}
+	}
+}
+
+// hasRoomFor reports whether a launch that has not been sent yet is still needed, and still fits.
+func (s *scaler) hasRoomFor(intent *fleet.Intent) bool {
+	vacancies := s.size - len(s.keep) - s.comingTotal
+	switch {
+	case s.live >= s.size+s.surge:
+		return false
+	case s.gated() && s.isNovel(intent):
+		return s.canariesLeft() > 0 && s.size > 0
+	case intent.Why == whyRebalance:
+		return vacancies > -s.surge
+	default:
+		return vacancies > 0
 	}
 }
 
@@ -154,15 +169,15 @@ func (s *scaler) spend(it *item, floor int) bool {
 	if it.pinned() {
 		return false
 	}
-	if it.standing != spare && floor > 0 {
-		asGood := 0
+	cover := s.serving[available]
+	if it.standing > untested {
+		cover = -1
 		for _, count := range s.serving[it.standing:] {
-			asGood += count
+			cover += count
 		}
-		// An instance of unknown health may be healthy, and those that would cover for it may not be.
-		if asGood <= floor || it.health == fleet.HealthUnknown && s.serving[available] < floor {
-			return false
-		}
+	}
+	if it.standing != spare && cover < floor {
+		return false
 	}
 	s.serving[it.standing]--
 	return true
@@ -170,7 +185,7 @@ func (s *scaler) spend(it *item, floor int) bool {
 
 // take condemns an instance that spend has allowed.
 func (s *scaler) take(it *item, floor int, reason fleet.Reason, why string) {
-	if floor <= 0 || it.standing == spare && it.unproven() {
+	if floor <= 0 {
 		s.discard(it, reason, why)
 	} else {
 		s.condemn(it, reason, why)
@@ -184,7 +199,7 @@ func (s *scaler) removeStale() {
 	floor := s.size - s.unavailable
 	s.notes.replacing = len(s.stale)
 	// Most passes of a rollout are waiting for health, and need not order thousands of instances.
-	if s.serving[spare]+s.serving[doubtful]+s.serving[warming] == 0 && s.serving[available] <= floor {
+	if s.serving[spare]+s.serving[untested]+s.serving[doubtful]+s.serving[warming] == 0 && s.serving[available] <= floor {
 		return
 	}
 	s.sortForReplacement(s.stale)

@@ -48,18 +48,22 @@ func (p *pass) countCrash(it *item) {
 		return
 	}
 	loop := p.memory.crashes[it.slot.Name]
-	if !it.LaunchedAt.After(loop.countedAt) && !it.LaunchedAt.IsZero() {
+	born := it.LaunchedAt
+	if it.unproven() {
+		born = it.starting.CreatedAt // the provider's clock may be coarse or wrong
+	}
+	if born.Before(loop.countedAt) || loop.streak > 0 && it.Launch == loop.launch {
 		return
 	}
-	if p.now.Sub(it.LaunchedAt) > youth && !it.unproven() {
+	if p.now.Sub(born) > youth && !it.unproven() {
 		delete(p.memory.crashes, it.slot.Name)
 		return
 	}
-	if it.LaunchedAt.Sub(latest(loop.until, loop.countedAt)) > youth {
+	if born.Sub(latest(loop.until, loop.countedAt)) > youth {
 		loop.streak = 0
 	}
 	loop.streak++
-	loop.countedAt, loop.detail = latest(p.now, it.LaunchedAt), p.ailment(it)
+	loop.countedAt, loop.launch, loop.detail = p.now, it.Launch, p.ailment(it)
 	if loop.streak > freeCrashes {
 		loop.until = p.now.Add(backoff(500*time.Millisecond, 5*time.Minute, loop.streak-freeCrashes, it.ID))
 	}

@@ -27,6 +27,8 @@ type item struct {
 	standing standing
 	// failing reports that its latest probe failed, or that the provider calls it impaired.
 	failing bool
+	// undecided reports that it may well be healthy, but that this term has yet to find out.
+	undecided bool
 	// condemned reports that this pass wants it removed.
 	condemned bool
 }
@@ -50,6 +52,12 @@ func (it *item) gone() bool { return it.State == instance.Gone }
 func (it *item) doomed() bool { return it.removal != nil && it.removal.Stage != fleet.StageDrain }
 
 func (it *item) draining() bool { return it.removal != nil && it.removal.Stage == fleet.StageDrain }
+
+// drainedAway reports an instance that was healthy until its drain, and so is weighed as if it still were.
+func (it *item) drainedAway() bool { return it.draining() && !it.removal.Ailing }
+
+// worthless reports an instance whose removal takes nothing from the group.
+func (it *item) worthless() bool { return it.standing == spare && !it.drainedAway() }
 
 // pinned reports an instance of a launch that has no answer yet. It is left until the launch is finished.
 func (it *item) pinned() bool { return it.starting != nil && it.starting.Stage == fleet.StageCreate }
@@ -255,11 +263,10 @@ func (p *pass) lineageOf(scope, name, tag string) *lineage {
 			}
 		}
 	}
-	l.onStable = l.current
-	if p.group.Rolling() {
-		// A member that only the target has is a join, which is no part of a rollout.
-		joins := p.group.Policy.Kind == fleet.Quorum && p.stable.Slot(name) == nil
-		l.onStable = joins && l.current || p.fit(p.stable, scope, name, tag) != nil
+	if l.current {
+		l.onStable = !p.changed(l.slot)
+	} else {
+		l.onStable = p.group.Rolling() && p.fit(p.stable, scope, name, tag) != nil
 	}
 	return l
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 // maxRemovals bounds a group's open removals, so that a provider with small batches fills no ledger.
@@ -107,7 +108,15 @@ func (p *pass) withEvidence(victims []victim) []victim {
 	}
 	probes := p.group.Policy.Kind == fleet.Quorum ||
 		slices.ContainsFunc(victims, func(v victim) bool { return conditional(v) && v.health != fleet.Healthy })
-	if p.confirmed(p.memory.wantedAt, probes) {
+	// A victim that was failing may have just recovered, or just finished booting.
+	overdue := slices.ContainsFunc(victims, func(v victim) bool {
+		probe, probed := p.in.Probes[v.Ref]
+		return conditional(v) && probed && v.State == instance.Running && probe.Failures > 0 && probe.CheckedAt.Before(p.memory.wantedAt)
+	})
+	if overdue {
+		p.out.Recheck = latest(p.out.Recheck, p.memory.wantedAt)
+	}
+	if p.confirmed(p.memory.wantedAt, probes) && !overdue {
 		p.memory.wantedAt = time.Time{}
 		return victims
 	}
@@ -207,7 +216,7 @@ func (p *pass) openRemoval(v victim, alone, drainful bool) *fleet.Intent {
 		intent.Revision, intent.Slot = p.target.Number, v.slot.Name
 	}
 	if alone {
-		intent.Subject = new(v.known())
+		intent.Subject, intent.Ailing = new(v.known()), v.health != fleet.Healthy
 	}
 	return p.open(intent)
 }

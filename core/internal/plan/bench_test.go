@@ -1,0 +1,56 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// BenchmarkPass times one pass over a group that is steady, and over one whose every instance is outdated.
+func BenchmarkPass(b *testing.B) {
+	for _, size := range []struct {
+		kind  fleet.Kind
+		count int
+	}{{fleet.Scaler, 1000}, {fleet.Scaler, 10_000}, {fleet.Scaler, 100_000}, {fleet.Quorum, 1000}, {fleet.Quorum, 10_000}} {
+		s := steadyGroup(b, size.kind, size.count)
+		for _, state := range []string{"steady", "rolling"} {
+			b.Run(fmt.Sprintf("%s/%d/%s", size.kind, size.count, state), func(b *testing.B) {
+				if state == "rolling" {
+					s.obey("apply image=v2")
+				}
+				in := s.input()
+				b.ReportAllocs()
+				for b.Loop() {
+					plan.Pass(in)
+				}
+			})
+		}
+	}
+}
+
+func steadyGroup(b *testing.B, kind fleet.Kind, count int) *script {
+	s := &script{world: newWorld(b)}
+	members := make([]string, count)
+	if kind == fleet.Quorum {
+		for i := range members {
+			members[i] = fmt.Sprintf("m%05d", i)
+		}
+		s.obey("apply members=" + strings.Join(members, ","))
+	} else {
+		s.obey(fmt.Sprintf("apply size=%d", count))
+	}
+	s.boot = 0
+	target := s.group.Revision(s.group.Target)
+	for _, member := range members {
+		s.add("v1", "", map[string]string{instance.TagMember: member, instance.TagRevision: target.Tag(target.Slot(member))})
+	}
+	s.second()
+	require.Equal(b, fleet.Steady, s.out.Status.Phase)
+	return s
+}
