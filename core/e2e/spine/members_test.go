@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -59,22 +60,15 @@ func TestOthersInstancesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestUnknownMemberIsDestroyed(t *testing.T) {
+func TestUnknownMemberAndNewerTwinAreDestroyed(t *testing.T) {
 	r := startSteady(t, mock(), db)
 	members := r.live("db")
-	r.addMember("db-9")
-	r.awaitSteady()
-	assert.Equal(t, members, r.live("db"))
-	r.expect("db", dbLimits, 3, 1)
-}
-
-func TestOfTwinsTheOlderStays(t *testing.T) {
-	r := startSteady(t, mock(), db)
-	members := r.live("db")
-	r.addMember("db-1")
-	r.awaitSteady()
-	assert.Equal(t, members, r.live("db"))
-	r.expect("db", dbLimits, 3, 1)
+	for _, name := range []string{"db-9", "db-1"} {
+		r.addMember(name)
+		r.awaitSteady()
+		assert.Equal(t, members, r.live("db"), "after adding %s", name)
+	}
+	r.expect("db", dbLimits, 3, 2)
 }
 
 func TestOfTwinsTheHealthyStays(t *testing.T) {
@@ -114,6 +108,18 @@ func TestBootstrapInstancesAreAdopted(t *testing.T) {
 		assert.NotEmpty(t, oldest.Tags[instance.TagRevision])
 	}
 	r.core.Must("plan", "--detailed-exitcode")
+}
+
+func TestMembersJoinAHealthyBootstrapMemberOneAtATime(t *testing.T) {
+	r := prepare(t, mock(`boot_time = "300ms"`), db)
+	r.addMember("db-1")
+	r.core.Start()
+	r.awaitSteady()
+
+	live := r.judge().Group("db").Live
+	require.Len(t, live, 3)
+	assert.Equal(t, "db-0", live[1].Member())
+	assert.False(t, live[2].Time.Before(live[1].RunningAt), "db-2 was launched while db-0 was booting")
 }
 
 func TestMembersJoinAndRetireByName(t *testing.T) {
