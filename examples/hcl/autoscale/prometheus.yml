@@ -11,4 +11,5 @@ scrape_configs:
       - url: http://127.0.0.1:7460/v1/discovery/prometheus
         refresh_interval: 2s
         authorization:
+          type: Bearer # older versions of Prometheus have no default here
           credentials_file: run/token

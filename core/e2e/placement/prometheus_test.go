@@ -1,0 +1,150 @@
+package placement_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// prometheus is a real server that reads a lab's prometheus.yml.
+type prometheus struct{ program, address string }
+
+func findPrometheus(t *testing.T) prometheus {
+	t.Helper()
+	program, err := exec.LookPath("prometheus")
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("prometheus is not installed")
+	}
+	require.NoError(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return prometheus{program: program, address: listener.Addr().String()}
+}
+
+func (p prometheus) start(lab *harness.Lab) *harness.Process {
+	return lab.Spawn(harness.Command{Program: p.program, Args: []string{
+		"--config.file=prometheus.yml", "--storage.tsdb.path=run/prometheus", "--web.listen-address=" + p.address,
+	}})
+}
+
+// queue exports jobs_waiting. Each scrape gets one of its values, picked at random.
+type queue struct {
+	mu     sync.Mutex
+	values []int
+	random *rand.Rand
+}
+
+func (q *queue) set(values ...int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.values = values
+}
+
+func (q *queue) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+	fmt.Fprintln(w, "jobs_waiting", q.values[q.random.IntN(len(q.values))])
+}
+
+const scaleInAfter = 6 * time.Second
+
+const queueWorkers = `
+cluster "demo" {}
+
+instance "process" "local" {
+  dir = "run"
+}
+
+group "web" {
+  provider = instance.process.local
+  template { command = ["sleep", "600"] }
+
+  autoscale {
+    min            = 1
+    max            = 6
+    interval       = "200ms"
+    scale_in_after = "%s"
+
+    metric "queue" {
+      prometheus   = "http://%s"
+      query        = "sum(jobs_waiting)"
+      per_instance = 10
+    }
+  }
+}
+`
+
+const scrapeQueue = `
+scrape_configs:
+  - job_name: queue
+    scrape_interval: 250ms
+    static_configs: [{targets: [%q]}]
+`
+
+func TestPrometheusSizesAGroupWithoutFlapping(t *testing.T) {
+	t.Parallel()
+	prometheus := findPrometheus(t)
+	jobs := &queue{values: []int{40}, random: rand.New(rand.NewPCG(1, 2))}
+	exporter := httptest.NewServer(jobs)
+	t.Cleanup(exporter.Close)
+	lab := harness.New(t)
+	lab.Write("main.hcl", fmt.Sprintf(queueWorkers, scaleInAfter, prometheus.address))
+	// A scrape that times out on a busy machine only holds the size.
+	lab.Write("prometheus.yml", fmt.Sprintf(scrapeQueue, exporter.Listener.Addr()))
+	server, core := prometheus.start(lab), lab.Start("a")
+	peak := awaitProcesses(lab, core, 4)
+	unchanged := func() { require.Equal(t, peak, lab.InstancePIDs()) }
+
+	jobs.set(3, 17, 38, 40, 42)
+	demands := map[string]bool{}
+	throughout(t, 2*scaleInAfter, func() {
+		unchanged()
+		demands[core.Group("web").SizeReason] = true
+	})
+	require.Greater(t, len(demands), 2, "the noise should have reached the core")
+
+	// Prometheus goes while the group is waiting to shrink.
+	jobs.set(20)
+	server.Kill()
+	awaitWarning(core, "metric queue")
+	throughout(t, scaleInAfter+2*time.Second, unchanged)
+
+	prometheus.start(lab)
+	require.Subset(t, peak, awaitProcesses(lab, core, 2))
+}
+
+func TestTheAutoscaleExampleFollowsRealRequests(t *testing.T) {
+	t.Parallel()
+	prometheus := findPrometheus(t)
+	lab := example(t, "autoscale", "prometheus.yml")
+	core := lab.Start("a", "--var", "prometheus=http://"+prometheus.address)
+	awaitProcesses(lab, core, 1)
+	lab.Edit("prometheus.yml", "http://127.0.0.1:7460", core.Endpoint.Address)
+	lab.Write("run/token", core.Endpoint.Token+"\n")
+	prometheus.start(lab)
+
+	// Each look at the group is a request to it, which makes up to twenty a second.
+	first := core.Group("web").Instances[0]
+	core.Await("web", "to grow", func(status fleet.GroupStatus) bool {
+		response, err := http.Get(fmt.Sprintf("http://%s:%d/", first.Address, first.Port))
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return status.Healthy > 1
+	})
+	require.Contains(t, core.Must("events", "web"), "metric requests is")
+	awaitProcesses(lab, core, 1)
+}
