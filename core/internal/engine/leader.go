@@ -89,10 +89,19 @@ func (s *service) Stop() {
 // restarted with an old file undoes nothing.
 func (l *leader) seed(ctx context.Context) error {
 	var events []fleet.Event
-	awaitState := sync.OnceFunc(func() {
+	// If the state knows a group that the ledger does not, the ledger is not the one that these files
+	// were last applied to, and it may have forgotten a destroy as well.
+	hold := sync.OnceValue(func() string {
 		ctx, cancel := context.WithTimeout(ctx, statePatience)
 		defer cancel()
 		_ = l.registry.WaitLoaded(ctx) // without the state, a provisional group still harms no instance
+		unreadable := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
+			return l.ledger.Group(spec.Name) == nil && l.registry.HasGroup(spec.Name)
+		})
+		if unreadable || len(l.unsupervised()) > 0 {
+			return lostReason
+		}
+		return ""
 	})
 	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
 		for _, spec := range l.parts.Groups {
@@ -100,12 +109,7 @@ func (l *leader) seed(ctx context.Context) error {
 				l.compareWithFile(known, spec)
 				continue
 			}
-			awaitState()
-			hold := ""
-			if l.registry.HasGroup(spec.Name) {
-				hold = lostReason
-			}
-			group, err := plan.Seed(spec, hold, time.Now())
+			group, err := plan.Seed(spec, hold(), time.Now())
 			if err != nil {
 				return nil, err
 			}

@@ -201,11 +201,13 @@ func (p *pass) instanceStatus() []fleet.InstanceStatus {
 	slices.SortFunc(items, func(a, b *item) int { return cmp.Or(cmp.Compare(a.Member, b.Member), olderFirst(a, b)) })
 	statuses := make([]fleet.InstanceStatus, len(items))
 	for i, it := range items {
+		// A new leader's silence is no bad news, or every failover would empty discovery until its first probes.
+		unprobed := it.health == fleet.HealthUnknown && !it.Missing && !it.failing
 		status := fleet.InstanceStatus{
 			ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State),
 			Health: cmp.Or(it.health, fleet.HealthUnknown), Revision: it.revision, Name: it.Name, Provider: it.source.name,
 			Protected: it.mark.Protected, LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
-			InService: it.health == fleet.Healthy && it.starting == nil && it.removal == nil,
+			InService: (it.health == fleet.Healthy || unprobed) && it.starting == nil && it.removal == nil,
 		}
 		if p.group.Policy.Kind == fleet.Scaler {
 			if status.Placement = it.Placement; it.current {
