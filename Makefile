@@ -1,0 +1,68 @@
+PREFIX    ?= /usr/local
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# The cloud SDKs take minutes to compile, so the demos build only what they run.
+LOCAL    := ./core/cmd/remuda ./examples/remuda-hello ./plugins/instance-process/cmd/... ./plugins/instance-mock/cmd/...
+HA       := ./plugins/elector-etcd/cmd/... ./plugins/state-gossip/cmd/...
+CLOUD    := ./plugins/instance-aws/cmd/... ./plugins/instance-gce/cmd/...
+PROGRAMS ?= $(LOCAL) $(HA) $(CLOUD)
+
+BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/version.release=$(VERSION)"
+RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
+tool   = go tool -modfile=tools/$(1)/go.mod
+
+.PHONY: demo demo-ha build local test lint generate bench simulate chaos install dist clean help
+
+help: ## list the targets
+	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
+
+demo: local ## run six servers on this machine until Ctrl-C
+	@scripts/demo.sh
+
+demo-ha: local bin/etcd ## run three cores on one etcd until Ctrl-C
+	$(BUILD) -o bin/ $(HA)
+	@scripts/demo-ha.sh
+
+local:
+	$(BUILD) -o bin/ $(LOCAL)
+
+build: ## build the core and every plugin into bin/
+	$(BUILD) -o bin/ $(PROGRAMS)
+
+bin/etcd: tools/etcd/go.mod ## build the etcd server that the examples use
+	go build -C tools/etcd -o $(CURDIR)/$@ go.etcd.io/etcd/server/v3
+
+# The race detector would compile the cloud SDKs a second time, and cannot see into the built binaries
+# that core/e2e runs. Those packages run one at a time, since each keeps the machine busy by itself.
+test: ## run the tests
+	go test $(RACE) -count=1 -timeout 20m $$(go list ./... | grep -v -e /core/e2e/ -e /plugins/instance-aws -e /plugins/instance-gce)
+	go test -count=1 -timeout 20m ./plugins/instance-aws/... ./plugins/instance-gce/...
+	go test -count=1 -timeout 30m -p 1 ./core/e2e/...
+
+lint: ## run go vet, golangci-lint and buf lint
+	go vet -tags chaos ./...
+	$(call tool,lint) golangci-lint run --build-tags chaos --timeout 30m ./...
+	$(call tool,buf) buf lint
+
+generate: ## generate the protocol's Go code
+	$(call tool,buf) buf generate
+
+bench: ## run the benchmarks, each beside its floor
+	go test -p 1 -run '^$$' -bench . -timeout 30m ./core/internal/plan
+	go test -p 1 -run '^$$' -bench . -benchtime 3x -timeout 60m ./core/e2e/... ./plugins/elector-etcd ./plugins/instance-aws
+	go test -run '^$$' -bench . -benchtime 20x ./plugins/state-gossip
+
+chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
+	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos
+
+install: ## install the core and every plugin into PREFIX/bin
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	$(BUILD) -o "$(DESTDIR)$(PREFIX)/bin/" $(PROGRAMS)
+
+dist: ## build static archives and their checksums into dist/
+	scripts/dist.sh "$(DIST)" "$(VERSION)" "$(PLATFORMS)" $(PROGRAMS)
+
+clean: ## remove what was built
+	rm -rf bin dist
