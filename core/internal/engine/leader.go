@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	// selfStepDownGap spaces out the step-downs of a core that wants its own instance replaced.
 	selfStepDownGap = 30 * time.Second
 
-	lostReason = "the ledger has no record of this group, although it ran before, so the ledger was lost or replaced; " +
+	lostReason = "the ledger has no record of groups that ran before, so it was lost or replaced; " +
 		"nothing is touched until `remuda ledger import` or `remuda apply`"
 )
 
@@ -95,10 +96,10 @@ func (l *leader) seed(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, statePatience)
 		defer cancel()
 		_ = l.registry.WaitLoaded(ctx) // without the state, a provisional group still harms no instance
-		unreadable := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
+		remembered := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
 			return l.ledger.Group(spec.Name) == nil && l.registry.HasGroup(spec.Name)
 		})
-		if unreadable || len(l.unsupervised()) > 0 {
+		if remembered || len(l.unsupervised()) > 0 {
 			return lostReason
 		}
 		return ""
