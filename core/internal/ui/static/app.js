@@ -40,6 +40,7 @@ function showGate(refused) {
     fill(byId("refusal"), "The core refused that token.");
     dropToken();
   }
+  if (!refused) fill(byId("refusal"));
   if (opening) byId("token").focus();
 }
 
@@ -136,7 +137,6 @@ byId("gate").addEventListener("submit", (event) => {
   event.preventDefault();
   keepToken(byId("token").value);
   byId("token").value = "";
-  fill(byId("refusal"));
   feed.start();
 });
 

@@ -7,12 +7,15 @@ const MINUTE = 60_000;
 const RANGES = [["15 min", 15 * MINUTE], ["1 h", 60 * MINUTE], ["1 day", 1440 * MINUTE]];
 // The drawing is this many units each way, and is stretched to fit.
 const UNITS = 1000;
+// This is maxSizes in sizes.go. A history so long may have lost its beginning.
+const CORE_KEEPS = 500;
 
 // The range outlives a chart, so that it holds from one page to the next.
 let range = RANGES[1][1];
 
-// total adds up several groups' histories. Each is taken to have been zero before its first size.
+// total adds up several groups' histories, as far back as all are whole. Before a whole one, its group was empty.
 export function total(histories) {
+  const from = Math.max(0, ...histories.filter(({ length }) => length >= CORE_KEEPS).map(([first]) => first.at));
   const changes = histories.flatMap((history) =>
     history.map(({ at, desired, healthy }, i) => ({
       at, desired: desired - (history[i - 1]?.desired ?? 0), healthy: healthy - (history[i - 1]?.healthy ?? 0),
@@ -23,7 +26,7 @@ export function total(histories) {
     if (last.at === at) sums.pop();
     sums.push({ at, desired: last.desired + desired, healthy: last.healthy + healthy });
   }
-  return sums;
+  return sums.filter(({ at }) => at >= from);
 }
 
 // roundUp returns an even, round number above n, so that the axis's middle is whole too.

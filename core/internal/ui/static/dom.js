@@ -16,23 +16,30 @@ export function h(spec, ...rest) {
 
 const present = (children) => [children].flat(Infinity).filter(Boolean);
 
-// fill replaces an element's children only if they would differ, so that focus and selected text survive.
+// fill gives an element these children, but changes only what differs, so that focus and selected text survive.
 export function fill(element, ...children) {
-  const wanted = h("div", children);
-  wanted.normalize();
-  const [had, has] = [element.childNodes, wanted.childNodes];
-  if (had.length !== has.length || [...has].some((node, i) => !node.isEqualNode(had[i]))) {
-    element.replaceChildren(...has);
-  }
+  patch(element, h("div", children));
 }
 
-// arrange gives an element exactly these children, and moves as few as it can.
+function patch(element, model) {
+  const wanted = [...model.childNodes];
+  wanted.forEach((node, i) => {
+    const had = element.childNodes[i];
+    if (!had) element.append(node);
+    else if (had.cloneNode().isEqualNode(node.cloneNode())) patch(had, node);
+    else had.replaceWith(node);
+  });
+  while (element.childNodes.length > wanted.length) element.lastChild.remove();
+}
+
+// arrange gives an element exactly these children, and keeps the focus on one that moves.
 export function arrange(element, children) {
-  const wanted = new Set(children);
+  const [wanted, focused] = [new Set(children), document.activeElement];
   for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
   children.forEach((child, i) => {
     if (element.children[i] !== child) element.insertBefore(child, element.children[i] ?? null);
   });
+  if (focused !== document.activeElement) focused?.focus({ preventScroll: true });
 }
 
 export const byId = (id) => document.getElementById(id);

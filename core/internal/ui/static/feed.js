@@ -54,6 +54,7 @@ export class Feed {
   // start follows the core until it refuses the token, or start is called again.
   async start() {
     this.#following.abort();
+    if (this.connection === "refused") this.connection = "connecting";
     const { signal } = (this.#following = new AbortController());
     for (let failures = 0; !signal.aborted; await visible()) {
       let pause = 0;

@@ -7,8 +7,10 @@ import { Rollout, figure, legend, nothing, phaseBadge, reason, toneOf, withVacan
 import { count, groupLink, number } from "./words.js";
 
 const CARDS_AT_ONCE = 48;
-// A group of this many instances gets the whole width.
-const WIDE = 1000;
+
+const isWide = (group) => group.desired >= 1000;
+// Converging is too common and too brief to move a card for.
+const urgency = (group) => ({ blocked: 2, updating: 1 })[group.phase] ?? 0;
 
 // verdict returns the tone and the words of the gravest thing that is true of the fleet.
 export function verdict({ leader, groups }) {
@@ -32,7 +34,7 @@ export function verdict({ leader, groups }) {
 
 class Card {
   #head = h("header");
-  #grid = new Grid({ maxPitch: 26, minPitch: 1, maxHeight: 130 });
+  #grid = new Grid({ maxPitch: 22, minPitch: 1, maxHeight: 88 });
   #rollout = new Rollout();
   #reason = h("div");
 
@@ -43,7 +45,7 @@ class Card {
 
   show(group, cells) {
     Object.assign(this.element.dataset, { tone: toneOf(group), phase: group.phase });
-    this.element.classList.toggle("wide", group.desired >= WIDE);
+    this.element.classList.toggle("wide", isWide(group));
     fill(this.#head,
       h("h3", group.name), phaseBadge(group),
       h("p", `${group.kind} · revision ${group.revision}`, group.warnings && h("span.warned", ` · ${count(group.warnings.length, "warning")}`)),
@@ -93,9 +95,7 @@ export class Overview {
   #showCards({ status, grids }, filter) {
     const cellsOf = (group) => grids[group.name]?.cells ?? "";
     const matching = status.groups.filter(({ name, kind, phase }) => `${name} ${kind} ${phase}`.toLowerCase().includes(filter));
-    // Cards keep their places while all fit, so that the eye can learn them. After that, trouble comes first.
-    const rank = (group) => (matching.length <= this.#limit ? Number(group.desired >= WIDE) : ({ blocked: 0, steady: 2 }[group.phase] ?? 1));
-    const shown = matching.toSorted((a, b) => rank(a) - rank(b)).slice(0, this.#limit);
+    const shown = matching.toSorted((a, b) => urgency(b) - urgency(a) || isWide(a) - isWide(b)).slice(0, this.#limit);
 
     this.#cards = new Map(shown.map(({ name }) => [name, this.#cards.get(name) ?? new Card(name)]));
     arrange(this.#list, [...this.#cards.values()].map((card) => card.element));

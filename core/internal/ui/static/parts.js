@@ -39,7 +39,9 @@ export class Rollout {
   #bar = h("div.bar", { role: "progressbar", "aria-label": "Rollout" }, this.#started, this.#done);
   element = h("div.rollout", this.#words, this.#bar);
 
-  show({ rollout, desired, up_to_date: started }, cells) {
+  show(group, cells) {
+    const { rollout, desired, up_to_date: started } = group;
+    this.element.dataset.tone = toneOf(group);
     this.element.hidden = !rollout;
     if (!rollout) return;
     const done = Math.min(tally(cells)("H"), started, desired);
