@@ -166,10 +166,17 @@ func appendDecoded[T any](parts *[]T, value []byte) error {
 	return nil
 }
 
+var stages = map[fleet.IntentKind][]fleet.Stage{
+	fleet.Launch:   {fleet.StagePrepare, fleet.StageCreate, fleet.StageStart},
+	fleet.Removal:  {fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup},
+	fleet.Restore:  {fleet.StageStart},
+	fleet.Adoption: {fleet.StageTag},
+}
+
 // checkGroup makes sure of what the planner takes for granted.
 func checkGroup(g *fleet.Group) error {
 	switch {
-	case g.Life == fleet.Removed:
+	case g.Life == fleet.Removed && len(g.Revisions)+len(g.Intents)+len(g.Roster) == 0:
 		return nil
 	case g.Life != fleet.Active && g.Life != fleet.Leaving:
 		return fmt.Errorf("its life is %q", g.Life)
@@ -186,6 +193,8 @@ func checkGroup(g *fleet.Group) error {
 		switch {
 		case g.Scopes[intent.Provider] == "":
 			return fmt.Errorf("intent %s names the provider %q, which the group does not use", intent.ID, intent.Provider)
+		case !slices.Contains(stages[intent.Kind], intent.Stage):
+			return fmt.Errorf("intent %s is a %q at the stage %q", intent.ID, intent.Kind, intent.Stage)
 		case needsSlot && (revision == nil || revision.Slot(intent.Slot) == nil):
 			return fmt.Errorf("the template of intent %s is missing", intent.ID)
 		case intent.Stage == fleet.StageTag && len(intent.Instances) != 1:

@@ -1,0 +1,140 @@
+package inventory_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/inventory"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+const poll = 10 * time.Second
+
+// provider says whatever a test has it say. It ignores filters, as a faulty plugin might.
+type provider struct {
+	instance.Provider[json.RawMessage]
+	lag    time.Duration
+	events chan instance.Instance
+
+	mu      sync.Mutex
+	listing []instance.Instance
+	failure error
+	delay   time.Duration
+	lists   int
+}
+
+func (p *provider) Info() instance.Info { return instance.Info{Scope: "here", ListLag: p.lag} }
+
+func (p *provider) List(context.Context, instance.Filter) ([]instance.Instance, error) {
+	p.mu.Lock()
+	listing, failure, delay := p.listing, p.failure, p.delay
+	p.lists++
+	p.mu.Unlock()
+	time.Sleep(delay)
+	return listing, failure
+}
+
+func (p *provider) Watch(ctx context.Context, _ instance.Filter, emit func([]instance.Instance)) error {
+	emit(nil)
+	for {
+		select {
+		case event := <-p.events:
+			emit([]instance.Instance{event})
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (p *provider) set(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+}
+
+func web(id string, state instance.State) instance.Instance {
+	return instance.Instance{ID: id, State: state, Tags: map[string]string{instance.TagCluster: "demo", instance.TagGroup: "web"}}
+}
+
+// scenario runs an inventory on fake time. after lets time pass, and describes the group "web".
+func scenario(t *testing.T, lag time.Duration, play func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string)) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{lag: lag, events: make(chan instance.Instance), listing: []instance.Instance{web("a", instance.Running)}}
+		v := inventory.New(inventory.Source{Provider: p, Name: "fake.x", Type: "fake", PollInterval: poll, Secrets: []string{"hunter2"}}, "demo")
+		v.Subscribe("web", func() {})
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan struct{})
+		go func() { v.Run(ctx); close(done) }()
+		after := func(d time.Duration) (seen []string) {
+			time.Sleep(d)
+			synctest.Wait()
+			for _, i := range v.View("web").Instances {
+				if i.Missing {
+					seen = append(seen, i.ID+" missing")
+				} else {
+					seen = append(seen, i.ID+" "+string(i.State))
+				}
+			}
+			slices.Sort(seen)
+			return seen
+		}
+		require.Equal(t, []string{"a running"}, after(2*time.Second))
+		play(t, p, v, after)
+		cancel()
+		<-done
+	})
+}
+
+func TestAnAbsentInstanceIsGoneOnlyAfterTheLag(t *testing.T) {
+	scenario(t, time.Minute, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
+		p.set(func() { p.listing = nil })
+		require.Equal(t, []string{"a missing"}, after(time.Minute))
+		require.Empty(t, v.View("web").Lost)
+		require.Equal(t, []string{"a gone"}, after(poll))
+		require.Len(t, v.View("web").Lost, 1)
+		v.Acknowledge("web", 1)
+		require.Empty(t, v.View("web").Lost)
+		require.Empty(t, after(3*time.Minute), "it is forgotten in the end")
+	})
+}
+
+func TestAFailedListLosesNothingAndIsNotHammered(t *testing.T) {
+	scenario(t, 0, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
+		p.set(func() { p.listing, p.failure, p.lists = nil, errors.New("bad key hunter2"), 0 })
+		require.Equal(t, []string{"a running"}, after(20*poll))
+		require.Equal(t, "bad key (sensitive)", v.View("web").Failure.Message)
+		p.set(func() { require.Less(t, p.lists, 30) })
+	})
+}
+
+func TestAListDoesNotUndoNewerEvents(t *testing.T) {
+	scenario(t, 0, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
+		p.set(func() { p.delay = 2 * time.Second })
+		v.Refresh(time.Now())
+		after(time.Second)
+		p.events <- web("a", instance.Gone)
+		p.events <- web("b", instance.Running)
+		require.Equal(t, []string{"a gone", "b running"}, after(2*time.Second))
+		require.Contains(t, after(2*poll), "a gone", "a stale list revives nothing that the provider called gone")
+	})
+}
+
+func TestOnlyTheClustersTagsMakeAnInstanceOurs(t *testing.T) {
+	scenario(t, 0, func(t *testing.T, p *provider, _ *inventory.Inventory, after func(time.Duration) []string) {
+		foreign := web("x", instance.Running)
+		foreign.Tags[instance.TagCluster] = "other"
+		p.set(func() {
+			p.listing = []instance.Instance{web("a", instance.Running), foreign, {ID: "y"}, web("", instance.Running)}
+		})
+		p.events <- foreign
+		require.Equal(t, []string{"a running"}, after(poll))
+	})
+}
