@@ -1,0 +1,239 @@
+// Package ha_test holds three cores on a real etcd to behaving as one that never stops.
+package ha_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testbin"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	// shortLease is for tests that wait one out, and longLease for those that must never lose one by chance.
+	shortLease = 6 * time.Second
+	longLease  = 10 * time.Minute
+
+	leaderKey = "/remuda/demo/leader"
+	formatKey = "/remuda/demo/data/ledger/format"
+)
+
+const cloudFile = `
+cluster "demo" {}
+
+instance "mock" "lab" {
+  dir           = "cloud"
+  poll_interval = "500ms"
+  %s
+}
+`
+
+const sharingFile = `
+variable "etcd" {}
+variable "gossip" {}
+
+elector "etcd" {
+  endpoints = [var.etcd]
+  ttl       = "%s"
+}
+
+state "gossip" {
+  bind = var.gossip
+  join = ["%s"]
+}
+`
+
+func scaler(name string, size int, image string, blocks ...string) string {
+	return fmt.Sprintf("group %q {\nprovider = instance.mock.lab\nsize = %d\ntemplate { image = %q }\n%s\n}\n",
+		name, size, image, strings.Join(blocks, "\n"))
+}
+
+func quorum(name, image string, members ...string) string {
+	return fmt.Sprintf("group %q {\nprovider = instance.mock.lab\nmembers = [\"%s\"]\ntemplate { image = %q }\n}\n",
+		name, strings.Join(members, `", "`), image)
+}
+
+// cluster is an etcd, and the cores a, b and c, which share the lab's files and one mock cloud.
+type cluster struct {
+	t     testing.TB
+	lab   *harness.Lab
+	cloud harness.Cloud
+	etcd  *etcdtest.Server
+	cores []*harness.Core
+	// links are each core's own way to etcd.
+	links map[*harness.Core]*etcdtest.Proxy
+}
+
+// newCluster writes groups to groups.hcl. The cores are not running yet.
+func newCluster(t testing.TB, lease time.Duration, groups string, mockSettings ...string) *cluster {
+	t.Helper()
+	buildPlugins(t)
+	server, lab := etcdtest.Start(t), harness.New(t)
+	lab.Env = []string{"REMUDA_TOKEN=shared-by-the-cores"}
+	c := &cluster{t: t, lab: lab, cloud: lab.Cloud("cloud"), etcd: server, links: map[*harness.Core]*etcdtest.Proxy{}}
+	var seeds []string
+	for _, name := range []string{"a", "b", "c"} {
+		link, gossip := server.Proxy(), "127.0.0.1:"+strconv.Itoa(freePorts(t, 1))
+		core := lab.Core(name)
+		core.Env = []string{"REMUDA_VAR_etcd=" + link.Endpoint, "REMUDA_VAR_gossip=" + gossip}
+		c.cores, c.links[core], seeds = append(c.cores, core), link, append(seeds, gossip)
+	}
+	lab.Write("cloud.hcl", fmt.Sprintf(cloudFile, strings.Join(mockSettings, "\n")))
+	lab.Write("sharing.hcl", fmt.Sprintf(sharingFile, lease, strings.Join(seeds, `", "`)))
+	lab.Write("groups.hcl", groups)
+	return c
+}
+
+func buildPlugins(t testing.TB) {
+	t.Helper()
+	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
+	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
+}
+
+// Ports that must be known in advance come from below the system's own range, where no outgoing
+// connection takes one while its core is down.
+var portsTaken atomic.Int64
+
+func init() { portsTaken.Store(rand.Int64N(portCount)) }
+
+const firstPort, portCount = 10000, 9000
+
+// freePorts returns the first of a run of free ports.
+func freePorts(t testing.TB, count int) int {
+	t.Helper()
+	for range 100 {
+		first, free := firstPort+int(portsTaken.Add(int64(count))-int64(count))%portCount, 0
+		for port := first; port < first+count; port++ {
+			if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+				require.NoError(t, listener.Close())
+				free++
+			}
+		}
+		if free == count {
+			return first
+		}
+	}
+	require.FailNow(t, "found no free ports")
+	return 0
+}
+
+// start runs every core, and waits until each knows the others and has seen every group steady.
+func (c *cluster) start() *cluster {
+	c.t.Helper()
+	for _, core := range c.cores {
+		core.Start()
+	}
+	c.settle()
+	for _, core := range c.cores {
+		harness.Eventually(c.t, core.Name+" to hear of the other cores", func() bool { return len(c.roles(core)) == len(c.cores) })
+	}
+	return c
+}
+
+// settle waits until every running core has seen every group steady.
+func (c *cluster) settle() {
+	c.t.Helper()
+	leader := c.leader()
+	for _, group := range leader.Status().Groups {
+		latest := leader.AwaitSteady(group.Name)
+		for _, core := range c.others(leader) {
+			core.Await(group.Name, "to be steady at "+core.Name, func(s fleet.GroupStatus) bool {
+				return s.Phase == fleet.Steady && s.ObservedGeneration >= latest.Generation
+			})
+		}
+	}
+}
+
+// others returns the running cores, less those given.
+func (c *cluster) others(except ...*harness.Core) []*harness.Core {
+	return slices.DeleteFunc(slices.Clone(c.cores), func(core *harness.Core) bool {
+		return core.Process == nil || core.Exited() || slices.Contains(except, core)
+	})
+}
+
+// leader waits until the running cores, less those given, agree that one of them leads.
+func (c *cluster) leader(except ...*harness.Core) (leader *harness.Core) {
+	c.t.Helper()
+	harness.Eventually(c.t, "the cores to agree on a leader", func() bool {
+		cores := c.others(except...)
+		name := cores[0].Status().Leader
+		leader = nil
+		for _, core := range cores {
+			if core.Status().Leader != name {
+				return false
+			}
+			if core.Name == name {
+				leader = core
+			}
+		}
+		return leader != nil
+	})
+	return leader
+}
+
+func (c *cluster) follower() *harness.Core {
+	c.t.Helper()
+	return c.others(c.leader())[0]
+}
+
+// roles returns what one core knows of them all, by name.
+func (c *cluster) roles(asked *harness.Core) map[string]fleet.CoreStatus {
+	c.t.Helper()
+	cores, err := asked.API.Cores(c.t.Context())
+	require.NoError(c.t, err)
+	byName := map[string]fleet.CoreStatus{}
+	for _, core := range cores {
+		byName[core.Name] = core
+	}
+	return byName
+}
+
+// awaitTermAfter waits for a later term, which may be the same core's.
+func (c *cluster) awaitTermAfter(term uint64, except ...*harness.Core) (leader *harness.Core) {
+	c.t.Helper()
+	harness.Eventually(c.t, "a later term", func() bool {
+		leader = c.leader(except...)
+		return c.term(leader) > term
+	})
+	return leader
+}
+
+func (c *cluster) term(leader *harness.Core) uint64 { return c.roles(leader)[leader.Name].Term }
+
+// apply makes groups the lab's groups, and applies them through a core.
+func (c *cluster) apply(through *harness.Core, groups string) {
+	c.t.Helper()
+	c.lab.Write("groups.hcl", groups)
+	through.Must("apply", "--yes")
+}
+
+// requireUntouched fails if any call that could change an instance has reached the cloud since a time.
+func (c *cluster) requireUntouched(since time.Time) {
+	c.t.Helper()
+	calls := c.cloud.Journal().Judge("demo", since).Calls
+	for _, method := range []string{"Create", "Destroy", "Tag"} {
+		require.Zero(c.t, calls[method], "%s calls", method)
+	}
+}
+
+// images counts a group's live instances by their image.
+func images(group harness.GroupVerdict) map[string]int {
+	counts := map[string]int{}
+	for _, machine := range group.Live {
+		counts[machine.Template.Image]++
+	}
+	return counts
+}
