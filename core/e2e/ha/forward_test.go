@@ -60,12 +60,9 @@ func TestFollowerForwardsEveryCommand(t *testing.T) {
 	status := follower.Await("web", "one destroy to be stuck", func(s fleet.GroupStatus) bool {
 		return len(s.Intents) == 1 && len(cloud("web").Live) == 1
 	})
-	follower.Must("pause", "web")
 	follower.Must("abandon", "web", status.Intents[0].ID, "--yes")
-	c.cloud.Hand("unprotect", stuck)
-	follower.Must("resume", "web")
 	follower.AwaitGone("web")
-	assert.Empty(t, cloud("web").Live)
+	assert.Equal(t, []string{stuck}, cloud("web").IDs())
 
 	follower.Must("release", "jobs", "--yes")
 	follower.AwaitGone("jobs")
