@@ -1,0 +1,161 @@
+//go:build chaos && linux
+
+package chaos_test
+
+import (
+	"math/rand/v2"
+	"syscall"
+)
+
+// saboteur breaks the site. Each of its faults returns what mends it.
+type saboteur struct {
+	*site
+	dice *rand.Rand
+}
+
+func pick[T any](dice *rand.Rand, choices []T) T { return choices[dice.IntN(len(choices))] }
+
+// strike deals one to three faults at once: to a core, mostly the leader, to the network and to etcd.
+func (s saboteur) strike() (mend func()) {
+	victim, aimAtLeader := pick(s.dice, s.cores), s.dice.IntN(4) > 0
+	if leader := s.claimant(); leader != nil && aimAtLeader {
+		victim = leader
+	}
+	var mends []func()
+	main := s.dice.IntN(5)
+	for layer, faults := range [][]func(*core) func(){
+		{s.killCore, s.freezeCore, s.loseHost, s.killPlugin, s.freezePlugin},
+		{s.isolateCore, s.cutCoreFromEtcd, s.deafenCore, s.splitInTwo},
+		{s.killMember, s.freezeMember, s.killMajority},
+	} {
+		if fault, also := pick(s.dice, faults), s.dice.IntN(5) == 0; also || layer == main/2 {
+			mends = append(mends, fault(victim))
+		}
+	}
+	return func() {
+		s.note("mend")
+		for _, mend := range mends {
+			mend()
+		}
+	}
+}
+
+// spared is a core whose processes are never killed, so that whatever they leak adds up over the whole run.
+func (s *site) spared() *core { return s.cores[0] }
+
+func (s saboteur) killCore(c *core) func() {
+	if c == s.spared() {
+		return s.freezeCore(c)
+	}
+	s.note("kill %s", c.Name)
+	c.Kill()
+	return func() { s.startCore(c) }
+}
+
+func (s saboteur) freezeCore(c *core) func() {
+	s.note("freeze %s", c.Name)
+	c.Freeze()
+	return c.Thaw
+}
+
+func (s saboteur) loseHost(c *core) func() {
+	heal, restart := s.isolateCore(c), s.killCore(c)
+	return func() {
+		heal()
+		restart()
+	}
+}
+
+func (s saboteur) killPlugin(c *core) func() {
+	name := pick(s.dice, []string{"etcd", "gossip", "mock.lab"})
+	if c == s.spared() {
+		name = "mock.lab" // which is not measured
+	}
+	s.note("kill the plugin %s of %s", name, c.Name)
+	s.lab.Signal(c.PluginPID(name), syscall.SIGKILL)
+	return func() {}
+}
+
+// freezePlugin leaves the mock alone: frozen with the journal's lock, it would stop the cloud for every core.
+func (s saboteur) freezePlugin(c *core) func() {
+	name := pick(s.dice, []string{"etcd", "gossip"})
+	if c == s.spared() {
+		return s.freezeCore(c) // a core kills a plugin that stays frozen
+	}
+	s.note("freeze the plugin %s of %s", name, c.Name)
+	pid := c.PluginPID(name)
+	s.lab.Signal(pid, syscall.SIGSTOP)
+	return func() {
+		if s.lab.Alive(pid) {
+			_ = syscall.Kill(pid, syscall.SIGCONT) // its core may have killed it since
+		}
+	}
+}
+
+func (s saboteur) isolateCore(c *core) func() {
+	s.note("cut %s off from every host", c.Name)
+	s.network.split([]host{c.host}, s.network.hosts)
+	return s.network.heal
+}
+
+func (s saboteur) cutCoreFromEtcd(c *core) func() {
+	s.note("cut %s off from etcd", c.Name)
+	for _, m := range s.members {
+		s.network.split([]host{c.host}, []host{m.host})
+	}
+	return s.network.heal
+}
+
+func (s saboteur) deafenCore(c *core) func() {
+	s.note("lose etcd's replies to %s", c.Name)
+	for _, m := range s.members {
+		s.network.drop(m.host, c.host)
+	}
+	return s.network.heal
+}
+
+func (s saboteur) splitInTwo(*core) func() {
+	var sides [2][]host
+	var names [2][]string
+	for i, index := range s.dice.Perm(len(s.network.hosts)) {
+		h := s.network.hosts[index]
+		sides[i%2], names[i%2] = append(sides[i%2], h), append(names[i%2], h.name)
+	}
+	s.note("part %v from %v", names[0], names[1])
+	s.network.split(sides[0], sides[1])
+	return s.network.heal
+}
+
+func (s saboteur) killMember(*core) func() { return s.killMembers(1) }
+
+func (s saboteur) killMajority(*core) func() { return s.killMembers(2 + s.dice.IntN(2)) }
+
+func (s saboteur) killMembers(count int) func() {
+	chosen := s.dice.Perm(len(s.members))[:count]
+	for _, i := range chosen {
+		s.note("kill %s", s.members[i].host.name)
+		s.members[i].Kill()
+	}
+	return func() {
+		for _, i := range chosen {
+			s.startMember(s.members[i])
+		}
+	}
+}
+
+func (s saboteur) freezeMember(*core) func() {
+	m := pick(s.dice, s.members)
+	s.note("freeze %s", m.host.name)
+	m.Freeze()
+	return m.Thaw
+}
+
+// killInstance makes one of a group's instances vanish.
+func (s *site) killInstance(dice *rand.Rand, group string) {
+	live := s.cloud.Judge(cluster).Group(group).Live
+	if len(live) > 0 {
+		id := pick(dice, live).ID
+		s.note("kill the instance %s of %s", id, group)
+		s.cloud.Hand("kill", id)
+	}
+}
