@@ -1,0 +1,73 @@
+# Three cores that share one leader and one ledger in etcd, and their state by gossip.
+#
+#   make demo-ha
+#
+# That starts etcd and runs each core as below, counting n from 0. All of it is on loopback;
+# docs/high-availability.md says what changes on real hosts.
+#
+#   REMUDA_TOKEN=... bin/remuda run examples/hcl/ha --name a --data-dir a --listen 127.0.0.1:0 --var n=0
+
+variable "n" {
+  description = "Which of the three cores this is: 0, 1 or 2."
+  default     = 0
+  type        = number
+}
+
+variable "etcd" {
+  description = "Where etcd listens."
+  default     = "127.0.0.1:2379"
+}
+
+variable "gossip_port" {
+  description = "The first of three ports in a row, one for each core."
+  default     = 7946
+  type        = number
+}
+
+variable "dir" {
+  description = "Where the servers keep their files."
+  default     = "run"
+}
+
+variable "version" {
+  description = "What the servers say that they are. Changing it replaces them."
+  default     = "1"
+}
+
+cluster "demo" {}
+
+elector "etcd" {
+  endpoints = [var.etcd]
+  ttl       = "5s" # how long a frozen or unreachable leader holds up the next
+}
+
+state "gossip" {
+  bind = "127.0.0.1:${var.gossip_port + var.n}"
+  join = [for n in range(3) : "127.0.0.1:${var.gossip_port + n}"]
+}
+
+# The cores share this folder, as they would share a cloud account.
+instance "process" "local" {
+  dir = var.dir
+}
+
+group "web" {
+  provider = instance.process.local
+  size     = 3
+
+  template {
+    command = ["remuda-hello", "--listen", "$(REMUDA_ADDRESS):$(REMUDA_PORT)"]
+    env     = { VERSION = var.version }
+  }
+
+  health {
+    http     = "/healthz"
+    interval = "1s"
+  }
+
+  # Slow enough to kill the leader in the middle of a rollout.
+  update {
+    max_surge        = 1
+    min_healthy_time = "3s"
+  }
+}
