@@ -25,7 +25,7 @@ func (w *world) allowLaunch(g *fleet.Group, intent fleet.Intent) {
 // replacing reports whether a scaler may have a reason to surge.
 func (w *world) replacing(g *fleet.Group) bool {
 	rebalances := g.Policy.RebalanceAfter > 0 && len(g.Revision(g.Target).Slots) > 1
-	// Lists may go on showing a machine, or miss it, for a long time if they fail.
+	// While lists fail, a machine that has gone is taken to be as it was last seen.
 	return rebalances || slices.ContainsFunc(w.machinesOf(g.Name, w.sight(g).from-longestFault), func(m *machine) bool {
 		return !w.upToDate(m, g) || markOn(g, m.id).Replace
 	})

@@ -8,11 +8,11 @@ import (
 )
 
 // sight returns the stretch of the past, up to now, that a leader may still take for the present: what
-// happened earlier has had time to show in a list and then in a probe.
+// happened earlier has had time to show in a list and then in a probe. A group without scopes may be anywhere.
 func (w *world) sight(g *fleet.Group) span {
 	var delay time.Duration
 	for _, p := range w.providers {
-		if g.Scopes[p.name] != "" {
+		if g.Scopes == nil || g.Scopes[p.name] != "" {
 			delay = max(delay, p.info.ListLag+p.poll+2*maxLatency)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 // hearsay is how much older a status may be on a core that does not lead: the silence after which it
-// becomes unknown, and the time that a deposed leader may go on speaking.
-const hearsay = 15*time.Second + lease
+// becomes unknown, the time that a deposed leader may go on speaking, and the lag of the state.
+const hearsay = 15*time.Second + lease + gossipLag
 
 // readStatuses holds what every core says to G8.
 func (w *world) readStatuses() {
@@ -40,26 +40,20 @@ func (w *world) checkStatus(p *process, status fleet.GroupStatus, firstHand bool
 		w.violate("G8", "%s calls %s steady at generation %d, which is not what is wanted", p.name, status.Name, status.Generation)
 		return
 	}
-	watched := *v.group
-	watched.Scopes = w.books.groups[status.Name].Scopes
-	sight := w.sight(&watched)
-	if !firstHand {
-		watched.Scopes = w.allScopes()
-		sight = w.lookBack(w.now() - w.sight(&watched).from + hearsay)
+	g := w.books.groups[status.Name]
+	var sight span
+	if firstHand {
+		sight = w.sight(g)
+	} else {
+		g = new(*v.group)
+		g.Scopes = nil // which providers it was looking at by then is not known
+		sight = w.lookBack(w.now() - w.sight(g).from + hearsay)
 	}
 	if v.lasted.to < sight.from {
 		w.violate("G8", "%s still calls %s steady at generation %d", p.name, status.Name, status.Generation)
-	} else if flaw := w.unsteady(v.group, sight); flaw != "" {
+	} else if flaw := w.unsteady(g, sight); flaw != "" {
 		w.violate("G8", "%s calls %s steady, but %s", p.name, status.Name, flaw)
 	}
-}
-
-func (w *world) allScopes() map[string]string {
-	scopes := map[string]string{}
-	for _, p := range w.providers {
-		scopes[p.name] = p.info.Scope
-	}
-	return scopes
 }
 
 // unsteady says why a group cannot have looked as it should at any time in the window, if it cannot.
@@ -71,7 +65,7 @@ func (w *world) unsteady(g *fleet.Group, window span) string {
 			good, places[m.member] = append(good, m), true
 		}
 		// A stray may have come to a provider that the group has left, where nothing looks for it.
-		if m.createdAt < window.from && m.goneAt > window.to && (!m.stray || w.books.groups[g.Name].Scopes[m.provider.name] != "" && window.from == window.to) {
+		if m.createdAt < window.from && m.goneAt > window.to && (!m.stray || g.Scopes[m.provider.name] != "") {
 			present = append(present, m)
 		}
 	}

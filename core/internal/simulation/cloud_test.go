@@ -67,7 +67,7 @@ func (l cloudLink) Watch(ctx context.Context, filter instance.Filter, emit func(
 		var news []instance.Instance
 		asOf, failing, changed := l.now()-p.info.ListLag, l.now() < p.watchFailsUntil, p.changed.wait()
 		for _, m := range p.own {
-			if m.createdAt > asOf || told[m].state == instance.Gone {
+			if m.hidden || m.createdAt > asOf || told[m].state == instance.Gone {
 				continue
 			}
 			report := m.reportAt(asOf)

@@ -26,6 +26,9 @@ func pickFaults(d dice) []fault {
 			faults = append(faults, f)
 		}
 	}
+	if d.chance(0.05) { // seldom, since it takes ten minutes to clear up
+		faults = append(faults, hideMachine)
+	}
 	return faults
 }
 
@@ -122,6 +125,12 @@ func runOutOfCapacity(w *world, d dice) {
 	p.shortUntil = w.spell(d, "zone "+p.shortZone+" of "+p.name+" is short of capacity")
 }
 
+// hideMachine needs tokens: without them, a machine whose launch lost its reply could never be found.
+func hideMachine(w *world, d dice) {
+	p := pick(d, w.providers...)
+	p.hidesNext = p.info.Tokens
+}
+
 // victims returns one or a few of a group's machines that have not ended.
 func (w *world) victims(d dice) []*machine {
 	machines := slices.DeleteFunc(w.machinesOf(pick(d, scalerName, quorumName), w.now()), func(m *machine) bool { return m.endedAt() <= w.now() })
@@ -162,7 +171,7 @@ func blackOutProbes(w *world, d dice) {
 	w.blackouts = append(w.blackouts, span{w.now(), w.spell(d, "no probe gets through")})
 }
 
-// calm ends the faults that would strike later. Those in progress run their course.
+// calm ends the faults of providers and commits, and lifts any ambush. The rest run their course.
 func (w *world) calm() {
 	w.note("the faults stop")
 	w.ambush, w.election.unreliableUntil = nil, 0

@@ -59,6 +59,8 @@ type machine struct {
 
 	// stray marks a machine made by a call that G2 and G3 do not cover. See provider.create.
 	stray bool
+	// hidden marks one that no list or watch ever shows.
+	hidden bool
 	// listedAt is when the leader was first shown it by a list that no later one can contradict.
 	listedAt moment
 	// doomedAt is when the intent to destroy it was recorded.

@@ -40,6 +40,8 @@ type weather struct {
 	// shortZone has room for only so many more machines, until shortUntil.
 	shortZone string
 	room      int
+	// hidesNext keeps the next machine out of every list.
+	hidesNext bool
 }
 
 func newProvider(w *world, name string) *provider {
@@ -77,7 +79,7 @@ func (p *provider) list(filter instance.Filter) (listed []instance.Instance, err
 		if p.flickers && asOf < m.goneAt {
 			asOf += d.upTo(p.info.ListLag)
 		}
-		shown := m.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
+		shown := !m.hidden && m.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
 		if report := m.reportAt(asOf); shown && filter.Matches(report) && (!failing || d.chance(0.5)) {
 			listed = append(listed, report)
 		}
@@ -123,6 +125,10 @@ func (p *provider) launch(launch instance.Launch[json.RawMessage], stray bool) (
 		}
 		m := p.add(t, launch.Tags)
 		m.group, m.member, m.stray = launch.Tags[instance.TagGroup], launch.Tags[instance.TagMember], stray
+		if p.hidesNext && !stray {
+			p.note("fault: no list will show %s", m)
+			m.hidden, p.hidesNext = true, false
+		}
 		made = append(made, m)
 		p.note("cloud: creates %s in %s, %v, for %.6s; runs at %.3f; stray %t", m, m.group, t, launch.Token, m.runningAt.Seconds(), stray)
 		p.checkCreation(m)
@@ -136,6 +142,9 @@ func (p *provider) destroy(m *machine) error {
 	}
 	if now := p.now(); now < min(m.destroyedAt, m.goneAt) {
 		m.destroyedAt, m.goneAt = now, now+p.dice("stop "+p.name).upTo(p.stopTime)
+		if m.hidden {
+			m.goneAt = now // nothing could tell a core that it is still stopping
+		}
 		p.note("cloud: destroys %s; gone at %.3f", m, m.goneAt.Seconds())
 		p.announce(now)
 		p.announce(m.goneAt)

@@ -8,7 +8,7 @@ import (
 )
 
 // patience is how long the fleet may take to settle. It is well above the longest backoff.
-const patience = 20 * time.Minute
+const patience = 30 * time.Minute
 
 // settle stops the faults, and requires every group to end up as the ledger wants it. The user steps in
 // only where the cloud or the ledger shows that a person is needed, so a group that blocks for no good

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	seeds       = flag.String("seeds", "1-100", "the seed, or the range of seeds such as 1-10000, to simulate")
+	seeds       = flag.String("seeds", "1-150", "the seed, or the range of seeds such as 1-10000, to simulate")
 	showHistory = flag.Bool("history", false, "log the history of seeds that pass too")
 )
 

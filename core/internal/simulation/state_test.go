@@ -6,9 +6,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remuda/remuda/sdk/state"
 )
+
+// gossipLag is the longest that a follower takes to hear of a change.
+const gossipLag = 4 * time.Second
 
 var errNoState = errors.New("the state does not answer")
 
@@ -67,5 +71,14 @@ func (l stateLink) Snapshot(_ context.Context, prefix string) (state.Snapshot, e
 }
 
 func (l stateLink) Watch(ctx context.Context, prefix string, emit func(state.Update)) error {
-	return l.state.feed.Watch(ctx, l, prefix, emit)
+	return l.state.feed.Watch(ctx, l, prefix, func(update state.Update) {
+		emit(update)
+		var lag time.Duration
+		l.locked(func() {
+			if l.election.holder != l.process {
+				lag = l.dice("gossip " + l.name).upTo(gossipLag)
+			}
+		})
+		sleep(ctx, lag)
+	})
 }
