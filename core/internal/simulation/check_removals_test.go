@@ -42,7 +42,8 @@ func (w *world) checkRemoval(old, g *fleet.Group, victim *machine) {
 	if mark.Protected && victim.goneAt > w.now() {
 		w.violate("G6", "%s is removed although it is protected", victim)
 	}
-	if g.Life == fleet.Leaving || mark.Force || !victim.healthyAll(g, sight) || w.unfinished(old, victim) || w.looksUnhealthy(old, victim, sight) {
+	overruled := g.Life == fleet.Leaving || mark.Force
+	if overruled || victim.hidden || !victim.healthyAll(g, sight) || w.unfinished(old, victim) || w.looksUnhealthy(old, victim, sight) {
 		return
 	}
 	cover := slices.DeleteFunc(w.machinesOf(g.Name, sight.from), func(m *machine) bool {
