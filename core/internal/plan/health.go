@@ -166,7 +166,7 @@ func (p *pass) standingOf(it *item) standing {
 	switch {
 	case it.undecided:
 		return untested
-	case it.Dead() || it.health == fleet.Starting:
+	case it.Dead() || it.health == fleet.Starting || it.Impaired:
 		return spare
 	case it.health == fleet.Unhealthy && (it.unproven() || !p.breakerOpen):
 		return spare

@@ -48,6 +48,11 @@ func (m *member) vacant() bool {
 	return !slices.ContainsFunc(m.instances, func(it *item) bool { return !it.gone() || it.condemned })
 }
 
+// awaitsInstance reports an intent that may yet bring the member an instance that no list has shown.
+func (m *member) awaitsInstance() bool {
+	return m.launch != nil && (m.launch.Stage != fleet.StageStart || len(m.launch.Unseen) > 0)
+}
+
 func (m *member) leavingReason() fleet.Reason {
 	if m.slot == nil {
 		return fleet.Retire

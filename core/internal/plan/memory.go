@@ -24,6 +24,8 @@ type Memory struct {
 	crashes  map[string]crashLoop // by slot
 	// healthySince is kept for instances that are still starting.
 	healthySince map[fleet.Ref]time.Time
+	// started holds the instances of failed launches that this term has seen to.
+	started map[fleet.Ref]bool
 
 	// rolloutCrashes counts the launches of the target revision that lost an instance young.
 	rolloutCrashes int

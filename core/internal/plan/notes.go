@@ -35,8 +35,10 @@ type notes struct {
 	held string
 	// breaker and protected need a person only if nothing else is going on.
 	breaker, protected string
-	rolloutFailure     string
-	awaitingPromotion  bool
+	// protectedAiling reports a protected instance that is unhealthy, and so may hold up all the others.
+	protectedAiling   bool
+	rolloutFailure    string
+	awaitingPromotion bool
 	// replacing counts the living instances that are to be replaced.
 	replacing int
 }

@@ -81,8 +81,10 @@ func (q *quorum) join() progress {
 	if next < 0 {
 		return none
 	}
-	// A dead member that is to retire would only make the larger majority harder to reach.
-	if slices.ContainsFunc(q.members, func(m *member) bool { return m.slot == nil && m.holder == nil && m.seat != "" }) {
+	// A dead or unhealthy member that is to retire would only make the larger majority harder to reach.
+	if slices.ContainsFunc(q.members, func(m *member) bool {
+		return m.slot == nil && m.seat != "" && (m.holder == nil || m.holder.worthless())
+	}) {
 		return q.retire()
 	}
 	m := q.members[next]
@@ -108,7 +110,7 @@ func (q *quorum) retire() progress {
 	const why = "it is not a member"
 	it := next.holder
 	switch {
-	case q.removingOther(next) || next.launch != nil && it == nil || next.removal != nil && next.removal.Stage != fleet.StageDrain:
+	case q.removingOther(next) || it == nil && next.awaitsInstance() || next.removal != nil && next.removal.Stage != fleet.StageDrain:
 		q.wait("%s retires once the step in hand is done", next.name)
 	case it == nil:
 		q.retireVacant(next, why)
@@ -242,8 +244,8 @@ func (q *quorum) replacesBefore(a, b *member) bool {
 	}
 	return cmp.Or(
 		trueFirst(a.removal != nil, b.removal != nil),
-		trueFirst(q.rolled[a.name], q.rolled[b.name]),
 		cmp.Compare(worth(a), worth(b)),
+		trueFirst(q.rolled[a.name], q.rolled[b.name]),
 		trueFirst(q.hostsSelf(b), q.hostsSelf(a)),
 	) < 0
 }

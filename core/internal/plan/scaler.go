@@ -24,7 +24,8 @@ type scaler struct {
 	novel      int
 	unanswered int
 	// serving counts the instances that are not on their way out, by standing.
-	serving [available + 1]int
+	serving      [available + 1]int
+	anyWithdrawn bool
 }
 
 // holdScaler keeps a scaler at its size, revision and health.
@@ -59,7 +60,7 @@ func (s *scaler) sortInstances() {
 		case it.mark.Force:
 			s.discard(it, fleet.Replace, why)
 			continue
-		case it.draining() && it.standing < warming && !it.undecided:
+		case it.draining() && it.standing < warming && !it.undecided && !it.mark.Protected:
 			// Failing probes are just what a drain may bring about.
 			s.discard(it, it.removal.Reason, it.removal.Why)
 			continue
@@ -74,14 +75,24 @@ func (s *scaler) sortInstances() {
 		default:
 			s.stale = append(s.stale, victim{item: it, why: why})
 		}
-		s.serving[it.standing]++
+		if s.withdrawn(it) {
+			s.anyWithdrawn = true
+		} else {
+			s.serving[it.standing]++
+		}
 		if it.novel() && why == "" {
 			s.novel++
 		}
 	}
 }
 
+// withdrawn reports an instance that a drain has taken out of service, and that so covers for no other.
+func (p *pass) withdrawn(it *item) bool {
+	return it.draining() || it.starting != nil && it.starting.Kind == fleet.Restore && !p.finished(it)
+}
+
 func (p *pass) noteProtected(it *item, why string) {
+	p.notes.protectedAiling = p.notes.protectedAiling || it.health == fleet.Unhealthy
 	if why == whyOutdated {
 		p.notes.protected = sentence("%s is outdated but protected; `remuda unprotect %s %s` lets the rollout finish", it.label(), p.group.Name, it.ID)
 	} else if it.health == fleet.Unhealthy {
@@ -169,9 +180,14 @@ func (s *scaler) spend(it *item, floor int) bool {
 	if it.pinned() {
 		return false
 	}
+	own := 1
+	if s.withdrawn(it) {
+		own = 0
+	}
+	// One that has only begun to fail may be healthy, and others in doubt may not be.
 	cover := s.serving[available]
-	if it.standing > untested {
-		cover = -1
+	if it.standing > doubtful || it.standing == doubtful && it.health == fleet.Unhealthy {
+		cover = -own
 		for _, count := range s.serving[it.standing:] {
 			cover += count
 		}
@@ -179,7 +195,7 @@ func (s *scaler) spend(it *item, floor int) bool {
 	if it.standing != spare && cover < floor {
 		return false
 	}
-	s.serving[it.standing]--
+	s.serving[it.standing] -= own
 	return true
 }
 
@@ -199,7 +215,7 @@ func (s *scaler) removeStale() {
 	floor := s.size - s.unavailable
 	s.notes.replacing = len(s.stale)
 	// Most passes of a rollout are waiting for health, and need not order thousands of instances.
-	if s.serving[spare]+s.serving[untested]+s.serving[doubtful]+s.serving[warming] == 0 && s.serving[available] <= floor {
+	if !s.anyWithdrawn && s.serving[spare]+s.serving[untested]+s.serving[doubtful]+s.serving[warming] == 0 && s.serving[available] <= floor {
 		return
 	}
 	s.sortForReplacement(s.stale)

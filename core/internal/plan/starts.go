@@ -26,7 +26,31 @@ func (p *pass) advanceStarts() {
 	}
 	before := p.memory.healthySince
 	p.memory.healthySince = map[fleet.Ref]time.Time{}
+	p.startLatecomers()
 	p.each(fleet.StageStart, func(intent *fleet.Intent) { p.advanceStart(intent, before) })
+}
+
+// startLatecomers sees into service the instances of launches that were given up, which may have come
+// after their intent closed and so never have been finished. Each term does so once for each.
+func (p *pass) startLatecomers() {
+	if len(p.group.FailedLaunches) == 0 {
+		return
+	}
+	failed, before := setOf(p.group.FailedLaunches), p.memory.started
+	p.memory.started = map[fleet.Ref]bool{}
+	for _, it := range p.items {
+		if !failed[it.Launch] || it.Dead() {
+			continue
+		}
+		p.memory.started[it.Ref] = true
+		if !before[it.Ref] && it.starting == nil && it.removal == nil && it.origin != nil && it.source.Abilities.Finish {
+			it.starting = p.open(fleet.Intent{
+				Kind: fleet.Restore, Stage: fleet.StageStart, Provider: it.source.name,
+				Revision: it.revision, Slot: it.origin.Name, Instances: []string{it.ID}, Reason: fleet.Replace,
+			})
+			p.named[it.Ref] = it
+		}
+	}
 }
 
 // mourn accounts for an instance that went away, unless Remuda removed it.

@@ -105,9 +105,9 @@ func (p *pass) phase(status fleet.GroupStatus, count tally) (fleet.Phase, string
 		return fleet.Blocked, gravest.text
 	case p.group.Life != fleet.Active:
 		return fleet.Destroying, cmp.Or(gravest.text, p.notes.held, "making sure that nothing is left")
-	case p.notes.breaker != "" && (idle || count.outdated == 0):
+	case p.notes.breaker != "" && (p.stalled() || count.outdated == 0):
 		return fleet.Blocked, p.notes.breaker
-	case p.notes.protected != "" && idle && p.notes.replacing == 0:
+	case p.notes.protected != "" && p.stalled() && (p.notes.replacing == 0 || p.notes.protectedAiling):
 		return fleet.Blocked, p.notes.protected
 	}
 
@@ -123,6 +123,11 @@ func (p *pass) phase(status fleet.GroupStatus, count tally) (fleet.Phase, string
 		return fleet.Updating, cmp.Or(reason, sentence("%d of %d instances are up to date", status.UpToDate, status.Desired))
 	}
 	return fleet.Converging, cmp.Or(reason, "deciding on the next step")
+}
+
+// stalled reports that nothing is under way but launches that are past their deadline.
+func (p *pass) stalled() bool {
+	return len(p.victims) == 0 && !slices.ContainsFunc(p.intents, func(intent *fleet.Intent) bool { return intent.Stage != "" && !p.overdue(intent) })
 }
 
 // membersDistinct reports that no twin is making up for a missing member.
