@@ -1,6 +1,6 @@
 # A real etcd cluster on this machine. Each member keeps its ports and its data when it is replaced.
 #
-#   make bin/etcd
+#   make local bin/etcd
 #   bin/remuda run examples/hcl/etcd
 #
 # In another terminal, write a key, roll a flag through the members, then grow and shrink the cluster:
