@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 func openDashboard(t *testing.T, core *harness.Core) *browser {
@@ -145,4 +147,24 @@ func TestTheDashboardAsksForATokenAndOutlivesItsCore(t *testing.T) {
 	core.Start()
 	page.awaitText("#connection", "Live")
 	assert.Empty(t, page.text("#banner"))
+}
+
+func TestTheDashboardIsStaleWithoutALeader(t *testing.T) {
+	t.Parallel()
+	need(t, "chromium")
+	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
+	etcd := etcdtest.Start(t)
+	_, core := startMock(t, "", mockGroup("web", "size = 2"), fmt.Sprintf(`
+		elector "etcd" {
+		  endpoints = [%q]
+		  ttl       = "5s"
+		}`, etcd.Endpoint))
+	core.AwaitSteady("web")
+	page := openDashboard(t, core)
+
+	etcd.Kill()
+	page.awaitText("#connection", "Stale")
+	page.awaitText("#banner", "No core leads")
+	page.awaitText(".card", "Unknown")
+	assert.Empty(t, page.complaints)
 }

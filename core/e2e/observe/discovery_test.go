@@ -120,6 +120,27 @@ func TestDigFallsBackToTCPForALargeGroup(t *testing.T) {
 	assert.Subset(t, addresses, dig(t, lab, core, "+ignore", "web.demo.remuda"))
 }
 
+func TestNamesKeepTheirAnswersWhileANewLeaderProbes(t *testing.T) {
+	t.Parallel()
+	need(t, "dig")
+	lab, core := startMock(t, "", mockGroup("web", `
+		size = 2
+		health {
+		  command  = ["sh", "-c", "while [ -e slow ]; do echo yes > probing; sleep 0.1; done"]
+		  interval = "1s"
+		  timeout  = "5m"
+		}`))
+	before := awaitDig(t, lab, core, 2, "web.demo.remuda")
+	core.AwaitSteady("web")
+	core.Stop()
+	lab.Write("slow", "")
+	core.Start()
+	harness.Eventually(t, "the first probe", func() bool { return lab.Read("probing") != "" })
+	lab.Cloud("cloud").AwaitLists(3)
+	core.Must("nodes")
+	assert.Equal(t, before, dig(t, lab, core, "web.demo.remuda"))
+}
+
 func TestABusyDNSPortStopsTheStart(t *testing.T) {
 	t.Parallel()
 	taken, err := net.ListenPacket("udp", "127.0.0.1:0")

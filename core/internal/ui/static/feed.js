@@ -2,9 +2,11 @@
 
 import { token } from "./token.js";
 
+// An answer must begin within PATIENCE, but a large one may take until DEADLINE to arrive.
 const PATIENCE = 8000;
+const DEADLINE = 60_000;
 const MIN_PAUSE = 1000;
-const MAX_RETRY_PAUSE = 5000;
+const MAX_PAUSE = 5000;
 // The pause after an answer grows with its size, so that a viewer takes about this much on average.
 const BYTES_PER_MS = 500;
 const MAX_EVENTS = 2000;
@@ -14,10 +16,12 @@ class Refused extends Error {}
 
 async function get(path, signal) {
   if (!/^[ -~]+$/.test(token() ?? "")) throw new Refused();
+  const silence = new AbortController();
+  const timer = setTimeout(() => silence.abort(), PATIENCE);
   const response = await fetch(path, {
     headers: { Authorization: `Bearer ${token()}` },
-    signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]),
-  });
+    signal: AbortSignal.any([signal, silence.signal, AbortSignal.timeout(DEADLINE)]),
+  }).finally(() => clearTimeout(timer));
   if (response.status === 401) throw new Refused();
   const text = await response.text();
   if (!response.ok) throw new Error(`${path}: HTTP ${response.status}`);
@@ -64,11 +68,11 @@ export class Feed {
       } catch (error) {
         if (signal.aborted) return;
         this.connection = error instanceof Refused ? "refused" : "lost";
-        pause = Math.min(++failures * MIN_PAUSE, MAX_RETRY_PAUSE);
+        pause = ++failures * MIN_PAUSE;
       }
       this.#changed();
       if (this.connection === "refused") return;
-      await sleep(Math.max(pause, MIN_PAUSE));
+      await sleep(Math.min(Math.max(pause, MIN_PAUSE), MAX_PAUSE));
     }
   }
 
@@ -109,7 +113,7 @@ export class Roster {
     if (digest === this.#digest || Date.now() < this.#restsUntil) return;
     this.#restsUntil = Infinity;
     const answer = await get(this.#path, this.#open.signal).catch(() => null); // the feed reports a core that is lost
-    this.#restsUntil = Date.now() + (answer?.pause ?? MIN_PAUSE);
+    this.#restsUntil = Date.now() + (answer?.pause ?? MAX_PAUSE);
     if (!answer) return;
     [this.group, this.#digest] = [answer.body, digest];
     this.#changed();

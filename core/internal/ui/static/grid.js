@@ -97,8 +97,9 @@ export class Grid {
   }
 }
 
+// Only a healthy dot fades for its revision: trouble must stay easy to spot.
 function paintDot(pen, cell, x, y, side) {
-  pen.globalAlpha = isOutdated(cell) && cell !== "u" ? 0.38 : 1;
+  pen.globalAlpha = cell === "h" ? 0.38 : 1;
   pen.fillRect(x, y, side, side);
 }
 
