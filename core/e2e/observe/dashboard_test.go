@@ -118,9 +118,9 @@ func TestTheKeyboardExploresTenThousandInstances(t *testing.T) {
 	requests := func(path string) int {
 		return strings.Count(page.eval(`performance.getEntriesByType("resource").map((entry) => entry.name)`), path)
 	}
-	fetched, polled := requests("/v1/groups/api"), requests("/dashboard/overview")
-	harness.Eventually(t, "more polls", func() bool { return requests("/dashboard/overview") >= polled+7 })
-	assert.LessOrEqual(t, requests("/v1/groups/api"), fetched+1, "instances that do not change are not fetched again")
+	page.eval("performance.clearResourceTimings()")
+	harness.Eventually(t, "more polls", func() bool { return requests("/dashboard/overview") >= 7 })
+	assert.LessOrEqual(t, requests("/v1/groups/api"), 1, "instances that do not change are not fetched again")
 
 	page.press("Escape", "Escape")
 	page.awaitText(".card:focus", "api")
