@@ -33,7 +33,7 @@ func (p *pass) advanceStarts() {
 // startLatecomers sees into service the instances of launches that were given up, which may have come
 // after their intent closed and so never have been finished. Each term does so once for each.
 func (p *pass) startLatecomers() {
-	if len(p.group.FailedLaunches) == 0 {
+	if p.frozen || len(p.group.FailedLaunches) == 0 {
 		return
 	}
 	failed, before := setOf(p.group.FailedLaunches), p.memory.started
@@ -148,7 +148,7 @@ func (p *pass) enterService(it *item, since time.Time) bool {
 		return false
 	}
 	if health, failing := p.verdict(it); health != fleet.Healthy || failing || !p.finished(it) {
-		if intent.Kind == fleet.Restore && health == fleet.Unhealthy {
+		if intent.Kind == fleet.Restore && health == fleet.Unhealthy && p.finished(it) {
 			return true // it is for repair to deal with
 		}
 		p.awaitHealth(it)
