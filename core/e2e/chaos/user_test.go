@@ -153,7 +153,7 @@ func (u *user) record(g *group, want shape, result harness.Result) (outcome stri
 		return "unanswered"
 	case result.Code != 0:
 		u.tally.refused++
-		return fmt.Sprintf("refused: %.160s", said[max(strings.LastIndex(said, "Error"), 0):])
+		return fmt.Sprintf("refused: %.160s", said[max(strings.Index(said, "Error:"), 0):])
 	}
 	var answer struct {
 		fleet.Receipt
