@@ -16,18 +16,18 @@ import (
 
 // Settings are the contents of an elector "etcd" block.
 type Settings struct {
-	Endpoints []string      `remuda:"endpoints,required" doc:"The members of one etcd cluster, each as host:port or a URL."`
-	TTL       time.Duration `remuda:"ttl" default:"10s" doc:"How long a silent leader keeps its lease. Rounded up to seconds."`
-	Prefix    string        `remuda:"prefix" default:"/remuda" doc:"Keys are kept under PREFIX/CLUSTER/."`
+	Endpoints []string      `remuda:"endpoints,required" doc:"All the members of one etcd cluster, each as host:port or an http or https URL."`
+	TTL       time.Duration `remuda:"ttl" default:"10s" doc:"How long a silent leader keeps its lease, from 1s to 1h. Rounded up to seconds, and to etcd's minimum (2s by default)."`
+	Prefix    string        `remuda:"prefix" default:"/remuda" doc:"Keys are kept under PREFIX/CLUSTER/, so clusters can share an etcd."`
 	Username  string        `remuda:"username" doc:"The etcd user."`
-	Password  string        `remuda:"password,sensitive" doc:"The user's password."`
-	TLS       *TLS          `remuda:"tls" doc:"Connects with TLS."`
+	Password  string        `remuda:"password,sensitive" doc:"The user's password. Without TLS it crosses the network in the clear."`
+	TLS       *TLS          `remuda:"tls" doc:"Connects with TLS. Its files are PEM."`
 }
 
 // TLS names PEM files.
 type TLS struct {
 	CA   string `remuda:"ca,path" doc:"The authority that signed etcd's certificate. The system's by default."`
-	Cert string `remuda:"cert,path" doc:"This client's certificate."`
+	Cert string `remuda:"cert,path" doc:"This client's certificate. It and key are read for each new connection, so renewing them needs no restart."`
 	Key  string `remuda:"key,path" doc:"The private key of cert."`
 }
 

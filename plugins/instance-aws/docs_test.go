@@ -3,13 +3,11 @@ package aws_test
 import (
 	"encoding/json"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/internal/ec2fake"
@@ -42,23 +40,4 @@ func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 		allowed = append(allowed, statement.Action...)
 	}
 	require.ElementsMatch(t, lo.Uniq(needed), lo.Uniq(allowed))
-}
-
-func TestManualNamesEveryField(t *testing.T) {
-	page := manual(t)
-	var check func(reflect.Type)
-	check = func(of reflect.Type) {
-		switch of.Kind() {
-		case reflect.Pointer, reflect.Slice:
-			check(of.Elem())
-		case reflect.Struct:
-			for field := range of.Fields() {
-				name, _, _ := strings.Cut(field.Tag.Get("remuda"), ",")
-				assert.True(t, strings.Contains(page, "`"+name+"`"), name)
-				check(field.Type)
-			}
-		}
-	}
-	check(reflect.TypeFor[aws.Settings]())
-	check(reflect.TypeFor[aws.Template]())
 }

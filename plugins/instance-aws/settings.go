@@ -10,11 +10,11 @@ import (
 
 // Settings say which account and region to use.
 type Settings struct {
-	Region     string        `remuda:"region" doc:"The region. By default, that of the environment or the profile."`
+	Region     string        `remuda:"region" doc:"By default, that of the environment or the profile. With the account, it is the scope that the ledger pins."`
 	Profile    string        `remuda:"profile" doc:"A profile in the shared AWS configuration."`
 	AssumeRole *AssumeRole   `remuda:"assume_role" doc:"A role to assume with the credentials found."`
 	Endpoint   string        `remuda:"endpoint" doc:"One URL for EC2, ELB and STS, such as an emulator's."`
-	ListLag    time.Duration `remuda:"list_lag" default:"5m" doc:"The longest that EC2 may take to show a change."`
+	ListLag    time.Duration `remuda:"list_lag" default:"5m" doc:"The longest that EC2 may take to show a change. AWS advises five minutes; less risks surplus instances."`
 }
 
 // AssumeRole names a role to act as.

@@ -2,23 +2,23 @@ package aws
 
 // Template describes an instance. Its fields win over those of its launch template.
 type Template struct {
-	AMI                string            `remuda:"ami" doc:"The image's ID. Required without a launch template."`
+	AMI                string            `remuda:"ami" doc:"The image's ID, since an alias could change unnoticed. Required without a launch template."`
 	InstanceType       string            `remuda:"instance_type" doc:"Such as m7g.large. Required without a launch template."`
-	LaunchTemplate     *LaunchTemplate   `remuda:"launch_template" doc:"Supplies whatever is not set here."`
-	SubnetID           string            `remuda:"subnet_id" doc:"The subnet, and so the availability zone."`
+	LaunchTemplate     *LaunchTemplate   `remuda:"launch_template" doc:"Supplies whatever is not set here. If it defines network interfaces, leave subnet_id, security_group_ids and private_ip unset."`
+	SubnetID           string            `remuda:"subnet_id" doc:"The subnet, which decides the zone and whether there is a public address."`
 	SecurityGroupIDs   []string          `remuda:"security_group_ids" doc:"By default, the VPC's default group."`
 	IAMInstanceProfile string            `remuda:"iam_instance_profile" doc:"An instance profile's name or ARN."`
 	KeyName            string            `remuda:"key_name" doc:"The name of an SSH key pair."`
 	UserData           string            `remuda:"user_data,sensitive" doc:"Plain text, up to 16,384 bytes."`
 	UserDataBase64     string            `remuda:"user_data_base64,sensitive" doc:"In place of user_data, for gzip and other binary forms."`
 	RootVolume         *RootVolume       `remuda:"root_volume" doc:"Changes to the image's boot disk, which dies with the instance."`
-	MetadataOptions    *MetadataOptions  `remuda:"metadata_options" doc:"The instance metadata service. IMDSv2 is required by default."`
-	Spot               bool              `remuda:"spot" doc:"Buy spot capacity. An interrupted instance is replaced."`
-	SpotMaxPrice       string            `remuda:"spot_max_price" doc:"US dollars an hour. By default, the on-demand price."`
-	Tags               map[string]string `remuda:"tags" doc:"For the instance and the disks created with it."`
+	MetadataOptions    *MetadataOptions  `remuda:"metadata_options" doc:"The instance metadata service. IMDSv2 is required by default, even over a launch template."`
+	Spot               bool              `remuda:"spot" doc:"Makes a one-time spot request. An interrupted instance is replaced."`
+	SpotMaxPrice       string            `remuda:"spot_max_price" doc:"US dollars an hour; by default the on-demand price. Ignored without spot."`
+	Tags               map[string]string `remuda:"tags" doc:"Up to 43 besides Name, for the instance and its root disk. No key may start with aws: or remuda-. Without a launch template, Name defaults to CLUSTER-GROUP or CLUSTER-GROUP-MEMBER."`
 	PrivateIP          string            `remuda:"private_ip" doc:"A quorum member's fixed address in the subnet."`
 	Volumes            []Volume          `remuda:"volumes" doc:"A quorum member's existing data disk, which is never deleted."`
-	TargetGroupARNs    []string          `remuda:"target_group_arns" doc:"Target groups to join, and to drain from before termination."`
+	TargetGroupARNs    []string          `remuda:"target_group_arns" doc:"Target groups of type instance, joined on their own port and drained before termination."`
 }
 
 // LaunchTemplate names one version of an EC2 launch template.

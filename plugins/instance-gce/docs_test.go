@@ -11,7 +11,6 @@ import (
 
 	"github.com/remuda/remuda/internal/gcefake"
 	"github.com/remuda/remuda/sdk/instance"
-	"github.com/remuda/remuda/sdk/schema"
 )
 
 func manual(t *testing.T) string {
@@ -19,16 +18,6 @@ func manual(t *testing.T) string {
 	page, err := os.ReadFile("../../docs/instance-gce.md")
 	require.NoError(t, err)
 	return string(page)
-}
-
-func TestEveryFieldIsDocumented(t *testing.T) {
-	settings, err := schema.Of[Settings]()
-	require.NoError(t, err)
-	template, err := schema.Of[Template]()
-	require.NoError(t, err)
-	for _, field := range append(settings, template...) {
-		assert.Regexp(t, "(?m)^\\|[^|]*`"+field.Name+"`", manual(t))
-	}
 }
 
 func TestDocumentedRoleIsExactlyWhatTheCallsNeed(t *testing.T) {

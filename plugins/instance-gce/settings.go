@@ -13,11 +13,11 @@ import (
 
 // Settings is the body of an instance "gce" block.
 type Settings struct {
-	Project     string        `remuda:"project,required" doc:"ID of the project that holds the VMs."`
-	Zones       []string      `remuda:"zones,required" doc:"Zones that VMs may be launched in. The first is a template's default."`
+	Project     string        `remuda:"project,required" doc:"ID of the project that holds the VMs. It is the provider's scope."`
+	Zones       []string      `remuda:"zones,required" doc:"Where VMs may be launched. Changing it is safe: VMs in a removed zone are still listed and destroyed."`
 	Credentials string        `remuda:"credentials,path" doc:"A credentials file. Without it, Application Default Credentials are used."`
-	Endpoint    string        `remuda:"endpoint" doc:"Another address for the API. A loopback address is called without authentication."`
-	ListLag     time.Duration `remuda:"list_lag" default:"30s" doc:"The longest that a list may take to show a change."`
+	Endpoint    string        `remuda:"endpoint" doc:"Another address for the API. A loopback one is called without authentication; any other needs HTTPS."`
+	ListLag     time.Duration `remuda:"list_lag" default:"30s" doc:"The longest that a list may take to show a change. Google states no bound."`
 }
 
 var projectPattern = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)

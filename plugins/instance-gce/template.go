@@ -15,22 +15,22 @@ import (
 
 // Template describes a VM. With InstanceTemplate, the other fields are laid over that.
 type Template struct {
-	Zone             string            `remuda:"zone" doc:"One of the provider's zones; by default the first."`
+	Zone             string            `remuda:"zone" doc:"One of the provider's zones; by default the first. Set it in each placement to spread a scaler, and for any member with a disk."`
 	MachineType      string            `remuda:"machine_type" doc:"Such as e2-small. Required without instance_template."`
-	Image            string            `remuda:"image" doc:"Such as debian-cloud/debian-12. Required without instance_template."`
-	InstanceTemplate string            `remuda:"instance_template" doc:"A global or regional instance template to start from."`
-	Network          string            `remuda:"network" doc:"Name or path of the VPC network."`
-	Subnetwork       string            `remuda:"subnetwork" doc:"Name or path of the subnetwork."`
-	ExternalIP       *bool             `remuda:"external_ip" doc:"Gives each VM an ephemeral public address."`
-	ServiceAccount   string            `remuda:"service_account" doc:"Email of the service account that the VM acts as."`
-	Scopes           []string          `remuda:"scopes" doc:"OAuth scopes of the service account; by default cloud-platform."`
-	Metadata         map[string]string `remuda:"metadata,sensitive" doc:"Metadata entries."`
-	StartupScript    string            `remuda:"startup_script,sensitive" doc:"Runs at every boot."`
+	Image            string            `remuda:"image" doc:"PROJECT/FAMILY, PROJECT/NAME-vYYYYMMDD, family/FAMILY, NAME or a path. A new image in a family replaces no VM. Required without instance_template."`
+	InstanceTemplate string            `remuda:"instance_template" doc:"Name or path of a global or regional instance template to start from."`
+	Network          string            `remuda:"network" doc:"Name or path of the VPC network; by default the one named default."`
+	Subnetwork       string            `remuda:"subnetwork" doc:"Name or path of the subnetwork. Use a path for a shared VPC."`
+	ExternalIP       *bool             `remuda:"external_ip" doc:"Gives each VM an ephemeral public address. Remuda always reports the internal one."`
+	ServiceAccount   string            `remuda:"service_account" doc:"Email of the service account that the VM acts as, or default. None if unset."`
+	Scopes           []string          `remuda:"scopes" doc:"The service account's OAuth scopes, as URLs or their last parts; by default cloud-platform."`
+	Metadata         map[string]string `remuda:"metadata,sensitive" doc:"Up to 256 KiB a value, and under 512 KiB in all."`
+	StartupScript    string            `remuda:"startup_script,sensitive" doc:"Runs at every boot. It counts as metadata."`
 	BootDisk         *BootDisk         `remuda:"boot_disk" doc:"The boot disk, which is deleted with its VM."`
 	Spot             *bool             `remuda:"spot" doc:"Uses Spot VMs, which are deleted when preempted."`
-	Labels           map[string]string `remuda:"labels" doc:"Labels beside Remuda's own."`
-	NetworkTags      []string          `remuda:"network_tags" doc:"Tags that firewall rules and routes select."`
-	NetworkIP        string            `remuda:"network_ip" doc:"A member's fixed internal address."`
+	Labels           map[string]string `remuda:"labels" doc:"At most 48. No key may start with remuda-."`
+	NetworkTags      []string          `remuda:"network_tags" doc:"At most 64 tags, for firewall rules and routes to select."`
+	NetworkIP        string            `remuda:"network_ip" doc:"A member's fixed internal address. Reserve it, or another VM can take it during a replacement."`
 	Disks            []Disk            `remuda:"disks" doc:"A member's existing data disks, which are never deleted."`
 	InstanceGroup    string            `remuda:"instance_group" doc:"Name of an unmanaged instance group to join, in the VM's zone."`
 }

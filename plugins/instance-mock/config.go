@@ -13,18 +13,18 @@ import (
 
 // Settings say where the cloud lives and how it treats this plugin's calls.
 type Settings struct {
-	Dir           string         `remuda:"dir,required,path" doc:"The folder where the cloud lives."`
-	Latency       time.Duration  `remuda:"latency" doc:"How long each call takes."`
+	Dir           string         `remuda:"dir,required,path" doc:"The folder where the cloud lives. Its real path is the scope."`
+	Latency       time.Duration  `remuda:"latency" doc:"How long each call takes, half before it takes effect and half after."`
 	BootTime      time.Duration  `remuda:"boot_time" doc:"How long an instance is pending."`
 	StopTime      time.Duration  `remuda:"stop_time" doc:"How long a destroyed instance is stopping."`
-	ListLag       time.Duration  `remuda:"list_lag" doc:"Lists and watch events show the cloud as it was this long ago."`
+	ListLag       time.Duration  `remuda:"list_lag" doc:"Lists and watch events show the cloud as it was this long ago. An instance is then listed as gone for 5s."`
 	Watch         bool           `remuda:"watch" default:"true" doc:"Whether to offer watch events."`
 	Idempotent    bool           `remuda:"idempotent" default:"true" doc:"Whether to honour launch tokens."`
 	MaxBatch      int            `remuda:"max_batch" default:"1000" doc:"The most instances that one call may name."`
-	Rate          float64        `remuda:"rate" doc:"Calls a second above which calls are throttled. Unlimited if unset."`
-	Capacity      map[string]int `remuda:"capacity" doc:"The most instances in each zone. Other zones are unlimited."`
-	FailRate      float64        `remuda:"fail_rate" doc:"The share of calls that fail unexecuted, from 0 to 1."`
-	LostReplyRate float64        `remuda:"lost_reply_rate" doc:"The share of calls that take effect and then fail, from 0 to 1."`
+	Rate          float64        `remuda:"rate" doc:"Calls a second for each plugin process, with a second's worth of burst; others are throttled. Unlimited if unset."`
+	Capacity      map[string]int `remuda:"capacity" doc:"The most instances in each zone; other zones are unlimited. A launch gets what fits, and a no-capacity error."`
+	FailRate      float64        `remuda:"fail_rate" doc:"The share of calls that fail unexecuted, with an unknown outcome, from 0 to 1."`
+	LostReplyRate float64        `remuda:"lost_reply_rate" doc:"The share of the other calls that take effect and then fail in the same way."`
 	Seed          int            `remuda:"seed" doc:"Chooses which calls fail."`
 	BrokenImages  []string       `remuda:"broken_images" doc:"Instances of these images run but report impaired."`
 }

@@ -28,9 +28,9 @@ func (s Settings) Validate() error {
 
 // Template describes a process.
 type Template struct {
-	Command     []string          `remuda:"command,required" doc:"The program and its arguments, in which $(REMUDA_PORT) and the like are filled in."`
-	Env         map[string]string `remuda:"env" doc:"Extra environment variables."`
-	Port        int               `remuda:"port" doc:"A member's fixed port. A free one if unset."`
+	Command     []string          `remuda:"command,required" doc:"The program and its arguments, in which $(REMUDA_PORT) and the like are filled in. No shell interprets them."`
+	Env         map[string]string `remuda:"env" doc:"Extra variables. Names are letters, digits and underscores; for any other, start command with env."`
+	Port        int               `remuda:"port" doc:"A member's fixed port; while it is in use, the launch is retried. If unset, a free one from 20000 to 29999."`
 	Address     string            `remuda:"address" default:"127.0.0.1" doc:"The IP address of this host on which the process serves."`
 	StopTimeout time.Duration     `remuda:"stop_timeout" default:"10s" doc:"How long after SIGTERM the process group gets SIGKILL."`
 }

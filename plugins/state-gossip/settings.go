@@ -25,10 +25,10 @@ const (
 
 // Settings is the state "gossip" block.
 type Settings struct {
-	Bind      string   `remuda:"bind" default:"127.0.0.1:7946" doc:"The address to listen on, over both TCP and UDP."`
-	Advertise string   `remuda:"advertise" doc:"The address at which other cores reach this one, if it is not bind."`
-	Join      []string `remuda:"join" doc:"Other cores, by address or DNS name. The list may include this core."`
-	Keys      []string `remuda:"keys,sensitive" doc:"Base64 keys of 16, 24 or 32 bytes. The first encrypts, and any decrypts. Required off loopback."`
+	Bind      string   `remuda:"bind" default:"127.0.0.1:7946" doc:"The address to listen on. Open the port between cores for both TCP and UDP."`
+	Advertise string   `remuda:"advertise" doc:"The address at which other cores reach this one. By default it is bind, or for 0.0.0.0 the host's first private address. Required for [::]."`
+	Join      []string `remuda:"join" doc:"Other cores, by address or DNS name; the port defaults to 7946. Every address of a name is tried. The list may include this core."`
+	Keys      []string `remuda:"keys,sensitive" doc:"Base64 keys of 16, 24 or 32 bytes, as from openssl rand -base64 32. The first encrypts, and any decrypts. Required off loopback."`
 }
 
 // config is Settings, checked.
