@@ -52,7 +52,8 @@ type Group struct {
 	Marks []Mark `json:"marks,omitempty"`
 	// FailedLaunches are the latest tokens that were given up although they may yet produce instances.
 	FailedLaunches []string `json:"failed_launches,omitempty"`
-	// LastClosed is when an intent last closed. Lists may not show its effect until their lag has passed.
+	// LastClosed is when an intent last closed, for all of its instances or for some. Lists may not show
+	// its effect until their lag has passed.
 	LastClosed time.Time `json:"last_closed,omitzero"`
 
 	// Revisions are in the order that they were last the target.

@@ -127,6 +127,10 @@ func (p *pass) advanceStart(intent *fleet.Intent, healthySince map[fleet.Ref]tim
 		ghosts := setOf(unseen)
 		left, unseen = slices.DeleteFunc(left, func(id string) bool { return ghosts[id] }), nil
 	}
+	if len(left) < len(intent.Instances) {
+		// No intent names those any more, and the next leader's lists may not show them yet.
+		p.group.LastClosed = p.now
+	}
 	intent.Instances, intent.Unseen = left, unseen
 	if len(left) == 0 {
 		p.close(intent)
