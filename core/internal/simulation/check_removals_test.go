@@ -43,18 +43,19 @@ func (w *world) checkRemoval(old, g *fleet.Group, victim *machine) {
 		w.violate("G6", "%s is removed although it is protected", victim)
 	}
 	overruled := g.Life == fleet.Leaving || mark.Force
-	if overruled || victim.hidden || !victim.healthyAll(g, sight) || w.unfinished(old, victim) || w.looksUnhealthy(old, victim, sight) {
+	knownHealthy := victim.healthyAll(g, sight) && !victim.hidden && !w.unfinished(old, victim) && !w.looksUnhealthy(old, victim, sight)
+	if overruled || !knownHealthy {
 		return
 	}
-	cover := slices.DeleteFunc(w.machinesOf(g.Name, sight.from), func(m *machine) bool {
-		return isRemoval(intentOn(g, m)) || m.doomedAt != never || !m.mayServe(g, sight)
-	})
 	needless := w.upToDate(victim, g) && !mark.Replace
+	// A group whose probes all fail looks down, and a person's change may be the cure. So that goes ahead
+	// in the dark: in a scaler within its budget, and in a quorum for one member at a time.
+	cure := !needless && w.blind(g, sight)
+	cover := slices.DeleteFunc(w.machinesOf(g.Name, sight.from), func(m *machine) bool {
+		return isRemoval(intentOn(g, m)) || m.doomedAt != never || !m.mayServe(sight, healthCheck(g) != nil && !cure)
+	})
 	if g.Policy.Kind == fleet.Quorum {
-		// A quorum whose probes all fail looks down, and a person's change may be the cure. So that goes
-		// ahead, though only for one member at a time.
-		removals := count(g.Intents, func(intent fleet.Intent) bool { return isRemoval(&intent) })
-		if cure := !needless && removals == 1 && healthCheck(g) != nil && w.blackouts.touch(sight); !cure {
+		if !cure || count(g.Intents, func(intent fleet.Intent) bool { return isRemoval(&intent) }) > 1 {
 			w.checkMajority(g, victim, cover, needless)
 		}
 		return
@@ -78,10 +79,15 @@ func (w *world) unfinished(g *fleet.Group, m *machine) bool {
 	return false
 }
 
+// blind reports a group whose probes have been cut off within sight.
+func (w *world) blind(g *fleet.Group, sight span) bool {
+	return healthCheck(g) != nil && w.blackouts.touch(sight)
+}
+
 // looksUnhealthy reports a healthy machine that a prober which is cut off cannot tell from a sick one:
 // it has never been in service, or too few others fail with it to trip the repair breaker.
 func (w *world) looksUnhealthy(g *fleet.Group, m *machine, sight span) bool {
-	if healthCheck(g) == nil || !w.blackouts.touch(sight) {
+	if !w.blind(g, sight) {
 		return false
 	}
 	inService := func(m *machine) bool { return intentOn(g, m) == nil && m.endedAt() > w.now() && m.listedAt < w.now() }

@@ -61,7 +61,7 @@ func (w *world) unsteady(g *fleet.Group, window span) string {
 	var good, present []*machine
 	places := map[string]bool{}
 	for _, m := range w.machinesOf(g.Name, window.from) {
-		if w.upToDate(m, g) && m.doomedAt >= window.from && m.mayServe(g, window) {
+		if w.upToDate(m, g) && m.doomedAt >= window.from && m.mayServe(window, healthCheck(g) != nil) {
 			good, places[m.member] = append(good, m), true
 		}
 		// A stray may have come to a provider that the group has left, where nothing looks for it.

@@ -74,7 +74,7 @@ func (c *core) boot(after time.Duration) {
 
 func (p *process) crash(downFor time.Duration) {
 	p.note("fault: %s crashes, for %s", p.name, brief(downFor))
-	p.crashed, p.core.process = true, nil
+	p.crashed, p.process = true, nil
 	p.stop()
 	p.boot(downFor)
 }

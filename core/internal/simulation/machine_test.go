@@ -152,8 +152,8 @@ func (m *machine) healthyAll(g *fleet.Group, window span) bool {
 
 // mayServe reports whether it can have looked available in the window. Lists, probes and the answer to
 // Finish each tell of a moment of their own.
-func (m *machine) mayServe(g *fleet.Group, window span) bool {
-	return m.down().spare(window) && m.unwired.spare(window) && (healthCheck(g) == nil || m.sick.spare(window))
+func (m *machine) mayServe(window span, probed bool) bool {
+	return m.down().spare(window) && m.unwired.spare(window) && (!probed || m.sick.spare(window))
 }
 
 // machinesOf returns the group's machines that still existed at the given moment, or came later.

@@ -17,12 +17,16 @@ import (
 )
 
 var (
-	seeds       = flag.String("seeds", "1-150", "the seed, or the range of seeds such as 1-10000, to simulate")
+	seeds       = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
 	showHistory = flag.Bool("history", false, "log the history of seeds that pass too")
 )
 
-// storm is how long commands and faults go on.
-const storm = 100 * time.Second
+const (
+	// fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
+	fixedSeeds = "1-150,1654,7339,8577"
+	// storm is how long commands and faults go on.
+	storm = 100 * time.Second
+)
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time
@@ -31,14 +35,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestGuarantees(t *testing.T) {
-	from, to, _ := strings.Cut(*seeds, "-")
-	first, err := strconv.ParseUint(from, 10, 64)
-	require.NoError(t, err, "-seeds")
-	last, err := strconv.ParseUint(cmp.Or(to, from), 10, 64)
-	require.NoError(t, err, "-seeds")
-	require.LessOrEqual(t, first, last, "-seeds")
-
-	for seed := first; seed <= last; seed++ {
+	for _, seed := range chosenSeeds(t) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			cryptotest.SetGlobalRandom(t, seed) // the source of intent IDs
 			synctest.Test(t, func(t *testing.T) {
@@ -52,6 +49,21 @@ func TestGuarantees(t *testing.T) {
 			})
 		})
 	}
+}
+
+func chosenSeeds(t *testing.T) (chosen []uint64) {
+	for part := range strings.SplitSeq(*seeds, ",") {
+		from, to, _ := strings.Cut(part, "-")
+		first, err := strconv.ParseUint(from, 10, 32)
+		require.NoError(t, err, "-seeds")
+		last, err := strconv.ParseUint(cmp.Or(to, from), 10, 32)
+		require.NoError(t, err, "-seeds")
+		require.LessOrEqual(t, first, last, "-seeds")
+		for seed := first; seed <= last; seed++ {
+			chosen = append(chosen, seed)
+		}
+	}
+	return chosen
 }
 
 func simulate(seed uint64) *world {
