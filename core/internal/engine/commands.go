@@ -169,13 +169,12 @@ func (e *Engine) Import(_ context.Context, export []byte) ([]fleet.Receipt, erro
 	}
 	receipts := []fleet.Receipt{}
 	for _, group := range groups {
-		if group.Life != fleet.Removed {
-			receipts = append(receipts, group.Receipt("import "+group.Name+", paused"))
-			l.announce("import", receipts[len(receipts)-1])
+		if group.Life == fleet.Removed {
+			l.RemoveGroup(group.Name)
+			continue
 		}
-	}
-	for _, group := range l.groups() {
-		l.crew.Notify(group.Name) // those that a handoff had stopped
+		receipts = append(receipts, group.Receipt("import "+group.Name+", paused"))
+		l.announce("import", receipts[len(receipts)-1])
 	}
 	return receipts, nil
 }

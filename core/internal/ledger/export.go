@@ -3,6 +3,9 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -36,6 +39,9 @@ func (l *Ledger) Export(handoff bool) ([]byte, error) {
 
 // Import commits the groups of an export, all or none. For each, admit is given the group that has its
 // name now, or nil, and returns the group to store, or nil to leave it out.
+//
+// Other cores have acted since a handoff, so nothing from before one may outweigh their export or carry on
+// unasked: a group that the export has counts as removed here, and any other is imported from itself.
 func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Group) (*fleet.Group, error)) ([]*fleet.Group, error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
@@ -44,9 +50,17 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Group) 
 	if err != nil {
 		return nil, fleet.Refuse(fleet.ErrInvalid, "%v", err)
 	}
+	handedOff := l.HandedOff()
+	if handedOff {
+		imported = lo.UniqBy(slices.Concat(imported, l.Groups()), func(g *fleet.Group) string { return g.Name })
+	}
 	var groups []*fleet.Group
 	for _, group := range imported {
-		admitted, err := admit(l.Group(group.Name), group)
+		present := l.Group(group.Name)
+		if present != nil && handedOff {
+			present = &fleet.Group{Name: present.Name, Life: fleet.Removed, Generation: present.Generation, LastClosed: present.LastClosed}
+		}
+		admitted, err := admit(present, group)
 		if err != nil {
 			return nil, err
 		}

@@ -142,6 +142,10 @@ func (l *Ledger) commit(next *header, groups ...*fleet.Group) error {
 		changes.Put = append(changes.Put, entry(headerKey, next))
 	}
 	for _, group := range groups {
+		// Stored, it would keep every later term from opening the ledger, and so stop all the other groups.
+		if err := checkGroup(group); err != nil {
+			return fmt.Errorf("a fault in Remuda would have damaged group %q, so nothing was changed: %w", group.Name, err)
+		}
 		diff(&changes, l.Group(group.Name), group)
 	}
 	if err := l.write(changes); err != nil {
