@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/config"
@@ -24,15 +25,13 @@ type watcher struct {
 	source Source
 	// files is the latest parse, which knows what else the configuration reads.
 	files *config.Config
-	// started reports that the first term has applied the files as they were at start.
-	started bool
+	// started keeps a later term from applying the files as they were at start, over the saves since.
+	started sync.Once
 }
 
 // start applies the files before the first term takes requests, so that no client sees the groups without them.
 func (w *watcher) start(ctx context.Context, l *leader) {
-	if !w.started {
-		w.started = w.apply(ctx, l, w.engine.parts.Groups)
-	}
+	w.started.Do(func() { w.apply(ctx, l, w.engine.parts.Groups) }) // if that fails, run tries again
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -46,18 +45,18 @@ func (w *watcher) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		digest := w.digest()
-		if l := w.engine.leading(); l != nil && digest == previous && digest != handled && w.reload(ctx, l) {
+		digest := w.digest(w.files)
+		if l := w.engine.leading(); l != nil && digest == previous && digest != handled && w.reload(ctx, l, digest) {
 			handled = digest
 		}
 		previous = digest
 	}
 }
 
-func (w *watcher) digest() string {
+func (w *watcher) digest(files *config.Config) string {
 	found, _ := config.Find(w.source.Paths) // a path that is missing shows as a change, and then as an error
 	sum := sha256.New()
-	for _, path := range slices.Concat(found, w.source.Options.VarFiles, w.files.Files()) {
+	for _, path := range slices.Concat(found, w.source.Options.VarFiles, files.Files()) {
 		content, err := os.ReadFile(path)
 		fmt.Fprintln(sum, path, err, len(content))
 		sum.Write(content)
@@ -65,9 +64,13 @@ func (w *watcher) digest() string {
 	return string(sum.Sum(nil))
 }
 
-// reload applies the files as they are now. It reports false if that is worth trying again unchanged.
-func (w *watcher) reload(ctx context.Context, l *leader) bool {
+// reload applies the files if they still have the given digest. It reports false if that is worth trying again.
+func (w *watcher) reload(ctx context.Context, l *leader, digest string) bool {
+	digested := w.files
 	specs, err := w.read()
+	if w.digest(digested) != digest {
+		return false // another save has begun, and half of it may have been read
+	}
 	if err != nil {
 		w.reject(err)
 		return true
@@ -97,7 +100,7 @@ func (w *watcher) read() ([]fleet.Spec, error) {
 // apply never prunes: a save that lost a block by accident must not destroy machines.
 func (w *watcher) apply(ctx context.Context, l *leader, specs []fleet.Spec) bool {
 	if _, err := l.apply(ctx, fleet.Proposal{Groups: specs}); err != nil {
-		if errors.Is(err, fleet.ErrUnavailable) {
+		if errors.Is(err, fleet.ErrUnavailable) || l.term.Check() != nil {
 			return false
 		}
 		w.reject(err)
