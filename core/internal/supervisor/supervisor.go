@@ -32,6 +32,8 @@ type supervisor struct {
 	// These belong to the goroutine in run.
 	subscribed []string
 	secrets    secrets
+	// recorded is the group as the last pass left it.
+	recorded *fleet.Group
 
 	mu     sync.Mutex
 	memory plan.Memory
@@ -82,7 +84,7 @@ func (s *supervisor) run() {
 		case <-s.ctx.Done():
 		}
 		group := s.crew.Ledger.Group(s.name)
-		if s.ctx.Err() != nil || group.Life == fleet.Removed || s.crew.Ledger.HandedOff() {
+		if s.ctx.Err() != nil || group.Life == fleet.Removed || s.crew.Ledger.HandedOff() || s.overtaken(group) {
 			return
 		}
 		wakeAt, err := s.pass(group)
@@ -98,6 +100,12 @@ func (s *supervisor) run() {
 			timer.Reset(time.Until(wakeAt))
 		}
 	}
+}
+
+// overtaken reports intents that were closed behind this supervisor's back, as an import or a release
+// brings. A fresh supervisor then takes over, and waits for lists to show them as it would after a failover.
+func (s *supervisor) overtaken(group *fleet.Group) bool {
+	return s.recorded != nil && !group.LastClosed.Equal(s.recorded.LastClosed)
 }
 
 func (s *supervisor) stop() {
@@ -127,6 +135,7 @@ func (s *supervisor) pass(group *fleet.Group) (wakeAt time.Time, err error) {
 	if err := s.crew.Ledger.Swap(group, out.Group); err != nil {
 		return time.Time{}, err
 	}
+	s.recorded = out.Group
 	s.mu.Lock()
 	s.memory = out.Memory
 	s.mu.Unlock()
