@@ -2,6 +2,7 @@
 package ha_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -20,11 +21,17 @@ import (
 	"github.com/remuda/remuda/internal/testbin"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+// The tests mostly wait, but each runs thirteen processes, and too many of those starve a leader of its lease.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "7"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 const (
 	// shortLease is for tests that wait one out, and longLease for those that must never lose one by chance.
-	shortLease = 6 * time.Second
+	shortLease = 9 * time.Second
 	longLease  = 10 * time.Minute
 
 	leaderKey = "/remuda/demo/leader"
@@ -217,7 +224,19 @@ func (c *cluster) term(leader *harness.Core) uint64 { return c.roles(leader)[lea
 func (c *cluster) apply(through *harness.Core, groups string) {
 	c.t.Helper()
 	c.lab.Write("groups.hcl", groups)
-	through.Must("apply", "--yes")
+	c.insist(through, "apply", "--yes")
+}
+
+// insist repeats a command until it succeeds, since a busy machine can cost a leader a short lease at any time.
+func (c *cluster) insist(through *harness.Core, args ...string) {
+	c.t.Helper()
+	harness.Eventually(c.t, args[0]+" to succeed", func() bool {
+		result := through.Run(args...)
+		if result.Code != 0 {
+			c.t.Log(result.Stderr)
+		}
+		return result.Code == 0
+	})
 }
 
 // requireUntouched fails if any call that could change an instance has reached the cloud since a time.

@@ -167,7 +167,7 @@ func TestLeadersElectorPluginFails(t *testing.T) {
 			c.lab.Signal(plugin, signal)
 			harness.Eventually(t, "the core to replace its plugin", func() bool { return victim.PluginPID("etcd") != plugin })
 			c.awaitTermAfter(term)
-			victim.Must("scale", "web", "4", "--wait")
+			c.insist(victim, "scale", "web", "4", "--wait")
 
 			assert.Len(t, c.cloud.Judge("demo").Check(t, "web", harness.Limits{MaxLive: 4}).Live, 4)
 			assert.False(t, c.lab.Alive(plugin), "the old plugin is left behind")

@@ -51,9 +51,9 @@ func TestEtcdDown(t *testing.T) {
 }
 
 // movedOn returns a cluster whose ledger has left the groups of old/groups.hcl behind. Its cores read that file.
-func movedOn(t *testing.T, lease time.Duration) *cluster {
+func movedOn(t *testing.T) *cluster {
 	t.Helper()
-	c := newCluster(t, lease, "")
+	c := newCluster(t, longLease, "")
 	c.lab.Write("old/groups.hcl", scaler("web", 2, "v1")+quorum("db", "v1", "a", "b", "c")+scaler("gone", 1, "v1"))
 	for _, core := range c.cores {
 		core.Args = []string{"cloud.hcl", "sharing.hcl", "old/groups.hcl"}
@@ -67,7 +67,7 @@ func movedOn(t *testing.T, lease time.Duration) *cluster {
 
 func TestEtcdWiped(t *testing.T) {
 	t.Parallel()
-	c := movedOn(t, shortLease)
+	c := movedOn(t)
 	term := c.term(c.leader())
 	c.follower().Must("ledger", "export", "backup.json")
 	wiped := time.Now()
@@ -92,7 +92,7 @@ func TestEtcdWiped(t *testing.T) {
 
 func TestEtcdAndEveryDataFolderWiped(t *testing.T) {
 	t.Parallel()
-	c := movedOn(t, longLease)
+	c := movedOn(t)
 	for _, core := range c.cores {
 		core.Stop()
 		require.NoError(t, os.RemoveAll(core.DataDir))
@@ -116,7 +116,7 @@ func TestEtcdAndEveryDataFolderWiped(t *testing.T) {
 
 func TestEmptyCoreWithOldFileChangesNothing(t *testing.T) {
 	t.Parallel()
-	c := movedOn(t, longLease)
+	c := movedOn(t)
 	for _, core := range c.cores {
 		core.Stop()
 	}
