@@ -40,20 +40,23 @@ started=yes
 "$remuda" apply "$example" --yes --wait --timeout 1m >/dev/null
 "$remuda" nodes
 
+# The other terminal has none of this one's environment.
+typed=$remuda${REMUDA_DATA_DIR:+ --data-dir $(printf %q "$data")}
+port=${REMUDA_VAR_base_port:-7100}
 cat <<TEXT
 
 Six servers are up. In another terminal, from this folder, try:
 
-  curl 127.0.0.1:${REMUDA_VAR_base_port:-7100}
+  curl 127.0.0.1:$port
       ask the quorum's first member who it is
-  $remuda status web
+  $typed status web
       see a group and its instances
-  kill -9 \$(pgrep -f 'remuda-hello.*:${REMUDA_VAR_base_port:-7100}'); $remuda events
+  kill -9 \$(pgrep -f 'remuda-hello.*:$port'); sleep 1; $typed events
       watch that member come back on its port
-  $remuda scale web 5 --wait
-  $remuda apply $example --var release=2 --wait
+  $typed scale web 5 --wait
+  $typed apply $example --var release=2${REMUDA_VAR_base_port:+ --var base_port=$port} --wait
       roll both groups to a new release
-  $remuda ui
+  $typed ui
       open the dashboard
 
 The core logs to $data/core.log. Ctrl-C here stops everything and cleans up.
