@@ -143,7 +143,7 @@ func (e *Election) serve(t *term) {
 	e.update(func(v *view) {
 		if t.Check() == nil {
 			v.serving, v.setback = true, nil
-			e.log.Info("leading", "term", t.number)
+			e.log.Debug("leading", "term", t.number)
 		}
 	})
 	<-t.ctx.Done()
