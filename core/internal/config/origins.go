@@ -88,17 +88,8 @@ func (e *evaluation) keepSecrets(o *origins, value cty.Value) {
 
 func (o *origins) sortedSecrets() []string { return slices.Sorted(maps.Keys(o.secrets)) }
 
-// scrubber removes secrets, plain or quoted, from a plugin's words.
-func (o *origins) scrubber() *strings.Replacer {
-	secrets := o.sortedSecrets()
-	slices.SortStableFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		quoted := strconv.Quote(secret)
-		pairs = append(pairs, quoted[1:len(quoted)-1], "(sensitive)", secret, "(sensitive)")
-	}
-	return strings.NewReplacer(pairs...)
-}
+// scrub removes the block's secrets from a plugin's words.
+func (o *origins) scrub(text string) string { return fleet.NewScrubber(o.sortedSecrets()).Scrub(text) }
 
 // Locate turns the fleet.Problems in err into Diagnostics at the lines that Groups read them from.
 // It returns any other error as it is.
@@ -114,7 +105,7 @@ func (c *Config) Locate(err error) error {
 		o := cmp.Or(c.origins["group."+problem.Group], &origins{})
 		path := joinPath("template", problem.Field)
 		diags = diags.Extend(errorAt(o.find(problem.Slot, path), "Invalid "+path, "%s: %s",
-			subject(problem.Group, problem.Slot), o.scrubber().Replace(problem.Message)))
+			subject(problem.Group, problem.Slot), o.scrub(problem.Message)))
 	}
 	return c.sources.explain(diags)
 }
@@ -134,10 +125,10 @@ func (c *Config) LocateSettings(provider Provider, err error) error {
 	var diags hcl.Diagnostics
 	for _, cause := range fieldErrors(err) {
 		diags = diags.Extend(errorAt(o.find("", cause.Field), "Invalid "+cause.Field, "%s: %s",
-			provider.id(), o.scrubber().Replace(cause.Err.Error())))
+			provider.id(), o.scrub(cause.Err.Error())))
 	}
 	if len(diags) == 0 {
-		diags = errorAt(o.header, "Cannot use "+provider.id(), "%s", o.scrubber().Replace(err.Error()))
+		diags = errorAt(o.header, "Cannot use "+provider.id(), "%s", o.scrub(err.Error()))
 	}
 	return c.sources.explain(diags)
 }
