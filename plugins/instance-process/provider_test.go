@@ -56,6 +56,26 @@ func TestAnExitIsAnEventAndStaysListed(t *testing.T) {
 	require.Equal(t, []any{i.ID, instance.Gone}, []any{again.ID, again.State})
 }
 
+func TestAnExitQuotesTheLastWholeLineOfTheLog(t *testing.T) {
+	r := newRig(t)
+	for script, ending := range map[string]string{
+		`seq 1000; printf 'port in use\r\n\n' >&2`: ", which ends: port in use",
+		`printf 'caf\351'`:                         ", which ends: caf\uFFFD",
+		`echo first; printf '%0600d\n' 0`:          "",
+	} {
+		i := r.create(scaler(script, 1, script))
+		require.Equal(t, "exit status 0; see "+r.dir+"/logs/"+i.ID+".log"+ending, r.await(i.ID, instance.Stopped).Detail)
+	}
+}
+
+func TestAScriptFindsProgramsBesideThePlugin(t *testing.T) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	r := newRig(t)
+	i := r.create(scaler("a", 1, "command -v "+filepath.Base(self)))
+	require.Equal(t, self, r.read("logs/"+i.ID+".log"))
+}
+
 func TestAnInstanceIsPendingUntilItSettles(t *testing.T) {
 	r := newRig(t)
 	i := r.await(r.create(scaler("a", 1, "exec sleep 600")).ID, instance.Running)

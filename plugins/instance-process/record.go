@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
 	"strconv"
@@ -37,6 +38,9 @@ type record struct {
 	GoneAt time.Time `json:"gone_at,omitzero"`
 	// Swept is set once a gone instance's log and own folder have been removed.
 	Swept bool `json:"swept,omitempty"`
+
+	// epitaph saves reading a stopped instance's log at every look. It quotes the log, so it is not stored.
+	epitaph string
 }
 
 func (r *record) logFile(dir string) string { return filepath.Join(dir, "logs", r.ID+".log") }
@@ -64,14 +68,20 @@ func (r *record) view(dir string) instance.Instance {
 	view := instance.Instance{
 		ID: r.ID, Name: r.ID, Address: r.Address, Port: r.Port, State: r.State, Tags: r.Tags, LaunchedAt: r.LaunchedAt,
 	}
-	switch {
-	case r.State != instance.Stopped:
-	case r.Exit == "":
-		view.Detail = "exited; see " + r.logFile(dir)
-	default:
-		view.Detail = r.Exit + "; see " + r.logFile(dir)
+	if r.State == instance.Stopped {
+		view.Detail = r.describeExit(dir)
 	}
 	return view
+}
+
+func (r *record) describeExit(dir string) string {
+	if r.epitaph == "" {
+		r.epitaph = cmp.Or(r.Exit, "exited") + "; see " + r.logFile(dir)
+		if line := lastLine(r.logFile(dir)); line != "" {
+			r.epitaph += ", which ends: " + line
+		}
+	}
+	return r.epitaph
 }
 
 // seatOf returns a relative path, three folders deep whatever the names hold.

@@ -47,7 +47,7 @@ func (p *provider) spawn(r *record, template Template) (*os.File, error) {
 
 	cmd := exec.Command("/bin/sh", append([]string{"-c", gateScript, p.store.path, program}, argv[1:]...)...)
 	cmd.Dir = p.env.ConfigDir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), isPrivate)
+	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isPrivate), widerPath()...)
 	for name, value := range template.Env {
 		cmd.Env = append(cmd.Env, name+"="+expand(value, variables))
 	}
@@ -72,6 +72,16 @@ func (p *provider) spawn(r *record, template Template) (*os.File, error) {
 // isPrivate reports whether an inherited variable belongs to Remuda or to its plugin protocol.
 func isPrivate(entry string) bool {
 	return strings.HasPrefix(entry, "REMUDA_") || strings.HasPrefix(entry, "PLUGIN_")
+}
+
+// widerPath puts this plugin's folder at the end of PATH, so that a wrapper script finds what a bare
+// command would. Without a PATH it sets none, which leaves a shell its default.
+func widerPath() []string {
+	plugin, err := os.Executable()
+	if path := os.Getenv("PATH"); err == nil && path != "" {
+		return []string{"PATH=" + path + ":" + filepath.Dir(plugin)}
+	}
+	return nil
 }
 
 // findProgram looks for a path from dir, and for a bare name on PATH and then beside this plugin.
