@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -45,7 +43,7 @@ func Run(ctx context.Context, c Command) (Output, error) {
 	if len(c.Argv) == 0 || c.Argv[0] == "" {
 		return Output{}, errors.New("the command is empty; name a program")
 	}
-	program, err := resolve(c.Argv[0], c.Dir)
+	program, err := findProgram(c.Argv[0], c.Dir)
 	if err != nil {
 		return Output{}, err
 	}
@@ -58,7 +56,7 @@ func Run(ctx context.Context, c Command) (Output, error) {
 	var combined, stdout tail
 	cmd := exec.CommandContext(ctx, program, c.Argv[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isSecret), c.Env...)
+	cmd.Env = slices.Concat(slices.DeleteFunc(cmd.Environ(), isSecret), widerPath(), c.Env)
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&combined, &stdout), &combined
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -81,26 +79,4 @@ func Run(ctx context.Context, c Command) (Output, error) {
 
 func isSecret(entry string) bool {
 	return strings.HasPrefix(entry, "REMUDA_TOKEN=") || strings.HasPrefix(entry, "REMUDA_VAR_")
-}
-
-func resolve(program, dir string) (string, error) {
-	if strings.Contains(program, "/") {
-		if !filepath.IsAbs(program) {
-			base, err := filepath.Abs(dir)
-			if err != nil {
-				return "", err
-			}
-			program = filepath.Join(base, program)
-		}
-		return exec.LookPath(program)
-	}
-	if path, err := exec.LookPath(program); err == nil {
-		return path, nil
-	}
-	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("%q is neither on PATH nor beside remuda; for a file in %s, write %q", program, dir, "./"+program)
 }

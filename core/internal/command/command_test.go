@@ -64,8 +64,13 @@ func TestProgramsAreFound(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, "found", output.Stdout)
 	}
+	wrapped, err := Run(t.Context(), Command{Argv: []string{"sh", "-c", "remuda-test-neighbour"}, Dir: dir})
+	require.NoError(t, err)
+	require.Equal(t, "found", wrapped.Stdout)
+
 	for program, hint := range map[string]string{
-		"my script": `write "./my script"`, "./here": "permission denied", "./crlf": "Unix line ends", "": "empty",
+		"my script": `write "./my script"`, "./here": "chmod +x", "./crlf": "Unix line ends", "": "empty",
+		"./absent": "there is no " + filepath.Join(dir, "absent"),
 	} {
 		_, err := Run(t.Context(), Command{Argv: []string{program}, Dir: dir})
 		require.ErrorContains(t, err, hint)
