@@ -131,3 +131,12 @@ func TestCompletion(t *testing.T) {
 	assert.Equal(t, "p-2\thealthy\n:4\n", remuda(t, "__complete", "replace", "web", "p-2").stdout)
 	assert.Equal(t, ":4\n", remuda(t, "__complete", "status", "--data-dir", t.TempDir(), "").stdout)
 }
+
+func TestNodesOfAnUnknownGroupIsAnError(t *testing.T) {
+	state := holding(steadyWeb())
+	state.Wiring = map[string]string{"registry.legacy": "1:0"}
+	startCore(t, state)
+	for name, code := range map[string]int{"web": 0, "legacy": 0, "wbe": 1} {
+		assert.Equal(t, code, remuda(t, "nodes", name).code, name)
+	}
+}

@@ -32,9 +32,24 @@ func (a *app) nodesCommand() *cobra.Command {
 		nodes = slices.DeleteFunc(nodes, func(node fleet.Node) bool {
 			return group != "" && node.Group != group || *inService && !node.InService
 		})
+		if group != "" && len(nodes) == 0 {
+			if err := checkNodeGroup(ctx, core, group); err != nil {
+				return err
+			}
+		}
 		return a.printNodes(ctx, core, nodes, format.word)
 	})
 	return cmd
+}
+
+// checkNodeGroup keeps a mistyped name from passing for an empty inventory.
+func checkNodeGroup(ctx context.Context, core *api.Client, name string) error {
+	wiring, err := core.Wiring(ctx)
+	if _, isRegistry := wiring["registry."+name]; err != nil || isRegistry {
+		return err
+	}
+	_, _, err = core.Group(ctx, name, api.Read{})
+	return err
 }
 
 func (a *app) printNodes(ctx context.Context, core *api.Client, nodes []fleet.Node, format string) error {
