@@ -55,21 +55,30 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 		p.Line("")
 	}
 	for _, change := range group.Instances {
-		subject := display.Count(change.Count, "instance")
-		if change.Slot != "" && group.Kind == fleet.Quorum {
-			subject = "member " + change.Slot
-		} else if change.Slot != "" {
-			subject += " in " + change.Slot
-		}
-		if len(change.IDs) > 0 {
-			subject += " (" + someOf(change.IDs) + ")"
-		}
-		p.Line("    %s %s %s: %s", actionMarks[change.Action], change.Action, subject, change.Why)
+		p.Line("    %s %s", actionMarks[change.Action], describeChange(change, group.Kind))
 	}
 	for _, warning := range group.Warnings {
 		p.Paragraph(display.Yellow.Of("    Warning: "), warning)
 	}
 	p.Line("")
+}
+
+func describeChange(change fleet.InstanceChange, kind fleet.Kind) string {
+	subject := display.Count(change.Count, "instance")
+	if change.Slot != "" && kind == fleet.Quorum {
+		subject = "member " + change.Slot
+	} else if change.Slot != "" {
+		subject += " in " + change.Slot
+	}
+	if len(change.IDs) > 0 {
+		subject += " (" + someOf(change.IDs) + ")"
+	}
+	// The planner words a reason for one instance, and then gathers those that share it.
+	why := change.Why
+	if rest, ok := strings.CutPrefix(why, "it "); ok && change.Count > 1 {
+		why = "each " + rest
+	}
+	return fmt.Sprintf("%s %s: %s", change.Action, subject, why)
 }
 
 func drawDifference(p *display.Printer, difference fleet.Difference) {

@@ -54,8 +54,8 @@ func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) 
 		if isStale(group, now) {
 			observed = ago(group.ObservedAt, now)
 		}
-		table.Row(group.Name, group.Kind, phaseText(group.Phase), fraction(group.Healthy, group.Desired),
-			fraction(group.UpToDate, group.Desired), group.Revision, display.Yellow.Of(observed), group.Reason)
+		table.Row(group.Name, group.Kind, phaseText(group.Phase), countCell(group.Healthy, group),
+			countCell(group.UpToDate, group), group.Revision, display.Yellow.Of(observed), group.Reason)
 	}
 	p.Table(table)
 	for _, group := range status.Groups {
@@ -146,6 +146,18 @@ func isStale(group fleet.GroupStatus, now time.Time) bool {
 }
 
 func fraction(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }
+
+// countCell is a fraction of the desired size only where that reads as one.
+func countCell(count int, group fleet.GroupStatus) string {
+	switch {
+	case group.Phase == fleet.Destroying:
+		return strconv.Itoa(count)
+	case count > group.Desired:
+		return fmt.Sprintf("%d (%d desired)", count, group.Desired)
+	default:
+		return fraction(count, group.Desired)
+	}
+}
 
 func unlessZero[N int | uint64](n N) string {
 	if n == 0 {

@@ -138,6 +138,8 @@ func describeSuccess(report await.Report) string {
 		return "There are no groups to wait for."
 	case len(report.Groups) == 1:
 		return fmt.Sprintf("%s is %s.", report.Groups[0].Group, report.Groups[0].Outcome)
+	case gone == 0 && steady == 2:
+		return "Both groups are steady."
 	case gone == 0:
 		return fmt.Sprintf("All %d groups are steady.", steady)
 	default:

@@ -77,17 +77,25 @@ func progressWord(progress await.Progress) display.Text {
 
 func describeCounts(progress await.Progress) string {
 	status := progress.Status
-	if status == nil {
+	if status == nil || progress.Outcome == await.Gone {
 		return ""
 	}
 	if status.Phase == fleet.Destroying {
 		return fmt.Sprintf("%d running", status.Running)
 	}
-	counts := fraction(status.Healthy, status.Desired) + " healthy"
+	counts := outOf(status.Healthy, status.Desired, "healthy")
 	if status.Rollout != nil || status.UpToDate < min(status.Running, status.Desired) {
-		counts += ", " + fraction(status.UpToDate, status.Desired) + " up to date"
+		counts += ", " + outOf(status.UpToDate, status.Desired, "up to date")
 	}
 	return counts
+}
+
+// outOf is a fraction only where that reads as one: a surge or a scale-in has more than it needs.
+func outOf(have, want int, quality string) string {
+	if have > want {
+		return fmt.Sprintf("%d %s (%d desired)", have, quality, want)
+	}
+	return fraction(have, want) + " " + quality
 }
 
 func describeProgress(progress await.Progress) string {
