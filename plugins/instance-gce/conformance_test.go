@@ -11,10 +11,9 @@ import (
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	const moment = 40 * time.Millisecond
-	// Lists do not lag here: the suite expects a list by tags to show at once what a look-up by ID has shown.
-	cloud := gcefake.New(t, gcefake.Options{OperationTime: moment, StopTime: moment, DrainTime: moment, PageSize: 3})
+	cloud := gcefake.New(t, gcefake.Options{ListLag: 4 * moment, OperationTime: moment, StopTime: moment, DrainTime: moment, PageSize: 3})
 	cloud.AddGroup(zoneA, "web")
 	conformance.Instance(t, New,
-		conformance.Values{"project": gcefake.Project, "zones": []string{zoneA}, "endpoint": cloud.URL, "list_lag": "50ms"},
+		conformance.Values{"project": gcefake.Project, "zones": []string{zoneA}, "endpoint": cloud.URL, "list_lag": "200ms"},
 		conformance.Values{"machine_type": "e2-small", "image": "debian-cloud/debian-12", "instance_group": "web"})
 }

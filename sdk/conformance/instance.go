@@ -3,10 +3,13 @@ package conformance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -22,7 +25,7 @@ func InstanceSuite[Template any](provider instance.Provider[Template], template 
 	return Suite{lag: provider.Info().ListLag, checks: []check{
 		{"info", "Info names a scope, and never changes. The core pins the scope, so that wrong credentials are not read as the loss of every instance.",
 			in(lab[Template].checkInfo)},
-		{"lag", "List shows a new instance within Info.ListLag, and it then comes to run. After that time the core takes a missing instance for lost, and creates another.",
+		{"lag", "List, by ID and by tag, shows a new instance within Info.ListLag, and it then comes to run. After that time the core takes a missing instance for lost, and creates another.",
 			in(lab[Template].checkLag)},
 		{"tags", "Create and List return an instance's tags exactly as they were given, however the platform stores them. Tags are the only record of whose an instance is.",
 			in(lab[Template].checkTags)},
@@ -61,7 +64,7 @@ func (l lab[Template]) checkTags() {
 	l.awaitListed(idsOf(created))
 	l.requireTags("Create", created, launch.Tags)
 	l.requireTags("List", l.lookUp(idsOf(created)), launch.Tags)
-	l.require(len(l.selected(instance.Filter{Tags: launch.Tags})) == 1, "List did not find the instance by its tags %v", launch.Tags)
+	l.expect(l.selected, instance.Filter{Tags: launch.Tags}, idsOf(created)...)
 }
 
 func (l lab[Template]) requireTags(method string, instances []instance.Instance, want map[string]string) {
@@ -72,11 +75,7 @@ func (l lab[Template]) requireTags(method string, instances []instance.Instance,
 
 func (l lab[Template]) checkFilter() {
 	web, other := l.start("web", 2), l.start("web-2", 1)
-	expect := func(filter instance.Filter, want ...string) {
-		got := idsOf(l.list(filter))
-		l.require(slices.Equal(got, want), "List with the tags %v and the IDs %q returned %q, but should have returned %q",
-			filter.Tags, filter.IDs, got[:min(len(got), 10)], want)
-	}
+	expect := func(filter instance.Filter, want ...string) { l.expect(l.list, filter, want...) }
 	expect(l.inGroup("web"), web...)
 	expect(l.inGroup("web-2"), other...)
 	expect(l.inGroup("WEB"))
@@ -87,10 +86,12 @@ func (l lab[Template]) checkFilter() {
 	expect(instance.Filter{IDs: []string{absentID}})
 	expect(instance.Filter{Tags: l.inGroup("web").Tags, IDs: []string{web[0], other[0]}}, web[0])
 
-	all := idsOf(l.list(instance.Filter{}))
-	for _, id := range slices.Concat(web, other) {
-		l.require(slices.Contains(all, id), "List with the zero filter left out %s", id)
-	}
+	l.withinLag(func() error {
+		if missing := lo.Without(slices.Concat(web, other), idsOf(l.list(instance.Filter{}))...); len(missing) > 0 {
+			return fmt.Errorf("a List with the zero filter left out %q", missing)
+		}
+		return nil
+	})
 }
 
 func (l lab[Template]) checkTokens() {
@@ -115,16 +116,21 @@ func (l lab[Template]) checkTokens() {
 		l.settle()
 	}
 	repeat("at once")
-	l.requireOnly("web", ids)
+	l.requireOnly(ids)
 
 	l.destroy(ids...)
 	l.awaitGone(ids...)
 	repeat("after they were destroyed")
-	l.require(!slices.ContainsFunc(l.selected(l.inGroup("web")), alive), "repeating a launch brought back instances that were destroyed")
+	l.withinLag(func() error {
+		if slices.ContainsFunc(l.selected(l.inGroup("web")), alive) {
+			return errors.New("repeating a launch brought back instances that were destroyed")
+		}
+		return nil
+	})
 }
 
-func (l lab[Template]) requireOnly(group string, ids []string) {
-	listed := idsOf(l.selected(l.inGroup(group)))
+func (l lab[Template]) requireOnly(ids []string) {
+	listed := idsOf(l.selected(l.inCluster()))
 	l.require(slices.Equal(listed, ids), "one launch, repeated, returned %q but left the instances %q", ids, listed)
 }
 
@@ -162,7 +168,7 @@ func (l lab[Template]) checkCancel() {
 	ids := idsOf(l.create(launch))
 	l.awaitListed(ids)
 	l.settle()
-	l.requireOnly("web", ids)
+	l.requireOnly(ids)
 }
 
 func (l lab[Template]) checkWatch() {

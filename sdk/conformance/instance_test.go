@@ -53,10 +53,17 @@ func (c *cloud) List(ctx context.Context, filter instance.Filter) (found []insta
 	if c.flaw == "ignores the tag filter" {
 		filter.Tags = nil
 	}
+	lag := c.lag
+	switch byID := len(filter.IDs) > 0; {
+	case byID && strings.Contains(c.flaw, "fresher by ID"):
+		lag = 0
+	case c.flaw == "fresher by ID, and late by tag":
+		lag *= 2
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.machines {
-		if filter.Matches(m) && time.Since(m.LaunchedAt) >= c.lag {
+		if filter.Matches(m) && time.Since(m.LaunchedAt) >= lag {
 			found = append(found, m)
 		}
 	}
@@ -178,20 +185,22 @@ func (v verdict) expect(t *testing.T, suite conformance.Suite) {
 
 func TestInstanceFlawsAreExplained(t *testing.T) {
 	for flaw, verdict := range map[string]verdict{
-		"none":                    {},
-		"cannot watch":            {},
-		"ignores the tag filter":  {"filter", "but should have returned"},
-		"loses replies":           {"lag", "connection reset"},
-		"duplicates":              {"tokens", "when it was repeated at once"},
-		"forgets tokens":          {"tokens", "after they were destroyed"},
-		"understates its lag":     {"lag", "the list lag of 1s that Info declares had passed"},
-		"lowercases tags":         {"tags", "but it was given"},
-		"refuses absent IDs":      {"destroy", "no such machine"},
-		"destroys a neighbour":    {"destroy", "also removed"},
-		"hangs when cancelled":    {"cancel", "did not return after its context ended"},
-		"never emits Gone":        {"watch", "the instance as gone"},
-		"retags the whole launch": {"retag", "changed the tags of"},
-		"cannot drain the absent": {"finish", "panic: no such machine"},
+		"none":                           {},
+		"cannot watch":                   {},
+		"fresher by ID":                  {},
+		"fresher by ID, and late by tag": {"lag", "the list lag of 2s that Info declares had passed"},
+		"ignores the tag filter":         {"filter", "but should have returned"},
+		"loses replies":                  {"lag", "connection reset"},
+		"duplicates":                     {"tokens", "when it was repeated at once"},
+		"forgets tokens":                 {"tokens", "after they were destroyed"},
+		"understates its lag":            {"lag", "the list lag of 1s that Info declares had passed"},
+		"lowercases tags":                {"tags", "but it was given"},
+		"refuses absent IDs":             {"destroy", "no such machine"},
+		"destroys a neighbour":           {"destroy", "also removed"},
+		"hangs when cancelled":           {"cancel", "did not return after its context ended"},
+		"never emits Gone":               {"watch", "the instance as gone"},
+		"retags the whole launch":        {"retag", "changed the tags of"},
+		"cannot drain the absent":        {"finish", "panic: no such machine"},
 	} {
 		t.Run(flaw, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

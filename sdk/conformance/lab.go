@@ -43,6 +43,10 @@ func (l lab[Template]) launch(group string, count int) instance.Launch[Template]
 	}}
 }
 
+func (l lab[Template]) inCluster() instance.Filter {
+	return instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster}}
+}
+
 func (l lab[Template]) inGroup(group string) instance.Filter {
 	return instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster, instance.TagGroup: group}}
 }
@@ -82,17 +86,43 @@ func (l lab[Template]) start(group string, count int) (ids []string) {
 	return ids
 }
 
-// awaitListed must directly follow the Create. Only a list that began after the lag can fail it, so
-// a slow machine cannot.
-func (l lab[Template]) awaitListed(ids []string) {
+// withinLag repeats a look until it finds no fault, since one kind of list may trail another. Only a
+// look that began once the lag had passed can fail it, so a slow machine cannot.
+func (l lab[Template]) withinLag(look func() (fault error)) {
 	due := time.Now().Add(l.info.ListLag)
-	l.await("List to show the new instances", func() bool {
+	l.await("List to catch up", func() bool {
 		late := !time.Now().Before(due)
-		listed := l.lookUp(ids)
-		l.require(len(listed) == len(ids) || !late,
-			"List showed only %q of %q, although the list lag of %s that Info declares had passed since Create", idsOf(listed), ids, l.info.ListLag)
-		return len(listed) == len(ids)
+		fault := look()
+		l.require(fault == nil || !late, "%w", fault)
+		return fault == nil
 	})
+}
+
+// awaitListed must directly follow the Create. It asks both by ID and, as the core does, by tag.
+func (l lab[Template]) awaitListed(ids []string) {
+	l.withinLag(func() error {
+		for _, filter := range []instance.Filter{{IDs: ids}, l.inCluster()} {
+			if listed := lo.Intersect(ids, idsOf(l.selected(filter))); len(listed) < len(ids) {
+				return fmt.Errorf("a List with %s showed only %q of %q, although the list lag of %s that Info declares had passed since Create",
+					describe(filter), listed, ids, l.info.ListLag)
+			}
+		}
+		return nil
+	})
+}
+
+// expect requires that List, given the lag, returns just the wanted IDs, which are in order.
+func (l lab[Template]) expect(list func(instance.Filter) []instance.Instance, filter instance.Filter, want ...string) {
+	l.withinLag(func() error {
+		if got := idsOf(list(filter)); !slices.Equal(got, want) {
+			return fmt.Errorf("a List with %s returned %q, but should have returned %q", describe(filter), got[:min(len(got), 10)], want)
+		}
+		return nil
+	})
+}
+
+func describe(filter instance.Filter) string {
+	return fmt.Sprintf("the tags %v and the IDs %q", filter.Tags, filter.IDs)
 }
 
 func (l lab[Template]) list(filter instance.Filter) (listed []instance.Instance) {
@@ -161,7 +191,7 @@ func (l lab[Template]) sweep(t *trial) {
 		}
 	}
 	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
-		left := lo.Filter(l.selected(instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster}}),
+		left := lo.Filter(l.selected(l.inCluster()),
 			func(i instance.Instance, _ int) bool { return exists(i) })
 		for _, i := range left {
 			if i.State != instance.Stopping {
