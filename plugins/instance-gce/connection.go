@@ -25,8 +25,6 @@ const (
 	publicEndpoint = "https://compute.googleapis.com"
 	computeScope   = "https://www.googleapis.com/auth/compute"
 	requestTimeout = time.Minute
-	// parallelCalls bounds the requests that one call of the provider has in flight.
-	parallelCalls = 8
 )
 
 // once turns off the SDK's retries, which go on for ten minutes. The core decides when to try again.

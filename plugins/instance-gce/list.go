@@ -7,11 +7,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
@@ -118,22 +116,4 @@ func (a *api) getAll(ctx context.Context, ids []string) ([]*computepb.Instance, 
 		return nil, err
 	}
 	return lo.Compact(vms), nil
-}
-
-// inParallel does the work for each item and returns the first error. It starts no more after an
-// error that the other items would meet too.
-func inParallel[T any](items []T, work func(int, T) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelCalls)
-	var halted atomic.Bool
-	for i := 0; i < len(items) && !halted.Load(); i++ {
-		group.Go(func() error {
-			err := work(i, items[i])
-			if err != nil && sdk.ClassOf(err) != sdk.Invalid {
-				halted.Store(true)
-			}
-			return err
-		})
-	}
-	return group.Wait()
 }
