@@ -28,11 +28,12 @@ import (
 
 // roles are the programs that this test binary plays, by the name of the link that it is run through.
 var roles = map[string]func(){
-	"remuda-instance-puppet": func() { instance.Serve(newPuppet) },
-	"remuda-instance-mock":   func() { instance.Serve(mock.New) },
-	"remuda-elector-bolt":    func() { elector.Serve(inFolder(openElector)) },
-	"remuda-state-bolt":      func() { state.Serve(inFolder(openState)) },
-	"core":                   playCore,
+	"remuda-instance-puppet":    func() { instance.Serve(newPuppet) },
+	"remuda-instance-stagehand": func() { instance.Serve(newStagehand) },
+	"remuda-instance-mock":      func() { instance.Serve(mock.New) },
+	"remuda-elector-bolt":       func() { elector.Serve(inFolder(openElector)) },
+	"remuda-state-bolt":         func() { state.Serve(inFolder(openState)) },
+	"core":                      playCore,
 }
 
 func TestMain(m *testing.M) {

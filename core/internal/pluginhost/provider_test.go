@@ -62,6 +62,7 @@ func TestInstanceCalls(t *testing.T) {
 	t.Run("a missing ability is unsupported", func(t *testing.T) {
 		assert.ErrorIs(t, p.Tag(t.Context(), "i-1", nil), errors.ErrUnsupported)
 		assert.ErrorIs(t, p.Finish(t.Context(), nil, nil), errors.ErrUnsupported)
+		assert.ErrorIs(t, p.Retire(t.Context(), "demo", "db", "db-0"), errors.ErrUnsupported)
 	})
 	t.Run("an ability gets its template", func(t *testing.T) {
 		err := p.Drain(t.Context(), do("wait").Template, []string{"i-1"})
@@ -90,6 +91,21 @@ func TestInstanceCalls(t *testing.T) {
 			await(t, func() bool { return strings.Contains(b.log.String(), line) })
 		}
 	})
+}
+
+func TestFinishAndRetire(t *testing.T) {
+	p := start(t, newBench(t).StartInstance, Config{Plugin: Plugin{Type: "stagehand"}})
+	require.NoError(t, p.Finish(t.Context(), nil, []string{"i-1"}))
+	require.NoError(t, p.Retire(t.Context(), "demo", "db", "idle"))
+	assert.Equal(t, instance.Abilities{Watch: true, Drain: true, Finish: true, Retire: true}, instance.AbilitiesOf(p))
+
+	for want, err := range map[string]error{
+		"[i-1 i-2] must first attach": p.Finish(t.Context(), do("attach").Template, []string{"i-1", "i-2"}),
+		"demo/db/db-0 is in use":      p.Retire(t.Context(), "demo", "db", "db-0"),
+	} {
+		assert.EqualError(t, err, want)
+		assert.Equal(t, sdk.Busy, sdk.ClassOf(err))
+	}
 }
 
 // bulk is several chunks of small values, one value past gRPC's default limit, and several chunks of keys.

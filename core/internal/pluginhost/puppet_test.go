@@ -140,3 +140,26 @@ func (p *puppet) Watch(ctx context.Context, _ instance.Filter, emit func([]insta
 func puppetConfig(dir string) Config {
 	return Config{Plugin: Plugin{Type: "puppet"}, Name: "puppet.a", Settings: json.RawMessage(fmt.Sprintf(`{"dir": %q}`, dir))}
 }
+
+// stagehand is a puppet with the abilities that it lacks. Each answers with what it was given.
+type stagehand struct{ puppet }
+
+func newStagehand(context.Context, sdk.Env, struct{}) (instance.Provider[puppetTemplate], error) {
+	return &stagehand{puppet{scope: "wings"}}, nil
+}
+
+func (*stagehand) Close() error { return nil }
+
+func (*stagehand) Finish(_ context.Context, template puppetTemplate, ids []string) error {
+	if template.Do == "" {
+		return nil
+	}
+	return sdk.Errorf(sdk.Busy, "%v must first %s", ids, template.Do)
+}
+
+func (*stagehand) Retire(_ context.Context, cluster, group, member string) error {
+	if member == "idle" {
+		return nil
+	}
+	return sdk.Errorf(sdk.Busy, "%s/%s/%s is in use", cluster, group, member)
+}
