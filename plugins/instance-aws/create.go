@@ -23,11 +23,16 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 	if err != nil && slices.Contains([]sdk.Class{sdk.Invalid, sdk.NoCapacity, sdk.Busy}, sdk.ClassOf(err)) {
 		machines, err = p.confirmRefusal(ctx, launch.Token, err)
 	}
-	p.launched.start(lo.Map(machines, func(m machine, _ int) string { return m.ID })...)
+	for _, m := range machines {
+		p.launched.open(m.ID, time.Now())
+	}
 	return instancesOf(machines), err
 }
 
 func (p *provider) run(ctx context.Context, launch instance.Launch[Template]) ([]machine, error) {
+	if err := p.shortages.refusal(launch.Tags, time.Now()); err != nil {
+		return nil, err
+	}
 	rootDevice, err := p.rootDevice(ctx, launch.Template)
 	if err != nil {
 		return nil, err
@@ -64,8 +69,7 @@ func (p *provider) confirmRefusal(ctx context.Context, token string, refusal err
 		return nil, refusal
 	}
 	// EC2 knows the token, so its instances are either too new to be listed or long gone.
-	p.spent.start(token)
-	if p.spent.isOpen(token, asked) {
+	if p.spent.mayHide(token, asked) {
 		return nil, sdk.Errorf(sdk.Unknown, "waiting for EC2 to list the instances of an earlier attempt: %w", refusal)
 	}
 	return nil, sdk.Errorf(sdk.Busy, "the launch's token is spent and none of its instances is left: %w", refusal)

@@ -244,6 +244,28 @@ func TestAcceptedLaunchThatDiesIsListedWithTheReason(t *testing.T) {
 	require.Contains(t, r.get(id).Detail, "Server.InsufficientInstanceCapacity")
 }
 
+func TestLaunchThatDiesForCapacityRefusesItsPlacementsNext(t *testing.T) {
+	r := newRig(t, ec2fake.Options{})
+	inSpot := func() instance.Launch[aws.Template] {
+		launch := newLaunch(basic, 1)
+		launch.Tags[instance.TagPlacement] = "spot"
+		return launch
+	}
+	r.cloud.Doom(1)
+	doomed := inSpot()
+	first, err := r.Create(t.Context(), doomed)
+	require.NoError(t, err)
+
+	successor := attachRig(t, r.cloud, 0)
+	successor.list(cluster)
+	_, err = successor.Create(t.Context(), inSpot())
+	requireClass(t, sdk.NoCapacity, err, first[0].ID, "Server.InsufficientInstanceCapacity")
+	again, err := successor.Create(t.Context(), doomed)
+	require.NoError(t, err)
+	require.Equal(t, idsOf(first), idsOf(again), "a repeat still gets its own instances")
+	require.Len(t, r.cloud.Instances(), 1)
+}
+
 // launchThousand launches as the core does: in full batches, all at once.
 func (r *rig) launchThousand() {
 	var batches errgroup.Group

@@ -29,8 +29,8 @@ func (p *provider) Destroy(ctx context.Context, ids []string) error {
 		return p.destroyInHalves(ctx, ids)
 	case hasCode(err, codeProtected):
 		return sdk.Errorf(sdk.Denied, "%s has termination protection; turn it off in EC2 to let the instance go", ids[0])
-	case p.launched.isOpen(ids[0], asked):
-		return sdk.Errorf(sdk.Busy, "%s is too new for EC2 to know it", ids[0])
+	case hasCode(err, codeNotFound) && p.launched.mayHide(ids[0], asked):
+		return sdk.Errorf(sdk.Busy, "EC2 does not know %s, which may be too new; it counts as gone once list_lag has passed", ids[0])
 	default:
 		return nil
 	}

@@ -3,6 +3,7 @@ package aws_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -45,9 +46,22 @@ func TestInstanceTooNewToBeKnownIsNotReportedDestroyed(t *testing.T) {
 	requireClass(t, sdk.Busy, r.Destroy(t.Context(), ids), "too new")
 	requireClass(t, sdk.Busy, r.Tag(t.Context(), ids[0], cluster.Tags))
 
+	successor := attachRig(t, r.cloud, lag)
+	requireClass(t, sdk.Busy, successor.Destroy(t.Context(), ids), "too new")
+	requireClass(t, sdk.Busy, attachRig(t, r.cloud, lag).Tag(t.Context(), ids[0], cluster.Tags))
+
 	r.cloud.Advance(lag)
-	require.NoError(t, r.Destroy(t.Context(), ids))
+	require.NoError(t, successor.Destroy(t.Context(), ids))
 	require.Empty(t, r.liveIDs())
+}
+
+func TestUnknownInstanceIsGoneOnceTheLagHasPassed(t *testing.T) {
+	t.Parallel()
+	r := attachRig(t, ec2fake.Start(t, ec2fake.Options{}), 50*time.Millisecond)
+	destroy := func() error { return r.Destroy(t.Context(), []string{"i-ffffffffffffffff0"}) }
+	require.NoError(t, r.Destroy(t.Context(), []string{"nonsense"}), "no instance could have this ID")
+	requireClass(t, sdk.Busy, destroy())
+	untilDone(t, time.Minute, destroy)
 }
 
 func TestThrottledDestroyIsNotSplit(t *testing.T) {

@@ -6,41 +6,38 @@ import (
 	"time"
 )
 
-// lagWindow remembers when names were first seen, to tell "EC2 does not show it yet" from "it is not there".
+// lagWindow tells "EC2 does not show it yet" from "it is not there". A name's window opens when this
+// process first hears of it, which is no earlier than EC2 made it. So a restart or a failover can
+// lengthen the doubt, but never cut it short.
 type lagWindow struct {
 	lag time.Duration
 
-	mu      sync.Mutex
-	started map[string]time.Time
-	swept   time.Time
+	mu     sync.Mutex
+	opened map[string]time.Time
+	swept  time.Time
 }
 
-// keepClosed is how long a closed window is kept, so that a slow retry does not start it again.
+// keepClosed is how long a closed window is kept, so that a slow retry does not open it again.
 const keepClosed = time.Hour
 
-// start opens the window of each name that has had none.
-func (w *lagWindow) start(names ...string) {
+// open returns when the name's window opened, which is at the given time if it has had none.
+func (w *lagWindow) open(name string, at time.Time) time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := time.Now()
-	if w.started == nil {
-		w.started = map[string]time.Time{}
+	if w.opened == nil {
+		w.opened = map[string]time.Time{}
 	}
-	if now.Sub(w.swept) > keepClosed {
-		maps.DeleteFunc(w.started, func(_ string, at time.Time) bool { return now.Sub(at) > w.lag+keepClosed })
-		w.swept = now
+	if at.Sub(w.swept) > keepClosed {
+		maps.DeleteFunc(w.opened, func(_ string, opened time.Time) bool { return at.Sub(opened) > w.lag+keepClosed })
+		w.swept = at
 	}
-	for _, name := range names {
-		if _, ok := w.started[name]; !ok {
-			w.started[name] = now
-		}
+	if _, ok := w.opened[name]; !ok {
+		w.opened[name] = at
 	}
+	return w.opened[name]
 }
 
-// isOpen reports whether EC2's silence about the name, in a call made at the given time, may be only lag.
-func (w *lagWindow) isOpen(name string, asked time.Time) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	at, ok := w.started[name]
-	return ok && asked.Sub(at) < w.lag
+// mayHide reports whether EC2's silence about the name, in a call made at the given time, may be only lag.
+func (w *lagWindow) mayHide(name string, asked time.Time) bool {
+	return max(asked.Sub(w.open(name, asked)), 0) < w.lag
 }

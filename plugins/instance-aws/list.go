@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -22,10 +23,12 @@ const (
 
 var escapeWildcards = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace
 
-// machine is an instance, with what is needed to look up its size.
+// machine is an instance, with what only the plugin needs to know of it.
 type machine struct {
 	instance.Instance
 	instanceType string
+	// starved reports an instance that EC2 accepted, and then ended for lack of capacity.
+	starved bool
 }
 
 func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
@@ -38,6 +41,7 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 		return nil, err
 	}
 	p.fillSizes(ctx, machines)
+	p.shortages.note(machines, time.Now())
 	return instancesOf(machines), nil
 }
 
@@ -120,6 +124,7 @@ func toMachine(described types.Instance) machine {
 	}
 	if reason := described.StateReason; reason != nil && m.State != instance.Pending && m.State != instance.Running {
 		m.Detail = cmp.Or(aws.ToString(reason.Message), aws.ToString(reason.Code))
+		m.starved = slices.Contains(starvedReasons, aws.ToString(reason.Code))
 	}
 	return m
 }

@@ -32,6 +32,7 @@ type provider struct {
 	elb  *elb.Client
 
 	sizes       sizeCatalog
+	shortages   shortages
 	rootDevices sync.Map // image ID -> device name
 	// launched holds the instances that EC2 may still deny knowing.
 	launched lagWindow

@@ -26,7 +26,7 @@ func (p *provider) Tag(ctx context.Context, id string, tags map[string]string) e
 	switch {
 	case err == nil:
 		return nil
-	case hasCode(err, codeNotFound) && !p.launched.isOpen(id, asked):
+	case hasCode(err, codeNotFound) && !p.launched.mayHide(id, asked):
 		return sdk.Errorf(sdk.Invalid, "tagging %s: there is no such instance in %s", id, p.info.Scope)
 	default:
 		return classify(err, "tagging %s", id)

@@ -33,6 +33,7 @@ type Provider[Template any] interface {
 	Create(ctx context.Context, launch Launch[Template]) ([]Instance, error)
 
 	// Destroy removes instances, and need not wait for them to go. An absent instance is a success.
+	// One that may only be too new for the platform to know is not absent: return a Busy error.
 	// After an error the core repeats the call, or tries the IDs in smaller batches.
 	Destroy(ctx context.Context, ids []string) error
 }

@@ -20,6 +20,7 @@ import (
 const (
 	awsPlugin = "plugins/instance-aws/cmd/remuda-instance-aws"
 	awsMoment = 300 * time.Millisecond
+	awsPoll   = 200 * time.Millisecond
 )
 
 // awsPace makes everything take longer than a poll, so that the core sees each stage.
@@ -63,8 +64,8 @@ instance "aws" "main" {
   region        = %q
   endpoint      = %q
   list_lag      = %q
-  poll_interval = "200ms"
-}`, ec2fake.Region, l.cloud.URL, l.listLag))
+  poll_interval = %q
+}`, ec2fake.Region, l.cloud.URL, l.listLag, awsPoll))
 	return l.Start("a")
 }
 
