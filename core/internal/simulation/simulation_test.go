@@ -69,7 +69,7 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 func simulate(seed uint64) *world {
 	w := newWorld(seed)
 	defer w.end()
-	d := w.dice("storm")
+	d := newDice(seed, "storm")
 	pace, faults := d.between(3*time.Second, 12*time.Second), pickFaults(d)
 	for w.pass(d.upTo(pace)) && w.now() < storm {
 		if d.chance(0.4) {
