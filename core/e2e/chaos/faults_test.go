@@ -5,6 +5,8 @@ package chaos_test
 import (
 	"math/rand/v2"
 	"syscall"
+
+	"github.com/remuda/remuda/core/e2e/harness"
 )
 
 // saboteur breaks the site. Each of its faults returns what mends it.
@@ -48,8 +50,12 @@ func (s saboteur) killCore(c *core) func() {
 		return s.freezeCore(c)
 	}
 	s.note("kill %s", c.Name)
+	gossip := c.PluginPID("gossip")
 	c.Kill()
-	return func() { s.startCore(c) }
+	return func() {
+		harness.Eventually(s.t, "the old plugin to free its port", func() bool { return !s.lab.Alive(gossip) })
+		s.startCore(c)
+	}
 }
 
 func (s saboteur) freezeCore(c *core) func() {

@@ -67,6 +67,7 @@ func linger() { time.Sleep(time.Second + rand.N(time.Second)) }
 func (c *cluster) failOver(end ending) time.Duration {
 	linger()
 	leader, before := c.leader(), c.cloud.Judge("demo").Group("web")
+	gossip := leader.PluginPID("gossip")
 	c.cloud.Hand("kill", before.IDs()[0])
 
 	ended := time.Now()
@@ -91,6 +92,7 @@ func (c *cluster) failOver(end ending) time.Duration {
 	if leader.Exited() {
 		c.links[leader].Disconnect()
 		c.links[leader].Heal()
+		harness.Eventually(c.t, "the old plugin to free its port", func() bool { return !c.lab.Alive(gossip) })
 		leader.Start()
 	}
 	c.settle()
