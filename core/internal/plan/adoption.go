@@ -68,7 +68,6 @@ func (p *pass) vetProvisional() {
 	if !p.allSound() {
 		return
 	}
-	p.inheritSize()
 	p.group.Provisional = false
 	for _, change := range p.outlook() {
 		if change.Action == fleet.ActionReplace || change.Action == fleet.ActionDestroy {

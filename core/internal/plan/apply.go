@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -29,7 +31,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 			spec.Name, old.Policy.Kind, spec.Policy.Kind)
 	default:
 		target := old.Revision(old.Target)
-		if matches(old, spec.Policy, slots) && !old.Provisional && old.Hold == "" && (!old.Scaled || !resetScale) {
+		if matches(old, spec.Policy, slots) && lo.Every(target.Secrets, spec.Secrets) && !old.Provisional && old.Hold == "" && (!old.Scaled || !resetScale) {
 			return old, nil
 		}
 		g, next.Restart, next.Cause = *old, target.Restart, summarise(target, &next, g.Policy.Kind)

@@ -17,6 +17,7 @@ func Pass(in Input) Output {
 	if p.checkProviders() {
 		p.readAnswers()
 		p.survey()
+		p.inheritSize()
 		p.advanceStarts()
 		p.advanceRemovals()
 		p.advanceAdoptions()

@@ -252,6 +252,9 @@ func (q *quorum) replacesBefore(a, b *member) bool {
 
 // obstacle says why a member cannot be replaced yet, or nothing if it can.
 func (q *quorum) obstacle(m *member, why string) string {
+	if q.source(m.slot.Provider) == nil {
+		return "once instance." + m.slot.Provider + " can be listed"
+	}
 	it := m.holder
 	// A member whose template has never worked may need the others' new one to become healthy, as they
 	// may need its own. So it waits for them to run, and not to be healthy.

@@ -10,7 +10,6 @@ import (
 // steerRollout fails, promotes or completes a rollout. It reports false if the target has changed,
 // which leaves this pass's survey out of date.
 func (p *pass) steerRollout() bool {
-	p.inheritSize()
 	if !p.group.Rolling() {
 		return true
 	}

@@ -214,6 +214,9 @@ func (s *scaler) removeStale() {
 	}
 	floor := s.size - s.unavailable
 	s.notes.replacing = len(s.stale)
+	if !slices.ContainsFunc(s.target.Slots, func(slot fleet.Slot) bool { return s.source(slot.Provider) != nil }) {
+		return // nothing could take their place
+	}
 	// Most passes of a rollout are waiting for health, and need not order thousands of instances.
 	if !s.anyWithdrawn && s.serving[spare]+s.serving[untested]+s.serving[doubtful]+s.serving[warming] == 0 && s.serving[available] <= floor {
 		return

@@ -123,6 +123,10 @@ func (p *pass) renameProvider(old, heir string) {
 	for _, intent := range p.intents {
 		if intent.Provider == old {
 			intent.Provider = heir
+			if intent.Subject != nil {
+				intent.Subject = new(*intent.Subject)
+				intent.Subject.Provider = heir
+			}
 		}
 	}
 	p.group.Roster = slices.Clone(p.group.Roster)

@@ -1,0 +1,73 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/sdk"
+)
+
+func TestAnAutoscaledGroupKeepsItsSizeWhenTheLedgerIsLost(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	s.obey("given size=6")
+	spec := s.spec(options{"size": "0"})
+	second := fleet.Duration(time.Second)
+	spec.Policy.Autoscale = &fleet.Autoscale{Min: 1, Max: 10, Interval: second, Schedules: []fleet.Schedule{{Name: "s", Min: 2, Window: fleet.Window{Cron: "0 8 * * *", Duration: 60 * second}}}}
+	var err error
+	s.group, err = plan.Seed(spec, "the ledger was lost", s.now)
+	require.NoError(t, err)
+	s.failover()
+	s.run(5 * time.Second)
+	s.group, err = plan.Apply(s.group, spec, false, s.now)
+	require.NoError(t, err)
+	s.run(5 * time.Second)
+	require.Equal(t, 6, s.live())
+}
+
+func TestAProviderCanBeRenamedDuringADrain(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	for _, order := range []string{"given size=2 hooks=before_destroy", "cloud hooks=fail", "scale 1", "run 3s"} {
+		s.obey(order)
+	}
+	spec := s.spec(nil)
+	spec.Slots[0].Provider = "mock.renamed"
+	in := s.input()
+	var err error
+	in.Group, err = plan.Apply(s.group, spec, false, s.now)
+	require.NoError(t, err)
+	in.Views = map[string]plan.View{"mock.renamed": s.view}
+	require.Equal(t, "mock.renamed", plan.Pass(in).Group.Intents[0].Subject.Provider)
+}
+
+func TestAValueThatBecomesSensitiveIsScrubbedFromThenOn(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	s.obey("given size=1 hooks=after_healthy")
+	spec := s.spec(nil)
+	spec.Secrets = []string{"hunter2"}
+	group, err := plan.Apply(s.group, spec, false, s.now)
+	require.NoError(t, err)
+	require.Equal(t, spec.Secrets, group.Revision(group.Target).Secrets)
+}
+
+func TestNothingMakesWayForAProviderThatHasNeverBeenListed(t *testing.T) {
+	for _, given := range []string{"given members=a,b,c", "given size=3 unavailable=1"} {
+		t.Run(given, func(t *testing.T) {
+			s := &script{world: newWorld(t)}
+			s.obey(given)
+			spec := s.spec(nil)
+			for i := range spec.Slots {
+				spec.Slots[i].Provider = "mock.other"
+			}
+			in := s.input()
+			var err error
+			in.Group, err = plan.Apply(s.group, spec, false, s.now)
+			require.NoError(t, err)
+			in.Views["mock.other"] = plan.View{Failure: &plan.Failure{Class: sdk.Denied, Message: "bad credentials"}, FailingSince: s.now}
+			require.Empty(t, plan.Pass(in).Group.Intents)
+		})
+	}
+}
