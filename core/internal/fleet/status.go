@@ -133,7 +133,7 @@ type InstanceStatus struct {
 	CPUs       int       `json:"cpus,omitempty"`
 	MemoryMB   int       `json:"memory_mb,omitempty"`
 	// InService is a healthy instance that has finished starting and is not on its way out.
-	// Discovery hands out only these.
+	// A group's DNS name gives only these.
 	InService bool `json:"in_service"`
 }
 

@@ -102,25 +102,8 @@ func (p *pass) rolledOut() bool {
 	})
 }
 
-// changed reports whether a slot of the target is one that the rollout has to try out.
-func (p *pass) changed(slot *fleet.Slot) bool {
-	if !p.group.Rolling() {
-		return false
-	}
-	old := p.stable.Slot(slot.Name)
-	if old == nil {
-		return p.group.Policy.Kind == fleet.Scaler && p.fit(p.stable, p.scopeOf(slot), slot.Name, p.target.Tag(slot)) == nil
-	}
-	sameScope := p.scopeOf(old) == p.scopeOf(slot) || p.scopeOf(old) == ""
-	return !sameScope || !p.target.Satisfies(slot, p.stable.Tag(old))
-}
-
 func (p *pass) atCanary() bool {
 	return p.group.Rolling() && p.group.Policy.Update.Canary > 0 && !p.group.Rollout.Promoted && p.anyChanged()
-}
-
-func (p *pass) anyChanged() bool {
-	return slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
 }
 
 // gated reports that only so many instances may have the target revision for now.
@@ -135,45 +118,3 @@ func (p *pass) canariesInService() bool {
 	}
 	return count > 0 && count >= min(p.group.Policy.Update.Canary, p.group.Desired())
 }
-
-// expired reports an instance that has reached the maximum age. Up to a tenth is taken off each
-// instance's age limit, so that those born together do not all go together.
-func (p *pass) expired(it *item) bool {
-	limit := p.group.Policy.MaxAge.Std()
-	if limit == 0 || it.LaunchedAt.IsZero() || it.starting != nil {
-		return false
-	}
-	return p.reached(it.LaunchedAt.Add(limit - durationShare(limit/10, scatter(it.ID, 0))))
-}
-
-// inMaintenance reports whether replacement for age may start now.
-func (p *pass) inMaintenance() bool {
-	window := p.group.Policy.Maintenance
-	if window == nil {
-		return true
-	}
-	open, next := window.At(p.now)
-	if !next.IsZero() {
-		p.wakeAt(next)
-	}
-	return open
-}
-
-// grounds says why a living instance should be replaced, or nothing if it should not.
-func (p *pass) grounds(it *item, maintenance bool) string {
-	switch {
-	case it.mark.Replace:
-		return "a replacement was asked for"
-	case !it.current:
-		return whyOutdated
-	case p.expired(it) && (maintenance || it.draining()):
-		return whyExpired
-	default:
-		return ""
-	}
-}
-
-const (
-	whyOutdated = "the revision is outdated"
-	whyExpired  = "it has reached max_age"
-)

@@ -156,20 +156,17 @@ func (p *pass) intentStatus() []fleet.IntentStatus {
 			continue
 		}
 		noted := p.notes.byIntent[intent]
-		if noted.gravity == 0 {
-			noted = note{waiting, "waiting for its turn"}
-		}
 		if noted.gravity > gravest.gravity {
 			gravest = note{noted.gravity, sentence("%s %s: %s", intentVerbs[intent.Kind], p.describe(intent), noted.text)}
 		}
 		if len(statuses) < maxShownIntents {
 			statuses = append(statuses, fleet.IntentStatus{
 				ID: intent.ID, Kind: string(intent.Kind), Stage: string(intent.Stage), Slot: intent.Slot,
-				Count: cmp.Or(len(intent.Instances), intent.Count), CreatedAt: intent.CreatedAt, Waiting: noted.text,
+				Count: cmp.Or(len(intent.Instances), intent.Count), CreatedAt: intent.CreatedAt, Waiting: cmp.Or(noted.text, "waiting for its turn"),
 			})
 		}
 	}
-	if gravest.gravity >= p.notes.gravest.gravity && (p.notes.gravest.gravity < unobserved) {
+	if gravest.gravity >= p.notes.gravest.gravity && p.notes.gravest.gravity < unobserved {
 		p.notes.gravest = gravest
 	}
 	return statuses

@@ -1,84 +1,11 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/instance"
 )
-
-// item is one instance with all that the pass knows about it.
-type item struct {
-	*fleet.Instance
-	*lineage
-	source *source
-	mark   *fleet.Mark
-
-	// starting is the launch, restore or adoption that has not yet seen the instance into service.
-	starting *fleet.Intent
-	removal  *fleet.Intent
-	// accepted reports that the provider has accepted its destroy.
-	accepted bool
-	// enrolled reports that it is on the roster.
-	enrolled bool
-
-	health   fleet.Health
-	standing standing
-	// failing reports that its latest probe failed, or that the provider calls it impaired.
-	failing bool
-	// undecided reports that it may well be healthy, but that this term has yet to find out.
-	undecided bool
-	// condemned reports that this pass wants it removed.
-	condemned bool
-}
-
-// lineage is how an instance's tags relate to the group's revisions. Instances that are alike share one.
-type lineage struct {
-	// slot is the target revision's slot that the instance belongs to, if there is one.
-	slot *fleet.Slot
-	// current and onStable report whether it satisfies the target and the stable revision.
-	current, onStable bool
-	// revision and origin are what it was made from. They are zero if the ledger does not know.
-	revision int
-	origin   *fleet.Slot
-}
-
-var unmarked fleet.Mark
-
-func (it *item) gone() bool { return it.State == instance.Gone }
-
-// doomed reports a removal that can no longer be called off.
-func (it *item) doomed() bool { return it.removal != nil && it.removal.Stage != fleet.StageDrain }
-
-func (it *item) draining() bool { return it.removal != nil && it.removal.Stage == fleet.StageDrain }
-
-// drainedAway reports an instance that was healthy until its drain, and so is weighed as if it still were.
-func (it *item) drainedAway() bool { return it.draining() && !it.removal.Ailing }
-
-// worthless reports an instance whose removal takes nothing from the group.
-func (it *item) worthless() bool { return it.standing == spare && !it.drainedAway() }
-
-// pinned reports an instance of a launch that has no answer yet. It is left until the launch is finished.
-func (it *item) pinned() bool { return it.starting != nil && it.starting.Stage == fleet.StageCreate }
-
-// unproven reports an instance that has never been in service.
-func (it *item) unproven() bool { return it.starting != nil && it.starting.Kind == fleet.Launch }
-
-// novel reports an instance of the revision that a rollout is trying out.
-func (it *item) novel() bool { return it.current && !it.onStable }
-
-func (it *item) known() fleet.Known {
-	return fleet.Known{Provider: it.source.name, ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port}
-}
-
-// label names the instance in a message.
-func (it *item) label() string {
-	if it.Member != "" {
-		return it.Member + " (" + it.ID + ")"
-	}
-	return it.ID
-}
 
 func (p *pass) ref(provider, id string) fleet.Ref {
 	return fleet.Ref{Scope: p.group.Scopes[provider], ID: id}
@@ -220,84 +147,6 @@ func (p *pass) setAside(it *item) bool {
 	}
 	p.bystanders = append(p.bystanders, it)
 	return true
-}
-
-func (p *pass) traceLineage() {
-	type likeness struct{ scope, slot, tag string }
-	var (
-		last   likeness
-		shared *lineage
-		seen   = map[likeness]*lineage{}
-		quorum = p.group.Policy.Kind == fleet.Quorum
-	)
-	for _, it := range p.items {
-		tag := cmp.Or(it.Revision, it.mark.Adopted)
-		if fleet.NewerTag(tag) && !it.gone() {
-			p.frozen = true
-			p.block("%s was tagged by a newer Remuda (revision tag %s); upgrade this core", it.label(), tag)
-		}
-		if quorum {
-			it.lineage = p.lineageOf(it.Scope, it.Member, tag)
-			continue
-		}
-		if key := (likeness{it.Scope, it.Placement, tag}); shared == nil || key != last {
-			if last, shared = key, seen[key]; shared == nil {
-				shared = p.lineageOf(key.scope, key.slot, key.tag)
-				seen[key] = shared
-			}
-		}
-		it.lineage = shared
-	}
-}
-
-func (p *pass) lineageOf(scope, name, tag string) *lineage {
-	l := &lineage{}
-	if l.slot = p.fit(p.target, scope, name, tag); l.slot != nil {
-		l.current, l.revision, l.origin = true, p.target.Number, l.slot
-	} else {
-		l.slot = p.target.Slot(name)
-		for _, revision := range slices.Backward(p.group.Revisions) {
-			if l.origin = p.fit(revision, scope, name, tag); l.origin != nil && tag != "" {
-				l.revision = revision.Number
-				break
-			}
-		}
-	}
-	if l.current {
-		l.onStable = !p.changed(l.slot)
-	} else {
-		l.onStable = p.group.Rolling() && p.fit(p.stable, scope, name, tag) != nil
-	}
-	return l
-}
-
-// fit returns the slot of a revision that an instance satisfies, if any. One with no revision tag is
-// about to be adopted, and so fits whatever is in its scope. A scaler's instance may fit a placement
-// other than its own, so that renaming a placement replaces nothing.
-func (p *pass) fit(revision *fleet.Revision, scope, name, tag string) *fleet.Slot {
-	fits := func(slot *fleet.Slot) bool {
-		return p.scopeOf(slot) == scope && (tag == "" || revision.Satisfies(slot, tag))
-	}
-	if slot := revision.Slot(name); slot != nil && fits(slot) {
-		return slot
-	}
-	if p.group.Policy.Kind == fleet.Quorum {
-		return nil
-	}
-	var best *fleet.Slot
-	for i := range revision.Slots {
-		if slot := &revision.Slots[i]; fits(slot) && (best == nil || slot.Priority < best.Priority) {
-			best = slot
-		}
-	}
-	return best
-}
-
-func (p *pass) scopeOf(slot *fleet.Slot) string {
-	if scope, pinned := p.group.Scopes[slot.Provider]; pinned {
-		return scope
-	}
-	return p.in.Views[slot.Provider].Scope
 }
 
 func setOf(keys []string) map[string]bool {
