@@ -1,6 +1,7 @@
 PREFIX    ?= /usr/local
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SEEDS     ?= 1-10000
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # The cloud SDKs take minutes to compile, so the demos build only what they run.
@@ -51,8 +52,12 @@ generate: ## generate the protocol's Go code
 
 bench: ## run the benchmarks, each beside its floor
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./core/internal/plan
-	go test -p 1 -run '^$$' -bench . -benchtime 3x -timeout 60m ./core/e2e/... ./plugins/elector-etcd ./plugins/instance-aws
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./core/e2e/bench ./plugins/instance-aws
+	go test -p 1 -run '^$$' -bench . -benchtime 5x -timeout 60m ./core/e2e/ha ./plugins/elector-etcd
 	go test -run '^$$' -bench . -benchtime 20x ./plugins/state-gossip
+
+simulate: ## check the guarantees over many seeds of the simulation
+	go test -count=1 -timeout 60m ./core/internal/simulation -seeds $(SEEDS)
 
 chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
 	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos

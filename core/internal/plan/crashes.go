@@ -18,7 +18,7 @@ func (p *pass) mourn(lost *fleet.Instance) {
 	if it := p.named[lost.Ref]; it != nil && it.removal != nil {
 		return
 	}
-	it := &item{Instance: lost, lineage: p.lineageOf(lost.Scope, lost.Member+lost.Placement, lost.Revision)}
+	it := &item{Instance: lost, lineage: new(p.lineageOf(lost.Scope, lost.Member+lost.Placement, lost.Revision))}
 	if named := p.named[lost.Ref]; named != nil {
 		it.starting = named.starting
 	}

@@ -26,19 +26,24 @@ func (p *pass) traceLineage() {
 		seen   = map[likeness]*lineage{}
 		quorum = p.group.Policy.Kind == fleet.Quorum
 	)
-	for _, it := range p.items {
+	var own []lineage // members share none, so theirs come in one piece
+	if quorum {
+		own = make([]lineage, len(p.items))
+	}
+	for i, it := range p.items {
 		tag := cmp.Or(it.Revision, it.mark.Adopted)
 		if fleet.NewerTag(tag) && !it.gone() {
 			p.frozen = true
 			p.block("%s was tagged by a newer Remuda (revision tag %s); upgrade this core", it.label(), tag)
 		}
 		if quorum {
-			it.lineage = p.lineageOf(it.Scope, it.Member, tag)
+			own[i] = p.lineageOf(it.Scope, it.Member, tag)
+			it.lineage = &own[i]
 			continue
 		}
 		if key := (likeness{it.Scope, it.Placement, tag}); shared == nil || key != last {
 			if last, shared = key, seen[key]; shared == nil {
-				shared = p.lineageOf(key.scope, key.slot, key.tag)
+				shared = new(p.lineageOf(key.scope, key.slot, key.tag))
 				seen[key] = shared
 			}
 		}
@@ -46,13 +51,16 @@ func (p *pass) traceLineage() {
 	}
 }
 
-func (p *pass) lineageOf(scope, name, tag string) *lineage {
-	l := &lineage{}
+func (p *pass) lineageOf(scope, name, tag string) lineage {
+	var l lineage
 	if l.slot = p.fit(p.target, scope, name, tag); l.slot != nil {
 		l.current, l.revision, l.origin = true, p.target.Number, l.slot
 	} else {
-		l.slot = p.target.Slot(name)
+		l.slot = p.slotIn(p.target, name)
 		for _, revision := range slices.Backward(p.group.Revisions) {
+			if revision == p.target {
+				continue
+			}
 			if l.origin = p.fit(revision, scope, name, tag); l.origin != nil && tag != "" {
 				l.revision = revision.Number
 				break
@@ -62,7 +70,7 @@ func (p *pass) lineageOf(scope, name, tag string) *lineage {
 	if l.current {
 		l.onStable = !p.changed(l.slot)
 	} else {
-		l.onStable = p.group.Rolling() && p.fit(p.stable, scope, name, tag) != nil
+		l.onStable = p.group.Rolling() && (l.revision == p.stable.Number || p.fit(p.stable, scope, name, tag) != nil)
 	}
 	return l
 }
@@ -74,7 +82,7 @@ func (p *pass) fit(revision *fleet.Revision, scope, name, tag string) *fleet.Slo
 	fits := func(slot *fleet.Slot) bool {
 		return p.scopeOf(slot) == scope && (tag == "" || revision.Satisfies(slot, tag))
 	}
-	if slot := revision.Slot(name); slot != nil && fits(slot) {
+	if slot := p.slotIn(revision, name); slot != nil && fits(slot) {
 		return slot
 	}
 	if p.group.Policy.Kind == fleet.Quorum {
@@ -123,7 +131,7 @@ func (p *pass) changed(slot *fleet.Slot) bool {
 	if !p.group.Rolling() {
 		return false
 	}
-	old := p.stable.Slot(slot.Name)
+	old := p.slotIn(p.stable, slot.Name)
 	if old == nil {
 		return p.group.Policy.Kind == fleet.Scaler && p.fit(p.stable, p.scopeOf(slot), slot.Name, p.target.Tag(slot)) == nil
 	}
@@ -133,4 +141,25 @@ func (p *pass) changed(slot *fleet.Slot) bool {
 
 func (p *pass) anyChanged() bool {
 	return slices.ContainsFunc(p.target.Slots, func(slot fleet.Slot) bool { return p.changed(&slot) })
+}
+
+// slotIn is Revision.Slot for look-ups that a pass makes once per member.
+func (p *pass) slotIn(revision *fleet.Revision, name string) *fleet.Slot {
+	if i, found := p.indexOf(revision)[name]; found {
+		return &revision.Slots[i]
+	}
+	return nil
+}
+
+// indexOf returns where each of a revision's slots is, by name.
+func (p *pass) indexOf(revision *fleet.Revision) map[string]int {
+	index := p.indexes[revision]
+	if index == nil {
+		index = make(map[string]int, len(revision.Slots))
+		for i := range revision.Slots {
+			index[revision.Slots[i].Name] = i
+		}
+		p.indexes[revision] = index
+	}
+	return index
 }

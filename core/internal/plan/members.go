@@ -20,6 +20,8 @@ type quorum struct {
 
 	// voters counts the seated members, and healthy those of them that are in service.
 	voters, healthy int
+	// reliable counts those of the healthy that are not draining.
+	reliable int
 	// wanted counts the seated members that are to stay, and down those of them that are not in service.
 	wanted, down int
 	// tolerated is how many members may be down at once.
@@ -42,6 +44,8 @@ type member struct {
 }
 
 func (m *member) inService() bool { return m.holder != nil && m.holder.standing == available }
+
+func (m *member) reliable() bool { return m.seat != "" && m.inService() && !m.holder.draining() }
 
 // vacant reports that nothing is left of any earlier instance, not even hooks to run for it.
 func (m *member) vacant() bool {
@@ -68,17 +72,20 @@ func (p *pass) seatMembers() *quorum {
 	_, q.tolerated = p.group.Policy.Update.Budget(len(p.target.Slots))
 
 	wanted := make([]member, len(p.target.Slots))
-	byName := make(map[string]*member, len(wanted))
+	index, others := p.indexOf(p.target), map[string]*member{}
 	q.members = make([]*member, len(wanted))
 	for i := range wanted {
 		wanted[i] = member{name: p.target.Slots[i].Name, slot: &p.target.Slots[i]}
-		q.members[i], byName[wanted[i].name] = &wanted[i], &wanted[i]
+		q.members[i] = &wanted[i]
 	}
 	named := func(name string) *member {
-		m := byName[name]
+		if i, found := index[name]; found {
+			return &wanted[i]
+		}
+		m := others[name]
 		if m == nil {
 			m = &member{name: name}
-			q.members, byName[name] = append(q.members, m), m
+			q.members, others[name] = append(q.members, m), m
 		}
 		return m
 	}
@@ -147,6 +154,9 @@ func (q *quorum) count() {
 		if m.inService() {
 			q.healthy++
 		}
+		if m.reliable() {
+			q.reliable++
+		}
 		if m.slot != nil {
 			q.wanted++
 			if !m.inService() {
@@ -163,11 +173,9 @@ func (q *quorum) removingOther(m *member) bool {
 // keepsMajorityWithout reports whether the other members are a healthy majority of so many voters.
 // Under three, no member can go without costing the majority, so the others need only all be healthy.
 func (q *quorum) keepsMajorityWithout(m *member, voters int) bool {
-	others := 0
-	for _, other := range q.members {
-		if other != m && other.seat != "" && other.inService() && !other.holder.draining() {
-			others++
-		}
+	others := q.reliable
+	if m.reliable() {
+		others--
 	}
 	return others > voters/2 || q.voters < 3 && others == q.voters-1
 }

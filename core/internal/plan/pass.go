@@ -37,6 +37,7 @@ type pass struct {
 	// intents are this pass's own copies. A closed one has no stage.
 	intents        []*fleet.Intent
 	target, stable *fleet.Revision
+	indexes        map[*fleet.Revision]map[string]int
 	random         *rand.ChaCha8
 
 	sources []*source
@@ -62,10 +63,11 @@ type pass struct {
 func newPass(in Input) *pass {
 	p := &pass{
 		in: in, now: in.Now, group: *in.Group,
-		memory: in.Memory.next(in),
-		target: in.Group.Revision(in.Group.Target),
-		stable: in.Group.Revision(in.Group.Stable),
-		frozen: in.Group.Paused || in.Group.Hold != "" || in.Group.Provisional,
+		memory:  in.Memory.next(in),
+		target:  in.Group.Revision(in.Group.Target),
+		stable:  in.Group.Revision(in.Group.Stable),
+		indexes: map[*fleet.Revision]map[string]int{},
+		frozen:  in.Group.Paused || in.Group.Hold != "" || in.Group.Provisional,
 	}
 	intents := slices.Clone(in.Group.Intents)
 	p.intents = make([]*fleet.Intent, len(intents))

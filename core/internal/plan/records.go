@@ -27,18 +27,23 @@ func (p *pass) keepRecords() {
 }
 
 func (p *pass) keepRoster() {
-	var roster []fleet.Known
-	if p.group.Policy.Kind == fleet.Quorum || p.hasDestroyHooks("") {
-		roster = make([]fleet.Known, 0, len(p.items))
-		for _, it := range p.items {
-			if !it.doomed() && (!it.gone() || p.owedHooks(it)) {
-				roster = append(roster, it.known())
-			}
+	if p.group.Policy.Kind == fleet.Scaler && !p.hasDestroyHooks("") {
+		p.group.Roster = nil
+		return
+	}
+	// The old roster is shared for as long as the new one agrees with it.
+	old := p.group.Roster
+	roster := old[:0:0]
+	for _, it := range p.items {
+		switch n := len(roster); {
+		case it.doomed() || it.gone() && !p.owedHooks(it):
+		case n < len(old) && old[n] == it.known():
+			roster = old[: n+1 : n+1]
+		default:
+			roster, old = append(slices.Grow(roster, len(p.items)-n), it.known()), nil
 		}
 	}
-	if !slices.Equal(roster, p.group.Roster) {
-		p.group.Roster = roster
-	}
+	p.group.Roster = roster
 }
 
 func (p *pass) dropMarks() {

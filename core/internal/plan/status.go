@@ -135,13 +135,13 @@ func (p *pass) membersDistinct() bool {
 	if p.group.Policy.Kind != fleet.Quorum {
 		return true
 	}
-	seen := make(map[*fleet.Slot]bool, len(p.items))
+	index, seen := p.indexOf(p.target), make([]bool, len(p.target.Slots))
 	for _, it := range p.items {
-		if !it.gone() {
-			if seen[it.slot] {
+		if i := index[it.Member]; !it.gone() {
+			if seen[i] {
 				return false
 			}
-			seen[it.slot] = true
+			seen[i] = true
 		}
 	}
 	return true

@@ -20,8 +20,10 @@ func (p *pass) find(intent *fleet.Intent, id string) *item {
 func (p *pass) survey() {
 	p.surveyed = true
 	p.collectItems()
+	unmatched := p.tickOffRoster()
+	p.nameItems(unmatched)
 	p.attachIntents()
-	for _, known := range p.group.Roster {
+	for _, known := range unmatched {
 		if it := p.recall(known); it != nil {
 			it.enrolled = true
 		}
@@ -36,18 +38,6 @@ func (p *pass) survey() {
 }
 
 func (p *pass) collectItems() {
-	p.named = make(map[fleet.Ref]*item, len(p.group.Roster))
-	for _, intent := range p.intents {
-		for _, id := range intent.Instances {
-			p.named[p.ref(intent.Provider, id)] = nil
-		}
-	}
-	for _, known := range p.group.Roster {
-		p.named[p.ref(known.Provider, known.ID)] = nil
-	}
-	for _, mark := range p.group.Marks {
-		p.named[mark.Ref] = nil
-	}
 	for i, s := range p.sources {
 		if slices.ContainsFunc(p.sources[:i], func(other *source) bool { return other.Scope == s.Scope }) {
 			continue
@@ -57,9 +47,45 @@ func (p *pass) collectItems() {
 		for j, listed := range s.Instances {
 			items[j] = item{Instance: listed, source: s, mark: &unmarked}
 			p.items = append(p.items, &items[j])
-			if _, wanted := p.named[listed.Ref]; wanted {
-				p.named[listed.Ref] = &items[j]
-			}
+		}
+	}
+}
+
+// tickOffRoster marks the items that are on the roster, and returns the entries that need looking up.
+// The roster is written in the order of the items, so most passes need look up none.
+func (p *pass) tickOffRoster() []fleet.Known {
+	left := p.group.Roster
+	for _, it := range p.items {
+		if len(left) == 0 {
+			break
+		}
+		if it.ID == left[0].ID && it.source.name == left[0].Provider {
+			it.enrolled, left = true, left[1:]
+		}
+	}
+	return left
+}
+
+// nameItems indexes just the items that the ledger speaks of, which are few however large the group.
+func (p *pass) nameItems(enrolled []fleet.Known) {
+	p.named = make(map[fleet.Ref]*item, len(enrolled))
+	for _, intent := range p.intents {
+		for _, id := range intent.Instances {
+			p.named[p.ref(intent.Provider, id)] = nil
+		}
+	}
+	for _, known := range enrolled {
+		p.named[p.ref(known.Provider, known.ID)] = nil
+	}
+	for _, mark := range p.group.Marks {
+		p.named[mark.Ref] = nil
+	}
+	if len(p.named) == 0 {
+		return
+	}
+	for _, it := range p.items {
+		if _, wanted := p.named[it.Ref]; wanted {
+			p.named[it.Ref] = it
 		}
 	}
 }
