@@ -11,7 +11,7 @@ import (
 )
 
 // ElectorSuite checks the providers of two cores in a cluster that no real core belongs to; see
-// NewCluster. For an elector that serves only one core, pass the same provider twice.
+// NewClusterName. For an elector that serves only one core, pass the same provider twice.
 func ElectorSuite(first, second elector.Provider) Suite {
 	in := func(run func(election)) func(*trial) {
 		return func(t *trial) { run(newElection(t, first, second)) }

@@ -28,7 +28,7 @@ type lab[Template any] struct {
 func newLab[Template any](t *trial, provider instance.Provider[Template], template Template) lab[Template] {
 	l := lab[Template]{
 		trial: t, provider: provider, template: template, info: provider.Info(),
-		cluster: NewCluster(), created: new(sync.Map), answered: new(sync.Map),
+		cluster: NewClusterName(), created: new(sync.Map), answered: new(sync.Map),
 	}
 	t.cleanUp("the instances tagged "+instance.TagCluster+"="+l.cluster, l.sweep)
 	return l

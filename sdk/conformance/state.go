@@ -12,7 +12,7 @@ import (
 )
 
 // StateSuite checks a state provider and, if it has peers on other cores, that they come to agree.
-// Their cluster must be one that no real core belongs to; see NewCluster.
+// Their cluster must be one that no real core belongs to; see NewClusterName.
 func StateSuite(provider state.Provider, peers ...state.Provider) Suite {
 	in := func(run func(replicas)) func(*trial) {
 		return func(t *trial) {

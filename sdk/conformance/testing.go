@@ -70,7 +70,7 @@ func build[Settings, Provider any](t *testing.T, construct func(context.Context,
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster := NewCluster()
+	cluster := NewClusterName()
 	var providers []Provider
 	for i, values := range cores {
 		settings := decode[Settings](t, "settings", values)

@@ -196,6 +196,6 @@ func randomHex(digits int) string {
 	return hex.EncodeToString(random)
 }
 
-// NewCluster returns a cluster name that no real cluster has. Give it to the providers of one Suite
+// NewClusterName returns a cluster name that no real cluster has. Give it to the providers of one Suite
 // as their sdk.Env.Cluster.
-func NewCluster() string { return "conformance-" + randomHex(8) }
+func NewClusterName() string { return "conformance-" + randomHex(8) }

@@ -99,7 +99,7 @@ func (s Subject) configure(ctx context.Context, inspector *pluginhost.Inspector,
 		return nil, nil, err
 	}
 	var cores []pluginhost.Config
-	cluster := conformance.NewCluster()
+	cluster := conformance.NewClusterName()
 	for i, assigned := range assignments {
 		settings, err := found.settings.with("--setting", assigned, described.Settings)
 		if err == nil {
