@@ -67,10 +67,17 @@ func newCluster(log hclog.Logger, config config) *cluster {
 	}
 }
 
+// bindPatience outlasts the plugin of a core that was just killed, which holds the port while it says goodbye.
+const bindPatience = 3 * time.Second
+
 func (c *cluster) open(env sdk.Env, listen listenFunc, l listener) error {
 	// Memberlist reports every lost packet, and what matters is reported here in the user's terms.
 	quiet := env.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Trace})
 	transport, err := listen(c.config.bind, quiet)
+	for deadline := time.Now().Add(bindPatience); err != nil && time.Now().Before(deadline); {
+		time.Sleep(bindPatience / 30)
+		transport, err = listen(c.config.bind, quiet)
+	}
 	if err != nil {
 		return sdk.FieldErrorf("bind", "cannot listen on %s; each core needs an address of its own: %w", c.config.bind, err)
 	}

@@ -3,6 +3,7 @@ package gossip
 import (
 	"context"
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -45,6 +46,15 @@ func TestCoresOnRealSockets(t *testing.T) {
 	require.NoError(t, cores[0].Close())
 	assert.ErrorIs(t, cores[0].Delete(t.Context(), []string{"0"}), errClosed)
 	assert.ErrorIs(t, cores[0].Watch(t.Context(), "", func(state.Update) {}), errClosed)
+}
+
+func TestAPortThatIsAboutToBeFreedIsWaitedFor(t *testing.T) {
+	predecessor, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	time.AfterFunc(bindPatience/10, func() { _ = predecessor.Close() })
+	started, err := New(t.Context(), testEnv(t, options{}), Settings{Bind: predecessor.Addr().String()})
+	require.NoError(t, err)
+	require.NoError(t, started.(*provider).Close())
 }
 
 func TestConformance(t *testing.T) {
