@@ -84,7 +84,9 @@ func TestFailoverDuringScaleUp(t *testing.T) {
 
 			journal := c.cloud.Journal()
 			after := journal.Judge("demo", struck)
-			require.Positive(t, after.Group("web").Creates+after.Group("db").Creates, "the blow came too late to test anything")
+			for _, group := range []string{"web", "db"} {
+				require.Positive(t, after.Group(group).Creates, "the blow came too late to test %s", group)
+			}
 			verdict := journal.Judge("demo", time.Time{})
 			for group, want := range map[string]int{"web": size, "db": 5} {
 				made := verdict.Check(t, group, harness.Limits{MaxLive: want})
