@@ -27,7 +27,7 @@ func drawPreview(p *display.Printer, preview fleet.Preview) {
 		for _, change := range group.Instances {
 			instances[change.Action] += change.Count
 		}
-		if group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 {
+		if group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 || group.SizeReason != "" {
 			drawGroupPreview(p, group)
 		}
 	}
@@ -48,6 +48,9 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 		action = "unchanged"
 	}
 	p.Line("%s %s (%s): %s", actionMarks[group.Action], display.Bold.Of(group.Name), group.Kind, action)
+	if group.SizeReason != "" {
+		p.Line("    size %d: %s", group.Size, group.SizeReason)
+	}
 	for _, difference := range group.Diff {
 		drawDifference(p, difference)
 	}

@@ -38,7 +38,11 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	l.awaitLists(ctx, groups...)
 	for _, edit := range edits {
 		preview.Changed = preview.Changed || edit.next != edit.old
-		preview.Groups = append(preview.Groups, plan.Preview(edit.old, l.crew.Input(edit.next)))
+		group := plan.Preview(edit.old, l.crew.Input(edit.next))
+		if status, _ := l.status(edit.next); group.SizeReason != "" && status.SizeReason != "" && edit.old != nil && edit.old.Size == group.Size {
+			group.SizeReason += "; " + status.SizeReason
+		}
+		preview.Groups = append(preview.Groups, group)
 	}
 	return preview, nil
 }

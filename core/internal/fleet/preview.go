@@ -39,10 +39,13 @@ type GroupPreview struct {
 	Name string `json:"name"`
 	Kind Kind   `json:"kind"`
 	// Action is none, create, update or destroy.
-	Action    Action           `json:"action"`
-	Diff      []Difference     `json:"diff,omitempty"`
-	Instances []InstanceChange `json:"instances,omitempty"`
-	Warnings  []string         `json:"warnings,omitempty"`
+	Action Action `json:"action"`
+	// Size is what the group would want. SizeReason says why, for one that is autoscaled.
+	Size       int              `json:"size"`
+	SizeReason string           `json:"size_reason,omitempty"`
+	Diff       []Difference     `json:"diff,omitempty"`
+	Instances  []InstanceChange `json:"instances,omitempty"`
+	Warnings   []string         `json:"warnings,omitempty"`
 }
 
 // Difference is one value that changes. Old and New are JSON text, "(sensitive)", or empty for unset.

@@ -71,3 +71,21 @@ func TestNothingMakesWayForAProviderThatHasNeverBeenListed(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlanSaysWhyAnAutoscaledGroupHasItsSize(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	s.obey("given size=6")
+	spec := s.spec(options{"size": "0"})
+	spec.Policy.Autoscale = &fleet.Autoscale{
+		Min: 1, Max: 4, Interval: fleet.Duration(time.Second),
+		Metrics: []fleet.Metric{{Name: "load", Command: []string{"load"}, PerInstance: 1}},
+	}
+	in := s.input()
+	var err error
+	in.Group, err = plan.Apply(s.group, spec, false, s.now)
+	require.NoError(t, err)
+	preview := plan.Preview(s.group, in)
+	require.Equal(t, 4, preview.Size)
+	require.Equal(t, "autoscaled between 1 and 4", preview.SizeReason)
+	require.Equal(t, []string{"i06", "i05"}, preview.Instances[0].IDs)
+}

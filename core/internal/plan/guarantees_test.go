@@ -56,7 +56,7 @@ func (w *world) checkPass(before *fleet.Group) {
 		w.holds(w.group.Policy.Kind == fleet.Scaler || m.tags[instance.TagMember] != "", "G1: an instance with no member was destroyed")
 		mark := w.markOf(before, m)
 		w.holds(!mark.Protected || since(m.gone, w.now), "a protected instance was destroyed")
-		if m.healthyAt(w.now) && m.healthyAt(w.now.Add(-w.lag)) && !m.unfinished && !mark.Force && w.group.Life == fleet.Active {
+		if m.healthyAt(w.now) && m.healthyAt(w.now.Add(-w.lag)) && !m.unfinished && !m.hidden && !mark.Force && w.group.Life == fleet.Active {
 			w.checkAvailability(m)
 		}
 	}

@@ -32,6 +32,10 @@ func Preview(old *fleet.Group, in Input) fleet.GroupPreview {
 	if p.notes.gravest.gravity > 0 {
 		p.warn("the instances shown may be incomplete: %s", p.notes.gravest.text)
 	}
+	preview.Size = p.group.Desired()
+	if scale := next.Policy.Autoscale; scale != nil && next.Life == fleet.Active {
+		preview.SizeReason = sentence("autoscaled between %d and %d", scale.Min, scale.Max)
+	}
 	p.warnOfSurprises(old, preview.Instances)
 	preview.Warnings = p.notes.warnings
 	return preview

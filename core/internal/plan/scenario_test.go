@@ -202,6 +202,11 @@ func (s *script) configure(set options) {
 			s.failHooks, s.slowHooks = value == "fail", value == "hang"
 		case "probes":
 			s.probesFail = value == "fail"
+		case "hides":
+			s.hides = value == "yes"
+			for _, m := range s.machines {
+				m.hidden = m.hidden && s.hides
+			}
 		case "self":
 			s.self = value
 		default:

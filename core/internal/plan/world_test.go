@@ -32,6 +32,7 @@ type machine struct {
 	born, running   time.Time
 	// unfinished is a machine whose provider has a finish step that it has yet to acknowledge.
 	unfinished bool
+	hidden     bool
 	// These are zero until they happen.
 	destroyed, gone, stopped, impaired time.Time
 }
@@ -79,6 +80,8 @@ type world struct {
 	failHooks  bool
 	slowHooks  bool
 	probesFail bool
+	// hides keeps new machines out of lists, whatever lag the cloud declares.
+	hides bool
 
 	machines []*machine
 	byToken  map[string][]*machine
@@ -146,7 +149,7 @@ func (w *world) list() {
 	}
 	at := w.now.Add(-w.lag)
 	for _, m := range w.machines {
-		if m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
+		if m.hidden || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
 			continue
 		}
 		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
@@ -324,7 +327,7 @@ func (w *world) create(task plan.Task) (created []instance.Instance, class sdk.C
 				break
 			}
 			made = append(made, w.add(template.Image, template.Zone, task.Tags))
-			made[len(made)-1].unfinished = w.drains
+			made[len(made)-1].unfinished, made[len(made)-1].hidden = w.drains, w.hides
 			w.say("create %s  %s", made[len(made)-1], w.census())
 			w.checkCreate(task)
 		}

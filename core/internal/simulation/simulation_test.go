@@ -23,7 +23,7 @@ var (
 
 const (
 	// fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-	fixedSeeds = "1-150,1654,7339,8577"
+	fixedSeeds = "1-150,1654,3617,7339,8577"
 	// storm is how long commands and faults go on.
 	storm = 100 * time.Second
 )
