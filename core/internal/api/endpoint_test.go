@@ -49,6 +49,7 @@ func TestAddresses(t *testing.T) {
 	for typed, want := range map[string]string{
 		"127.0.0.1:7460":          "http://127.0.0.1:7460",
 		" http://localhost:7460/": "http://localhost:7460",
+		"LocalHost:7460":          "http://localhost:7460",
 		"[::1]:7460":              "http://[::1]:7460",
 		"core.example:7460":       "https://core.example:7460",
 		"HTTPS://core.example":    "https://core.example",
