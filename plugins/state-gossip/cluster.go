@@ -188,6 +188,7 @@ func (d delegate) NotifyJoin(node *memberlist.Node) {
 		d.links[peer] = &link{send: func(m wire.Message) { d.send(peer, m) }}
 	}
 	d.warnings.clear(peer.String())
+	d.warnings.clear(refusedBy(peer))
 	d.listener.peerJoined(peer)
 }
 

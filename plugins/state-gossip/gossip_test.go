@@ -189,6 +189,20 @@ func TestStrangersAreRefused(t *testing.T) {
 	}
 }
 
+func TestARefusalIsReportedAgainAfterItWasMended(t *testing.T) {
+	simulate(t, func(t *testing.T, n *network) {
+		right, wrong := options{keys: []string{oldKey}}, options{keys: []string{newKey}}
+		seed, joiner := n.start(0, wrong), n.start(1, right)
+		for _, o := range []options{right, wrong} {
+			time.Sleep(time.Minute)
+			require.NoError(t, seed.Close())
+			seed = n.start(0, o)
+		}
+		time.Sleep(time.Minute)
+		assert.Equal(t, 2, strings.Count(joiner.log.String(), "same cluster name and keys"), joiner.log.String())
+	})
+}
+
 func TestKeysRotateByRollingRestarts(t *testing.T) {
 	simulate(t, func(t *testing.T, n *network) {
 		cores := n.startAll(3, options{keys: []string{oldKey}})

@@ -110,6 +110,9 @@ func (c *cluster) reportJoin(address netip.AddrPort, err error) {
 		c.warnings.raise(address.String(), "cannot reach a core; still trying", "address", address.String(), "error", cause)
 		return
 	}
-	c.warnings.raise("refused by "+address.String(), "a core refused to gossip; check that it has the same cluster name and keys",
+	c.warnings.raise(refusedBy(address), "a core refused to gossip; check that it has the same cluster name and keys",
 		"address", address.String(), "error", cause)
 }
+
+// refusedBy names the warning that a core would not gossip.
+func refusedBy(address netip.AddrPort) string { return "refused by " + address.String() }
