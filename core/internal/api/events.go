@@ -7,12 +7,17 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/registry"
 )
 
 // stallTimeout is how long a stream waits for its reader, and a reader for its stream.
 const stallTimeout = 30 * time.Second
 
 func (s *Server) events(w http.ResponseWriter, r *http.Request) {
+	if after := r.URL.Query().Get("after"); after != "" && !registry.IsEventID(after) {
+		writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter after must be an earlier event's id, not %.80q", after))
+		return
+	}
 	chooseBy("follow", s.streamEvents, s.watchable(s.listEvents))(w, r)
 }
 

@@ -95,6 +95,8 @@ func TestBadRequestsReachNoBackend(t *testing.T) {
 		"unknown verb":         {"POST /v1/groups/web/explode", nil, http.StatusNotFound},
 		"change by GET":        {"GET /v1/groups/web/destroy", nil, http.StatusNotFound},
 		"bad parameter":        {"GET /v1/status?leader=maybe", nil, http.StatusBadRequest},
+		"after no event":       {"GET /v1/events?after=garbage", nil, http.StatusBadRequest},
+		"after a date":         {"GET /v1/events?after=2026-01-02&follow=true", nil, http.StatusBadRequest},
 	} {
 		status, body := send(t, core, test.route, bearer, test.body)
 		assert.Equal(t, test.status, status, name)
@@ -154,9 +156,10 @@ func TestALongPollAnswersWithTheChange(t *testing.T) {
 }
 
 func TestAStalledEventReaderDelaysNobody(t *testing.T) {
+	id := func(clock int) string { return fmt.Sprintf("%016x-00000000", clock) }
 	var state apitest.State
 	for i := range 200 { // more than the sockets between server and reader can hold
-		state.Events = append(state.Events, fleet.Event{ID: fmt.Sprintf("a%03d", i), Group: "noisy", Output: strings.Repeat("x", 100<<10)})
+		state.Events = append(state.Events, fleet.Event{ID: id(i), Group: "noisy", Output: strings.Repeat("x", 100<<10)})
 	}
 	core := apitest.Start(t, state)
 	client := core.Client(t)
@@ -172,21 +175,21 @@ func TestAStalledEventReaderDelaysNobody(t *testing.T) {
 	}()
 	<-stalled
 
-	publish := func(id string) {
-		core.Update(func(s *apitest.State) { s.Events = append(s.Events, fleet.Event{ID: id, Group: "web"}) })
+	publish := func(clock int) {
+		core.Update(func(s *apitest.State) { s.Events = append(s.Events, fleet.Event{ID: id(clock), Group: "web"}) })
 	}
-	publish("b0")
-	publish("b1")
+	publish(300)
+	publish(301)
 	var got []string
-	err := client.FollowEvents(t.Context(), "web", "b0", func(event fleet.Event) error {
+	err := client.FollowEvents(t.Context(), "web", id(300), func(event fleet.Event) error {
 		if got = append(got, event.ID); len(got) == 3 {
 			return io.EOF
 		}
-		publish(fmt.Sprint("b", len(got)+1))
+		publish(301 + len(got))
 		return nil
 	})
 	require.ErrorIs(t, err, io.EOF)
-	assert.Equal(t, []string{"b1", "b2", "b3"}, got)
+	assert.Equal(t, []string{id(301), id(302), id(303)}, got)
 }
 
 func TestHangingUpDoesNotCancelAChange(t *testing.T) {

@@ -76,14 +76,14 @@ func TestEveryReportHasJSONAndShowsControlCharactersAsText(t *testing.T) {
 
 func TestWatchersRideOutARestart(t *testing.T) {
 	state := holding(steadyWeb())
-	state.Events = []fleet.Event{{ID: "1", Message: "first"}}
+	state.Events = []fleet.Event{{ID: "0000000000000001-00000000", Message: "first"}}
 	core := startCore(t, state)
 	status, events := inBackground(t, "status", "web", "--watch"), inBackground(t, "events", "--follow")
 	status.awaitOutput(t, "web is steady")
 	events.awaitOutput(t, "first")
 	core.Stop()
 
-	state.Groups[0].Phase, state.Events = fleet.Destroying, append(state.Events, fleet.Event{ID: "2", Message: "second"})
+	state.Groups[0].Phase, state.Events = fleet.Destroying, append(state.Events, fleet.Event{ID: "0000000000000002-00000000", Message: "second"})
 	core = startCore(t, state)
 	status.awaitOutput(t, "web is destroying")
 	events.awaitOutput(t, "second")

@@ -49,6 +49,19 @@ func (r *Registry) Events(after string) []fleet.Event {
 	return append([]fleet.Event{}, l.kept[start:]...)
 }
 
+// IsEventID reports whether text has a place in the order of events, whether or not such an event is kept.
+func IsEventID(text string) bool {
+	_, ok := clockOf(text)
+	return ok
+}
+
+// clockOf returns the reading of the clock that starts an event's ID.
+func clockOf(id string) (int64, bool) {
+	digits, _, _ := strings.Cut(id, "-")
+	clock, err := strconv.ParseUint(digits, 16, 62)
+	return int64(clock), err == nil && digits == fmt.Sprintf("%016x", clock)
+}
+
 // storeEvents writes recorded events until ctx ends.
 func (r *Registry) storeEvents(ctx context.Context) {
 	if r.WaitLoaded(ctx) != nil { // until then, IDs may change
@@ -181,13 +194,12 @@ func (l *eventLog) apply(u update) (changed bool) {
 }
 
 func (l *eventLog) insert(event fleet.Event) bool {
-	digits, _, _ := strings.Cut(event.ID, "-")
-	clock, err := strconv.ParseUint(digits, 16, 62)
-	if err != nil || digits != fmt.Sprintf("%016x", clock) {
+	clock, ok := clockOf(event.ID)
+	if !ok {
 		l.expired[kindEvent.key(event.ID)] = true // it has no place in the order
 		return false
 	}
-	l.clock = max(l.clock, int64(clock))
+	l.clock = max(l.clock, clock)
 	delete(l.unstored, event.ID)
 	at, found := l.find(event.ID)
 	if !found {

@@ -49,6 +49,7 @@ func TestEventsKeepTheirOrderAcrossRestartAndFailover(t *testing.T) {
 		require.Equal(t, want, messages(events))
 		assert.Equal(t, want[2:], messages(b.Events(events[1].ID)))
 		assert.Empty(t, b.Events(events[3].ID))
+		assert.True(t, IsEventID(events[3].ID))
 	})
 }
 
