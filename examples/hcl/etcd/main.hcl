@@ -10,6 +10,11 @@
 #   bin/remuda apply examples/hcl/etcd --wait --var quota_mb=512 --var members=5
 #   bin/remuda apply examples/hcl/etcd --wait --var quota_mb=512 --var members=3
 #   bin/remuda destroy etcd --wait
+#
+# Let a shrink finish before you grow again. A member's --initial-cluster names only the founders and the members up
+# to itself, and etcd refuses one whose list differs from the cluster's. etcd-3 retires before etcd-4, so it cannot
+# rejoin while etcd-4 remains. Nor can a member whose retirement is called off after its hook has run. If that
+# happens, shrink to three members, wait, and grow again.
 
 variable "members" {
   description = "How many members. They join and retire one at a time."

@@ -19,7 +19,7 @@ instance "mock" "lab" {
 }
 
 # Each instance's limit is up to a tenth shorter, so that those born together do not go together.
-# The update limits hold as in a rollout: here the new instance comes first, one at a time.
+# The budget holds as in a rollout: here the new instance comes first, one at a time.
 group "web" {
   provider = instance.mock.lab
   size     = 4
@@ -46,7 +46,7 @@ group "db" {
   }
 }
 
-# These wait for Sunday night, however old they are. Repairs and rollouts do not wait.
+# These wait for the small hours of Sunday, however old they are. Repairs and rollouts do not wait.
 group "reports" {
   provider = instance.mock.lab
   size     = 2
