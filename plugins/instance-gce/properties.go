@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/samber/lo"
@@ -30,6 +31,9 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 		return blueprint{}, err
 	}
 	p := b.properties
+	if err := checkInheritedLabels(p.Labels, tags); err != nil {
+		return blueprint{}, err
+	}
 	if p.Labels, err = withTags(lo.Assign(p.Labels, t.Labels), tags); err != nil {
 		return blueprint{}, err
 	}
@@ -38,6 +42,17 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	t.layMetadata(p)
 	t.layServiceAccount(p)
 	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone))
+}
+
+// checkInheritedLabels refuses a label of Remuda's that the launch would not overwrite, as an instance template
+// made from a managed VM may have. It would give the new VMs another's member or placement.
+func checkInheritedLabels(labels, tags map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if _, overwritten := tags[key]; strings.HasPrefix(key, reservedPrefix) && !overwritten {
+			return sdk.FieldErrorf("instance_template", "has the label %q, and the prefix %q is Remuda's; use one without it", key, reservedPrefix)
+		}
+	}
+	return nil
 }
 
 func (a *api) instanceTemplate(ctx context.Context, reference string) (blueprint, error) {

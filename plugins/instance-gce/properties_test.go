@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,6 +79,22 @@ func TestFieldsAreLaidOverAnInstanceTemplate(t *testing.T) {
 
 	_, err := p.Create(t.Context(), scalerLaunch(1, Template{InstanceTemplate: "base", Spot: new(false)}))
 	requireField(t, "spot", err)
+}
+
+func TestInstanceTemplateCannotTagVMs(t *testing.T) {
+	eachKind(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
+		cloud, p := setup(t, gcefake.Options{})
+		cloud.AddTemplate("copied", strings.Replace(baseProperties, `"cost"`, `"remuda-placement"`, 1))
+		launch.Template = Template{InstanceTemplate: "copied"}
+		_, err := p.Create(t.Context(), launch)
+		requireField(t, "instance_template", err)
+		assert.Empty(t, cloud.VMs())
+
+		cloud.AddTemplate("overwritten", strings.Replace(baseProperties, `"cost"`, `"remuda-cluster"`, 1))
+		launch.Template = Template{InstanceTemplate: "overwritten"}
+		create(t, p, launch)
+		assert.Equal(t, "demo", cloud.VMs()[0].Labels[instance.TagCluster])
+	})
 }
 
 func TestImageShortForms(t *testing.T) {

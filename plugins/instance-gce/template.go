@@ -134,6 +134,9 @@ func (t Template) checkMetadata() error {
 	if total > maxMetadataValue {
 		errs = append(errs, sdk.FieldErrorf("startup_script", "is %d bytes; the limit is %d, so use the metadata key startup-script-url", total, maxMetadataValue))
 	}
+	if t.StartupScript != "" {
+		total += len(startupScriptKey)
+	}
 	for _, key := range slices.Sorted(maps.Keys(t.Metadata)) {
 		size := len(t.Metadata[key])
 		total += len(key) + size

@@ -26,6 +26,17 @@ func requireField(t *testing.T, field string, err error) {
 	require.Equal(t, field, first.Field, "%v", err)
 }
 
+func TestStartupScriptsKeyCountsAsMetadata(t *testing.T) {
+	ofSize := func(total int) Template {
+		return with(func(t *Template) {
+			t.StartupScript = strings.Repeat("x", maxMetadataValue)
+			t.Metadata = map[string]string{"a": strings.Repeat("x", total-maxMetadataValue-len("startup-script")-len("a"))}
+		})
+	}
+	require.NoError(t, ofSize(maxMetadata-1).Validate(instance.Use{}))
+	requireField(t, "metadata", ofSize(maxMetadata).Validate(instance.Use{}))
+}
+
 func TestTemplateValidation(t *testing.T) {
 	scaler, member := instance.Use{}, instance.Use{Member: "db-0"}
 	require.NoError(t, everything.Validate(scaler))
