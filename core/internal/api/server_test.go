@@ -38,8 +38,10 @@ func send(t *testing.T, core *apitest.Core, route, authorization string, body io
 	request, err := http.NewRequestWithContext(t.Context(), method, core.Endpoint.Address+path, body)
 	require.NoError(t, err)
 	request.Header.Set("Authorization", authorization)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	// Asking for the connection to be closed would have the server reset it while a refused body is still being sent.
+	transport := &http.Transport{}
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
