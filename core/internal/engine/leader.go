@@ -21,7 +21,7 @@ const (
 	// selfStepDownGap spaces out the step-downs of a core that wants its own instance replaced.
 	selfStepDownGap = 30 * time.Second
 
-	lostReason = "the ledger has no record of groups that ran before, so it was lost or replaced; " +
+	lostReason = "the ledger was lost or replaced, since it has no record of groups that ran before; " +
 		"nothing is touched until `remuda ledger import` or `remuda apply`"
 )
 
