@@ -3,6 +3,7 @@ package spine_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,6 +75,7 @@ func TestLostDataFolderHarmsNoInstance(t *testing.T) {
 
 func TestLostLedgerBlocksUntilAnApply(t *testing.T) {
 	r := startSteady(t, mock(), web(3))
+	harness.Eventually(t, "the state to hold the group", func() bool { return strings.Contains(r.core.Must("nodes"), r.live("web")[0]) })
 	r.core.Stop()
 	require.NoError(t, os.Remove(filepath.Join(r.core.DataDir, "ledger.db")))
 	r.cloud.Hand("kill", r.live("web")[0])
