@@ -30,7 +30,7 @@ var floors = [][]string{
 	{"supervisor"},
 	{"autoscale", "health", "inventory", "discovery", "metrics"},
 	{"plan", "hooks", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
-	{"fleet", "command", "secretfile", "version"},
+	{"fleet", "command", "pause", "secretfile", "version"},
 }
 
 // sources returns the module's files that are not tests, by folder.

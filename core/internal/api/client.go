@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // patience is how long a request that was refused as unavailable is repeated: enough for a hand-over
@@ -78,7 +79,7 @@ func call[Response any](ctx context.Context, c *Client, r request) (result Respo
 		if refusal != nil && ctx.Err() != nil && errors.Is(err, ErrUnreachable) {
 			return result, cursor, refusal // it says more than that time ran out
 		}
-		if !errors.Is(err, fleet.ErrUnavailable) || time.Now().After(giveUp) || !sleep(ctx, 2*pace) {
+		if !errors.Is(err, fleet.ErrUnavailable) || time.Now().After(giveUp) || !pause.For(ctx, 2*pace) {
 			return result, cursor, err
 		}
 	}

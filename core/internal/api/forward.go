@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // partingGrace is how long a core that has stopped leading may take to answer a change that it was sent.
@@ -60,7 +61,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, 
 	go func() {
 		s.awaitDeposal(ctx, leader)
 		if changes {
-			sleep(ctx, partingGrace)
+			pause.For(ctx, partingGrace)
 		}
 		cancel(errors.New("it fell silent, and no longer leads"))
 	}()
@@ -108,19 +109,9 @@ func forwardingError(err error, leader string, changes, connected bool) error {
 
 // awaitDeposal returns when the leader no longer leads, so that no request hangs on a frozen one.
 func (s *Server) awaitDeposal(ctx context.Context, leader string) {
-	for sleep(ctx, time.Second) {
+	for pause.For(ctx, time.Second) {
 		if current, err := s.backend.Leader(ctx); err != nil || current != leader {
 			return
 		}
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
@@ -31,13 +32,13 @@ func (v *Inventory) Run(ctx context.Context) {
 			watching.Go(func() { v.watch(ctx) })
 		}
 		if !ok {
-			pause(ctx, min(retry, v.Source.PollInterval))
+			pause.For(ctx, min(retry, v.Source.PollInterval))
 			retry = min(2*retry, time.Hour)
 			continue
 		}
 		retry = firstRetry
 		// A provider that is slow, or whose lists lag anyway, is asked less often.
-		pause(ctx, min(minListGap+time.Since(began)+v.Source.Info().ListLag/10, maxListGap, v.Source.PollInterval))
+		pause.For(ctx, min(minListGap+time.Since(began)+v.Source.Info().ListLag/10, maxListGap, v.Source.PollInterval))
 		v.awaitNeed(ctx, recheck)
 	}
 }
@@ -170,11 +171,4 @@ func (v *Inventory) takeList(listed []instance.Instance, began time.Time) (due t
 		}
 	}
 	return due
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -24,7 +25,7 @@ func (v *Inventory) watch(ctx context.Context) {
 		if time.Since(began) > v.Source.PollInterval {
 			retry = firstRetry
 		}
-		pause(ctx, retry)
+		pause.For(ctx, retry)
 		retry = min(2*retry, max(v.Source.PollInterval, firstRetry))
 	}
 }

@@ -43,7 +43,7 @@ func (s *seat) vacate() { s.with(func() { s.leader = elector.Leader{} }) }
 
 const tick = 10 * time.Millisecond
 
-func pause(ctx context.Context) error {
+func nextTick(ctx context.Context) error {
 	select {
 	case <-time.After(tick):
 		return nil
@@ -153,7 +153,7 @@ func (c *core) Start(_ context.Context, term leadership.Term) error { return c.s
 func (c *core) Stop()                                               { _ = c.serve("Stop", c.latestTerm()) }
 
 func (c *core) Campaign(ctx context.Context, candidate elector.Candidate) (won elector.Term, err error) {
-	for err = c.enter("Campaign"); err == nil; err = pause(ctx) {
+	for err = c.enter("Campaign"); err == nil; err = nextTick(ctx) {
 		c.seat.with(func() {
 			if c.seat.leader.Term == 0 {
 				c.seat.terms++
@@ -191,7 +191,7 @@ func (c *core) Resign(ctx context.Context, term elector.Term) error {
 }
 
 func (c *core) Observe(ctx context.Context, emit func(elector.Leader)) (err error) {
-	for last := (elector.Leader{Term: 1 << 60}); err == nil; err = pause(ctx) {
+	for last := (elector.Leader{Term: 1 << 60}); err == nil; err = nextTick(ctx) {
 		leader := c.seat.holder()
 		if err := c.enter("Observe"); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/elector"
 )
 
@@ -74,7 +75,7 @@ func (e *Election) Run(ctx context.Context) {
 			if ctx.Err() == nil {
 				e.log.Debug("campaign failed", "error", err)
 				e.update(func(v *view) { v.setback = fmt.Errorf("cannot campaign: %w", err) })
-				sleep(ctx, campaigns.next())
+				pause.For(ctx, campaigns.next())
 			}
 			continue
 		}
@@ -83,7 +84,7 @@ func (e *Election) Run(ctx context.Context) {
 		if reason := e.lead(ctx, number); errors.Is(reason, errSteppedDown) {
 			e.awaitSuccessor(ctx, number)
 		} else {
-			sleep(ctx, terms.after(time.Since(began)))
+			pause.For(ctx, terms.after(time.Since(began)))
 		}
 	}
 }
@@ -166,7 +167,7 @@ func (e *Election) resign(ctx context.Context, t *term) {
 		e.log.Warn("cannot resign; the next leader may have to wait out the lease", "term", t.number, "error", err)
 	}
 	var retry backoff
-	for err != nil && !t.lapsed() && sleep(ctx, retry.next()) {
+	for err != nil && !t.lapsed() && pause.For(ctx, retry.next()) {
 		err = attempt()
 	}
 }

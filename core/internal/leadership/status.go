@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/elector"
 )
 
@@ -116,7 +117,7 @@ func (e *Election) observe(ctx context.Context) {
 				v.term.renewSoon() // A plugin that ended has resigned.
 			}
 		})
-		sleep(ctx, retry.after(time.Since(began)))
+		pause.For(ctx, retry.after(time.Since(began)))
 	}
 }
 

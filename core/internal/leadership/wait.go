@@ -1,9 +1,6 @@
 package leadership
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 const (
 	shortestPause = 100 * time.Millisecond
@@ -26,11 +23,6 @@ func (b *backoff) after(lasted time.Duration) time.Duration {
 		b.last = 0
 	}
 	return b.next()
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	return !closedWithin(ctx.Done(), d)
 }
 
 func closedWithin(done <-chan struct{}, d time.Duration) bool {

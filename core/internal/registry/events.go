@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/state"
 )
 
@@ -74,7 +75,7 @@ func (r *Registry) storeEvents(ctx context.Context) {
 			r.eventsDue.ring()
 		}
 		retry.after(ctx, err)
-		sleep(ctx, eventGap)
+		pause.For(ctx, eventGap)
 	}
 }
 

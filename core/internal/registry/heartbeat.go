@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/state"
 )
 
@@ -60,7 +61,7 @@ func (r *Registry) beat(ctx context.Context) {
 			continue
 		}
 		gap := min(minBeatGap+time.Duration(len(beat.Observed))*beatGapPerGroup, beatInterval)
-		sleep(ctx, gap)
+		pause.For(ctx, gap)
 		select {
 		case <-r.beatDue:
 		case <-time.After(beatInterval - gap):
@@ -80,7 +81,7 @@ func (r *Registry) putHeartbeat(ctx context.Context, beat heartbeat) error {
 
 // age tells readers of statuses that have gone stale, since no update will.
 func (r *Registry) age(ctx context.Context) {
-	for sleep(ctx, time.Second) {
+	for pause.For(ctx, time.Second) {
 		if r.mirror.expire(time.Now()) {
 			r.changed.fire()
 		}

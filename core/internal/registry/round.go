@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // The rest after a round grows with the instances that it compared, which bounds the publisher's share
@@ -34,7 +35,7 @@ func (p *Publisher) run(ctx context.Context) {
 		r.write(ctx)
 		p.endRound(r)
 		retry.after(ctx, r.batch.err)
-		sleep(ctx, max(minRest, time.Duration(r.compared)*restPerInstance))
+		pause.For(ctx, max(minRest, time.Duration(r.compared)*restPerInstance))
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // wakeup tells one worker that there is work. Rings that it has not answered yet count as one.
@@ -53,15 +55,6 @@ func (b *broadcast) fire() {
 	}
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 const (
 	minBackoff = 100 * time.Millisecond
 	maxBackoff = 5 * time.Second
@@ -84,5 +77,5 @@ func (r *retrier) after(ctx context.Context, err error) {
 		r.log.Warn("the state provider failed; retrying", "while", r.job, "error", err)
 	}
 	r.delay = min(max(2*r.delay, minBackoff), maxBackoff)
-	sleep(ctx, r.delay)
+	pause.For(ctx, r.delay)
 }
