@@ -69,17 +69,20 @@ type wireDisk struct {
 	Source           string `json:"source,omitempty"`
 	DeviceName       string `json:"deviceName,omitempty"`
 	InitializeParams struct {
-		SourceImage string `json:"sourceImage,omitempty"`
-		DiskType    string `json:"diskType,omitempty"`
-		DiskSizeGB  int    `json:"diskSizeGb,omitempty,string"`
+		SourceImage    string `json:"sourceImage,omitempty"`
+		SourceSnapshot string `json:"sourceSnapshot,omitempty"`
+		DiskType       string `json:"diskType,omitempty"`
+		DiskSizeGB     int    `json:"diskSizeGb,omitempty,string"`
 	} `json:"initializeParams,omitzero"`
 }
 
 type wireNIC struct {
-	Network       string     `json:"network,omitempty"`
-	Subnetwork    string     `json:"subnetwork,omitempty"`
-	NetworkIP     string     `json:"networkIP,omitempty"`
-	AccessConfigs []struct{} `json:"accessConfigs,omitempty"`
+	Network       string `json:"network,omitempty"`
+	Subnetwork    string `json:"subnetwork,omitempty"`
+	NetworkIP     string `json:"networkIP,omitempty"`
+	AccessConfigs []struct {
+		NatIP string `json:"natIP,omitempty"`
+	} `json:"accessConfigs,omitempty"`
 }
 
 type disk struct{ user *machine }

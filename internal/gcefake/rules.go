@@ -69,6 +69,8 @@ func (c *Cloud) checkSpec(zone string, spec wireVM) *refusal {
 		return invalid("a VM needs a network interface")
 	case len(spec.Disks) == 0 || !spec.Disks[0].Boot || !strings.Contains(spec.Disks[0].InitializeParams.SourceImage, "global/images/"):
 		return invalid("the first disk must boot from the path of an image")
+	case spec.Disks[0].InitializeParams.SourceSnapshot != "":
+		return invalid("a disk cannot come from both an image and a snapshot")
 	case spec.Scheduling.ProvisioningModel == "SPOT" && spec.Scheduling.AutomaticRestart:
 		return invalid("a Spot VM cannot restart automatically")
 	}

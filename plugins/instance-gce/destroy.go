@@ -56,7 +56,7 @@ func (a *api) keepDataDisks(ctx context.Context, vm *computepb.Instance) error {
 	}
 	id := idOf(vm)
 	for _, disk := range vm.GetDisks() {
-		if disk.GetBoot() || !disk.GetAutoDelete() || disk.GetType() == "SCRATCH" {
+		if !holdsData(disk) || !disk.GetAutoDelete() {
 			continue
 		}
 		started, err := a.instances.SetDiskAutoDelete(ctx, &computepb.SetDiskAutoDeleteInstanceRequest{

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/samber/lo"
@@ -34,6 +33,7 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	if err := checkInheritedLabels(p.Labels, tags); err != nil {
 		return blueprint{}, err
 	}
+	keepInheritedDisks(p, tags)
 	if p.Labels, err = withTags(lo.Assign(p.Labels, t.Labels), tags); err != nil {
 		return blueprint{}, err
 	}
@@ -41,41 +41,7 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	t.layNetwork(p, zone)
 	t.layMetadata(p)
 	t.layServiceAccount(p)
-	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone))
-}
-
-// checkInheritedLabels refuses a label of Remuda's that the launch would not overwrite, as an instance template
-// made from a managed VM may have. It would give the new VMs another's member or placement.
-func checkInheritedLabels(labels, tags map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if _, overwritten := tags[key]; strings.HasPrefix(key, reservedPrefix) && !overwritten {
-			return sdk.FieldErrorf("instance_template", "has the label %q, and the prefix %q is Remuda's; use one without it", key, reservedPrefix)
-		}
-	}
-	return nil
-}
-
-func (a *api) instanceTemplate(ctx context.Context, reference string) (blueprint, error) {
-	if reference == "" {
-		return blueprint{properties: &computepb.InstanceProperties{}}, nil
-	}
-	ref, _ := parseReference(reference)
-	project := cmp.Or(ref.project, a.project)
-	var found *computepb.InstanceTemplate
-	var err error
-	if ref.location == "" {
-		found, err = a.templates.Get(ctx, &computepb.GetInstanceTemplateRequest{Project: project, InstanceTemplate: ref.name}, once)
-	} else {
-		request := &computepb.GetRegionInstanceTemplateRequest{Project: project, Region: ref.location, InstanceTemplate: ref.name}
-		found, err = a.regionTemplates.Get(ctx, request, once)
-	}
-	if err != nil {
-		return blueprint{}, classify(err, "reading instance template %s", reference)
-	}
-	return blueprint{
-		source:     new(within("global/instanceTemplates", reference)),
-		properties: cmp.Or(found.GetProperties(), &computepb.InstanceProperties{}),
-	}, nil
+	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone), checkInheritedIdentity(p, tags))
 }
 
 func (t Template) layNetwork(p *computepb.InstanceProperties, zone string) {
@@ -162,7 +128,9 @@ func (t Template) layDisks(p *computepb.InstanceProperties, zone string) error {
 		return sdk.FieldErrorf("instance_template", "boots from an existing disk, so image and boot_disk cannot apply; remove them")
 	}
 	if t.Image != "" {
-		boot.InitializeParams.SourceImage = new(imagePath(t.Image))
+		params := boot.InitializeParams
+		params.SourceImage, params.SourceImageEncryptionKey = new(imagePath(t.Image)), nil
+		params.SourceSnapshot, params.SourceSnapshotEncryptionKey = nil, nil // a disk has one source
 	}
 	if shape.Size != 0 {
 		boot.InitializeParams.DiskSizeGb = new(int64(shape.Size))

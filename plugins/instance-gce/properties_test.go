@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/internal/gcefake"
 	"github.com/remuda/remuda/sdk/instance"
@@ -95,6 +96,42 @@ func TestInstanceTemplateCannotTagVMs(t *testing.T) {
 		create(t, p, launch)
 		assert.Equal(t, "demo", cloud.VMs()[0].Labels[instance.TagCluster])
 	})
+}
+
+func TestAPreemptedMemberKeepsTheDisksOfItsInstanceTemplate(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{})
+	cloud.AddDisk(zoneA, "data-0")
+	cloud.AddTemplate("base", strings.Replace(baseProperties, `"pd-ssd"}}`, `"pd-ssd"}}, {"source": "data-0", "autoDelete": true}`, 1))
+	create(t, p, memberLaunch("db-0", Template{InstanceTemplate: "base"}))
+	require.Equal(t, []string{"data-0"}, cloud.VMs()[0].Disks)
+
+	cloud.Remove(cloud.VMs()[0])
+	assert.True(t, cloud.HasDisk(zoneA, "data-0"))
+}
+
+func TestAScalerIsRefusedAnInstanceTemplateForOneVM(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{})
+	for cause, properties := range map[string]string{
+		"10.0.0.5":    strings.Replace(baseProperties, `"accessConfigs"`, `"networkIP": "10.0.0.5", "accessConfigs"`, 1),
+		"203.0.113.5": strings.Replace(baseProperties, `[{}]`, `[{"natIP": "203.0.113.5"}]`, 1),
+		"data-0":      strings.Replace(baseProperties, `"pd-ssd"}}`, `"pd-ssd"}}, {"source": "data-0"}`, 1),
+	} {
+		cloud.AddTemplate("single", properties)
+		_, err := p.Create(t.Context(), scalerLaunch(1, Template{InstanceTemplate: "single"}))
+		requireField(t, "instance_template", err)
+		require.ErrorContains(t, err, cause)
+	}
+	assert.Zero(t, cloud.Calls("instances.bulkInsert"))
+}
+
+func TestAnImageReplacesTheSnapshotOfAnInstanceTemplate(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{})
+	cloud.AddTemplate("base", strings.Replace(baseProperties, `"sourceImage": "global/images/base"`, `"sourceSnapshot": "global/snapshots/base"`, 1))
+	create(t, p, memberLaunch("db-0", Template{InstanceTemplate: "base", Image: "golden"}))
+	assert.Equal(t, "global/images/golden", cloud.VMs()[0].Image)
 }
 
 func TestImageShortForms(t *testing.T) {
