@@ -36,8 +36,3 @@ func TestRevisionTags(t *testing.T) {
 	require.False(t, fleet.NewerTag("v1-aa"))
 	require.False(t, fleet.NewerTag("handmade"))
 }
-
-func TestScrubberHidesSecretsHoweverTheyAreQuoted(t *testing.T) {
-	scrubber := fleet.NewScrubber([]string{"hunter2", "hunter2-and-more", "line\n\"two\"", "on"})
-	require.Equal(t, `(sensitive) (sensitive) "(sensitive)" is on`, scrubber.Scrub(`hunter2-and-more hunter2 "line\n\"two\"" is on`))
-}

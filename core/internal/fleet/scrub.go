@@ -12,19 +12,24 @@ const Redacted = "(sensitive)"
 // minSecret is the length below which a secret would match too much ordinary text to be worth hiding.
 const minSecret = 4
 
+// minSecretLine is the same for one line of a longer secret. It is higher because scripts have lines such as "done".
+const minSecretLine = 8
+
 // Scrubber takes secrets out of text that Remuda did not write, such as errors and hook output.
 type Scrubber struct{ replacer *strings.Replacer }
 
 // NewScrubber returns a scrubber for the secrets, as they are and as they look inside a quoted string.
+// Their lines count too, since the end of a log or of a hook's output may hold only some of them.
 func NewScrubber(secrets []string) *Scrubber {
 	var forms []string
 	for _, secret := range secrets {
 		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
-			var quoted strings.Builder
-			encoder := json.NewEncoder(&quoted)
-			encoder.SetEscapeHTML(false)
-			_ = encoder.Encode(secret) // a string always encodes
-			forms = append(forms, secret, quoted.String()[1:quoted.Len()-2])
+			forms = append(forms, secret, escaped(secret))
+		}
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= minSecretLine && line != secret {
+				forms = append(forms, line, escaped(line))
+			}
 		}
 	}
 	// The longest go first, or a secret that starts with another would leave its tail behind.
@@ -34,6 +39,15 @@ func NewScrubber(secrets []string) *Scrubber {
 		pairs = append(pairs, form, Redacted)
 	}
 	return &Scrubber{strings.NewReplacer(pairs...)}
+}
+
+// escaped returns the text as it stands between the quotes of a JSON string.
+func escaped(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return quoted.String()[1 : quoted.Len()-2]
 }
 
 // Scrub returns the text without the secrets.
