@@ -18,7 +18,11 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 		writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter after must be an earlier event's id, not %.80q", after))
 		return
 	}
-	chooseBy("follow", s.streamEvents, s.watchable(s.listEvents))(w, r)
+	chooseBy("follow", chooseBy("leader", refuseForwardedStream, s.streamEvents), s.watchable(s.listEvents))(w, r)
+}
+
+func refuseForwardedStream(w http.ResponseWriter, _ *http.Request) {
+	writeError(w, fleet.Refuse(fleet.ErrInvalid, "a stream is not forwarded to the leader; leave out follow or leader"))
 }
 
 func (s *Server) listEvents(w http.ResponseWriter, r *http.Request) {
@@ -34,19 +38,19 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	stream, encoder := http.NewResponseController(w), json.NewEncoder(w)
 
+	// Gossip can deliver an event after a newer one, so the last ID sent does not say which are new.
+	var sent map[string]bool
 	for cursor, _ := s.changes.now(); r.Context().Err() == nil; cursor = s.changes.await(r.Context(), cursor) {
-		events := s.backend.Events(after)
 		if stream.SetWriteDeadline(time.Now().Add(stallTimeout)) != nil {
 			return
 		}
-		for _, event := range about(group, events) {
-			if encoder.Encode(event) != nil {
+		kept := make(map[string]bool, len(sent))
+		for _, event := range about(group, s.backend.Events(after)) {
+			if kept[event.ID] = true; !sent[event.ID] && encoder.Encode(event) != nil {
 				return
 			}
 		}
-		if len(events) > 0 {
-			after = events[len(events)-1].ID
-		}
+		sent = kept
 		if _, err := io.WriteString(w, "\n"); err != nil || stream.Flush() != nil {
 			return
 		}

@@ -98,6 +98,7 @@ func TestBadRequestsReachNoBackend(t *testing.T) {
 		"change by GET":        {"GET /v1/groups/web/destroy", nil, http.StatusNotFound},
 		"bad parameter":        {"GET /v1/status?leader=maybe", nil, http.StatusBadRequest},
 		"after no event":       {"GET /v1/events?after=garbage", nil, http.StatusBadRequest},
+		"a forwarded stream":   {"GET /v1/events?follow=true&leader=true", nil, http.StatusBadRequest},
 		"after a date":         {"GET /v1/events?after=2026-01-02&follow=true", nil, http.StatusBadRequest},
 	} {
 		status, body := send(t, core, test.route, bearer, test.body)
@@ -157,11 +158,12 @@ func TestALongPollAnswersWithTheChange(t *testing.T) {
 	assert.False(t, elsewhere.SameCore(second))
 }
 
+func eventID(clock int) string { return fmt.Sprintf("%016x-00000000", clock) }
+
 func TestAStalledEventReaderDelaysNobody(t *testing.T) {
-	id := func(clock int) string { return fmt.Sprintf("%016x-00000000", clock) }
 	var state apitest.State
 	for i := range 200 { // more than the sockets between server and reader can hold
-		state.Events = append(state.Events, fleet.Event{ID: id(i), Group: "noisy", Output: strings.Repeat("x", 100<<10)})
+		state.Events = append(state.Events, fleet.Event{ID: eventID(i), Group: "noisy", Output: strings.Repeat("x", 100<<10)})
 	}
 	core := apitest.Start(t, state)
 	client := core.Client(t)
@@ -178,12 +180,12 @@ func TestAStalledEventReaderDelaysNobody(t *testing.T) {
 	<-stalled
 
 	publish := func(clock int) {
-		core.Update(func(s *apitest.State) { s.Events = append(s.Events, fleet.Event{ID: id(clock), Group: "web"}) })
+		core.Update(func(s *apitest.State) { s.Events = append(s.Events, fleet.Event{ID: eventID(clock), Group: "web"}) })
 	}
 	publish(300)
 	publish(301)
 	var got []string
-	err := client.FollowEvents(t.Context(), "web", id(300), func(event fleet.Event) error {
+	err := client.FollowEvents(t.Context(), "web", eventID(300), func(event fleet.Event) error {
 		if got = append(got, event.ID); len(got) == 3 {
 			return io.EOF
 		}
@@ -191,7 +193,22 @@ func TestAStalledEventReaderDelaysNobody(t *testing.T) {
 		return nil
 	})
 	require.ErrorIs(t, err, io.EOF)
-	assert.Equal(t, []string{id(301), id(302), id(303)}, got)
+	assert.Equal(t, []string{eventID(301), eventID(302), eventID(303)}, got)
+}
+
+func TestAStreamDeliversAnEventThatArrivesLate(t *testing.T) {
+	first, second, third := fleet.Event{ID: eventID(1)}, fleet.Event{ID: eventID(2)}, fleet.Event{ID: eventID(3)}
+	core := apitest.Start(t, apitest.State{Events: []fleet.Event{second}})
+	var got []string
+	err := core.Client(t).FollowEvents(t.Context(), "", "", func(event fleet.Event) error {
+		if got = append(got, event.ID); event.ID == third.ID {
+			return io.EOF
+		}
+		core.Update(func(s *apitest.State) { s.Events = []fleet.Event{first, second, third} })
+		return nil
+	})
+	require.ErrorIs(t, err, io.EOF)
+	assert.Equal(t, []string{second.ID, first.ID, third.ID}, got)
 }
 
 func TestHangingUpDoesNotCancelAChange(t *testing.T) {

@@ -51,7 +51,7 @@ func (a *app) followEvents(ctx context.Context, group string, log *eventLog) err
 	var last string
 	return a.stayConnected(ctx, func(core *api.Client) error {
 		return core.FollowEvents(ctx, group, last, func(event fleet.Event) error {
-			last = event.ID
+			last = max(last, event.ID)
 			if a.json {
 				return json.NewEncoder(a.stdout).Encode(event)
 			}
