@@ -191,6 +191,21 @@ func (s *Server) Wipe() {
 	s.Restart()
 }
 
+// Snapshot copies the data of a cluster of one, and returns a function that restarts it on that copy.
+func (s *Server) Snapshot() (restore func()) {
+	s.t.Helper()
+	saved := filepath.Join(s.t.TempDir(), "data")
+	s.Kill()
+	require.NoError(s.t, os.CopyFS(saved, os.DirFS(s.dataDir())))
+	s.Restart()
+	return func() {
+		s.Kill()
+		require.NoError(s.t, os.RemoveAll(s.dataDir()))
+		require.NoError(s.t, os.Rename(saved, s.dataDir()))
+		s.Restart()
+	}
+}
+
 // Freeze stops the process, and leaves its connections open.
 func (s *Server) Freeze() { require.NoError(s.t, s.process.Signal(syscall.SIGSTOP)) }
 

@@ -52,6 +52,14 @@ func TestMoveFromOneCoreToEtcd(t *testing.T) {
 
 	follower.Must("rollout", "undo", "web", "--yes", "--wait")
 	assert.Equal(t, map[string]int{"v1": 3}, images(c.cloud.Judge("demo").Group("web")), "the history came too")
+
+	follower.Must("ledger", "export", "--handoff", "--yes", "back.json")
+	since = time.Now()
+	single.Must("ledger", "import", "back.json", "--yes")
+	single.Must("resume", "web", "--wait")
+	single.Must("resume", "db", "--wait")
+	c.cloud.AwaitLists(3)
+	c.requireUntouched(since)
 }
 
 func TestBadExportIsRefused(t *testing.T) {

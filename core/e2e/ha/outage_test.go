@@ -90,6 +90,38 @@ func TestEtcdWiped(t *testing.T) {
 	c.requireUntouched(wiped)
 }
 
+func TestEtcdRestoredFromASnapshot(t *testing.T) {
+	t.Parallel()
+	same := scaler("same", 1, "v1")
+	c := newCluster(t, shortLease, same+scaler("web", 2, "v1")+quorum("db", "v1", "a", "b", "c")).start()
+	restore := c.etcd.Snapshot()
+	c.apply(c.follower(), same+scaler("web", 4, "v2")+quorum("db", "v1", "a", "b", "c", "d", "e"))
+	c.settle()
+	for _, core := range c.cores {
+		core.Stop()
+	}
+	restored := time.Now()
+
+	restore()
+	for _, core := range c.cores {
+		core.Start()
+	}
+	for _, group := range []string{"web", "db"} {
+		c.follower().AwaitPhase(group, fleet.Blocked, "restore from a snapshot")
+	}
+	c.leader().AwaitSteady("same")
+	c.cloud.AwaitLists(3)
+	c.requireUntouched(restored)
+
+	c.insist(c.follower(), "apply", "--yes")
+	c.settle()
+	term := c.term(c.leader())
+	c.leader().Must("cluster", "step-down")
+	c.awaitTermAfter(term)
+	c.settle()
+	c.requireUntouched(restored)
+}
+
 func TestEtcdAndEveryDataFolderWiped(t *testing.T) {
 	t.Parallel()
 	c := movedOn(t)

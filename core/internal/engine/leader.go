@@ -3,27 +3,18 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/ledger"
-	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/core/internal/registry"
 	"github.com/remuda/remuda/core/internal/supervisor"
 )
 
-const (
-	// statePatience is how long a new leader waits to learn whether the state knows groups that the ledger does not.
-	statePatience = 2 * time.Second
-	// selfStepDownGap spaces out the step-downs of a core that wants its own instance replaced.
-	selfStepDownGap = 30 * time.Second
-
-	lostReason = "the ledger was lost or replaced, since it has no record of groups that ran before; " +
-		"nothing is touched until `remuda ledger import` or `remuda apply`"
-)
+// selfStepDownGap spaces out the step-downs of a core that wants its own instance replaced.
+const selfStepDownGap = 30 * time.Second
 
 // service is the engine's side of leadership.
 type service struct {
@@ -53,13 +44,13 @@ func (s *service) Validate(_ context.Context, term leadership.Term) (err error) 
 	return err
 }
 
-// Start commits the groups that are new to the ledger, and sets the supervisors to work.
+// Start takes the ledger over, and sets the supervisors to work.
 func (s *service) Start(ctx context.Context, term leadership.Term) error {
 	e := s.engine
 	l := &leader{Engine: e, service: s, term: term, ledger: s.validated}
 	s.validated = nil
 	if e.watcher == nil && !l.ledger.HandedOff() {
-		if err := l.seed(ctx); err != nil {
+		if err := l.takeOver(ctx); err != nil {
 			return err
 		}
 	}
@@ -84,53 +75,6 @@ func (s *service) Stop() {
 	l.crew.Wait()
 	l.running.Wait()
 	l.Publisher.Close()
-}
-
-// seed commits the file's groups that the ledger has never known. It changes no other, so that a core
-// restarted with an old file undoes nothing.
-func (l *leader) seed(ctx context.Context) error {
-	var events []fleet.Event
-	// If the state knows a group that the ledger does not, the ledger is not the one that these files
-	// were last applied to, and it may have forgotten a destroy as well.
-	hold := sync.OnceValue(func() string {
-		ctx, cancel := context.WithTimeout(ctx, statePatience)
-		defer cancel()
-		_ = l.registry.WaitLoaded(ctx) // without the state, a provisional group still harms no instance
-		remembered := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
-			return l.ledger.Group(spec.Name) == nil && l.registry.HasGroup(spec.Name)
-		})
-		if remembered || len(l.unsupervised()) > 0 {
-			return lostReason
-		}
-		return ""
-	})
-	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
-		for _, spec := range l.parts.Groups {
-			if known := l.ledger.Group(spec.Name); known != nil {
-				l.compareWithFile(known, spec)
-				continue
-			}
-			group, err := plan.Seed(spec, hold(), time.Now())
-			if err != nil {
-				return nil, err
-			}
-			seeded = append(seeded, group)
-			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "create " + spec.Name + ", from the file of core " + l.parts.Name})
-		}
-		return seeded, nil
-	})
-	if err == nil {
-		l.record(events...)
-	}
-	return err
-}
-
-func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
-	if known.Life != fleet.Active {
-		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
-	} else if !plan.Matches(known, spec) {
-		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)
-	}
 }
 
 // unsupervised returns the status of groups that are known but that nothing may act on.

@@ -70,6 +70,14 @@ func Seed(spec fleet.Spec, hold string, now time.Time) (*fleet.Group, error) {
 	return g, nil
 }
 
+// Hold returns a group that may not act until a person applies it. Its generation goes on from the given
+// one, so that the same evidence does not hold it twice.
+func Hold(old *fleet.Group, generation int64, reason string) *fleet.Group {
+	g := *old
+	g.Generation, g.Provisional, g.Hold = generation+1, false, reason
+	return &g
+}
+
 // Resize returns an autoscaled group at another size. That is no person's change, so its generation stays.
 func Resize(old *fleet.Group, size int) *fleet.Group {
 	scale := old.Policy.Autoscale

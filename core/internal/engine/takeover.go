@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan"
+)
+
+const (
+	// statePatience is how long a new leader waits to learn whether the state knows more than the ledger.
+	statePatience = 2 * time.Second
+
+	lostReason = "the ledger was lost or replaced, since it has no record of groups that ran before; " +
+		"nothing is touched until `remuda ledger import` or `remuda apply`"
+	rewoundReason = "the ledger lacks changes that the cores have seen, as after a restore from a snapshot; " +
+		"nothing is touched until `remuda apply`, so check `remuda plan` first"
+)
+
+// takeOver weighs the ledger against the state and the core's files, before any supervisor acts on it.
+func (l *leader) takeOver(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, statePatience)
+	defer cancel()
+	_ = l.registry.WaitLoaded(ctx) // a state that is down must not stop the leader
+	if err := l.holdRewound(); err != nil {
+		return err
+	}
+	return l.seed()
+}
+
+// holdRewound stops each group that the state has seen at a later generation than the ledger's. Going
+// back to that ledger would destroy whatever has been added since.
+func (l *leader) holdRewound() error {
+	return l.ledger.Update(func() (held []*fleet.Group, _ error) {
+		for _, seen := range l.registry.Groups() {
+			if group, err := l.group(seen.Name); err == nil && seen.Generation > group.Generation {
+				held = append(held, plan.Hold(group, seen.Generation, rewoundReason))
+			}
+		}
+		return held, nil
+	})
+}
+
+// seed commits the file's groups that the ledger has never known. It changes no other, so that a core
+// restarted with an old file undoes nothing.
+func (l *leader) seed() error {
+	var events []fleet.Event
+	// If the state knows a group that the ledger does not, the ledger is not the one that these files
+	// were last applied to, and it may have forgotten a destroy as well.
+	hold := sync.OnceValue(func() string {
+		remembered := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
+			return l.ledger.Group(spec.Name) == nil && l.registry.HasGroup(spec.Name)
+		})
+		if remembered || len(l.unsupervised()) > 0 {
+			return lostReason
+		}
+		return ""
+	})
+	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
+		for _, spec := range l.parts.Groups {
+			if known := l.ledger.Group(spec.Name); known != nil {
+				l.compareWithFile(known, spec)
+				continue
+			}
+			group, err := plan.Seed(spec, hold(), time.Now())
+			if err != nil {
+				return nil, err
+			}
+			seeded = append(seeded, group)
+			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "create " + spec.Name + ", from the file of core " + l.parts.Name})
+		}
+		return seeded, nil
+	})
+	if err == nil {
+		l.record(events...)
+	}
+	return err
+}
+
+func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
+	if known.Life != fleet.Active {
+		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
+	} else if !plan.Matches(known, spec) {
+		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)
+	}
+}
