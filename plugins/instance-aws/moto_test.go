@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/internal/ec2fake"
+	"github.com/remuda/remuda/internal/testbin"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -107,10 +108,7 @@ var motoAddress = regexp.MustCompile(`Running on (http://127\.0\.0\.1:[0-9]+)`)
 // startMoto serves moto on a free loopback port until the test ends.
 func startMoto(t *testing.T) (endpoint string) {
 	program, err := exec.LookPath(cmp.Or(os.Getenv("MOTO_SERVER"), "moto_server"))
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip("put moto_server on PATH, or name it in MOTO_SERVER")
-	}
-	require.NoError(t, err)
+	testbin.SkipIfLacking(t, "moto_server, on PATH or named in MOTO_SERVER", err)
 
 	server := exec.CommandContext(t.Context(), program, "-H", "127.0.0.1", "-p", "0")
 	log, err := server.StderrPipe()

@@ -50,9 +50,9 @@ func TestAnArchiveBringsUpServers(t *testing.T) {
 }
 
 func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
-	if _, err := os.Stat(filepath.Join(testbin.Root(t), ".git")); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("this is not a git checkout")
-	}
+	testbin.Need(t, "git")
+	_, err := os.Stat(filepath.Join(testbin.Root(t), ".git"))
+	testbin.SkipIfLacking(t, "a git checkout", err)
 	clone, prefix, gobin := filepath.Join(t.TempDir(), "clone"), t.TempDir(), t.TempDir()
 	run(t, "", "git", "clone", "--quiet", "--depth=1", "file://"+testbin.Root(t), clone)
 	run(t, clone, "make", "install", "PREFIX="+prefix, localOnly)

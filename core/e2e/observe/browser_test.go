@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 // browser is one tab of a headless Chromium, driven by the DevTools protocol over a pair of pipes.
@@ -33,7 +34,7 @@ type params map[string]any
 
 func startBrowser(t *testing.T) *browser {
 	t.Helper()
-	need(t, "chromium")
+	testbin.Need(t, "chromium")
 	theirCommands, commands, err := os.Pipe()
 	require.NoError(t, err)
 	defer theirCommands.Close()

@@ -151,7 +151,7 @@ func TestTheDashboardAsksForATokenAndOutlivesItsCore(t *testing.T) {
 
 func TestTheDashboardIsStaleWithoutALeader(t *testing.T) {
 	t.Parallel()
-	need(t, "chromium")
+	testbin.Need(t, "chromium")
 	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
 	etcd := etcdtest.Start(t)
 	_, core := startMock(t, "", mockGroup("web", "size = 2"), fmt.Sprintf(`

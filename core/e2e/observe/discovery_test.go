@@ -57,7 +57,7 @@ func awaitDig(t *testing.T, lab *harness.Lab, core *harness.Core, lines int, que
 
 func TestToolsFindTheExampleAndLoseAKilledInstance(t *testing.T) {
 	t.Parallel()
-	need(t, "dig", "prometheus", "ansible-inventory")
+	testbin.Need(t, "dig", "prometheus", "ansible-inventory")
 	lab := harness.New(t)
 	lab.Write("main.hcl", example(t, "hcl/discovery/main.hcl"))
 	// Only an instance can say which process it is.
@@ -96,7 +96,7 @@ func TestToolsFindTheExampleAndLoseAKilledInstance(t *testing.T) {
 
 func TestAMemberResolvesBeforeItIsHealthy(t *testing.T) {
 	t.Parallel()
-	need(t, "dig")
+	testbin.Need(t, "dig")
 	lab, core := startMock(t, "", mockGroup("DB", `
 		members = ["db-0.eu", "db-1.eu", "db-2.us"]
 		health {
@@ -113,7 +113,7 @@ func TestAMemberResolvesBeforeItIsHealthy(t *testing.T) {
 
 func TestDigFallsBackToTCPForALargeGroup(t *testing.T) {
 	t.Parallel()
-	need(t, "dig")
+	testbin.Need(t, "dig")
 	lab, core := startMock(t, "", mockGroup("web", "size = 300"))
 	addresses := lo.Map(core.AwaitSteady("web").Instances, func(i fleet.InstanceStatus, _ int) string { return i.Address })
 	assert.ElementsMatch(t, addresses, awaitDig(t, lab, core, 300, "web.demo.remuda"))
@@ -122,7 +122,7 @@ func TestDigFallsBackToTCPForALargeGroup(t *testing.T) {
 
 func TestNamesKeepTheirAnswersWhileANewLeaderProbes(t *testing.T) {
 	t.Parallel()
-	need(t, "dig")
+	testbin.Need(t, "dig")
 	lab, core := startMock(t, "", mockGroup("web", `
 		size = 2
 		health {
@@ -158,7 +158,7 @@ func TestABusyDNSPortStopsTheStart(t *testing.T) {
 
 func TestAFollowerAnswersTheSameWhileEtcdIsDown(t *testing.T) {
 	t.Parallel()
-	need(t, "dig", "ansible-inventory")
+	testbin.Need(t, "dig", "ansible-inventory")
 	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
 	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
 	etcd, lab := etcdtest.Start(t), harness.New(t)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 func TestMetricsAgreeWithTheProvidersRecord(t *testing.T) {
@@ -38,7 +39,7 @@ func TestMetricsAgreeWithTheProvidersRecord(t *testing.T) {
 
 func TestPromtoolAcceptsTheExamplesAndTheMetrics(t *testing.T) {
 	t.Parallel()
-	need(t, "promtool")
+	testbin.Need(t, "promtool")
 	lab, core := startMock(t, "", mockGroup("web", "size = 1"))
 	core.AwaitSteady("web")
 	scraped := get(t, core, "/metrics")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 const legacyBlock = `
@@ -36,7 +37,7 @@ func awaitNodes(t *testing.T, core *harness.Core, want ...string) (nodes []fleet
 
 func TestARegistryBlockFollowsItsProvider(t *testing.T) {
 	t.Parallel()
-	need(t, "dig")
+	testbin.Need(t, "dig")
 	lab, core := startMock(t, "fail_rate = 0", legacyBlock)
 	cloud := lab.Cloud("cloud")
 	cloud.AwaitLists(1)
@@ -73,7 +74,7 @@ func TestARegistryBlockFollowsItsProvider(t *testing.T) {
 
 func TestANameCannotAddALine(t *testing.T) {
 	t.Parallel()
-	need(t, "dig", "ansible-inventory")
+	testbin.Need(t, "dig", "ansible-inventory")
 	lab, core := startMock(t, "", legacyBlock)
 	lab.Cloud("cloud").AwaitLists(1)
 	const name = "old-a\n127.9.9.9 bank.example\n[all:vars]"

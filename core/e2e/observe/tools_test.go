@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,17 +21,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-// need skips the test if a program is missing, except in CI.
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			require.NotEqual(t, "true", os.Getenv("CI"), "install %s", program)
-			t.Skipf("%s is not installed", program)
-		}
-	}
-}
 
 func example(t *testing.T, name string) string {
 	t.Helper()

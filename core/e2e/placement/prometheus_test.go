@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"sync"
 	"testing"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 // prometheus is a real server that reads a lab's prometheus.yml.
@@ -24,10 +24,7 @@ type prometheus struct{ program, address string }
 func findPrometheus(t *testing.T) prometheus {
 	t.Helper()
 	program, err := exec.LookPath("prometheus")
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip("prometheus is not installed")
-	}
-	require.NoError(t, err)
+	testbin.SkipIfLacking(t, "prometheus", err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())

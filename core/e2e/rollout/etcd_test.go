@@ -28,6 +28,7 @@ type etcdSite struct {
 
 func startEtcd(t *testing.T, args ...string) *etcdSite {
 	t.Helper()
+	testbin.Need(t, "curl")
 	testbin.Etcd(t)
 	s := &etcdSite{t: t, lab: example(t, "etcd"), etcdCluster: freeEtcdPorts(t)}
 	s.lab.Env = []string{"REMUDA_VAR_base_port=" + strconv.Itoa(s.basePort)}

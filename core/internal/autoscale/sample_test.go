@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 func TestPrometheus(t *testing.T) {
@@ -70,9 +71,7 @@ func TestPrometheus(t *testing.T) {
 }
 
 func TestARealPrometheus(t *testing.T) {
-	if _, err := exec.LookPath("prometheus"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("prometheus is not on PATH")
-	}
+	testbin.Need(t, "prometheus")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	address := listener.Addr().String()

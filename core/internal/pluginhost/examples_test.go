@@ -21,10 +21,7 @@ import (
 
 // The example's messages were generated from the first protocol, so it also stands for an old plugin.
 func TestPythonExample(t *testing.T) {
-	if err := exec.Command("/usr/bin/python3", "-c", "import grpc, google.protobuf").Run(); err != nil {
-		require.NotEqual(t, "true", os.Getenv("CI"), "install python3-grpcio and python3-protobuf")
-		t.Skip("needs python3-grpcio and python3-protobuf")
-	}
+	testbin.SkipIfLacking(t, "python3-grpcio and python3-protobuf", exec.Command("/usr/bin/python3", "-c", "import grpc, google.protobuf").Run())
 	b := newBench(t)
 	b.Dirs = []string{filepath.Join(testbin.Root(t), "examples", "plugins", "python")}
 	inFile := func(file string) Config {

@@ -1,4 +1,5 @@
 # A real etcd cluster on this machine. Each member keeps its ports and its data when it is replaced.
+# Its hooks need curl.
 #
 #   make local bin/etcd
 #   bin/remuda run examples/hcl/etcd

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testbin"
 )
 
 var nodes = []fleet.Node{
@@ -40,9 +41,7 @@ func TestNoTwoNodesShareAName(t *testing.T) {
 }
 
 func TestAnsibleReadsTheInventory(t *testing.T) {
-	if _, err := exec.LookPath("ansible-inventory"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("ansible-inventory is not installed")
-	}
+	testbin.Need(t, "ansible-inventory")
 	file := filepath.Join(t.TempDir(), "inventory.ini")
 	require.NoError(t, os.WriteFile(file, Ansible(nodes).Text, 0o600))
 	var warnings strings.Builder
