@@ -40,11 +40,11 @@ func (p *provider) choosePort(r *record, fixed int) (int, error) {
 	for _, port := range p.store.Ports {
 		taken[port] = true
 	}
-	// A random start makes it unlikely that providers with different folders choose alike.
+	// Where ports cannot be claimed, a random start makes it unlikely that providers with different folders choose alike.
 	start := rand.N(portCount)
 	for i := range portCount {
 		port := firstPort + (start+i)%portCount
-		if taken[port] {
+		if taken[port] || !claimPort(port) {
 			continue
 		}
 		if err := tryPort(r.Address, port); sdk.ClassOf(err) != sdk.Busy {

@@ -123,15 +123,12 @@ func TestPorts(t *testing.T) {
 	launch.Template.Port = holder.Port
 	r.refuses(launch, sdk.Busy, holder.ID)
 
-	// Members that are down hold all other ports.
+	// A port that is neither bound nor claimed is still its instance's.
 	require.NoError(t, r.transact(t.Context(), func() error {
-		for port := firstPort; port < firstPort+portCount; port++ {
-			if port != holder.Port {
-				r.store.Ports[strconv.Itoa(port)] = port
-			}
-		}
+		r.store.Records[0].Port = firstPort
 		return nil
 	}))
+	r.reserveAllPortsBut(firstPort)
 	r.refuses(scaler("c", 1, "true"), sdk.NoCapacity, "no port")
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,18 @@ func (r rig) refuses(launch instance.Launch[Template], class sdk.Class, words st
 	require.ErrorContains(r.t, err, words)
 	require.Equal(r.t, class, sdk.ClassOf(err))
 	require.Empty(r.t, started)
+}
+
+// reserveAllPortsBut gives every other port to a member that is down.
+func (r rig) reserveAllPortsBut(spared int) {
+	require.NoError(r.t, r.transact(r.t.Context(), func() error {
+		for port := firstPort; port < firstPort+portCount; port++ {
+			if port != spared {
+				r.store.Ports[strconv.Itoa(port)] = port
+			}
+		}
+		return nil
+	}))
 }
 
 func (r rig) list(ids ...string) []instance.Instance {
