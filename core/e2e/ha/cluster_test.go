@@ -4,12 +4,8 @@ package ha_test
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -93,7 +89,7 @@ func newCluster(t testing.TB, lease time.Duration, groups string, mockSettings .
 	c := &cluster{t: t, lab: lab, cloud: lab.Cloud("cloud"), etcd: server, links: map[*harness.Core]*etcdtest.Proxy{}}
 	var seeds []string
 	for _, name := range []string{"a", "b", "c"} {
-		link, gossip := server.Proxy(), "127.0.0.1:"+strconv.Itoa(freePorts(t, 1))
+		link, gossip := server.Proxy(), harness.FreeAddress(t)
 		core := lab.Core(name)
 		core.Env = []string{"REMUDA_VAR_etcd=" + link.Endpoint, "REMUDA_VAR_gossip=" + gossip}
 		c.cores, c.links[core], seeds = append(c.cores, core), link, append(seeds, gossip)
@@ -108,33 +104,6 @@ func buildPlugins(t testing.TB) {
 	t.Helper()
 	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
 	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
-}
-
-// Ports that must be known in advance come from below the system's own range, where no outgoing
-// connection takes one while its core is down.
-var portsTaken atomic.Int64
-
-func init() { portsTaken.Store(rand.Int64N(portCount)) }
-
-const firstPort, portCount = 10000, 9000
-
-// freePorts returns the first of a run of free ports.
-func freePorts(t testing.TB, count int) int {
-	t.Helper()
-	for range 100 {
-		first, free := firstPort+int(portsTaken.Add(int64(count))-int64(count))%portCount, 0
-		for port := first; port < first+count; port++ {
-			if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
-				require.NoError(t, listener.Close())
-				free++
-			}
-		}
-		if free == count {
-			return first
-		}
-	}
-	require.FailNow(t, "found no free ports")
-	return 0
 }
 
 // start runs every core, and waits until each knows the others and has seen every group steady.

@@ -22,7 +22,7 @@ func TestDemo(t *testing.T) {
 	buildPlugins(t)
 	lab, root := harness.New(t), testbin.Root(t)
 	demo := lab.Spawn(harness.Command{Program: filepath.Join(root, "scripts", "demo-ha.sh"), Env: []string{
-		"DEMO_BIN=" + filepath.Dir(testbin.Etcd(t)), "DEMO_PORT=" + strconv.Itoa(freePorts(t, 8)), "REMUDA_DATA_DIR=" + lab.Path("demo"),
+		"DEMO_BIN=" + filepath.Dir(testbin.Etcd(t)), "DEMO_PORT=" + strconv.Itoa(harness.FreePorts(t, 8)), "REMUDA_DATA_DIR=" + lab.Path("demo"),
 	}})
 	harness.Eventually(t, "the demo to start", func() bool {
 		require.False(t, demo.Exited(), demo.Stderr())

@@ -2,7 +2,6 @@ package install
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,23 +18,8 @@ import (
 func demo(t *testing.T, lab *harness.Lab) *harness.Process {
 	return lab.Spawn(harness.Command{Program: filepath.Join(testbin.Root(t), "scripts", "demo.sh"), Env: []string{
 		"DEMO_BIN=" + filepath.Dir(testbin.Build(t, "core/cmd/remuda")), "DEMO_LISTEN=127.0.0.1:0",
-		"REMUDA_DATA_DIR=" + lab.Path(".remuda"), fmt.Sprintf("REMUDA_VAR_base_port=%d", threeFreePorts(t)),
+		"REMUDA_DATA_DIR=" + lab.Path(".remuda"), fmt.Sprintf("REMUDA_VAR_base_port=%d", harness.FreePorts(t, 3)),
 	}})
-}
-
-// threeFreePorts looks below the range that the system hands out, so that nothing takes them meanwhile.
-func threeFreePorts(t *testing.T) int {
-	free := func(port int) bool {
-		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
-		return err == nil && listener.Close() == nil
-	}
-	for base := 17100; base < 17400; base += 3 {
-		if free(base) && free(base+1) && free(base+2) {
-			return base
-		}
-	}
-	t.Fatal("no three ports in a row are free")
-	return 0
 }
 
 func TestTheDemoServesAndCleansUpOnInterrupt(t *testing.T) {

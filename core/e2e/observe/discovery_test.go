@@ -163,7 +163,7 @@ func TestAFollowerAnswersTheSameWhileEtcdIsDown(t *testing.T) {
 	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
 	etcd, lab := etcdtest.Start(t), harness.New(t)
 	lab.Write("main.hcl", fmt.Sprintf(mockCluster, "")+mockGroup("web", "size = 4")+mockGroup("db", `members = ["db-0", "db-1", "db-2"]`))
-	seed := freeAddress(t)
+	seed := harness.FreeAddress(t)
 	lab.Write("cores.hcl", fmt.Sprintf(`
 		variable "gossip" {}
 		elector "etcd" {
@@ -178,7 +178,7 @@ func TestAFollowerAnswersTheSameWhileEtcdIsDown(t *testing.T) {
 	leader := lab.Start("a", "--var", "gossip="+seed)
 	leader.AwaitSteady("db")
 	killed := leader.AwaitSteady("web").Instances[0]
-	follower := lab.Start("b", "--var", "gossip="+freeAddress(t))
+	follower := lab.Start("b", "--var", "gossip="+harness.FreeAddress(t))
 	awaitDig(t, lab, follower, 4, "web.demo.remuda")
 
 	leader.Must("pause", "web")

@@ -4,7 +4,6 @@ package observe_test
 import (
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -27,14 +26,6 @@ func example(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join(testbin.Root(t), "examples", name))
 	require.NoError(t, err)
 	return string(text)
-}
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // logged waits for a program to log a match of the pattern, and returns its first group.
@@ -116,7 +107,7 @@ func startPrometheus(t *testing.T, lab *harness.Lab, core *harness.Core) prometh
 	lab.Write("prometheus.yml", example(t, "prometheus/prometheus.yml"))
 	lab.Edit("prometheus.yml", "127.0.0.1:7460", strings.TrimPrefix(core.Endpoint.Address, "http://"))
 	lab.Edit("prometheus.yml", "15s", "1s")
-	address := freeAddress(t)
+	address := harness.FreeAddress(t)
 	server := lab.Spawn(harness.Command{Program: "prometheus", Args: []string{
 		"--config.file=prometheus.yml", "--storage.tsdb.path=" + lab.Path("tsdb"), "--web.listen-address=" + address,
 	}})

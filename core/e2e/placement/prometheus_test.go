@@ -3,7 +3,6 @@ package placement_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -25,10 +24,7 @@ func findPrometheus(t *testing.T) prometheus {
 	t.Helper()
 	program, err := exec.LookPath("prometheus")
 	testbin.SkipIfLacking(t, "prometheus", err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return prometheus{program: program, address: listener.Addr().String()}
+	return prometheus{program: program, address: harness.FreeAddress(t)}
 }
 
 func (p prometheus) start(lab *harness.Lab) *harness.Process {

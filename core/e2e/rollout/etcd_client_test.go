@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
-	"strconv"
 	"syscall"
-	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/remuda/remuda/core/e2e/harness"
 )
 
 // etcdCluster reaches the example's members through etcd's JSON gateway, knowing nothing of Remuda.
@@ -26,28 +23,7 @@ const (
 	etcdMaxMembers = 5
 )
 
-// freeEtcdPorts looks below the ports that the process provider and the kernel hand out.
-func freeEtcdPorts(t *testing.T) etcdCluster {
-	t.Helper()
-	for range 100 {
-		base, free := 13000+rand.IntN(6000), true
-		for port := base; free && port < base+2*etcdMaxMembers; port++ {
-			listener, err := net.Listen("tcp", loopback(port))
-			if free = err == nil; free {
-				require.NoError(t, listener.Close())
-			}
-		}
-		if free {
-			return etcdCluster{basePort: base}
-		}
-	}
-	t.Fatal("found no run of free ports")
-	return etcdCluster{}
-}
-
-func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
-
-func (c etcdCluster) address(member int) string { return loopback(c.basePort + 2*member) }
+func (c etcdCluster) address(member int) string { return harness.Loopback(c.basePort + 2*member) }
 
 // call decodes a member's answer into reply.
 func (c etcdCluster) call(ctx context.Context, member int, method string, request etcdRequest, reply *etcdReply) error {

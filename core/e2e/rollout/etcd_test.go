@@ -30,7 +30,7 @@ func startEtcd(t *testing.T, args ...string) *etcdSite {
 	t.Helper()
 	testbin.Need(t, "curl")
 	testbin.Etcd(t)
-	s := &etcdSite{t: t, lab: example(t, "etcd"), etcdCluster: freeEtcdPorts(t)}
+	s := &etcdSite{t: t, lab: example(t, "etcd"), etcdCluster: etcdCluster{basePort: harness.FreePorts(t, 2*etcdMaxMembers)}}
 	s.lab.Env = []string{"REMUDA_VAR_base_port=" + strconv.Itoa(s.basePort)}
 	s.core = s.lab.Start("a", args...)
 	s.core.Must("wait", "etcd")
@@ -213,7 +213,7 @@ func TestEtcdStartsLargerAndTakesBackARetiredMember(t *testing.T) {
 	}{{"add", "join", 4}, {"promote", "join", 4}, {"remove", "retire", 5}} {
 		s.lab.Spawn(harness.Command{
 			Program: s.lab.Path("member.sh"),
-			Args:    []string{repeat.action, "http://" + loopback(s.basePort+2*repeat.member+1), "http://" + s.address(0)},
+			Args:    []string{repeat.action, "http://" + harness.Loopback(s.basePort+2*repeat.member+1), "http://" + s.address(0)},
 			Env:     []string{"REMUDA_REASON=" + repeat.reason, fmt.Sprint("REMUDA_MEMBER=etcd-", repeat.member)},
 		}).Must()
 	}
