@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/samber/lo/parallel"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -15,8 +16,8 @@ type Options struct {
 	Group string
 	// Policy has passed fleet.Spec.Validate.
 	Policy fleet.Autoscale
-	// Dir is where commands run.
-	Dir string
+	// Commands runs the metrics that are commands.
+	Commands command.Runner
 	// Current returns the group's desired size and its healthy instances. Without ok, as before the
 	// first observation or while the group is paused, nothing is decided.
 	Current func() (size, healthy int, ok bool)
@@ -29,7 +30,7 @@ type Options struct {
 // It starts with no history, so a failover or a new policy never shortens the wait before a scale-in.
 func Run(ctx context.Context, options Options) {
 	run(ctx, options, func(ctx context.Context, metric fleet.Metric) (float64, error) {
-		return sample(ctx, metric, options.Group, options.Dir)
+		return sample(ctx, metric, options.Group, options.Commands)
 	})
 }
 

@@ -24,17 +24,17 @@ const (
 	maxQuoted = 200
 )
 
-func sample(ctx context.Context, metric fleet.Metric, group, dir string) (float64, error) {
+func sample(ctx context.Context, metric fleet.Metric, group string, run command.Runner) (float64, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, sampleTimeout, fmt.Errorf("timed out after %s", sampleTimeout))
 	defer cancel()
 	if metric.Prometheus != "" {
 		return samplePrometheus(ctx, metric.Prometheus, metric.Query)
 	}
-	return sampleCommand(ctx, command.Command{Argv: metric.Command, Dir: dir, Env: []string{"REMUDA_GROUP=" + group}})
+	return sampleCommand(ctx, run, command.Command{Argv: metric.Command, Env: []string{"REMUDA_GROUP=" + group}})
 }
 
-func sampleCommand(ctx context.Context, program command.Command) (float64, error) {
-	output, err := command.Run(ctx, program)
+func sampleCommand(ctx context.Context, run command.Runner, program command.Command) (float64, error) {
+	output, err := run(ctx, program)
 	if err != nil {
 		return 0, fmt.Errorf("%w%s", err, quoted(output.Combined))
 	}

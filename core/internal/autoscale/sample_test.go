@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/internal/testbin"
 )
@@ -58,7 +59,7 @@ func TestPrometheus(t *testing.T) {
 			_, _ = io.WriteString(w, test.reply)
 		}))
 		address := strings.Replace(server.URL, "://", "://secret-user:secret-password@", 1) + "/prefix/?key=secret-key"
-		value, err := sample(t.Context(), fleet.Metric{Prometheus: address, Query: query}, "web", "")
+		value, err := sample(t.Context(), fleet.Metric{Prometheus: address, Query: query}, "web", nil)
 		server.Close()
 		if test.wantErr == "" {
 			require.NoError(t, err)
@@ -82,7 +83,7 @@ func TestARealPrometheus(t *testing.T) {
 	t.Cleanup(func() { _ = server.Wait() })
 
 	ask := func(query string) (float64, error) {
-		return sample(t.Context(), fleet.Metric{Prometheus: "http://" + address, Query: query}, "web", "")
+		return sample(t.Context(), fleet.Metric{Prometheus: "http://" + address, Query: query}, "web", nil)
 	}
 	require.Eventually(t, func() bool { _, err := ask("1"); return err == nil }, 2*time.Minute, 50*time.Millisecond)
 	for query, want := range map[string]string{
@@ -106,7 +107,7 @@ func TestCommand(t *testing.T) {
 		`true`:                                "must print one number",
 		`echo 12.5; echo broken >&2; exit 3`:  "exit status 3",
 	} {
-		value, err := sample(t.Context(), fleet.Metric{Command: []string{"sh", "-c", script}}, "web", t.TempDir())
+		value, err := sample(t.Context(), fleet.Metric{Command: []string{"sh", "-c", script}}, "web", command.In(t.TempDir()))
 		if wantErr != "" {
 			assert.ErrorContains(t, err, wantErr)
 		} else if assert.NoError(t, err) {
@@ -124,7 +125,7 @@ func TestRunSamplesARealCommandInTheConfigurationsFolder(t *testing.T) {
 	defer cancel()
 	var got Decision
 	Run(ctx, Options{
-		Group: "web", Policy: policy(metric), Dir: dir,
+		Group: "web", Policy: policy(metric), Commands: command.In(dir),
 		Current: func() (int, int, bool) { return 1, 1, true },
 		Decided: func(decision Decision) { got = decision; cancel() },
 	})

@@ -36,6 +36,17 @@ type Output struct {
 	Stdout   string
 }
 
+// Runner is what runs hooks and metric commands, so that a simulation can stand in for real processes.
+type Runner func(context.Context, Command) (Output, error)
+
+// In returns a Runner that runs real programs from a folder.
+func In(dir string) Runner {
+	return func(ctx context.Context, c Command) (Output, error) {
+		c.Dir = dir
+		return Run(ctx, c)
+	}
+}
+
 // Run runs the command to its end, and returns its output even beside an error. When the timeout
 // passes or ctx ends, it kills the program's whole process group. Errors name the program but never
 // its arguments, which may be secret.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
@@ -42,8 +43,9 @@ type Parts struct {
 	Elector   elector.Provider
 	State     state.Provider
 	Plugins   []func() fleet.PluginStatus
-	// Prober may be nil for the usual one.
-	Prober *health.Prober
+	// Prober and Commands may be nil for the usual ones, which use the network and real processes.
+	Prober   *health.Prober
+	Commands command.Runner
 	// Closers are closed in reverse when the engine is.
 	Closers []io.Closer
 }
@@ -66,6 +68,9 @@ type Engine struct {
 func Assemble(parts Parts) *Engine {
 	if parts.Prober == nil {
 		parts.Prober = health.NewProber(parts.Wiring.Dir)
+	}
+	if parts.Commands == nil {
+		parts.Commands = command.In(parts.Wiring.Dir)
 	}
 	e := &Engine{parts: parts, log: parts.Log, fatal: make(chan error, 1)}
 	e.election = leadership.New(parts.Elector, elector.Candidate{Name: parts.Name, Address: parts.Address}, &service{engine: e}, parts.Log)

@@ -56,7 +56,7 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 	}
 	l.Publisher = e.registry.Lead(ctx)
 	l.crew = supervisor.Start(supervisor.Config{
-		Cluster: e.parts.Wiring.Cluster, Dir: e.parts.Wiring.Dir, Self: e.parts.Self,
+		Cluster: e.parts.Wiring.Cluster, Commands: e.parts.Commands, Self: e.parts.Self,
 		Term: term, Ledger: l.ledger, Sources: e.parts.Sources, Prober: e.parts.Prober, Reporter: reporter{l}, Log: e.log,
 	})
 	l.publishUnsupervised()

@@ -62,18 +62,16 @@ type Result struct {
 	Err    error
 }
 
-// Run runs the hooks of one point in order, from dir, and returns a result for each that it ran.
+// Run runs the hooks of one point in order, and returns a result for each that it ran.
 // It stops with an error at the first failure of a hook without Continue. A hook that fails because
 // ctx ended has not had its turn, so that is an error with Continue too.
-func Run(ctx context.Context, dir string, hooks []fleet.Hook, point fleet.HookPoint, subject Subject) ([]Result, error) {
+func Run(ctx context.Context, run command.Runner, hooks []fleet.Hook, point fleet.HookPoint, subject Subject) ([]Result, error) {
 	var results []Result
 	for _, hook := range hooks {
 		if hook.Point != point {
 			continue
 		}
-		output, err := command.Run(ctx, command.Command{
-			Argv: hook.Command, Dir: dir, Env: subject.Environ(), Timeout: hook.Timeout.Std(),
-		})
+		output, err := run(ctx, command.Command{Argv: hook.Command, Env: subject.Environ(), Timeout: hook.Timeout.Std()})
 		result := Result{Output: output.Combined, Err: err}
 		if len(hook.Command) > 0 {
 			result.Command = hook.Command[0]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -17,7 +18,7 @@ func hook(script string, keepGoing bool) fleet.Hook {
 func TestHooksRunInOrderUntilOneHalts(t *testing.T) {
 	slow := hook("sleep 600", true)
 	slow.Timeout = fleet.Duration(time.Millisecond)
-	results, err := Run(t.Context(), t.TempDir(), []fleet.Hook{
+	results, err := Run(t.Context(), command.In(t.TempDir()), []fleet.Hook{
 		{Point: fleet.AfterDestroy, Command: []string{"false"}},
 		hook("echo one >note", false),
 		slow,
@@ -35,7 +36,7 @@ func TestHooksRunInOrderUntilOneHalts(t *testing.T) {
 func TestCancellationIsNoPermissionToContinue(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := Run(ctx, t.TempDir(), []fleet.Hook{hook("true", true)}, fleet.BeforeDestroy, Subject{})
+	_, err := Run(ctx, command.In(t.TempDir()), []fleet.Hook{hook("true", true)}, fleet.BeforeDestroy, Subject{})
 	require.ErrorIs(t, err, context.Canceled)
 }
 
@@ -49,7 +50,7 @@ func TestHooksAreToldTheirSubject(t *testing.T) {
 			Peers: []Peer{{Member: "b", ID: "p-2", Address: "127.0.0.1", Port: 7101, Health: "healthy"}},
 		},
 	} {
-		results, err := Run(t.Context(), t.TempDir(), show, fleet.BeforeDestroy, subject)
+		results, err := Run(t.Context(), command.In(t.TempDir()), show, fleet.BeforeDestroy, subject)
 		require.NoError(t, err)
 		require.Equal(t, want, results[0].Output)
 	}

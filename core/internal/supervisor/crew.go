@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/inventory"
@@ -30,8 +31,8 @@ type Reporter interface {
 // Config is what one term's supervisors share.
 type Config struct {
 	Cluster string
-	// Dir is where hooks and metric commands run.
-	Dir string
+	// Commands runs hooks and metric commands.
+	Commands command.Runner
 	// Self is the ID of the instance that this core runs on, if any.
 	Self     string
 	Term     ledger.Term

@@ -29,7 +29,7 @@ func (t *tasks) runHooks(ctx context.Context, task plan.Task, peers func() []fle
 			}
 		}
 	}
-	results, err := hooks.Run(ctx, t.crew.Dir, task.Hooks, fleet.HookPoint(task.Step), subject)
+	results, err := hooks.Run(ctx, t.crew.Commands, task.Hooks, fleet.HookPoint(task.Step), subject)
 	for _, result := range results {
 		event := fleet.Event{
 			Time: time.Now(), Level: fleet.Info, Type: "hook", Group: t.name, Instance: of.ID, Output: scrubber.Scrub(result.Output),

@@ -41,7 +41,7 @@ func (z *sizer) follow(group *fleet.Group, scrubber *fleet.Scrubber) {
 	ctx, z.halt = context.WithCancel(z.ctx)
 	z.running.Go(func() {
 		autoscale.Run(ctx, autoscale.Options{
-			Group: z.name, Policy: *policy, Dir: z.crew.Dir, Current: z.current,
+			Group: z.name, Policy: *policy, Commands: z.crew.Commands, Current: z.current,
 			Decided: func(decision autoscale.Decision) { z.decided(policy, decision, scrubber) },
 		})
 	})
