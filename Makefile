@@ -10,7 +10,7 @@ HA       := ./plugins/elector-etcd/cmd/... ./plugins/state-gossip/cmd/...
 CLOUD    := ./plugins/instance-aws/cmd/... ./plugins/instance-gce/cmd/...
 PROGRAMS ?= $(LOCAL) $(HA) $(CLOUD)
 
-BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/version.release=$(VERSION)"
+BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli.release=$(VERSION)"
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 

@@ -14,7 +14,7 @@ for platform in $platforms; do
 	echo "building $name"
 	mkdir -p "$stage/bin"
 	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -o "$stage/bin/" \
-		-ldflags "-s -w -X $(go list -m)/core/internal/version.release=$version" "$@"
+		-ldflags "-s -w -X $(go list -m)/core/internal/cli.release=$version" "$@"
 	cp -R README.md docs packaging/remuda.service "$stage/"
 	tar -C "$dist" -czf "$stage.tar.gz" "$name"
 	rm -r "$stage"

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 const module = "github.com/remuda/remuda/"
@@ -110,7 +110,7 @@ func TestEachRuleObjects(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"plugins/instance-mock", "core/internal/fleet"},
 		{"plugins/instance-mock", "plugins/instance-process"},
-		{"sdk/instance", "internal/testbin"},
+		{"sdk/instance", "internal/testkit/testbin"},
 		{"sdk/schema", "github.com/zclconf/go-cty/cty"},
 		{"core/internal/engine", "plugins/instance-mock"},
 		{"core/internal/engine", "github.com/aws/aws-sdk-go-v2/aws"},

@@ -13,7 +13,7 @@ import (
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 
-	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
 	"github.com/remuda/remuda/sdk/elector"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
 	"github.com/remuda/remuda/sdk/elector"
 )
 

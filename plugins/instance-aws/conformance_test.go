@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda/remuda/internal/ec2fake"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk/conformance"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/remuda/remuda/internal/ec2fake"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/ec2fake"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 )
 
 func manual(t *testing.T) string {

@@ -18,9 +18,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/ec2fake"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/ec2fake"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 )
 
 // TestRealAccount launches and terminates one instance with the user's own credentials.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk/conformance"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )

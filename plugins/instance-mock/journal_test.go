@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )

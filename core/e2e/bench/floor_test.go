@@ -13,7 +13,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/pluginhost"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )

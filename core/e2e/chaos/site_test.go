@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/etcdtest"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 const lease = 4 * time.Second

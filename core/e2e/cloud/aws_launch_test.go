@@ -11,7 +11,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/ec2fake"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 )
 
 func TestAWSThousandInstancesTakeTenCalls(t *testing.T) {

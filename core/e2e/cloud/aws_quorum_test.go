@@ -13,7 +13,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/ec2fake"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/ec2fake"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
+	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

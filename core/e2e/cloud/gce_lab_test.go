@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/gcefake"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/gcefake"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 )
 
 func gceDisksByAddress(vms []gcefake.VM) map[string][]string {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/gcefake"
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 )
 
 func gceScaler(size int, template, blocks string) string {

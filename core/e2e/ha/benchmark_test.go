@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
 )
 
 const benchmarkLease = 3 * time.Second

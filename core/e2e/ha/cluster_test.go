@@ -13,8 +13,8 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/etcdtest"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 // The tests mostly wait, but each runs thirteen processes, and too many of those starve a leader of its lease.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
 )
 
 func TestFollowerForwardsEveryCommand(t *testing.T) {

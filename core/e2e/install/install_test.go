@@ -18,7 +18,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 // localOnly spares the tests a second build of the cloud SDKs.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 // browser is one tab of a headless Chromium, driven by the DevTools protocol over a pair of pipes.

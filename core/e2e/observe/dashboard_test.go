@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/etcdtest"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 func openDashboard(t *testing.T, core *harness.Core) *browser {

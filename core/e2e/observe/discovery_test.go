@@ -15,8 +15,8 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/etcdtest"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 // mockCluster is the wiring of most tests. Its one verb takes further settings for the provider.

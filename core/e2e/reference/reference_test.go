@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 var update = flag.Bool("update", false, "rewrite the field tables in docs/")

@@ -19,7 +19,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 func TestPrometheus(t *testing.T) {

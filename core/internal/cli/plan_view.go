@@ -11,7 +11,7 @@ import (
 // namesShown is how many IDs or names a line of a plan lists. JSON has them all.
 const namesShown = 8
 
-var actionMarks = map[fleet.Action]display.Text{
+var actionSymbols = map[fleet.Action]display.Text{
 	fleet.ActionCreate:  display.Green.Of("+"),
 	fleet.ActionAdopt:   display.Cyan.Of("<"),
 	fleet.ActionUpdate:  display.Yellow.Of("~"),
@@ -47,7 +47,7 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 	if group.Action == fleet.ActionNone {
 		action = "unchanged"
 	}
-	p.Line("%s %s (%s): %s", actionMarks[group.Action], display.Bold.Of(group.Name), group.Kind, action)
+	p.Line("%s %s (%s): %s", actionSymbols[group.Action], display.Bold.Of(group.Name), group.Kind, action)
 	if group.SizeReason != "" {
 		p.Line("    size %d: %s", group.Size, group.SizeReason)
 	}
@@ -58,7 +58,7 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 		p.Line("")
 	}
 	for _, change := range group.Instances {
-		p.Line("    %s %s", actionMarks[change.Action], describeChange(change, group.Kind))
+		p.Line("    %s %s", actionSymbols[change.Action], describeChange(change, group.Kind))
 	}
 	for _, warning := range group.Warnings {
 		p.Paragraph(display.Yellow.Of("    Warning: "), warning)
@@ -92,11 +92,11 @@ func drawDifference(p *display.Printer, difference fleet.Difference) {
 	before, after := display.Red.Of(difference.Old), display.Green.Of(difference.New)
 	switch {
 	case difference.Old == "":
-		p.Line("    %s %s = %s%s", actionMarks[fleet.ActionCreate], difference.Path, after, scope)
+		p.Line("    %s %s = %s%s", actionSymbols[fleet.ActionCreate], difference.Path, after, scope)
 	case difference.New == "":
-		p.Line("    %s %s = %s%s", actionMarks[fleet.ActionDestroy], difference.Path, before, scope)
+		p.Line("    %s %s = %s%s", actionSymbols[fleet.ActionDestroy], difference.Path, before, scope)
 	default:
-		p.Line("    %s %s = %s -> %s%s", actionMarks[fleet.ActionUpdate], difference.Path, before, after, scope)
+		p.Line("    %s %s = %s -> %s%s", actionSymbols[fleet.ActionUpdate], difference.Path, before, after, scope)
 	}
 }
 

@@ -5,11 +5,10 @@ import (
 
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/cli/scaffold"
-	"github.com/remuda/remuda/core/internal/version"
 )
 
 func (a *app) pluginNewCommand() *cobra.Command {
-	plugin := scaffold.Plugin{SDKVersion: version.String()}
+	plugin := scaffold.Plugin{SDKVersion: version()}
 	cmd := &cobra.Command{
 		Use:       "new KIND NAME",
 		Short:     "Write a working plugin, with its test and an example, to ./remuda-KIND-NAME",

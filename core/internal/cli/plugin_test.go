@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/cli/display"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	"github.com/remuda/remuda/sdk/schema"
 )
 

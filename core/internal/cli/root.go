@@ -14,7 +14,6 @@ import (
 
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/config"
-	"github.com/remuda/remuda/core/internal/version"
 )
 
 // Streams are a command's standard input, output and error.
@@ -73,7 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
   remuda run                  # run a core; then, in another terminal:
   remuda status
   remuda apply --wait         # after editing the file`,
-		Version:       version.String(),
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/remuda/remuda/core/internal/engine"
 	"github.com/remuda/remuda/core/internal/metrics"
 	"github.com/remuda/remuda/core/internal/ui"
-	"github.com/remuda/remuda/core/internal/version"
 )
 
 const defaultPort = "7460"
@@ -33,7 +32,7 @@ type listenFlags struct {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	options := engine.Options{Version: version.String(), Calls: metrics.NewCalls()}
+	options := engine.Options{Version: version(), Calls: metrics.NewCalls()}
 	var where listenFlags
 	cmd := &cobra.Command{
 		Use:   "run [PATH...]",
@@ -106,12 +105,12 @@ func (a *app) runCore(ctx context.Context, options engine.Options, where listenF
 		return err
 	}
 	defer listener.Close()
-	faces, err := startFaces(ctx, core, options)
+	services, err := startServices(ctx, core, options)
 	if err != nil {
 		return err
 	}
-	defer faces.stop()
-	server, err := a.publish(core, faces, options)
+	defer services.stop()
+	server, err := a.publish(core, services, options)
 	if err != nil {
 		return err
 	}
@@ -141,13 +140,13 @@ func (f listenFlags) identify(chosen, host, port string) (name, address string, 
 }
 
 // publish makes the API's server, and tells clients on this host how to reach it.
-func (a *app) publish(core *engine.Engine, faces *faces, options engine.Options) (*api.Server, error) {
+func (a *app) publish(core *engine.Engine, services *services, options engine.Options) (*api.Server, error) {
 	token, err := api.CoreToken(options.DataDir)
 	if err != nil {
 		return nil, err
 	}
 	server, err := api.NewServer(core, api.Options{
-		Token: token, CACert: a.caCert, Protected: faces.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
+		Token: token, CACert: a.caCert, Protected: services.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
 	})
 	if err != nil {
 		return nil, err

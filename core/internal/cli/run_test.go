@@ -14,7 +14,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 func TestRunOwnsItsFolderUntilInterrupted(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/pluginhost"
-	"github.com/remuda/remuda/internal/etcdtest"
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/elector"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/testbin"
+	"github.com/remuda/remuda/internal/testkit/testbin"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"

@@ -11,41 +11,41 @@ import (
 	"github.com/remuda/remuda/core/internal/ui"
 )
 
-// faces is what a core shows beside its API: discovery, metrics and the dashboard.
-type faces struct {
+// services are what a core serves beside its API: discovery, metrics and the dashboard.
+type services struct {
 	// routes need the token.
 	routes  map[string]http.Handler
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
 
-// startFaces starts those that run by themselves, until stop.
-func startFaces(ctx context.Context, core *engine.Engine, options engine.Options) (*faces, error) {
+// startServices starts those that run by themselves, until stop.
+func startServices(ctx context.Context, core *engine.Engine, options engine.Options) (*services, error) {
 	cluster, dashboard := core.Status().Cluster, ui.New(core)
-	f := &faces{routes: map[string]http.Handler{
+	s := &services{routes: map[string]http.Handler{
 		"GET /metrics":                 metrics.Handler(core, options.Calls),
 		"GET /v1/discovery/prometheus": discovery.Prometheus(cluster, core),
 		"GET /dashboard/overview":      dashboard,
 	}}
-	ctx, f.cancel = context.WithCancel(ctx)
+	ctx, s.cancel = context.WithCancel(ctx)
 	if address := core.Discovery().DNS; address != "" {
 		names, err := discovery.ListenDNS(address, cluster, core)
 		if err != nil {
-			f.cancel()
+			s.cancel()
 			return nil, err
 		}
 		options.Log.Info("serving DNS", "address", names.Address(), "zone", cluster+".remuda.")
-		f.running.Go(func() {
+		s.running.Go(func() {
 			if err := names.Serve(ctx); err != nil {
 				options.Log.Error("DNS is no longer served; restart this core", "error", err)
 			}
 		})
 	}
-	f.running.Go(func() { dashboard.Run(ctx) })
-	return f, nil
+	s.running.Go(func() { dashboard.Run(ctx) })
+	return s, nil
 }
 
-func (f *faces) stop() {
-	f.cancel()
-	f.running.Wait()
+func (s *services) stop() {
+	s.cancel()
+	s.running.Wait()
 }
