@@ -14,7 +14,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha build local test lint generate bench simulate chaos install dist clean help
+.PHONY: demo demo-ha build local test lint generate bench simulate chaos compat install dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -43,8 +43,8 @@ test: ## run the tests
 	go test -count=1 -timeout 30m -p 1 ./core/e2e/...
 
 lint: ## run go vet, golangci-lint and buf lint
-	go vet -tags chaos ./...
-	$(call tool,lint) golangci-lint run --build-tags chaos --timeout 30m ./...
+	go vet -tags chaos,compat ./...
+	$(call tool,lint) golangci-lint run --build-tags chaos,compat --timeout 30m ./...
 	$(call tool,buf) buf lint
 
 generate: ## generate the protocol's Go code
@@ -61,6 +61,9 @@ simulate: ## check the guarantees over many seeds of the simulation
 
 chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
 	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos
+
+compat: ## upgrade from the released version, and run with its plugins and command; needs git history
+	go test -tags compat -count=1 -timeout 20m ./core/e2e/compat
 
 install: ## install the core and every plugin into PREFIX/bin
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
