@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -55,26 +54,5 @@ func TestTheAutoscaleExampleFollowsItsBacklog(t *testing.T) {
 	core.Start()
 	harness.Eventually(t, "the group to shrink", func() bool { return len(lab.InstancePIDs()) < 5 })
 	assert.GreaterOrEqual(t, time.Since(restarted), 10*time.Second)
-	awaitProcesses(lab, core, 1)
-}
-
-func TestAGroupGoesToZeroAndComesBack(t *testing.T) {
-	t.Parallel()
-	lab := example(t, "autoscale")
-	lab.Edit("main.hcl", "min = 1", "min = 0")
-	lab.Edit("main.hcl", `"10s"`, `"1s"`)
-	lab.Write("run/backlog", "20\n")
-	core := lab.Start("a")
-	busy := awaitProcesses(lab, core, 2)
-
-	lab.Write("run/backlog", "NaN\n")
-	awaitWarning(core, "metric backlog")
-	throughout(t, 4*time.Second, func() { require.Equal(t, busy, lab.InstancePIDs()) })
-
-	lab.Write("run/backlog", "0\n")
-	awaitProcesses(lab, core, 0)
-	core.Restart()
-	awaitProcesses(lab, core, 0)
-	lab.Write("run/backlog", "1\n")
 	awaitProcesses(lab, core, 1)
 }

@@ -2,7 +2,6 @@ package placement_test
 
 import (
 	"maps"
-	"strconv"
 	"testing"
 	"time"
 
@@ -74,35 +73,4 @@ func TestWorkersOverflowInPriorityOrderAndReturn(t *testing.T) {
 	w.Must("wait", "workers")
 	verdict := w.judge(outage).Check(t, "workers", harness.Limits{MaxLive: 6 + 2, MinHealthy: 6})
 	assert.Equal(t, 3+3, verdict.Creates, "each worker should have moved back once")
-}
-
-func TestEqualPlacementsStayWithinOneOfEachOther(t *testing.T) {
-	t.Parallel()
-	w := startWorkers(t)
-	for _, size := range []int{9, 4, 5, 2} {
-		w.Must("scale", "workers", strconv.Itoa(size), "--wait")
-		zones := w.zones()
-		assert.Equal(t, size, zones["a"]+zones["b"])
-		assert.InDelta(t, zones["a"], zones["b"], 1, "at size %d", size)
-	}
-	assert.Equal(t, 9+1, w.judge(time.Time{}).Group("workers").Creates)
-}
-
-func TestScalingInTakesTheOverflowFirst(t *testing.T) {
-	t.Parallel()
-	w := startWorkers(t, "--var", "rebalance_after=1h")
-	for zone, capacity := range map[string]string{"a": "2", "b": "2", "c": "1"} {
-		w.main.Hand("capacity", zone, capacity)
-	}
-	w.Must("scale", "workers", "8", "--wait")
-	assert.Equal(t, map[string]int{"a": 2, "b": 2, "c": 1, "other": 3}, w.zones())
-	w.judge(time.Time{}).Check(t, "workers", harness.Limits{MaxLive: 8})
-
-	// The newest workers are now the best placed.
-	w.main.Hand("capacity", "a", "none")
-	w.main.Hand("capacity", "b", "none")
-	w.Restart()
-	w.Must("scale", "workers", "10", "--wait")
-	w.Must("scale", "workers", "7", "--wait")
-	assert.Equal(t, map[string]int{"a": 3, "b": 3, "c": 1}, w.zones())
 }

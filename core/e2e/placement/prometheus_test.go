@@ -2,11 +2,10 @@ package placement_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,27 +32,7 @@ func (p prometheus) start(lab *harness.Lab) *harness.Process {
 	}})
 }
 
-// queue exports jobs_waiting. Each scrape gets one of its values, picked at random.
-type queue struct {
-	mu     sync.Mutex
-	values []int
-	random *rand.Rand
-}
-
-func (q *queue) set(values ...int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.values = values
-}
-
-func (q *queue) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	fmt.Fprintln(w, "jobs_waiting", q.values[q.random.IntN(len(q.values))])
-}
-
-const scaleInAfter = 6 * time.Second
+const scaleInAfter = time.Second
 
 const queueWorkers = `
 cluster "demo" {}
@@ -88,11 +67,15 @@ scrape_configs:
     static_configs: [{targets: [%q]}]
 `
 
-func TestPrometheusSizesAGroupWithoutFlapping(t *testing.T) {
+func TestPrometheusSizesAGroupAndItsAbsenceHoldsIt(t *testing.T) {
 	t.Parallel()
 	prometheus := findPrometheus(t)
-	jobs := &queue{values: []int{40}, random: rand.New(rand.NewPCG(1, 2))}
-	exporter := httptest.NewServer(jobs)
+	var jobs atomic.Int64
+	jobs.Store(40)
+	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		fmt.Fprintln(w, "jobs_waiting", jobs.Load())
+	}))
 	t.Cleanup(exporter.Close)
 	lab := harness.New(t)
 	lab.Write("main.hcl", fmt.Sprintf(queueWorkers, scaleInAfter, prometheus.address))
@@ -102,17 +85,8 @@ func TestPrometheusSizesAGroupWithoutFlapping(t *testing.T) {
 	peak := awaitProcesses(lab, core, 4)
 	unchanged := func() { require.Equal(t, peak, lab.InstancePIDs()) }
 
-	jobs.set(3, 17, 38, 40, 42)
-	demands := map[string]bool{}
-	throughout(t, 2*scaleInAfter, func() {
-		unchanged()
-		demands[core.Group("web").SizeReason] = true
-	})
-	require.Greater(t, len(demands), 2, "the noise should have reached the core")
-
-	// Prometheus goes while the group is waiting to shrink.
-	jobs.set(20)
 	server.Kill()
+	jobs.Store(20)
 	awaitWarning(core, "metric queue")
 	throughout(t, scaleInAfter+2*time.Second, unchanged)
 
@@ -124,6 +98,8 @@ func TestTheAutoscaleExampleFollowsRealRequests(t *testing.T) {
 	t.Parallel()
 	prometheus := findPrometheus(t)
 	lab := example(t, "autoscale", "prometheus.yml")
+	lab.Edit("main.hcl", `scale_in_after = "10s"`, `scale_in_after = "2s"`)
+	lab.Edit("main.hcl", "[10s]", "[5s]")
 	core := lab.Start("a", "--var", "prometheus=http://"+prometheus.address)
 	awaitProcesses(lab, core, 1)
 	lab.Edit("prometheus.yml", "http://127.0.0.1:7460", core.Endpoint.Address)

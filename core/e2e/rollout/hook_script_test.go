@@ -50,10 +50,7 @@ func hooksAt(points ...fleet.HookPoint) string {
 	return blocks.String()
 }
 
-var (
-	drainHook = hooksAt(fleet.BeforeDestroy)
-	everyHook = hooksAt(fleet.BeforeCreate, fleet.AfterHealthy, fleet.BeforeDestroy, fleet.AfterDestroy)
-)
+var drainHook = hooksAt(fleet.BeforeDestroy)
 
 // hookRuns returns the runs that have begun, at the given points or else at any.
 func (s *site) hookRuns(points ...fleet.HookPoint) []hookRun {
@@ -67,16 +64,6 @@ func (s *site) hookRuns(points ...fleet.HookPoint) []hookRun {
 		}
 	}
 	return runs
-}
-
-// hookStory returns a line for each run, such as "before_create a join".
-func (s *site) hookStory() []string {
-	s.t.Helper()
-	var story []string
-	for _, run := range s.hookRuns() {
-		story = append(story, fmt.Sprint(run.Point, " ", run.Member, " ", run.Reason))
-	}
-	return story
 }
 
 // flag makes a file, and returns a function that removes it.

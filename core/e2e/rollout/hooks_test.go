@@ -13,20 +13,6 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-func TestHooksAreToldWhyTheyRun(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "db", mockTemplate+`members = ["a"]`+"\n"+everyHook).settled()
-	s.change("v1", "v2").Must()
-	s.Must("destroy", "db", "--yes", "--wait")
-
-	assert.Equal(t, []string{
-		"before_create a bootstrap", "after_healthy a bootstrap",
-		"before_destroy a replace", "after_destroy a replace",
-		"before_create a replace", "after_healthy a replace",
-		"before_destroy a destroy", "after_destroy a destroy",
-	}, s.hookStory())
-}
-
 func TestARetiringMembersHookKnowsItsInstancePeersAndValue(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "db", `
@@ -47,49 +33,6 @@ hook "before_destroy" { command = ["./hook.sh", "before_destroy", each.value] }
 			{Member: "b", ID: b.ID, Address: "127.0.0.1", Port: b.Port, Health: "healthy"},
 		},
 	}}, s.hookRuns())
-}
-
-func TestAMemberIsJoiningUntilItIsFirstHealthy(t *testing.T) {
-	t.Parallel()
-	s := quorum(t, hooksAt(fleet.BeforeCreate, fleet.AfterHealthy), `
-health {
-  command  = ["sh", "-c", "test ! -e ill-$REMUDA_MEMBER"]
-  interval = "500ms"
-  timeout  = "30s"
-}`)
-	heal := s.flag("ill-d")
-	apply := s.change(`"c"]`, `"c", "d"]`)
-	harness.Eventually(t, "d to be launched", func() bool { return s.members()["d"] != "" })
-	s.cloud.Hand("kill", s.members()["d"])
-	harness.Eventually(t, "d to be launched again", func() bool { return s.members()["d"] != "" })
-	heal()
-	apply.Must()
-
-	assert.Equal(t, []string{"before_create d join", "before_create d join", "after_healthy d join"}, s.hookStory()[6:])
-}
-
-func TestDestroyHooksRunForDeadInstances(t *testing.T) {
-	t.Parallel()
-	s := scaler(t, 3, hooksAt(fleet.BeforeDestroy, fleet.AfterDestroy))
-	old := s.verdict().Live
-	s.cloud.Hand("kill", old[0].ID)
-	s.cloud.Hand("stop", old[1].ID)
-	harness.Eventually(t, "two replacements", func() bool { return s.verdict().Creates == 5 })
-	s.AwaitSteady("web")
-
-	// This one dies unseen.
-	s.Kill()
-	s.cloud.Hand("kill", old[2].ID)
-	s.Start()
-	s.AwaitSteady("web")
-
-	var want []hookRun
-	for _, dead := range old {
-		for _, point := range []fleet.HookPoint{fleet.BeforeDestroy, fleet.AfterDestroy} {
-			want = append(want, hookRun{Point: point, Reason: "replace", Group: "web", ID: dead.ID, Address: dead.Address, Peers: []peer{}})
-		}
-	}
-	assert.ElementsMatch(t, want, s.hookRuns())
 }
 
 func TestAFailingHookBlocksTheGroupAndIsRetried(t *testing.T) {

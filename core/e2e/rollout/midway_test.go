@@ -1,7 +1,6 @@
 package rollout_test
 
 import (
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,27 +8,6 @@ import (
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
-
-func TestAPausedRolloutChangesNothingButIsStillWatched(t *testing.T) {
-	t.Parallel()
-	s := scaler(t, 3, drainHook)
-	rollout := s.rollUntilDrain()
-	s.Must("pause", "web")
-	s.AwaitPhase("web", fleet.Paused, "remuda resume web")
-	rollout.release()
-
-	canary := s.verdict().IDs()[3]
-	s.cloud.Hand("kill", canary)
-	s.Await("web", "to notice the loss", func(status fleet.GroupStatus) bool { return status.UpToDate == 0 })
-	s.idle()
-	assert.Equal(t, map[string]int{"v1": 3}, s.images())
-	assert.False(t, rollout.apply.Exited(), "a paused group keeps apply waiting")
-
-	s.Must("resume", "web")
-	rollout.apply.Must()
-	assert.Equal(t, map[string]int{"v2": 3}, s.images())
-	s.check(surgeOfOne(3))
-}
 
 func TestANewApplySupersedesARollout(t *testing.T) {
 	t.Parallel()
@@ -42,38 +20,6 @@ func TestANewApplySupersedesARollout(t *testing.T) {
 
 	assert.Equal(t, map[string]int{"v3": 3}, s.images())
 	assert.Equal(t, 3+1+3, s.check(surgeOfOne(3)).Creates, "v2 should have gone no further")
-}
-
-func TestANewApplyInAQuorumStillTakesOneMemberAtATime(t *testing.T) {
-	t.Parallel()
-	s := quorum(t, drainHook)
-	rollout := s.rollUntilDrain()
-	second := s.change("v2", "v3")
-	exits(t, rollout.apply, 1, "superseded")
-	rollout.release()
-	second.Must()
-
-	assert.Equal(t, map[string]int{"v3": 3}, s.images())
-	assert.Equal(t, []string{"-a", "+a", "-b", "+b", "-c", "+c"}, s.steps()[3:])
-	s.check(quorumOfThree)
-}
-
-func TestScalingInMidRollout(t *testing.T) {
-	t.Parallel()
-	for _, size := range []int{2, 7} {
-		t.Run("from 4 to "+strconv.Itoa(size), func(t *testing.T) {
-			t.Parallel()
-			s := scaler(t, 4, update("max_surge = 1"), drainHook)
-			rollout := s.rollUntilDrain()
-			s.Must("scale", "web", strconv.Itoa(size))
-			rollout.release()
-			rollout.apply.Must()
-
-			assert.Equal(t, map[string]int{"v2": size}, s.images())
-			verdict := s.check(harness.Limits{MaxLive: max(4, size) + 1, MinHealthy: min(4, size)})
-			assert.Equal(t, 4+size, verdict.Creates, "every new instance should have had the new image, and stayed")
-		})
-	}
 }
 
 func TestARolloutOutlastsACoreKilledAtEveryStep(t *testing.T) {

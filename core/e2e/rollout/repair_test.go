@@ -13,9 +13,9 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// fileProbe fails for an instance while a file is named after it, and for all while there is a file "cut-off".
+// fileProbe fails for an instance while a file is named after it.
 const fileProbe = `health {
-  command  = ["sh", "-c", "test ! -e cut-off -a ! -e $REMUDA_INSTANCE_ID"]
+  command  = ["sh", "-c", "test ! -e $REMUDA_INSTANCE_ID"]
   interval = "300ms"
   timeout  = "30s"
   failures = 3
@@ -34,33 +34,6 @@ func TestAnUnhealthyInstanceIsReplaced(t *testing.T) {
 	verdict := s.check(harness.Limits{MaxLive: 4})
 	assert.Equal(t, old[2:], verdict.IDs()[:2])
 	assert.Equal(t, 2, verdict.Destroys)
-}
-
-func TestNothingIsReplacedWhenEveryProbeFails(t *testing.T) {
-	t.Parallel()
-	for name, start := range map[string]func(t *testing.T) *site{
-		"scaler": func(t *testing.T) *site { return scaler(t, 4, fileProbe) },
-		"quorum": func(t *testing.T) *site { return quorum(t, fileProbe) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := start(t)
-			old := s.verdict().IDs()
-			reconnect := s.flag("cut-off")
-			s.AwaitPhase(s.group, fleet.Blocked, "max_unhealthy")
-			s.idle()
-			assert.Contains(t, s.Must("status", s.group), "failing its health check")
-
-			// A core that starts now has never seen these instances healthy.
-			s.Restart()
-			s.AwaitPhase(s.group, fleet.Blocked, "max_unhealthy")
-			s.idle()
-
-			reconnect()
-			s.AwaitSteady(s.group)
-			assert.Equal(t, old, s.verdict().IDs())
-		})
-	}
 }
 
 func TestACrashLoopSlowsDownUntilItIsMended(t *testing.T) {
@@ -91,46 +64,4 @@ func startTimes(t *testing.T, dir string) []time.Time {
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	return times
-}
-
-func TestAQuorumWithoutAMajorityGetsItsDeadBackAndLosesNobody(t *testing.T) {
-	t.Parallel()
-	s := quorum(t, hooksAt(fleet.BeforeCreate))
-	old := s.members()
-	release := s.flag("hold-before_create")
-	s.cloud.Hand("kill", old["a"])
-	s.cloud.Hand("kill", old["b"])
-	s.cloud.Hand("impair", old["c"])
-	harness.Eventually(t, "both launches to begin together", func() bool { return len(s.hookRuns()) == 3+2 })
-	s.AwaitPhase("db", fleet.Blocked, "no healthy majority")
-	s.idle()
-
-	// With a majority again, the member that is still ill can be repaired.
-	release()
-	s.AwaitSteady("db")
-	steps := s.steps()[3:]
-	require.Len(t, steps, 4)
-	assert.ElementsMatch(t, []string{"+a", "+b"}, steps[:2])
-	assert.Equal(t, []string{"-c", "+c"}, steps[2:])
-	assert.False(t, s.entries("destroy")[0].Time.Before(s.entries("create")[4].RunningAt), "c went before a and b were healthy")
-	s.check(quorumOfThree)
-}
-
-func TestOnlyForceReplacesAMemberThatTheMajorityNeeds(t *testing.T) {
-	t.Parallel()
-	s := quorum(t)
-	old := s.members()
-	s.Must("pause", "db")
-	s.cloud.Hand("impair", old["a"])
-	s.cloud.Hand("impair", old["b"])
-	s.Await("db", "two ill members", func(status fleet.GroupStatus) bool { return status.Healthy == 1 })
-	s.Must("resume", "db")
-	s.Must("replace", "db", old["c"], "--yes")
-	s.idle()
-	assert.Equal(t, old, s.members())
-
-	s.Must("replace", "db", old["a"], "--yes", "--force")
-	s.AwaitSteady("db")
-	assert.Equal(t, []string{"-a", "+a", "-b", "+b", "-c", "+c"}, s.steps()[3:])
-	s.check(quorumOfThree)
 }

@@ -25,7 +25,6 @@ instance "mock" "lab" {
   dir           = "cloud"
   boot_time     = "200ms"
   stop_time     = "100ms"
-  broken_images = ["broken"]
   poll_interval = "200ms"
 }
 

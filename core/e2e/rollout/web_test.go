@@ -68,6 +68,7 @@ func TestTheWebExampleRollsAndRevertsWithNoFailedRequest(t *testing.T) {
 	assert.Positive(t, answers["2"])
 
 	good := lab.InstancePIDs()
+	lab.Edit("main.hcl", `"15s"`, `"4s"`)
 	apply = core.Spawn("apply", "--yes", "--wait", "--var", "version=3", "--var", "broken=true")
 	answers = requestDuring(t, core, apply)
 	exits(t, apply, 1, "reverted", "connection refused")

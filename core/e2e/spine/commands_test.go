@@ -114,15 +114,6 @@ func TestAbandonFreesAStuckGroup(t *testing.T) {
 	assert.Equal(t, []string{"db-0"}, verdict.Twins, "abandoning waives the guarantee for that member alone")
 }
 
-func TestInstanceThatCannotBeDestroyedHoldsUpNoOther(t *testing.T) {
-	r := startSteady(t, mock(), web(8))
-	stubborn := r.live("web")[3]
-	r.cloud.Hand("protect", stubborn)
-	r.core.Must("scale", "web", "0")
-	harness.Eventually(t, "the others to be destroyed", func() bool { return len(r.live("web")) == 1 })
-	r.core.AwaitPhase("web", fleet.Blocked, stubborn)
-}
-
 func TestPausedGroupIsWatchedButNotChanged(t *testing.T) {
 	r := startSteady(t, mock(), web(3))
 	r.core.Must("pause", "web")

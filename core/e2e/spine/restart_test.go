@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,19 +37,6 @@ func TestRestartWithAnOldFileUndoesNothing(t *testing.T) {
 	assert.Equal(t, map[string]int{"v2": 4}, images(r.judge().Group("web")))
 	r.expect("web", harness.Limits{MaxLive: 5, MinHealthy: 2}, 6, 2)
 	r.expectOnly("db", 3)
-}
-
-func TestDestroyedGroupIsNotResurrected(t *testing.T) {
-	r := startSteady(t, mock(), web(2), db)
-	r.core.Must("destroy", "web", "--yes", "--wait")
-	r.core.Restart()
-	r.core.AwaitSteady("db")
-	r.idle()
-	refused(t, r.core.Run("status", "web"), `no group "web"`)
-	r.expect("web", harness.Limits{MaxLive: 2}, 2, 2)
-
-	r.apply()
-	r.expect("web", harness.Limits{MaxLive: 2}, 4, 2)
 }
 
 func TestLostDataFolderHarmsNoInstance(t *testing.T) {
@@ -86,47 +72,6 @@ func TestLostLedgerBlocksUntilAnApply(t *testing.T) {
 	r.expectOnly("web", 3)
 	r.apply()
 	r.expect("web", harness.Limits{MaxLive: 3}, 4, 0)
-}
-
-func TestProviderThatSeesAnotherScopeBlocksItsGroups(t *testing.T) {
-	r := startSteady(t, mock(), web(3))
-	r.Edit(file, `dir = "cloud"`, `dir = "elsewhere"`)
-	r.core.Restart()
-	status := r.core.AwaitPhase("web", fleet.Blocked, r.Path("elsewhere"))
-	assert.Contains(t, status.Reason, r.Path("cloud"))
-	r.core.Must("apply", "--yes")
-	r.Cloud("elsewhere").AwaitLists(4)
-	assert.Zero(t, r.Cloud("elsewhere").Judge("demo").Calls["Create"])
-
-	r.Edit(file, `dir = "elsewhere"`, `dir = "cloud"`)
-	r.core.Restart()
-	r.awaitSteady()
-	r.expectOnly("web", 3)
-}
-
-func TestGroupsMoveToAnotherProvider(t *testing.T) {
-	r := startSteady(t, mock(), web(3), db, `instance "mock" "new" { dir = "new" }`)
-	r.Edit(file, "instance.mock.lab", "instance.mock.new")
-	r.apply()
-
-	for _, name := range []string{"web", "db"} {
-		assert.Empty(t, r.live(name))
-		assert.Len(t, r.Cloud("new").Judge("demo").Group(name).Live, 3)
-	}
-	both := harness.Merge(r.cloud.Journal(), r.Cloud("new").Journal()).Judge("demo", time.Time{})
-	both.Check(t, "web", harness.Limits{MaxLive: 4, MinHealthy: 3})
-	both.Check(t, "db", dbLimits)
-}
-
-func TestRenamingAProviderReplacesNothing(t *testing.T) {
-	r := startSteady(t, mock(), web(3), db)
-	r.Edit(file, `"mock" "lab"`, `"mock" "renamed"`)
-	r.Edit(file, "instance.mock.lab", "instance.mock.renamed")
-	r.core.Restart()
-	r.core.AwaitPhase("web", fleet.Blocked, "no provider instance.mock.lab")
-	r.apply()
-	r.expectOnly("web", 3)
-	r.expectOnly("db", 3)
 }
 
 func TestWatchFollowsTheFile(t *testing.T) {

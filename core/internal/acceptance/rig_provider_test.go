@@ -1,0 +1,216 @@
+package acceptance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/pluginhost"
+	mock "github.com/remuda/remuda/plugins/instance-mock"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+	"github.com/remuda/remuda/sdk/schema"
+)
+
+const goneListedFor = 5 * time.Second
+
+// provider is one run's way to a cloud. Its settings mean what they do to the mock plugin.
+type provider struct {
+	*cloud
+	run      *run
+	settings mock.Settings
+	schema   schema.Plugin
+	// dice is used under the cloud's lock.
+	dice *rand.Rand
+}
+
+func (p *provider) Schema() schema.Plugin { return p.schema }
+
+func (p *provider) ValidateTemplate(context.Context, json.RawMessage, instance.Use) ([]pluginhost.Problem, error) {
+	return nil, nil
+}
+
+func (p *provider) Info() instance.Info {
+	return instance.Info{Scope: p.name, ListLag: p.settings.ListLag, MaxBatch: p.settings.MaxBatch, Tokens: p.settings.Idempotent}
+}
+
+func (p *provider) Abilities() instance.Abilities {
+	return instance.Abilities{Watch: p.settings.Watch, Tag: true}
+}
+
+// call runs do under the lock, half way through the latency. It always takes some time, so that journals merge in order.
+func (p *provider) call(ctx context.Context, method string, do func() ([]instance.Instance, error)) (reply []instance.Instance, err error) {
+	oneWay := max(p.settings.Latency/2, time.Microsecond)
+	if err := p.run.sleep(ctx, oneWay); err != nil {
+		return nil, err
+	}
+	p.locked(func() {
+		if p.dice.Float64() < p.settings.FailRate {
+			p.record(harness.Entry{Op: "call", Method: method})
+			err = errors.New("the cloud dropped the call (fail_rate)")
+			return
+		}
+		lost := p.dice.Float64() < p.settings.LostReplyRate
+		if method == "Create" && p.faults.lostCreates > 0 {
+			lost, p.faults.lostCreates = true, p.faults.lostCreates-1
+		}
+		p.record(harness.Entry{Op: "call", Method: method, Lost: lost})
+		if reply, err = do(); lost {
+			reply, err = nil, errors.New("the cloud lost the reply")
+		}
+	})
+	if err := p.run.sleep(ctx, oneWay); err != nil {
+		return nil, err
+	}
+	return reply, err
+}
+
+func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	return p.call(ctx, "List", func() (listed []instance.Instance, _ error) {
+		var omitted []string
+		if p.faults.omissions > 0 {
+			omitted, p.faults.omissions = p.faults.unlisted, p.faults.omissions-1
+		}
+		then := time.Now().Add(-p.settings.ListLag)
+		for _, m := range p.machines {
+			seen, existed := m.at(then)
+			forgotten := seen.State == instance.Gone && then.Sub(seen.since) >= goneListedFor
+			if existed && !forgotten && filter.Matches(seen.Instance) && !slices.Contains(omitted, seen.ID) {
+				listed = append(listed, seen.Instance)
+			}
+		}
+		return listed, nil
+	})
+}
+
+func (p *provider) Create(ctx context.Context, request instance.Launch[json.RawMessage]) ([]instance.Instance, error) {
+	template, err := schema.Decode[mock.Template](request.Template)
+	if err != nil {
+		return nil, err
+	}
+	l := launch{Token: request.Token, Count: request.Count, Tags: request.Tags, Template: template}
+	return p.call(ctx, "Create", func() (started []instance.Instance, err error) {
+		if l.Count < 1 || l.Count > p.settings.MaxBatch {
+			return nil, sdk.Errorf(sdk.Invalid, "a call takes 1 to %d instances, not %d", p.settings.MaxBatch, l.Count)
+		}
+		machines := p.byToken[l.Token]
+		if len(machines) == 0 {
+			var count int
+			count, err = p.granted(l)
+			for range count {
+				machines = append(machines, p.start(l, p.settings.BootTime))
+			}
+		}
+		if p.settings.Idempotent {
+			p.byToken[l.Token] = machines
+		}
+		for _, m := range machines {
+			started = append(started, m.now())
+		}
+		return started, err
+	})
+}
+
+func (p *provider) granted(l launch) (int, error) {
+	if p.faults.grant != nil {
+		return p.faults.grant(l)
+	}
+	room, limited := p.faults.capacity[l.Template.Zone]
+	if !limited {
+		return l.Count, nil
+	}
+	for _, m := range p.machines {
+		if m.zone == l.Template.Zone && m.now().State != instance.Gone {
+			room = max(0, room-1)
+		}
+	}
+	if room < l.Count {
+		return room, sdk.Errorf(sdk.NoCapacity, "zone %q had room for %d of %d instances", l.Template.Zone, room, l.Count)
+	}
+	return l.Count, nil
+}
+
+func (p *provider) Destroy(ctx context.Context, ids []string) error {
+	_, err := p.call(ctx, "Destroy", func() ([]instance.Instance, error) {
+		if len(ids) > p.settings.MaxBatch {
+			return nil, sdk.Errorf(sdk.Invalid, "a call takes up to %d instances, not %d", p.settings.MaxBatch, len(ids))
+		}
+		if slices.Contains(ids, p.faults.undeletable) {
+			return nil, sdk.Errorf(sdk.Denied, "the cloud protects %s", p.faults.undeletable)
+		}
+		for _, id := range ids {
+			if m := p.byID[id]; m != nil && m.now().State != instance.Gone && m.now().State != instance.Stopping {
+				p.record(harness.Entry{Op: "destroy", ID: id, GoneAt: time.Now().Add(p.settings.StopTime)})
+				p.move(m, instance.Stopping)
+				p.moveAfter(p.settings.StopTime, m, instance.Gone)
+			}
+		}
+		return nil, nil
+	})
+	return err
+}
+
+func (p *provider) Tag(ctx context.Context, id string, tags map[string]string) error {
+	_, err := p.call(ctx, "Tag", func() ([]instance.Instance, error) {
+		next := p.byID[id].now()
+		next.Tags = map[string]string{}
+		maps.Copy(next.Tags, p.byID[id].now().Tags)
+		maps.Copy(next.Tags, tags)
+		p.record(harness.Entry{Op: "tag", ID: id, Tags: tags})
+		p.show(p.byID[id], next)
+		return nil, nil
+	})
+	return err
+}
+
+func (p *provider) Watch(ctx context.Context, filter instance.Filter, emit func([]instance.Instance)) error {
+	var next int
+	if _, err := p.call(ctx, "Watch", func() ([]instance.Instance, error) {
+		next = len(p.changes)
+		for next > 0 && time.Since(p.changes[next-1].since) < p.watchLag() {
+			next--
+		}
+		return nil, nil
+	}); err != nil {
+		return err
+	}
+	emit(nil)
+	for {
+		var batch []instance.Instance
+		var changed <-chan struct{}
+		var due <-chan time.Time
+		p.locked(func() {
+			for changed = p.changed; next < len(p.changes); next++ {
+				change := p.changes[next]
+				if wait := p.watchLag() - time.Since(change.since); wait > 0 {
+					due = time.After(wait)
+					return
+				}
+				if filter.Matches(change.Instance) {
+					batch = append(batch, change.Instance)
+				}
+			}
+		})
+		if len(batch) > 0 {
+			emit(batch)
+		}
+		select {
+		case <-changed:
+		case <-due:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (p *provider) watchLag() time.Duration {
+	if p.faults.promptWatch {
+		return 0
+	}
+	return p.settings.ListLag
+}
