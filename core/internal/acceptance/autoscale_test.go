@@ -15,6 +15,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
+
 // autoscaled is the group "web", sized by the given settings.
 func autoscaled(settings []string, body ...string) string {
 	return groupBlock("web", append(body, block("autoscale", append(settings, `interval = "1s"`)...))...)
@@ -117,5 +118,27 @@ func TestTheScheduleExampleGrowsAndShrinksWithinAMinute(t *testing.T) {
 		desktops.awaitSize(12)
 		desktops.awaitSize(0) // fake time begins on a Saturday night
 		assert.Equal(t, 12, desktops.verdict().PeakLive)
+	})
+}
+
+func TestARolloutDoesNotMoveAnAutoscaledSize(t *testing.T) {
+	type rollout struct {
+		min    int
+		budget string
+		limits harness.Limits
+	}
+	forEach(t, map[string]rollout{
+		"surge":       {8, "", harness.Limits{MaxLive: 10, MinHealthy: 8}},
+		"unavailable": {1, "max_surge = 0\nmax_unavailable = 2", harness.Limits{MaxLive: 8, MinHealthy: 6}},
+	}, func(t *testing.T, s *site, r rollout) {
+		s.commands.read(57)
+		s.settle(unhurried, groupBlock("web", update(r.budget, `min_healthy_time = "500ms"`), block("autoscale",
+			"min = 8", "max = 40", `interval = "100ms"`, `scale_in_after = "100ms"`, block(`metric "memory"`, `command = ["memory"]`, "target = 60"))))
+		web := s.web()
+		web.finish(web.change("min = 8", fmt.Sprint("min = ", r.min)))
+		web.finish(web.change("v1", "v2"))
+
+		assert.Equal(t, map[string]int{"v2": 8}, web.images())
+		web.expect(r.limits, 16, 8)
 	})
 }

@@ -118,11 +118,9 @@ func metricDemand(metric fleet.Metric, value float64, size, healthy int) demand 
 		if healthy == 0 && size > 0 {
 			return demand{size, why + ", but no instance is healthy, which holds the size"}
 		}
-		// A utilisation is that of the healthy instances. Multiplying it by the size would
-		// order again, at every sample, what is already booting.
-		load = value / metric.Target * float64(max(healthy, 1))
-		if healthy < size && value > metric.Target && load < float64(size) {
-			return demand{size, why + ", with more instances on their way"}
+		load = averageLoad(value/metric.Target, size, healthy)
+		if healthy < size && value > metric.Target && load == float64(size) {
+			why += ", with more instances on their way"
 		}
 	}
 	if size > 0 && math.Abs(load/float64(size)-1) <= tolerance+roundingError {
@@ -130,6 +128,14 @@ func metricDemand(metric fleet.Metric, value float64, size, healthy int) demand 
 	}
 	wanted := int(min(math.Ceil(load*(1-roundingError)), fleet.MaxSize+1))
 	return demand{wanted, fmt.Sprintf("%s, which needs %d", why, wanted)}
+}
+
+// averageLoad turns an average's ratio to its target into instances. While the healthy instances are more or
+// fewer than the size, the average may have followed their number, as CPU use does, or not, as memory use may.
+// So the load is the nearest to the size that either allows: neither surge nor booting instances move it.
+func averageLoad(ratio float64, size, healthy int) float64 {
+	lower, higher := ratio*float64(max(min(size, healthy), 1)), ratio*float64(max(size, healthy, 1))
+	return min(max(float64(size), lower), higher)
 }
 
 // roundingError keeps 0.3 / 0.1 and its like from costing an instance.

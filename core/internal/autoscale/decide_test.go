@@ -53,6 +53,12 @@ func TestOneMetricsDemand(t *testing.T) {
 		{"holds with nothing healthy", cpu, 0, 5, 0, 5},
 		{"shrinks an idle group", cpu, 0.3, 10, 10, 5},
 		{"counts the load on surged instances", cpu, 0.48, 8, 10, 8},
+		{"is not raised by surge", cpu, 0.57, 8, 10, 8},
+		{"is not raised by instances that are leaving", cpu, 0.6, 5, 20, 5},
+		{"is not lowered by unavailable instances", cpu, 0.57, 8, 6, 8},
+		{"grows during surge, by the size", cpu, 0.9, 8, 10, 12},
+		{"shrinks during surge, by the healthy", cpu, 0.3, 8, 10, 5},
+		{"shrinks with some unavailable, by the size", cpu, 0.3, 8, 6, 4},
 		{"leaves zero for a utilisation", cpu, 0.5, 0, 0, 1},
 	} {
 		immediate := policy(test.metric)
@@ -60,6 +66,23 @@ func TestOneMetricsDemand(t *testing.T) {
 		samples := map[string]Sample{test.metric.Name: {Value: test.value}}
 		decision, _ := Decide(Input{Policy: immediate, Size: test.size, Healthy: test.healthy, Samples: samples, Now: noon})
 		assert.Equal(t, test.want, decision.Size, "%s: %s", test.name, decision.Reason)
+	}
+}
+
+// An average that suits the size must hold it through a rollout, whether or not it follows the instances' number.
+func TestReplacingInstancesNeverMovesTheSize(t *testing.T) {
+	immediate := policy(cpu)
+	immediate.ScaleInAfter = 0
+	for size := 1; size <= 40; size++ {
+		for healthy := 1; healthy <= 2*size; healthy++ {
+			for _, usual := range []float64{0.55, 0.6, 0.65} {
+				for _, value := range []float64{usual, usual * float64(size) / float64(healthy)} {
+					samples := map[string]Sample{"cpu": {Value: value}}
+					decision, _ := Decide(Input{Policy: immediate, Size: size, Healthy: healthy, Samples: samples, Now: noon})
+					require.Equal(t, size, decision.Size, "with %d healthy: %s", healthy, decision.Reason)
+				}
+			}
+		}
 	}
 }
 

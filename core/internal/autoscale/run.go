@@ -47,8 +47,7 @@ func run(ctx context.Context, options Options, read sampler) {
 		if _, healthyBefore, ok := options.Current(); ok {
 			samples := sampleAll(ctx, options.Policy.Metrics, read)
 			if size, healthy, ok := options.Current(); ok && ctx.Err() == nil {
-				// An instance that became healthy meanwhile had no part in the load that was read.
-				input := Input{options.Policy, size, min(healthy, healthyBefore), samples, history, time.Now()}
+				input := Input{options.Policy, size, carriers(size, healthyBefore, healthy), samples, history, time.Now()}
 				var decision Decision
 				decision, history = Decide(input)
 				options.Decided(decision)
@@ -60,6 +59,15 @@ func run(ctx context.Context, options Options, read sampler) {
 		case <-time.After(wait):
 		}
 	}
+}
+
+// carriers says how many instances to credit with a load that was read while their number changed. One that became
+// healthy meanwhile had no part in it, and one that left still had. The choice is the one that moves the size least.
+func carriers(size, before, after int) int {
+	if fewer := min(before, after); fewer < size {
+		return fewer
+	}
+	return max(before, after)
 }
 
 func sampleAll(ctx context.Context, metrics []fleet.Metric, read sampler) map[string]Sample {

@@ -118,3 +118,25 @@ func TestNothingIsDecidedOnceTheTermHasEnded(t *testing.T) {
 	}}
 	assert.Empty(t, group.changes(t, time.Second))
 }
+
+func TestInstancesThatComeOrGoDuringASampleMoveNothing(t *testing.T) {
+	immediate := policy(cpu)
+	immediate.ScaleInAfter = 0
+	// Each reading is what a group of 8 at its target shows with the first number of instances.
+	for value, healthy := range map[float64][]int{0.48: {10, 8}, 0.8: {6, 8}} {
+		ctx, cancel := context.WithCancel(t.Context())
+		now := healthy[0]
+		run(ctx, Options{
+			Policy:  immediate,
+			Current: func() (int, int, bool) { return 8, now, true },
+			Decided: func(decision Decision) {
+				assert.Equal(t, 8, decision.Size, "%v healthy: %s", healthy, decision.Reason)
+				cancel()
+			},
+		}, func(context.Context, fleet.Metric) (float64, error) {
+			now = healthy[1]
+			return value, nil
+		})
+		cancel()
+	}
+}
