@@ -22,7 +22,7 @@ func (p *provider) Campaign(ctx context.Context, candidate elector.Candidate) (e
 	}
 	defer done()
 	var won elector.Term
-	err = p.follow(ctx, func(s seat) (_ bool, err error) {
+	err = p.follow(ctx, func(s election) (_ bool, err error) {
 		if s.last.Format > format {
 			return false, sdk.Errorf(sdk.Invalid, "etcd key %s has format %d, and this plugin reads up to %d; upgrade remuda-elector-etcd",
 				p.keys.last, s.last.Format, format)
@@ -35,8 +35,8 @@ func (p *provider) Campaign(ctx context.Context, candidate elector.Candidate) (e
 	return won, err
 }
 
-// claim tries for a free seat on a fresh lease. It returns zero if another candidate was quicker.
-func (p *provider) claim(ctx context.Context, candidate elector.Candidate, free seat) (elector.Term, error) {
+// claim tries for vacant leadership on a fresh lease. It returns zero if another candidate was quicker.
+func (p *provider) claim(ctx context.Context, candidate elector.Candidate, free election) (elector.Term, error) {
 	number := p.nextTerm()
 	value, err := json.Marshal(record{
 		Format: format, Term: number, Name: candidate.Name, Address: candidate.Address, Nonce: rand.Text(),

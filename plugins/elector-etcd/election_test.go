@@ -77,10 +77,10 @@ func TestWaitingAndCancelledCandidatesHoldNothing(t *testing.T) {
 	assert.Zero(t, countKeys(t, admin, leaderKey))
 }
 
-func TestOfTwoClaimsToAFreeSeatOneWins(t *testing.T) {
+func TestOfTwoClaimsToAVacancyOneWins(t *testing.T) {
 	server := start(t)
 	late := open(t, "late", settingsFor(server.Endpoint)).Provider.(*provider)
-	free, err := late.readSeat(t.Context())
+	free, err := late.readElection(t.Context())
 	require.NoError(t, err)
 	open(t, "quick", settingsFor(server.Endpoint)).lead()
 

@@ -12,10 +12,10 @@ import (
 // pollInterval is how often the leader key is read without a prompt from the watch.
 const pollInterval = time.Second
 
-// seat is the state of the election at one revision.
-type seat struct {
+// election is the state of the election at one revision.
+type election struct {
 	revision int64
-	// holder is zero while the seat is free.
+	// holder is zero while nobody leads.
 	holder record
 	lease  clientv3.LeaseID
 	// last and lastRevision are zero until the first election.
@@ -30,7 +30,7 @@ func (p *provider) Observe(ctx context.Context, emit func(elector.Leader)) error
 	}
 	defer done()
 	var emitted *elector.Leader
-	return p.follow(ctx, func(s seat) (bool, error) {
+	return p.follow(ctx, func(s election) (bool, error) {
 		if leader := s.holder.leader(); emitted == nil || leader != *emitted {
 			emitted = &leader
 			emit(leader)
@@ -39,11 +39,11 @@ func (p *provider) Observe(ctx context.Context, emit func(elector.Leader)) error
 	})
 }
 
-// follow shows visit the seat, now and whenever it may have changed, until visit is finished.
+// follow shows visit the election, now and whenever it may have changed, until visit is finished.
 //
 // The watch only says when to look. Every look is a linearizable read, so compaction, a wiped etcd or a
 // watch that hangs on a lost member can delay the truth by one poll, but cannot hide it.
-func (p *provider) follow(ctx context.Context, visit func(seat) (finished bool, err error)) error {
+func (p *provider) follow(ctx context.Context, visit func(election) (finished bool, err error)) error {
 	prompt := make(chan struct{}, 1)
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
@@ -51,7 +51,7 @@ func (p *provider) follow(ctx context.Context, visit func(seat) (finished bool, 
 	defer func() { stopWatch() }()
 
 	for revision := int64(0); ; {
-		s, err := p.readSeat(ctx)
+		s, err := p.readElection(ctx)
 		if err != nil {
 			return err
 		}
@@ -96,26 +96,26 @@ func (p *provider) watch(ctx context.Context, prompt chan<- struct{}) (stop func
 	return stop
 }
 
-func (p *provider) readSeat(ctx context.Context) (seat, error) {
+func (p *provider) readElection(ctx context.Context) (election, error) {
 	var reply *clientv3.TxnResponse
 	err := p.client.repeatable(ctx, askTimeout, func(ctx context.Context, etcd *clientv3.Client) (err error) {
 		reply, err = etcd.Txn(ctx).Then(clientv3.OpGet(p.keys.leader), clientv3.OpGet(p.keys.last)).Commit()
 		return err
 	})
 	if err != nil {
-		return seat{}, err
+		return election{}, err
 	}
-	s := seat{revision: reply.Header.Revision}
+	s := election{revision: reply.Header.Revision}
 	for _, kv := range reply.Responses[0].GetResponseRange().Kvs {
 		s.lease = clientv3.LeaseID(kv.Lease)
 		if s.holder, err = decodeRecord(p.keys.leader, kv.Value); err != nil {
-			return seat{}, err
+			return election{}, err
 		}
 	}
 	for _, kv := range reply.Responses[1].GetResponseRange().Kvs {
 		s.lastRevision = kv.ModRevision
 		if s.last, err = decodeRecord(p.keys.last, kv.Value); err != nil {
-			return seat{}, err
+			return election{}, err
 		}
 	}
 	p.mu.Lock()

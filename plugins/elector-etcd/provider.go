@@ -108,11 +108,11 @@ func (p *provider) Resign(ctx context.Context, number elector.Term) error {
 
 // resignInherited ends a term that this core won through a plugin process that has since been killed.
 func (p *provider) resignInherited(ctx context.Context, number elector.Term) error {
-	seat, err := p.readSeat(ctx)
-	if err != nil || number == 0 || seat.holder.Term != number || seat.holder.Name != p.core {
+	election, err := p.readElection(ctx)
+	if err != nil || number == 0 || election.holder.Term != number || election.holder.Name != p.core {
 		return err
 	}
-	return p.revoke(ctx, seat.lease)
+	return p.revoke(ctx, election.lease)
 }
 
 // revoke ends a lease, and with it the leader key if that is on it.

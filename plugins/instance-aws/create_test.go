@@ -252,15 +252,15 @@ func TestLaunchThatDiesForCapacityRefusesItsPlacementsNext(t *testing.T) {
 		return launch
 	}
 	r.cloud.Doom(1)
-	doomed := inSpot()
-	first, err := r.Create(t.Context(), doomed)
+	failing := inSpot()
+	first, err := r.Create(t.Context(), failing)
 	require.NoError(t, err)
 
 	successor := attachRig(t, r.cloud, 0)
 	successor.list(cluster)
 	_, err = successor.Create(t.Context(), inSpot())
 	requireClass(t, sdk.NoCapacity, err, first[0].ID, "Server.InsufficientInstanceCapacity")
-	again, err := successor.Create(t.Context(), doomed)
+	again, err := successor.Create(t.Context(), failing)
 	require.NoError(t, err)
 	require.Equal(t, idsOf(first), idsOf(again), "a repeat still gets its own instances")
 	require.Len(t, r.cloud.Instances(), 1)

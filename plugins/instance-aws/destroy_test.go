@@ -12,7 +12,7 @@ import (
 	"github.com/remuda/remuda/sdk"
 )
 
-func TestAbsentIDsSpareNoOtherAndHarmNoOther(t *testing.T) {
+func TestAbsentIDsShieldNoOtherAndHarmNoOther(t *testing.T) {
 	r := newRig(t, ec2fake.Options{})
 	ids := r.create(basic, 5)
 	require.NoError(t, r.Destroy(t.Context(), nil))

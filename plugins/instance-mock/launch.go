@@ -77,7 +77,7 @@ func (c *cloud) planDestroy(ids []string, settings Settings) ([]entry, error) {
 	var entries []entry
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		m := c.machines[id]
-		if m == nil || m.doomed() {
+		if m == nil || m.destroyed() {
 			continue
 		}
 		if m.protected {

@@ -28,9 +28,9 @@ type condition struct {
 	goneAt time.Time
 }
 
-func (c *condition) doomed() bool { return !c.goneAt.IsZero() }
+func (c *condition) destroyed() bool { return !c.goneAt.IsZero() }
 
-func (c *condition) goneBy(t time.Time) bool { return c.doomed() && !c.goneAt.After(t) }
+func (c *condition) goneBy(t time.Time) bool { return c.destroyed() && !c.goneAt.After(t) }
 
 // at returns the instance as it was at t, unless it did not exist yet.
 func (m *machine) at(t time.Time) (_ instance.Instance, existed bool) {
@@ -50,7 +50,7 @@ func (m *machine) at(t time.Time) (_ instance.Instance, existed bool) {
 		view.State, view.Detail = instance.Gone, "killed"
 	case then.goneBy(t):
 		view.State = instance.Gone
-	case then.doomed():
+	case then.destroyed():
 		view.State = instance.Stopping
 	case then.stopped:
 		view.State, view.Detail = instance.Stopped, "stopped by the cloud"

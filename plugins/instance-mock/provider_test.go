@@ -169,11 +169,11 @@ func TestCapacityAndAddressesAreHeldUntilGone(t *testing.T) {
 			return idsOf(started)
 		}
 		zoned, fixed := Template{Zone: "a"}, Template{Address: "127.0.0.9"}
-		doomed := append(try("a", 3, zoned, 2, sdk.NoCapacity), create(t, p, "b", 1, fixed)...)
-		require.NoError(t, p.Destroy(t.Context(), doomed))
+		victims := append(try("a", 3, zoned, 2, sdk.NoCapacity), create(t, p, "b", 1, fixed)...)
+		require.NoError(t, p.Destroy(t.Context(), victims))
 		try("c", 1, zoned, 0, sdk.NoCapacity)
 		try("d", 1, fixed, 0, sdk.Busy)
-		byHand(t, p, "kill", doomed[0])
+		byHand(t, p, "kill", victims[0])
 
 		time.Sleep(time.Second)
 		try("a", 3, zoned, 2, sdk.NoCapacity)

@@ -24,7 +24,7 @@ func newID() string {
 
 // launch starts the processes behind their gates, records them all in one save, and lets them go.
 func (p *provider) launch(launch instance.Launch[Template]) error {
-	seat, err := p.admit(launch)
+	memberPath, err := p.admit(launch)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (p *provider) launch(launch instance.Launch[Template]) error {
 	var failure error
 	for range launch.Count {
 		r := &record{
-			ID: newID(), Token: launch.Token, Tags: maps.Clone(launch.Tags), Seat: seat,
+			ID: newID(), Token: launch.Token, Tags: maps.Clone(launch.Tags), MemberPath: memberPath,
 			Address: launch.Template.Address, StopTimeout: launch.Template.StopTimeout,
 			State: instance.Pending, LaunchedAt: time.Now().UTC(),
 		}
@@ -67,8 +67,8 @@ func (p *provider) launch(launch instance.Launch[Template]) error {
 	return failure
 }
 
-// admit checks a launch, and returns its seat if it is for a member.
-func (p *provider) admit(launch instance.Launch[Template]) (seat string, err error) {
+// admit checks a launch, and returns its member's path if it has one.
+func (p *provider) admit(launch instance.Launch[Template]) (memberPath string, err error) {
 	member, most := launch.Tags[instance.TagMember], maxBatch
 	if member != "" {
 		most = 1
@@ -79,8 +79,8 @@ func (p *provider) admit(launch instance.Launch[Template]) (seat string, err err
 	if err := launch.Template.check(launch.Count > 1); err != nil || member == "" {
 		return "", err
 	}
-	seat = seatOf(launch.Tags[instance.TagCluster], launch.Tags[instance.TagGroup], member)
-	return seat, p.checkVacant(seat)
+	memberPath = memberPathOf(launch.Tags[instance.TagCluster], launch.Tags[instance.TagGroup], member)
+	return memberPath, p.checkVacant(memberPath)
 }
 
 // prepare gives a record its port, files and waiting process.
@@ -102,8 +102,8 @@ func (p *provider) prepare(r *record, template Template) (gate *os.File, err err
 		return nil, fmt.Errorf("identifying process %d: %w", r.PID, err)
 	}
 	r.Birth = leader.birth
-	if r.Seat != "" && template.Port == 0 {
-		p.store.Ports[r.Seat] = r.Port
+	if r.MemberPath != "" && template.Port == 0 {
+		p.store.Ports[r.MemberPath] = r.Port
 	}
 	return gate, nil
 }

@@ -22,7 +22,7 @@ const (
 
 // choosePort returns the fixed port, or else the one that the member had before, or else a free one.
 func (p *provider) choosePort(r *record, fixed int) (int, error) {
-	if port := cmp.Or(fixed, p.store.Ports[r.Seat]); port != 0 {
+	if port := cmp.Or(fixed, p.store.Ports[r.MemberPath]); port != 0 {
 		for _, other := range p.store.Records {
 			if other.State != instance.Gone && other.Port == port && overlap(other.Address, r.Address) {
 				return 0, sdk.Errorf(sdk.Busy, "port %d is in use by %s", port, other.ID)

@@ -187,19 +187,19 @@ func (p *provider) Tag(ctx context.Context, id string, tags map[string]string) e
 
 // Retire moves a member's folder under retired/, and frees its port.
 func (p *provider) Retire(ctx context.Context, cluster, group, member string) error {
-	seat := seatOf(cluster, group, member)
+	memberPath := memberPathOf(cluster, group, member)
 	return p.transact(ctx, func() error {
-		if err := p.checkVacant(seat); err != nil {
+		if err := p.checkVacant(memberPath); err != nil {
 			return err
 		}
-		delete(p.store.Ports, seat)
+		delete(p.store.Ports, memberPath)
 		p.store.dirty = true
 
-		folder := (&record{Seat: seat}).folder(p.dir)
+		folder := (&record{MemberPath: memberPath}).folder(p.dir)
 		if _, err := os.Lstat(folder); errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		aside := filepath.Join(p.dir, "retired", seat+time.Now().UTC().Format("-20060102T150405.000000Z"))
+		aside := filepath.Join(p.dir, "retired", memberPath+time.Now().UTC().Format("-20060102T150405.000000Z"))
 		err := os.MkdirAll(filepath.Dir(aside), 0o755)
 		if err == nil {
 			err = os.Rename(folder, aside)
@@ -211,9 +211,9 @@ func (p *provider) Retire(ctx context.Context, cluster, group, member string) er
 	})
 }
 
-func (p *provider) checkVacant(seat string) error {
+func (p *provider) checkVacant(memberPath string) error {
 	for _, r := range p.store.Records {
-		if r.Seat == seat && r.State != instance.Gone {
+		if r.MemberPath == memberPath && r.State != instance.Gone {
 			return sdk.Errorf(sdk.Busy, "%s is still in use by %s", r.folder(p.dir), r.ID)
 		}
 	}

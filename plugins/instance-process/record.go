@@ -16,10 +16,10 @@ type record struct {
 	ID    string            `json:"id"`
 	Token string            `json:"token"`
 	Tags  map[string]string `json:"tags,omitempty"`
-	// Seat is set for a member. It is the path under members/ of the folder that the member keeps.
-	Seat    string `json:"seat,omitempty"`
-	Address string `json:"address"`
-	Port    int    `json:"port"`
+	// MemberPath is set for a member. It is the path under members/ of the folder that the member keeps.
+	MemberPath string `json:"seat,omitempty"`
+	Address    string `json:"address"`
+	Port       int    `json:"port"`
 
 	// PID is that of the instance's first process, and so also the ID of its process group.
 	PID int `json:"pid"`
@@ -46,8 +46,8 @@ type record struct {
 func (r *record) logFile(dir string) string { return filepath.Join(dir, "logs", r.ID+".log") }
 
 func (r *record) folder(dir string) string {
-	if r.Seat != "" {
-		return filepath.Join(dir, "members", r.Seat)
+	if r.MemberPath != "" {
+		return filepath.Join(dir, "members", r.MemberPath)
 	}
 	return filepath.Join(dir, "instances", r.ID)
 }
@@ -84,8 +84,8 @@ func (r *record) describeExit(dir string) string {
 	return r.epitaph
 }
 
-// seatOf returns a relative path, three folders deep whatever the names hold.
-func seatOf(cluster, group, member string) string {
+// memberPathOf returns a relative path, three folders deep whatever the names hold.
+func memberPathOf(cluster, group, member string) string {
 	parts := []string{cluster, group, member}
 	for i, name := range parts {
 		if parts[i] = url.PathEscape(name); strings.Trim(name, ".") == "" {

@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	doomedDir = "DOOMED_PLUGIN_DIR"
-	signIn    = `echo "$REMUDA_INSTANCE_ID" >>ran; exec sleep 600`
+	crashingDir = "CRASHING_PLUGIN_DIR"
+	signIn      = `echo "$REMUDA_INSTANCE_ID" >>ran; exec sleep 600`
 )
 
 // TestMain lets the test binary stand in for a plugin process that makes one launch and awaits its death.
 func TestMain(m *testing.M) {
-	dir := os.Getenv(doomedDir)
+	dir := os.Getenv(crashingDir)
 	if dir == "" {
 		os.Exit(m.Run())
 	}
@@ -48,7 +48,7 @@ func TestALaunchSurvivesThePluginsDeathAtAnyMoment(t *testing.T) {
 	for round := range rounds {
 		token := strconv.Itoa(round)
 		plugin := exec.Command(self, token)
-		plugin.Env = append(os.Environ(), doomedDir+"="+r.dir)
+		plugin.Env = append(os.Environ(), crashingDir+"="+r.dir)
 		out, err := plugin.StdoutPipe()
 		require.NoError(t, err)
 		require.NoError(t, plugin.Start())

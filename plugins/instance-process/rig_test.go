@@ -77,10 +77,10 @@ func (r rig) refuses(launch instance.Launch[Template], class sdk.Class, words st
 }
 
 // reserveAllPortsBut gives every other port to a member that is down.
-func (r rig) reserveAllPortsBut(spared int) {
+func (r rig) reserveAllPortsBut(free int) {
 	require.NoError(r.t, r.transact(r.t.Context(), func() error {
 		for port := firstPort; port < firstPort+portCount; port++ {
-			if port != spared {
+			if port != free {
 				r.store.Ports[strconv.Itoa(port)] = port
 			}
 		}

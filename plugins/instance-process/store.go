@@ -26,7 +26,7 @@ type table struct {
 	Version int `json:"version"`
 	// Records are in order of launch.
 	Records []*record `json:"instances"`
-	// Ports are those that were chosen for members, by seat.
+	// Ports are those that were chosen for members, by their paths.
 	Ports map[string]int `json:"ports"`
 }
 

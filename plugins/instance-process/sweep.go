@@ -38,7 +38,7 @@ func (p *provider) sweep() {
 // removeFiles removes an instance's log and, unless it is a member's, its folder.
 func (p *provider) removeFiles(r *record) {
 	err := os.RemoveAll(r.logFile(p.dir))
-	if r.Seat == "" {
+	if r.MemberPath == "" {
 		err = errors.Join(err, os.RemoveAll(r.folder(p.dir)))
 	}
 	if err != nil {

@@ -42,11 +42,11 @@ func (s saboteur) strike() (mend func()) {
 	}
 }
 
-// spared is a core whose processes are never killed, so that whatever they leak adds up over the whole run.
-func (s *site) spared() *core { return s.cores[0] }
+// survivor is a core whose processes are never killed, so that whatever they leak adds up over the whole run.
+func (s *site) survivor() *core { return s.cores[0] }
 
 func (s saboteur) killCore(c *core) func() {
-	if c == s.spared() {
+	if c == s.survivor() {
 		return s.freezeCore(c)
 	}
 	s.note("kill %s", c.Name)
@@ -74,7 +74,7 @@ func (s saboteur) loseHost(c *core) func() {
 
 func (s saboteur) killPlugin(c *core) func() {
 	name := pick(s.dice, []string{"etcd", "gossip", "mock.lab"})
-	if c == s.spared() {
+	if c == s.survivor() {
 		name = "mock.lab" // which is not measured
 	}
 	s.note("kill the plugin %s of %s", name, c.Name)
@@ -85,7 +85,7 @@ func (s saboteur) killPlugin(c *core) func() {
 // freezePlugin leaves the mock alone: frozen with the journal's lock, it would stop the cloud for every core.
 func (s saboteur) freezePlugin(c *core) func() {
 	name := pick(s.dice, []string{"etcd", "gossip"})
-	if c == s.spared() {
+	if c == s.survivor() {
 		return s.freezeCore(c) // a core kills a plugin that stays frozen
 	}
 	s.note("freeze the plugin %s of %s", name, c.Name)

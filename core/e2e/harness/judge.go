@@ -106,7 +106,7 @@ func (v Verdict) Check(t testing.TB, group string, limits Limits) GroupVerdict {
 
 // Judge replays the whole journal, and judges what was done from a time on.
 func (j Journal) Judge(cluster string, since time.Time) Verdict {
-	r := replay{cluster: cluster, machines: map[string]*Machine{}, live: map[string]map[string]*Machine{}, seats: map[seat][]*Machine{}}
+	r := replay{cluster: cluster, machines: map[string]*Machine{}, live: map[string]map[string]*Machine{}, members: map[memberKey][]*Machine{}}
 	verdict := Verdict{Calls: map[string]int{}, groups: map[string]*GroupVerdict{}}
 	for _, entry := range j {
 		if !entry.Time.Before(since) {
@@ -122,7 +122,7 @@ func (j Journal) Judge(cluster string, since time.Time) Verdict {
 	return verdict
 }
 
-type seat struct{ group, member string }
+type memberKey struct{ group, member string }
 
 // replay is the cloud as it was at some line of the journal.
 type replay struct {
@@ -130,8 +130,8 @@ type replay struct {
 	machines map[string]*Machine
 	order    []*Machine
 	// live is by group, then ID.
-	live  map[string]map[string]*Machine
-	seats map[seat][]*Machine
+	live    map[string]map[string]*Machine
+	members map[memberKey][]*Machine
 }
 
 // owner returns the group that tags name, or nothing for a foreign instance.
@@ -152,7 +152,7 @@ func (r *replay) judge(entry Entry, verdict *Verdict) {
 		g := verdict.group(name)
 		g.Creates++
 		g.PeakLive = max(g.PeakLive, len(r.live[name])+1)
-		if slices.ContainsFunc(r.seats[seat{name, member}], func(other *Machine) bool { return other.exists(entry.Time) }) {
+		if slices.ContainsFunc(r.members[memberKey{name, member}], func(other *Machine) bool { return other.exists(entry.Time) }) {
 			g.Twins = append(g.Twins, member)
 		}
 	case entry.Op == "tag" && r.owner(m.Tags) == "":
@@ -209,15 +209,15 @@ func (r *replay) join(m *Machine) {
 	if !m.removed {
 		r.live[name][m.ID] = m
 	}
-	if s := (seat{name, m.Member()}); s.member != "" {
-		r.seats[s] = append(r.seats[s], m)
+	if s := (memberKey{name, m.Member()}); s.member != "" {
+		r.members[s] = append(r.members[s], m)
 	}
 }
 
 func (r *replay) leave(m *Machine) {
-	s := seat{r.owner(m.Tags), m.Member()}
+	s := memberKey{r.owner(m.Tags), m.Member()}
 	delete(r.live[s.group], m.ID)
-	r.seats[s] = slices.DeleteFunc(r.seats[s], func(other *Machine) bool { return other == m })
+	r.members[s] = slices.DeleteFunc(r.members[s], func(other *Machine) bool { return other == m })
 }
 
 func (m Machine) exists(at time.Time) bool { return !m.removed || at.Before(m.GoneAt) }

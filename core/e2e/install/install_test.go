@@ -21,7 +21,7 @@ import (
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
-// localOnly spares the tests a second build of the cloud SDKs.
+// localOnly saves the tests a second build of the cloud SDKs.
 const localOnly = "PROGRAMS=$(LOCAL)"
 
 // bareSystem hides the binaries that other tests have built.

@@ -70,7 +70,7 @@ func parseAddress(address string) (*url.URL, error) {
 		parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
 		return nil, fmt.Errorf("%q is not a core's address, such as http://127.0.0.1:7460", address)
 	}
-	// HTTP_PROXY spares localhost only in lower case, and a proxy would be sent the token unencrypted.
+	// HTTP_PROXY exempts localhost only in lower case, and a proxy would be sent the token unencrypted.
 	if strings.EqualFold(parsed.Hostname(), "localhost") {
 		parsed.Host = strings.ToLower(parsed.Host)
 	}

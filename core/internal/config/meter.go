@@ -93,7 +93,7 @@ func (m *meter) weigh(value cty.Value, depth int, weight *int) error {
 }
 
 // readyToUnify prepares an admitted value for conversion. To find their common type, cty compares
-// every pair of a tuple's or object's elements. A long tuple of one plain type is spared that by
+// every pair of a tuple's or object's elements. A long tuple of one plain type avoids that by
 // becoming a list, and any other is charged for it.
 func (m *meter) readyToUnify(value cty.Value, at hcl.Range) cty.Value {
 	const long = 100

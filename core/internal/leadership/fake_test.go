@@ -16,16 +16,16 @@ import (
 
 const ttl = 12 * time.Second
 
-// seat is an elector's store, on the test's clock.
-type seat struct {
+// election is an elector's store, on the test's clock.
+type election struct {
 	mu      sync.Mutex
 	leader  elector.Leader
 	terms   elector.Term
 	expires time.Time
 }
 
-// with runs use on the seat as it is now.
-func (s *seat) with(use func()) {
+// with runs use on the election as it is now.
+func (s *election) with(use func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !time.Now().Before(s.expires) {
@@ -34,12 +34,12 @@ func (s *seat) with(use func()) {
 	use()
 }
 
-func (s *seat) holder() (leader elector.Leader) {
+func (s *election) holder() (leader elector.Leader) {
 	s.with(func() { leader = s.leader })
 	return leader
 }
 
-func (s *seat) vacate() { s.with(func() { s.leader = elector.Leader{} }) }
+func (s *election) vacate() { s.with(func() { s.leader = elector.Leader{} }) }
 
 const tick = 10 * time.Millisecond
 
@@ -56,7 +56,7 @@ func nextTick(ctx context.Context) error {
 type core struct {
 	*leadership.Election
 	elector.Provider // for the ledger's methods, which leadership must never call
-	seat             *seat
+	election         *election
 	stop             func()
 
 	mu     sync.Mutex
@@ -66,8 +66,8 @@ type core struct {
 	term   leadership.Term
 }
 
-func newCore(s *seat, name string) *core {
-	c := &core{seat: s, faults: map[string]func() error{}, calls: map[string]int{}}
+func newCore(s *election, name string) *core {
+	c := &core{election: s, faults: map[string]func() error{}, calls: map[string]int{}}
 	c.Election = leadership.New(c, elector.Candidate{Name: name}, c, hclog.NewNullLogger())
 	return c
 }
@@ -154,11 +154,11 @@ func (c *core) Stop()                                               { _ = c.serv
 
 func (c *core) Campaign(ctx context.Context, candidate elector.Candidate) (won elector.Term, err error) {
 	for err = c.enter("Campaign"); err == nil; err = nextTick(ctx) {
-		c.seat.with(func() {
-			if c.seat.leader.Term == 0 {
-				c.seat.terms++
-				won = c.seat.terms
-				c.seat.leader, c.seat.expires = elector.Leader{Candidate: candidate, Term: won}, time.Now().Add(ttl)
+		c.election.with(func() {
+			if c.election.leader.Term == 0 {
+				c.election.terms++
+				won = c.election.terms
+				c.election.leader, c.election.expires = elector.Leader{Candidate: candidate, Term: won}, time.Now().Add(ttl)
 			}
 		})
 		if won != 0 {
@@ -170,11 +170,11 @@ func (c *core) Campaign(ctx context.Context, candidate elector.Candidate) (won e
 
 func (c *core) Renew(_ context.Context, term elector.Term) (time.Duration, error) {
 	err := c.enter("Renew")
-	c.seat.with(func() {
-		if err == nil && c.seat.leader.Term != term {
+	c.election.with(func() {
+		if err == nil && c.election.leader.Term != term {
 			err = elector.ErrDeposed
 		} else if err == nil {
-			c.seat.expires = time.Now().Add(ttl)
+			c.election.expires = time.Now().Add(ttl)
 		}
 	})
 	return ttl, err
@@ -184,15 +184,15 @@ func (c *core) Resign(ctx context.Context, term elector.Term) error {
 	if err := c.enter("Resign"); err != nil {
 		return err
 	}
-	if ctx.Err() == nil && c.seat.holder().Term == term {
-		c.seat.vacate()
+	if ctx.Err() == nil && c.election.holder().Term == term {
+		c.election.vacate()
 	}
 	return ctx.Err()
 }
 
 func (c *core) Observe(ctx context.Context, emit func(elector.Leader)) (err error) {
 	for last := (elector.Leader{Term: 1 << 60}); err == nil; err = nextTick(ctx) {
-		leader := c.seat.holder()
+		leader := c.election.holder()
 		if err := c.enter("Observe"); err != nil {
 			return err
 		}

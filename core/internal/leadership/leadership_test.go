@@ -16,8 +16,8 @@ import (
 
 var errDown = errors.New("etcd is unreachable")
 
-func scenario(t *testing.T, run func(t *testing.T, s *seat)) {
-	synctest.Test(t, func(t *testing.T) { run(t, &seat{}) })
+func scenario(t *testing.T, run func(t *testing.T, s *election)) {
+	synctest.Test(t, func(t *testing.T) { run(t, &election{}) })
 }
 
 func leading(role leadership.Role, name string, term elector.Term) leadership.Status {
@@ -25,7 +25,7 @@ func leading(role leadership.Role, name string, term elector.Term) leadership.St
 }
 
 func TestOneCoreLeadsUntilItExits(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a, b := newCore(s, "a").run(t), newCore(s, "b").run(t)
 		pass(10 * ttl)
 		assert.Equal(t, leading(leadership.Leader, "a", 1), a.Status())
@@ -47,7 +47,7 @@ func TestTheTermEndsAtTwoThirdsOfTheLeaseWhateverHangs(t *testing.T) {
 		"renewals hang": func(t *testing.T, c *core) { c.hang(t, "Renew") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			scenario(t, func(t *testing.T, s *seat) {
+			scenario(t, func(t *testing.T, s *election) {
 				sent := time.Now()
 				a := newCore(s, "a").on("Renew", func() error {
 					time.Sleep(time.Second) // The reply is slow, and the deadline must not count from it.
@@ -68,7 +68,7 @@ func TestTheTermEndsAtTwoThirdsOfTheLeaseWhateverHangs(t *testing.T) {
 }
 
 func TestAStuckRenewalHoldsUpNoOther(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)
 		a.hang(t, "Renew")
 		pass(ttl / 3)
@@ -79,7 +79,7 @@ func TestAStuckRenewalHoldsUpNoOther(t *testing.T) {
 }
 
 func TestADeletedKeyEndsTheTermAndANewTermRestartsTheService(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)
 		first := a.latestTerm()
 		s.vacate()
@@ -93,7 +93,7 @@ func TestADeletedKeyEndsTheTermAndANewTermRestartsTheService(t *testing.T) {
 }
 
 func TestStaleNewsEndsNoTerm(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").fail("Campaign", errDown)
 		deliverNoLeader := a.hang(t, "Observe")
 		a.run(t).on("Campaign", nil)
@@ -107,7 +107,7 @@ func TestStaleNewsEndsNoTerm(t *testing.T) {
 func TestFlapsDuringASlowServiceAreFolded(t *testing.T) {
 	for _, slow := range []string{"Start", "Stop"} {
 		t.Run(slow, func(t *testing.T) {
-			scenario(t, func(t *testing.T, s *seat) {
+			scenario(t, func(t *testing.T, s *election) {
 				a := newCore(s, "a")
 				release := a.hang(t, slow)
 				a.run(t)
@@ -130,7 +130,7 @@ func TestFlapsDuringASlowServiceAreFolded(t *testing.T) {
 func TestACoreThatCannotServeSaysWhyAndMakesWay(t *testing.T) {
 	for _, method := range []string{"Renew", "Validate", "Start"} {
 		t.Run(method, func(t *testing.T) {
-			scenario(t, func(t *testing.T, s *seat) {
+			scenario(t, func(t *testing.T, s *election) {
 				a := newCore(s, "a").fail(method, errors.New("the ledger is too new")).run(t)
 				for range 60 {
 					pass(time.Second)
@@ -149,7 +149,7 @@ func TestACoreThatCannotServeSaysWhyAndMakesWay(t *testing.T) {
 }
 
 func TestAnOutageIsExplainedAndRetriedWithBackoff(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").fail("Campaign", errDown).fail("Observe", errDown).run(t)
 		pass(time.Minute)
 		assert.Equal(t, leadership.Status{Role: leadership.Follower, Problem: "cannot tell who leads: etcd is unreachable"}, a.Status())
@@ -167,7 +167,7 @@ func TestAnOutageIsExplainedAndRetriedWithBackoff(t *testing.T) {
 }
 
 func TestStepDownLetsASlowerCoreWin(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)
 		b := newCore(s, "b")
 		release := b.hang(t, "Campaign")
@@ -185,7 +185,7 @@ func TestStepDownLetsASlowerCoreWin(t *testing.T) {
 }
 
 func TestALoneCoreLeadsAgainAfterSteppingDown(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)
 		require.NoError(t, a.StepDown(t.Context()))
 		pass(3 * time.Second)
@@ -194,7 +194,7 @@ func TestALoneCoreLeadsAgainAfterSteppingDown(t *testing.T) {
 }
 
 func TestAHungStopDelaysNeitherTheSuccessorNorExitForLong(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a, b := newCore(s, "a").run(t), newCore(s, "b").run(t)
 		a.hang(t, "Stop")
 		require.NoError(t, a.StepDown(t.Context()))
@@ -205,7 +205,7 @@ func TestAHungStopDelaysNeitherTheSuccessorNorExitForLong(t *testing.T) {
 }
 
 func TestAFailedResignationIsReportedAndRetried(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a, b := newCore(s, "a").run(t), newCore(s, "b").run(t)
 		assert.ErrorIs(t, a.fail("Resign", errDown).StepDown(t.Context()), errDown)
 		assert.Zero(t, a.Status().Leader, "the elector still shows this core, which must not forward to itself")
@@ -216,7 +216,7 @@ func TestAFailedResignationIsReportedAndRetried(t *testing.T) {
 }
 
 func TestAbdicationEndsTheTermAtOnce(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)
 		term := a.latestTerm()
 		term.Abdicate(errDown)
@@ -229,7 +229,7 @@ func TestAbdicationEndsTheTermAtOnce(t *testing.T) {
 }
 
 func TestALeaseFromThisCoresLastRunIsNoLeader(t *testing.T) {
-	scenario(t, func(t *testing.T, s *seat) {
+	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a")
 		_, err := a.Campaign(t.Context(), elector.Candidate{Name: "a"})
 		require.NoError(t, err)

@@ -57,7 +57,7 @@ func TestTutorial(t *testing.T) {
 	for _, file := range files {
 		b.write(file[1], file[2], 0o600)
 	}
-	// The checkout's own requirements spare the build from the network.
+	// The checkout's own requirements keep the build off the network.
 	module := strings.Replace(read("go.mod"), remuda, "example.com/remuda-instance-file", 1)
 	b.write("go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", module, remuda, root), 0o600)
 	b.write("go.sum", read("go.sum"), 0o600)

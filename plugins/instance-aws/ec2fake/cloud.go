@@ -94,15 +94,15 @@ type Cloud struct {
 	options Options
 	skipped time.Duration
 
-	instances   []*Instance
-	byID        map[string]*Instance
-	byAddress   map[string]*Instance // the latest holder
-	lastAddress map[string]netip.Addr
-	volumes     []*Volume
-	targets     []*Target
-	tokens      map[tokenKey]*reservation
-	capacity    map[pool]int
-	doomed      int
+	instances    []*Instance
+	byID         map[string]*Instance
+	byAddress    map[string]*Instance // the latest holder
+	lastAddress  map[string]netip.Addr
+	volumes      []*Volume
+	targets      []*Target
+	tokens       map[tokenKey]*reservation
+	capacity     map[pool]int
+	failingBoots int
 
 	buckets map[string]*rate.Limiter
 	faults  []*Fault

@@ -62,7 +62,7 @@ func (c *Cloud) SetCapacity(subnet string, spot bool, limit int) {
 func (c *Cloud) Doom(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.doomed = n
+	c.failingBoots = n
 }
 
 // Add starts a t3.micro in SubnetA, as someone might by hand, and returns its ID. It is launched with

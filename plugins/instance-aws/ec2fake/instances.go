@@ -44,16 +44,16 @@ func (c *Cloud) terminateInstances(r request) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	// A protected instance fails the call and spares its own zone, but not the others.
-	spared := map[string]bool{}
+	// A protected instance fails the call and shields its own zone, but not the others.
+	shielded := map[string]bool{}
 	for _, i := range found {
 		if i.protected {
-			spared[i.Subnet] = true
+			shielded[i.Subnet] = true
 			refused = badRequest("OperationNotPermitted", "The instance '%s' may not be terminated.", i.ID)
 		}
 	}
 	for _, i := range found {
-		if !spared[i.Subnet] {
+		if !shielded[i.Subnet] {
 			c.terminate(i, "Client.UserInitiatedShutdown")
 		}
 	}

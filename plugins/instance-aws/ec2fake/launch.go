@@ -159,8 +159,8 @@ func (c *Cloud) isTaken(address string) bool {
 func (c *Cloud) launch(i Instance) *Instance {
 	i.ID = fmt.Sprintf("i-%017x", len(c.instances)+1)
 	i.LaunchedAt = c.now()
-	if booted := i.LaunchedAt.Add(c.options.BootTime); c.doomed > 0 {
-		c.doomed--
+	if booted := i.LaunchedAt.Add(c.options.BootTime); c.failingBoots > 0 {
+		c.failingBoots--
 		i.ShutdownAt, i.TerminatedAt, i.reason = booted, booted, "Server.InsufficientInstanceCapacity"
 	} else {
 		i.RunningAt = booted

@@ -74,7 +74,7 @@ func (p Plugin) render() (map[string][]byte, error) {
 		if p.SDKDir, err = findCheckout(p.SDKDir); err != nil {
 			return nil, err
 		}
-		// The checkout's checksums spare Go from looking each one up.
+		// The checkout's checksums save Go from looking each one up.
 		if files["go.sum"], err = os.ReadFile(filepath.Join(p.SDKDir, "go.sum")); err != nil {
 			return nil, err
 		}
