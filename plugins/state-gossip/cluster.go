@@ -25,6 +25,9 @@ const (
 	leaveTimeout = 300 * time.Millisecond
 )
 
+// knowsHorizon is what a core announces of itself. The first release announces nothing.
+const knowsHorizon = 1
+
 // listener is told what the peers do.
 type listener interface {
 	peerJoined(peer netip.AddrPort)
@@ -47,7 +50,9 @@ type cluster struct {
 	mu sync.Mutex
 	// alive holds the address of each live peer by its name. While a renamed core's old name lingers, two share one.
 	alive map[string]netip.AddrPort
-	links map[netip.AddrPort]*link
+	// outdated holds the names of the live peers that do not announce knowsHorizon.
+	outdated map[string]bool
+	links    map[netip.AddrPort]*link
 	// lost holds when each former peer was last alive.
 	lost map[netip.AddrPort]time.Time
 	// joining holds the addresses that are being tried.
@@ -61,6 +66,7 @@ func newCluster(log hclog.Logger, config config) *cluster {
 		warnings: warnings{log: log},
 		opened:   make(chan struct{}),
 		alive:    map[string]netip.AddrPort{},
+		outdated: map[string]bool{},
 		links:    map[netip.AddrPort]*link{},
 		lost:     map[netip.AddrPort]time.Time{},
 		joining:  map[netip.AddrPort]bool{},
@@ -135,6 +141,23 @@ func (c *cluster) peers() []netip.AddrPort {
 	return slices.Collect(maps.Keys(c.links))
 }
 
+func (c *cluster) allKnowHorizon() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.outdated) == 0
+}
+
+func (c *cluster) isOutdated(peer netip.AddrPort) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.outdated {
+		if c.alive[name] == peer {
+			return true
+		}
+	}
+	return false
+}
+
 // broadcast sends a delta to every peer, without waiting.
 func (c *cluster) broadcast(delta replica.Changes) {
 	c.mu.Lock()
@@ -167,11 +190,20 @@ func (c *cluster) send(peer netip.AddrPort, message wire.Message) bool {
 type delegate struct{ *cluster }
 
 func (d delegate) NotifyMsg(frame []byte)        { d.listener.receive(frame) }
-func (delegate) NodeMeta(int) []byte             { return nil }
+func (delegate) NodeMeta(int) []byte             { return []byte{knowsHorizon} }
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
 func (delegate) LocalState(bool) []byte          { return nil }
 func (delegate) MergeRemoteState([]byte, bool)   {}
-func (delegate) NotifyUpdate(*memberlist.Node)   {}
+
+// NotifyUpdate is how a core that restarts as another release, too quickly to be missed, is noticed.
+func (d delegate) NotifyUpdate(node *memberlist.Node) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.outdated, node.Name)
+	if len(node.Meta) == 0 {
+		d.outdated[node.Name] = true
+	}
+}
 
 func (d delegate) NotifyJoin(node *memberlist.Node) {
 	ip, _ := netip.AddrFromSlice(node.Addr)
@@ -180,6 +212,7 @@ func (d delegate) NotifyJoin(node *memberlist.Node) {
 		return
 	}
 	d.log.Info("a core joined", "core", node.Name)
+	d.NotifyUpdate(node)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.alive[node.Name] = peer
@@ -197,23 +230,10 @@ func (d delegate) NotifyLeave(node *memberlist.Node) {
 	defer d.mu.Unlock()
 	peer, known := d.alive[node.Name]
 	delete(d.alive, node.Name)
+	delete(d.outdated, node.Name)
 	if known && !slices.Contains(slices.Collect(maps.Values(d.alive)), peer) {
 		d.log.Info("a core left or stopped answering", "core", node.Name)
 		delete(d.links, peer)
 		d.lost[peer] = time.Now()
 	}
 }
-
-// warnings logs each lasting problem once.
-type warnings struct {
-	log    hclog.Logger
-	raised sync.Map
-}
-
-func (w *warnings) raise(problem, message string, fields ...any) {
-	if _, repeated := w.raised.LoadOrStore(problem, true); !repeated {
-		w.log.Warn(message, fields...)
-	}
-}
-
-func (w *warnings) clear(problem string) { w.raised.Delete(problem) }

@@ -33,9 +33,8 @@ func (p *provider) keep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-collect.C:
-			p.mu.Lock()
-			p.replica.Collect()
-			p.mu.Unlock()
+			p.collect()
+			p.cluster.warnings.expire()
 		case <-time.After(gap):
 		}
 		p.mu.RLock()
@@ -51,6 +50,17 @@ func (p *provider) keep(ctx context.Context) {
 		}
 		p.cluster.warnings.clear("save")
 		saved = digest
+	}
+}
+
+func (p *provider) collect() {
+	// A peer that knows no horizon would answer every compacted digest with a complete copy.
+	compact := p.cluster.allKnowHorizon()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replica.Collect()
+	if compact {
+		p.replica.Compact(p.now())
 	}
 }
 

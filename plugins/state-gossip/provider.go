@@ -65,7 +65,7 @@ func start(ctx context.Context, env sdk.Env, settings Settings, h host) (*provid
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{now: h.now, disk: newDisk(env), replica: replica.New(replica.Origin(rand.Uint64()))}
+	p := &provider{now: h.now, disk: newDisk(env), replica: replica.New(replica.Origin(max(rand.Uint64(), 1)))}
 	saved, err := p.disk.load()
 	if err != nil {
 		return nil, err

@@ -100,7 +100,11 @@ func (r *repairer) begin() *pull {
 
 func (r *repairer) await(ctx context.Context, p *pull) {
 	go func() {
-		if !r.cluster.send(p.peer, wire.Message{Kind: wire.Request, Digest: r.digest()}) {
+		digest := r.digest()
+		if r.cluster.isOutdated(p.peer) {
+			digest = digest.WithoutHorizon()
+		}
+		if !r.cluster.send(p.peer, wire.Message{Kind: wire.Request, Digest: digest}) {
 			signal(p.done)
 		}
 	}()

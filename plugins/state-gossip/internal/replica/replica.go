@@ -55,7 +55,7 @@ type Replica struct {
 	version  uint64
 }
 
-// New returns an empty replica. The origin must never have been used.
+// New returns an empty replica. The origin must not be zero, and must never have been used.
 func New(origin Origin) *Replica {
 	return &Replica{origin: origin, entries: map[string]held{}, seen: Vector{}, collected: Vector{}}
 }
@@ -63,7 +63,7 @@ func New(origin Origin) *Replica {
 // Write applies local writes, of which those without a value are deletions.
 // It returns what to send to peers and what to tell watchers.
 func (r *Replica) Write(now time.Time, records []state.Record) (Changes, state.Update) {
-	delta := Changes{Base: Vector{r.origin: r.seen[r.origin]}}
+	delta := Changes{Base: Vector{r.origin: r.seen.at(r.origin)}}
 	before := map[string][]byte{}
 	r.clock = max(r.clock, uint64(max(now.UnixNano(), 0)))
 	for _, record := range records {
@@ -76,7 +76,7 @@ func (r *Replica) Write(now time.Time, records []state.Record) (Changes, state.U
 		r.seen[r.origin] = r.clock
 		delta.Entries = append(delta.Entries, entry)
 	}
-	delta.Seen = Vector{r.origin: r.seen[r.origin]}
+	delta.Seen = Vector{r.origin: r.seen.at(r.origin)}
 	return delta, r.update(before)
 }
 
@@ -89,6 +89,7 @@ func (r *Replica) Merge(c Changes) (update state.Update, ok bool) {
 	if c.Complete {
 		r.dropSuperseded(c, before)
 		r.collected.join(c.Collected)
+		r.collected.compact()
 	}
 	for _, entry := range c.Entries {
 		if !r.seen.Covers(entry.Stamp) && entry.Stamp.after(r.entries[entry.Key].stamp) {
@@ -96,6 +97,7 @@ func (r *Replica) Merge(c Changes) (update state.Update, ok bool) {
 		}
 	}
 	r.seen.join(c.Seen)
+	r.seen.compact()
 	for _, time := range c.Seen {
 		r.clock = max(r.clock, time)
 	}
@@ -157,7 +159,7 @@ func (r *Replica) Digest() Digest { return Digest{Seen: maps.Clone(r.seen), Chec
 func (r *Replica) Missing(d Digest) Changes {
 	switch {
 	case !d.Seen.includes(r.collected):
-		return r.All() // it missed deletions that only an absence can now convey
+		return r.allFor(d) // it missed deletions that only an absence can now convey
 	case !d.Seen.includes(r.seen):
 		c := Changes{Base: d.Seen, Seen: maps.Clone(r.seen)}
 		for key, mine := range r.entries {
@@ -165,9 +167,9 @@ func (r *Replica) Missing(d Digest) Changes {
 				c.Entries = append(c.Entries, Entry{key, mine.value, mine.stamp})
 			}
 		}
-		return c
+		return c.namingOrigins()
 	case r.seen.includes(d.Seen) && d.Checksum != r.checksum:
-		return r.All() // a late write lost to a tombstone on one side that the other had already dropped
+		return r.allFor(d) // a late write lost to a tombstone on one side that the other had already dropped
 	default:
 		return Changes{}
 	}
@@ -180,7 +182,7 @@ func (r *Replica) All() Changes {
 	for key, mine := range r.entries {
 		c.Entries = append(c.Entries, Entry{key, mine.value, mine.stamp})
 	}
-	return c
+	return c.namingOrigins()
 }
 
 // Collect drops the tombstones that were already here at the call before.
@@ -191,6 +193,7 @@ func (r *Replica) Collect() {
 			r.collected.raise(mine.stamp.Origin, mine.stamp.Time)
 		}
 	}
+	r.collected.compact()
 	r.ripe = maps.Clone(r.seen)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -49,13 +50,16 @@ func contents(r *Replica) map[string]string {
 type history struct {
 	replicas []*Replica
 	writes   []Entry
+	// horizon is the furthest that any replica has compacted.
+	horizon uint64
 	// watched is what each replica's updates add up to, and dead the values that it has seen go.
 	watched []map[string]string
 	dead    []map[string]bool
 }
 
-func drawHistory(t *rapid.T, collect bool) *history {
-	h := &history{}
+// drawHistory mixes in the given further actions: "collect", "restart" and "compact".
+func drawHistory(t *rapid.T, further ...string) *history {
+	h, actions := &history{}, append([]string{"put", "delete", "deliver", "pull", "reply"}, further...)
 	for i := range 3 {
 		h.replicas = append(h.replicas, New(Origin(i+1)))
 		h.watched, h.dead = append(h.watched, map[string]string{}), append(h.dead, map[string]bool{})
@@ -65,7 +69,7 @@ func drawHistory(t *rapid.T, collect bool) *history {
 	for step := range rapid.IntRange(20, 120).Draw(t, "steps") {
 		i := anyReplica.Draw(t, "replica")
 		r := h.replicas[i]
-		switch action := rapid.SampledFrom([]string{"put", "delete", "deliver", "pull", "reply", "collect"}).Draw(t, "action"); {
+		switch action := rapid.SampledFrom(actions).Draw(t, "action"); {
 		case action == "put" || action == "delete":
 			record := state.Record{Key: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "key")}
 			if action == "put" {
@@ -82,9 +86,16 @@ func drawHistory(t *rapid.T, collect bool) *history {
 			h.pull(t, i, anyReplica.Draw(t, "peer"))
 		case action == "reply":
 			inFlight = append(inFlight, r.Missing(h.replicas[anyReplica.Draw(t, "peer")].Digest()))
-		case action == "collect" && collect:
+		case action == "collect":
 			r.Collect()
 			r.Collect()
+		case action == "restart":
+			h.replicas[i] = New(Origin(100 + step))
+			h.replicas[i].Merge(r.All())
+		case action == "compact" && len(r.seen) > 0:
+			to := rapid.SampledFrom(slices.Sorted(maps.Values(r.seen))).Draw(t, "horizon")
+			r.advanceHorizon(to)
+			h.horizon = max(h.horizon, to)
 		}
 	}
 	return h
@@ -135,7 +146,7 @@ func sorted(c Changes) Changes {
 
 func TestMergeIsCommutativeAssociativeAndIdempotent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := drawHistory(t, false)
+		h := drawHistory(t)
 		a, b, c := sorted(h.replicas[0].All()), h.replicas[1].All(), h.replicas[2].All()
 		require.Equal(t, merged(a, b), merged(b, a))
 		require.Equal(t, merged(merged(a, b), c), merged(a, merged(b, c)))
@@ -145,7 +156,7 @@ func TestMergeIsCommutativeAssociativeAndIdempotent(t *testing.T) {
 
 func TestReplicasConvergeOnTheLatestWrite(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := drawHistory(t, false)
+		h := drawHistory(t)
 		h.settle(t)
 		slices.SortFunc(h.writes, func(a, b Entry) int {
 			return cmp.Or(cmp.Compare(a.Stamp.Time, b.Stamp.Time), cmp.Compare(a.Stamp.Origin, b.Stamp.Origin))
@@ -163,8 +174,16 @@ func TestReplicasConvergeOnTheLatestWrite(t *testing.T) {
 }
 
 func TestCollectingNeitherResurrectsNorLosesNorDiverges(t *testing.T) {
+	checkDiscarding(t, "collect")
+}
+
+func TestCompactingNeitherResurrectsNorDivergesNorLosesALaterWrite(t *testing.T) {
+	checkDiscarding(t, "collect", "restart", "compact")
+}
+
+func checkDiscarding(t *testing.T, actions ...string) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := drawHistory(t, true)
+		h := drawHistory(t, actions...)
 		h.settle(t)
 		final := contents(h.replicas[0])
 		for _, r := range h.replicas {
@@ -173,7 +192,7 @@ func TestCollectingNeitherResurrectsNorLosesNorDiverges(t *testing.T) {
 		}
 		for _, w := range h.writes {
 			beaten := slices.ContainsFunc(h.writes, func(o Entry) bool { return o.Key == w.Key && o.Stamp.after(w.Stamp) })
-			if !beaten && w.Value != nil {
+			if !beaten && w.Value != nil && w.Stamp.Time > h.horizon {
 				require.Equal(t, string(w.Value), final[w.Key])
 			}
 		}

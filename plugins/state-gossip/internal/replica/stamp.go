@@ -1,6 +1,9 @@
 package replica
 
-import "cmp"
+import (
+	"cmp"
+	"maps"
+)
 
 // Origin names one run of one replica. A restart takes a new one, because the snapshot that it
 // starts from may lack the last writes of the run before.
@@ -26,15 +29,21 @@ func (s Stamp) hash() uint64 {
 	return h ^ h>>32
 }
 
-// Vector stands for a set of writes: each origin's, up to a time.
+// Vector stands for a set of writes: each origin's up to a time, and everyone's up to the horizon.
 type Vector map[Origin]uint64
 
+// horizon is the origin under which a vector keeps the time that applies to every origin. It needs no
+// new format: a release that knows no horizon stores it and passes it on like any other origin.
+const horizon Origin = 0
+
+func (v Vector) at(origin Origin) uint64 { return max(v[origin], v[horizon]) }
+
 // Covers reports whether the write is in the set.
-func (v Vector) Covers(s Stamp) bool { return s.Time <= v[s.Origin] }
+func (v Vector) Covers(s Stamp) bool { return s.Time <= v.at(s.Origin) }
 
 func (v Vector) includes(other Vector) bool {
 	for origin, time := range other {
-		if v[origin] < time {
+		if v.at(origin) < time {
 			return false
 		}
 	}
@@ -51,4 +60,9 @@ func (v Vector) join(other Vector) {
 	for origin, time := range other {
 		v.raise(origin, time)
 	}
+}
+
+// compact removes the origins that the horizon speaks for.
+func (v Vector) compact() {
+	maps.DeleteFunc(v, func(origin Origin, time uint64) bool { return origin != horizon && time <= v[horizon] })
 }
