@@ -23,6 +23,10 @@ type mirror struct {
 	leaderHeardAt time.Time
 }
 
+// maxKnown is twice the groups that a cluster may have. A group that is deleted while the watch is down
+// looks like one that was lost, so without a limit its name would be known for ever.
+const maxKnown = 20_000
+
 type nodeSet struct {
 	byKey map[string]heldNode
 	// listing is built by the first look-up after a change.
@@ -59,6 +63,9 @@ func (m *mirror) apply(u update, now time.Time) (touched map[owner]bool, changed
 	defer m.mu.Unlock()
 	touched = map[owner]bool{}
 	if u.complete {
+		if len(m.known) > maxKnown {
+			keepOnly(m.known, m.groups)
+		}
 		clear(m.nodes)
 		keepOnly(m.groups, u.groups)
 		keepOnly(m.cores, u.cores)

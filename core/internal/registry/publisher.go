@@ -100,7 +100,11 @@ func (p *Publisher) PublishUnmanaged(block string, nodes []fleet.Node) {
 func (p *Publisher) RemoveGroup(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.set(groupOwner(name), content{removed: true})
+	o := groupOwner(name)
+	p.set(o, content{removed: true})
+	if p.retained[o.kind] {
+		delete(p.want, o) // absence now says the same, and takes no memory
+	}
 }
 
 // Retain removes every group but those named here or published later, whoever wrote it and whenever.
