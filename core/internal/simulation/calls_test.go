@@ -13,6 +13,8 @@ const (
 	maxLatency = 200 * time.Millisecond
 	// callGrace is how long after giving up on a call Remuda allows for it to arrive.
 	callGrace = 2 * time.Second
+	// callsAtOnce and hooksAtOnce are the most that Remuda has in flight for a group.
+	callsAtOnce, hooksAtOnce = 8, 16
 )
 
 var errTimeout = errors.New("the call timed out")
@@ -49,6 +51,7 @@ func mutate[T any](ctx context.Context, l cloudLink, what string, effect func(ar
 	replies := make(chan reply, 1)
 	l.locked(func() {
 		l.step()
+		l.calls.enter(l.world)
 		d, p, term := l.dice("calls "+l.provider.name+what), l.provider, l.term
 		out, back, delay, fate := d.upTo(maxLatency), d.upTo(maxLatency), d.upTo(pick(d, callGrace, 20*time.Second)), delivered
 		switch {
@@ -90,6 +93,7 @@ func mutate[T any](ctx context.Context, l cloudLink, what string, effect func(ar
 			deliver(out+delay, arrival{abandoned: true, echo: true}, ignore)
 		}
 	})
+	defer l.locked(func() { l.calls.leave(l.world) })
 	select {
 	case r := <-replies:
 		if err := l.awaitThaw(ctx); err != nil {
@@ -98,6 +102,24 @@ func mutate[T any](ctx context.Context, l cloudLink, what string, effect func(ar
 		return r.value, r.err
 	case <-ctx.Done():
 		return none, ctx.Err()
+	}
+}
+
+// queue counts a process's calls or hooks in flight. While it is full, others may be waiting their turn.
+type queue struct {
+	inFlight, limit int
+	fullSince       moment
+}
+
+func (q *queue) enter(w *world) {
+	if q.inFlight++; q.inFlight == q.limit {
+		q.fullSince = w.now()
+	}
+}
+
+func (q *queue) leave(w *world) {
+	if q.inFlight--; q.inFlight == q.limit-1 {
+		w.stalls = append(w.stalls, span{q.fullSince, w.now()})
 	}
 }
 

@@ -2,116 +2,199 @@ package simulation
 
 import (
 	"slices"
-	"time"
-
-	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// sight returns the stretch of the past, up to now, that a leader may still take for the present: what
-// happened earlier has had time to show in a list and then in a probe. A group without scopes may be anywhere.
-func (w *world) sight(g *fleet.Group) span {
-	var delay time.Duration
-	for _, p := range w.providers {
-		if g.Scopes == nil || g.Scopes[p.name] != "" {
-			delay = max(delay, p.info.ListLag+p.poll+2*maxLatency)
-		}
-	}
-	if healthCheck(g) != nil {
-		delay += probeInterval + 2*maxLatency
-	}
-	return w.lookBack(delay)
-}
-
-// lookBack returns the last so much time, not counting any that a core spent frozen.
-func (w *world) lookBack(d time.Duration) span {
-	window := span{w.now() - d, w.now()}
-	for _, freeze := range slices.Backward(w.freezes) {
-		if freeze.to > window.from {
-			window.from = min(window.from, freeze.from-d)
-		}
-	}
-	return window
-}
-
-// checkRemoval holds the drain or the destroy of a machine to G4 and G7, at the moment that its intent is
-// recorded. Remuda can act only on what it could have observed by then, so each doubt is settled its way:
-// the victim is healthy only if it has been for all of that sight, and others cover for it if they were
-// available at any moment of it.
-func (w *world) checkRemoval(old, g *fleet.Group, victim *machine) {
-	mark, sight := markOn(g, victim.id), w.sight(g)
-	if mark.Protected && victim.goneAt > w.now() {
-		w.violate("G6", "%s is removed although it is protected", victim)
-	}
-	overruled := g.Life == fleet.Leaving || mark.Force
-	knownHealthy := victim.healthyAll(g, sight) && !victim.hidden && !w.unfinished(old, victim) && !w.looksUnhealthy(old, victim, sight)
-	if overruled || !knownHealthy {
+// checkRemoval holds the beginning of a drain, or a destroy, to G4, G5, G7 and G10.
+func (g *group) checkRemoval(r removal) {
+	m, decided := r.machine, g.decidedIn(r.at)
+	if m.waivedAt <= r.at {
 		return
 	}
-	needless := w.upToDate(victim, g) && !mark.Replace
-	// A group whose probes all fail looks down, and a person's change may be the cure. So that goes ahead
-	// in the dark: in a scaler within its budget, and in a quorum for one member at a time.
-	cure := !needless && w.blind(g, sight)
-	cover := slices.DeleteFunc(w.machinesOf(g.Name, sight.from), func(m *machine) bool {
-		return isRemoval(intentOn(g, m)) || m.doomedAt != never || !m.mayServe(sight, healthCheck(g) != nil && !cure)
-	})
-	if g.Policy.Kind == fleet.Quorum {
-		if !cure || count(g.Intents, func(intent fleet.Intent) bool { return isRemoval(&intent) }) > 1 {
-			w.checkMajority(g, victim, cover, needless)
-		}
-		return
+	if r.skipped != "" {
+		g.violateAt(r.at, "hooks", "%s is destroyed without its %s", m, r.skipped)
 	}
-	_, unavailable := g.Policy.Update.Budget(g.Size)
+	if decided.from == r.at {
+		for _, p := range r.unlisted {
+			if p == m.provider || !slices.ContainsFunc(g.wishesIn(decided), func(w *wish) bool { return !w.uses(p) }) && g.hasUsed(p, r.at) {
+				g.violateAt(r.at, "G5", "%s is removed although the last list of %s failed", m, p.name)
+			}
+		}
+		if r.by.host == m && m.endedAt() > r.at {
+			g.violateAt(r.at, "self", "%s removes %s, which it runs on", r.by.name, m)
+		}
+	}
+	g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkVictim(r, at, w) })
+}
+
+// hasUsed reports a provider that holds a machine which the group launched before t.
+func (g *group) hasUsed(p *provider, t moment) bool {
+	return slices.ContainsFunc(g.machinesIn(instant(t)), func(m *machine) bool { return m.provider == p && len(m.unseen) == 0 && m.known(instant(t)) })
+}
+
+// verdict is a removal as things stood at one moment.
+type verdict struct {
+	removal
+	*wish
+	now   moment
+	sight span
+	// blind reports that probes were cut off within sight.
+	blind bool
+}
+
+// checkVictim takes the victim for healthy only if it has been for all of the leader's sight, and lets others
+// cover for it if they were available at any moment of that.
+func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
+	m, sight := r.machine, g.sight(at)
+	v := verdict{removal: r, wish: w, now: at, sight: sight, blind: g.probed && g.blackouts.touch(sight)}
+	forgotten := m.launch != nil && !m.stray && m.unseen.touch(span{0, at})
 	switch {
-	case len(cover) < g.Size-unavailable:
-		w.violate("G4", "removing the healthy %s leaves %s only %v, of %d less %d", victim, g.Name, cover, g.Size, unavailable)
-	case len(cover) < g.Size && needless:
-		w.violate("G7", "%s is removed although it is healthy, up to date and needed beside %v", victim, cover)
+	case m.protected.enclose(instant(at)) && m.goneAt > at && !m.unseen.touch(span{m.protected[0].from, at}):
+		return offend("G6", "%s is removed although it is protected", m)
+	case w.presence == leaving || m.forcedAt <= at || m.hidden || forgotten && (g.hooked || m.unseen.touch(sight)):
+		return nil
+	case !m.healthyAll(sight):
+		return v.checkRepair()
+	case !v.knownToWork():
+		return nil
+	case g.quorum:
+		return v.checkQuorum()
+	default:
+		return v.checkScaler()
 	}
 }
 
-// unfinished reports a machine that is not available yet, since its launch awaits the answer to Finish.
-func (w *world) unfinished(g *fleet.Group, m *machine) bool {
-	for _, intent := range g.Intents {
-		if intent.Kind == fleet.Launch && m.provider.abilities.Finish && slices.Contains(intent.Instances, m.id) {
-			return m.finishedIn != w.election.term || m.finishedAt <= intent.StageAt.Sub(w.epoch) || m.finishedAt == w.now()
+// knownToWork reports that the leader has had the chance to see that the healthy victim is so.
+func (v verdict) knownToWork() bool {
+	m, g := v.machine, v.machine.group
+	if !v.blind {
+		return v.established(m) || !m.provider.abilities.Finish || v.finished && m.unfinished.firstGap(m.createdAt) < v.sight.from
+	}
+	// A prober that is cut off cannot be told from a sick machine, unless enough fail with it to trip the breaker.
+	failing := count(g.machinesIn(v.sight), func(other *machine) bool {
+		return v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+	})
+	return v.established(m) && m.establishedAt < v.sight.from && failing > 1
+}
+
+func (v verdict) established(m *machine) bool { return m.establishedAt < v.now && m.waivedAt > v.now }
+
+// leaves reports another machine whose removal is under way.
+func (v verdict) leaves(m *machine) bool {
+	return m != v.machine && (m.destroySentAt <= v.now || m.draining.cover(v.now) || slices.Contains(v.batch, m))
+}
+
+// cover returns the machines that can have looked at least as good as the victim.
+func (v verdict) cover(probed bool) []*machine {
+	inService := v.established(v.machine) && !v.blind && len(v.machine.draining) <= 1
+	return filter(v.machine.group.machinesIn(v.sight), func(m *machine) bool {
+		return m != v.machine && !v.leaves(m) && m.mayRun(v.sight) && (!probed || m.mayPass(v.sight)) && (!inService || m.mayBeRegistered(v.sight))
+	})
+}
+
+// promise names G10 in place of a guarantee that was broken by believing probes or lists too soon.
+func (v verdict) promise(promise string) string {
+	if v.blind || v.machine.omitted.touch(v.sight) {
+		return "G10"
+	}
+	return promise
+}
+
+// checkScaler lets a person's change go ahead in the dark within the budget, since it may be the cure.
+func (v verdict) checkScaler() *offence {
+	m, cover := v.machine, v.cover(!v.blind)
+	switch {
+	case len(cover) < v.size-v.allowedDown():
+		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d less %d", m, cover, v.size, v.allowedDown())
+	case len(cover) < v.size && m.needed(v.wish, v.now):
+		return offend(v.promise("G7"), "%s is removed although it is healthy, up to date and needed beside %v", m, cover)
+	}
+	return nil
+}
+
+// voters returns the members that the quorum surely has: those with a machine, and those that have had one
+// and been wanted ever since.
+func (v verdict) voters() map[string]bool {
+	g, voters := v.machine.group, map[string]bool{v.machine.member: true}
+	for _, m := range g.machines {
+		if m.createdAt >= v.now || len(m.unseen) > 0 || m.waivedAt <= v.now || m.launch.life != v.life {
+			continue
+		}
+		wanted := !slices.ContainsFunc(g.wishesIn(span{g.decidedIn(m.launch.at).from, v.now}), func(w *wish) bool { return w.slots[m.member] == slot{} })
+		if wanted || m.goneAt > v.now && !v.leaves(m) {
+			voters[m.member] = true
 		}
 	}
-	return false
+	return voters
 }
 
-// blind reports a group whose probes have been cut off within sight.
-func (w *world) blind(g *fleet.Group, sight span) bool {
-	return healthCheck(g) != nil && w.blackouts.touch(sight)
+func membersOf(machines []*machine) map[string]bool {
+	members := map[string]bool{}
+	for _, m := range machines {
+		members[m.member] = true
+	}
+	return members
 }
 
-// looksUnhealthy reports a healthy machine that a prober which is cut off cannot tell from a sick one:
-// it has never been in service, or too few others fail with it to trip the repair breaker.
-func (w *world) looksUnhealthy(g *fleet.Group, m *machine, sight span) bool {
-	if !w.blind(g, sight) {
-		return false
+// checkQuorum lets a person's change go ahead in the dark one member at a time, since it may be the cure.
+func (v verdict) checkQuorum() *offence {
+	m, g := v.machine, v.machine.group
+	needed := m.needed(v.wish, v.now)
+	cover := v.cover(!v.blind)
+	healthy, voters := membersOf(cover), v.voters()
+	if healthy[m.member] {
+		return v.checkTwin(cover)
 	}
-	inService := func(m *machine) bool { return intentOn(g, m) == nil && m.endedAt() > w.now() && m.listedAt < w.now() }
-	return !inService(m) || count(w.machinesOf(g.Name, w.now()), inService) <= max(1, g.Policy.MaxUnhealthy.RoundedDown(g.Desired()))
-}
-
-func (w *world) checkMajority(g *fleet.Group, victim *machine, cover []*machine, needless bool) {
-	healthy := map[string]bool{}
-	for _, m := range cover {
-		healthy[m.member] = true
+	if v.blind && !needed {
+		if !slices.ContainsFunc(g.machinesIn(instant(v.now)), func(other *machine) bool {
+			return v.leaves(other) && other.healthyAll(v.sight) && other.forcedAt > v.now
+		}) {
+			return nil
+		}
 	}
-	if healthy[victim.member] {
-		return // a twin stays
+	staying, down := len(voters), 1
+	if v.slots[m.member] == (slot{}) {
+		staying--
 	}
-	voters := len(g.Seats)
-	if g.Revision(g.Target).Slot(victim.member) == nil {
-		voters--
+	for member := range v.slots {
+		if voters[member] && !healthy[member] && member != m.member {
+			down++
+		}
 	}
 	// A quorum under three cannot lose a member and keep its majority, so it rolls singly.
-	singly := len(g.Seats) < 3 && len(healthy) >= len(g.Seats)-1
+	singly := len(voters) < 3 && len(healthy) >= len(voters)-1
 	switch {
-	case len(healthy) <= voters/2 && !singly:
-		w.violate("G4", "removing the healthy %s leaves %s only %v, of %d members", victim, g.Name, cover, voters)
-	case needless:
-		w.violate("G7", "%s is removed although it is healthy and up to date", victim)
+	case 2*len(healthy) <= staying && !singly:
+		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d members", m, cover, staying)
+	case down > v.allowedDown():
+		return offend(v.promise("G4"), "removing the healthy %s leaves %d members down, of whom %d may be", m, down, v.allowedDown())
+	case needed:
+		return offend(v.promise("G7"), "%s is removed although it is healthy and up to date", m)
 	}
+	return nil
+}
+
+// checkTwin makes sure that of a member's working instances the older stays.
+func (v verdict) checkTwin(cover []*machine) *offence {
+	m := v.machine
+	outranked := slices.ContainsFunc(cover, func(twin *machine) bool {
+		return twin.member == m.member && (twin.createdAt <= m.createdAt || twin.protected.touch(v.sight))
+	})
+	if outranked || m.stray || m.launch == nil || !m.needed(v.wish, v.now) || len(m.draining) > 0 && m.draining[0].from < v.at {
+		return nil
+	}
+	return offend("G10", "%s is removed in favour of a younger twin, although it works", m)
+}
+
+// checkRepair makes sure that no running member is repaired while the quorum has no healthy majority.
+func (v verdict) checkRepair() *offence {
+	m, g := v.machine, v.machine.group
+	if !g.quorum || !v.established(m) || m.endedAt() <= v.now || !m.needed(v.wish, v.now) || m.draining.touch(span{0, v.at - 1}) ||
+		count(g.machinesIn(v.sight), func(other *machine) bool { return other.member == m.member }) > 1 {
+		return nil
+	}
+	cover, voters := v.cover(true), v.voters()
+	if 2*len(membersOf(cover)) <= len(voters) && len(voters) >= 3 {
+		return offend("G10", "%s is repaired although only %v are healthy, of %d members", m, cover, len(voters))
+	}
+	return nil
 }

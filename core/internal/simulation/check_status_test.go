@@ -8,73 +8,71 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// hearsay is how much older a status may be on a core that does not lead: the silence after which it
+// followerLag is how much older a status may be on a core that does not lead: the silence after which it
 // becomes unknown, the time that a deposed leader may go on speaking, and the lag of the state.
-const hearsay = 15*time.Second + lease + gossipLag
+const followerLag = 15*time.Second + lease + gossipLag
 
-// readStatuses holds what every core says to G8.
-func (w *world) readStatuses() {
-	for _, p := range w.awake() {
-		leading, groups := p.leading(), p.engine.Status().Groups
-		w.locked(func() {
-			for _, status := range groups {
-				w.checkStatus(p, status, leading && w.election.holder == p)
-			}
-		})
-	}
-}
-
-func (w *world) checkStatus(p *process, status fleet.GroupStatus, firstHand bool) {
-	if said := string(status.Phase) + ": " + status.Reason; firstHand && said != w.books.lastSaid[status.Name] {
-		w.books.lastSaid[status.Name] = said
-		w.note("status: %s is %s", status.Name, said)
-	}
-	if status.Phase != fleet.Steady {
-		if status.Reason == "" {
-			w.violate("G8", "%s calls %s %s, and gives no reason", p.name, status.Name, status.Phase)
+// checkClaims holds to G8 each time that a core called the group steady.
+func (g *group) checkClaims() {
+	for _, c := range g.claims {
+		if c.phase != fleet.Steady {
+			continue
 		}
-		return
-	}
-	v := w.books.version(status.Name, status.Generation)
-	if v == nil || v.group.Life != fleet.Active || firstHand && v.lasted.to != never {
-		w.violate("G8", "%s calls %s steady at generation %d, which is not what is wanted", p.name, status.Name, status.Generation)
-		return
-	}
-	g := w.books.groups[status.Name]
-	var sight span
-	if firstHand {
-		sight = w.sight(g)
-	} else {
-		g = new(*v.group)
-		g.Scopes = nil // which providers it was looking at by then is not known
-		sight = w.lookBack(w.now() - w.sight(g).from + hearsay)
-	}
-	if v.lasted.to < sight.from {
-		w.violate("G8", "%s still calls %s steady at generation %d", p.name, status.Name, status.Generation)
-	} else if flaw := w.unsteady(g, sight); flaw != "" {
-		w.violate("G8", "%s calls %s steady, but %s", p.name, status.Name, flaw)
+		sight, current := g.sight(c.at), instant(c.at)
+		if !c.firstHand {
+			sight = g.lookBack(c.at, c.at-sight.from+followerLag)
+			current = sight
+		}
+		flaw := fmt.Sprintf("generation %d is not what is wanted", c.generation)
+		for _, w := range g.wishesIn(current) {
+			if w.generation == c.generation && w.presence == active && !w.paused && flaw != "" {
+				flaw = g.unsteady(w, sight)
+			}
+		}
+		if flaw != "" {
+			g.violateAt(c.at, "G8", "%s calls %s steady, but %s", c.core, g.name, flaw)
+			return
+		}
 	}
 }
 
 // unsteady says why a group cannot have looked as it should at any time in the window, if it cannot.
-func (w *world) unsteady(g *fleet.Group, window span) string {
-	var good, present []*machine
-	places := map[string]bool{}
-	for _, m := range w.machinesOf(g.Name, window.from) {
-		if w.upToDate(m, g) && m.doomedAt >= window.from && m.mayServe(window, healthCheck(g) != nil) {
-			good, places[m.member] = append(good, m), true
-		}
-		// A stray may have come to a provider that the group has left, where nothing looks for it.
-		if m.createdAt < window.from && m.goneAt > window.to && (!m.stray || g.Scopes[m.provider.name] != "") {
-			present = append(present, m)
-		}
-	}
-	vacant := g.Policy.Kind == fleet.Quorum && slices.ContainsFunc(g.Revision(g.Target).Slots, func(slot fleet.Slot) bool { return !places[slot.Name] })
+func (g *group) unsteady(w *wish, window span) string {
+	machines := g.machinesIn(window)
+	good := filter(machines, func(m *machine) bool {
+		remembered := !m.unseen.touch(span{0, window.to}) && m.waivedAt > window.to
+		overdue := m.unwanted.enclose(span{w.lasted.from + 1, w.lasted.from + 1}) && remembered ||
+			w.maxAge > 0 && window.from-m.createdAt > w.maxAge && len(m.protected) == 0
+		return m.mayBeCurrent(w) && !overdue && (m.destroySentAt >= window.from || !remembered) &&
+			m.mayRun(window) && m.mayPass(window) && m.mayBeRegistered(window)
+	})
+	present := filter(machines, func(m *machine) bool { return m.createdAt < window.from && m.goneAt > window.to && m.known(window) })
 	switch {
-	case len(good) < g.Desired() || vacant:
-		return fmt.Sprintf("only %v are available and up to date, of %d", good, g.Desired())
-	case len(present) > g.Desired():
-		return fmt.Sprintf("it has %v, and wants %d", present, g.Desired())
+	case len(good) < w.desired() || g.quorum && len(membersOf(good)) < w.desired():
+		return fmt.Sprintf("only %v are in service and up to date, of %d", good, w.desired())
+	case len(present) > w.desired():
+		return fmt.Sprintf("it has %v, and wants %d", present, w.desired())
 	}
 	return ""
+}
+
+// checkDestroyed makes sure that a group is not forgotten while it has machines.
+func (g *group) checkDestroyed() {
+	now := instant(g.now())
+	left := slices.DeleteFunc(g.machinesIn(now), func(m *machine) bool {
+		return len(m.unseen) > 0 || m.absence != nil || m.destroyedAt != never || !m.known(now)
+	})
+	if len(left) > 0 {
+		g.violate("G8", "%s is called destroyed, but %v is left", g.name, left)
+	}
+}
+
+// checkCleanedUp makes sure, once the group has settled, that each machine that served and has gone got its hooks.
+func (g *group) checkCleanedUp() {
+	for _, m := range g.machines {
+		owed := g.hooked && m.establishedAt != never && m.waivedAt == never && len(m.unseen) == 0 && m.launch.life == g.wish().life
+		if owed && m.goneAt < g.sight(g.now()).from && !m.done[afterDestroy] && g.wish().presence == active {
+			g.violate("hooks", "%s has gone without its after_destroy", m)
+		}
+	}
 }

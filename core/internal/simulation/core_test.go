@@ -10,9 +10,11 @@ import (
 
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/engine"
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/inventory"
 	"github.com/remuda/remuda/sdk/elector"
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 var errCrashed = errors.New("the core has crashed")
@@ -42,16 +44,20 @@ type process struct {
 	term elector.Term
 	// listFailedAt holds the providers whose latest list it has seen fail, and since when.
 	listFailedAt map[*provider]moment
+	// host is the managed machine that it runs on, or nil.
+	host *machine
+
+	calls, hooks queue
 }
 
 // boot starts a process after a while. It has the file that the cluster began with, however old by now.
 func (c *core) boot(after time.Duration) {
 	ctx, stop := context.WithCancel(c.ctx)
-	p := &process{core: c, stop: stop, listFailedAt: map[*provider]moment{}}
+	p := &process{core: c, stop: stop, listFailedAt: map[*provider]moment{}, calls: queue{limit: callsAtOnce}, hooks: queue{limit: hooksAtOnce}}
 	parts := engine.Parts{
 		Name: c.name, Address: c.name, Log: logger{hclog.NewNullLogger(), p},
-		Wiring: config.Wiring{Cluster: cluster, Elector: &config.Provider{}, State: &config.Provider{}},
-		Groups: c.user.firstFile, Templates: map[string]engine.Templates{},
+		Wiring:   config.Wiring{Cluster: cluster, Elector: &config.Provider{}, State: &config.Provider{}},
+		Commands: p.runCommand, Templates: map[string]engine.Templates{},
 		Elector: electorLink{p}, State: stateLink{p},
 		Prober: health.NewProberWith(health.Method{Probe: p.probe, Stagger: p.stagger}),
 	}
@@ -64,6 +70,7 @@ func (c *core) boot(after time.Duration) {
 		if !sleep(ctx, after) {
 			return
 		}
+		c.locked(func() { parts.Self, parts.Groups = p.pickHost(), c.user.firstFile })
 		p.engine = engine.Assemble(parts)
 		c.locked(func() { c.process = p })
 		if err := p.engine.Run(ctx); err != nil {
@@ -72,11 +79,48 @@ func (c *core) boot(after time.Duration) {
 	})
 }
 
+// pickHost returns the ID of a running machine that has no core yet, if the cores are to run on such.
+func (p *process) pickHost() string {
+	free := filter(p.groups[0].machines, func(m *machine) bool {
+		return p.selfHosted && m.stateAt(p.now()) == instance.Running && m.guest() == nil
+	})
+	if len(free) == 0 {
+		return ""
+	}
+	p.host = pick(p.dice("hosts"), free...)
+	p.note("%s starts on %s", p.name, p.host)
+	return p.host.id
+}
+
+// guest returns the process that runs on the machine, or nil.
+func (m *machine) guest() *process {
+	for _, c := range m.provider.cores {
+		if c.process != nil && c.process.host == m {
+			return c.process
+		}
+	}
+	return nil
+}
+
+// evict ends the process on a machine that has stopped.
+func (m *machine) evict() {
+	if p := m.guest(); p != nil {
+		p.crash(time.Second)
+	}
+}
+
 func (p *process) crash(downFor time.Duration) {
 	p.note("fault: %s crashes, for %s", p.name, brief(downFor))
 	p.crashed, p.process = true, nil
 	p.stop()
 	p.boot(downFor)
+}
+
+// restart has a core that is up start again at once.
+func (c *core) restart() {
+	if c.process != nil {
+		c.process.crash(time.Second)
+	}
 }
 
 func (p *process) freeze(d time.Duration) {
@@ -106,10 +150,8 @@ func (p *process) awaitThaw(ctx context.Context) error {
 
 // leading reports whether the process believes that it leads. It must be called without the lock.
 func (p *process) leading() bool {
-	ctx, cancel := context.WithCancel(p.ctx)
-	cancel()
-	address, err := p.engine.Leader(ctx)
-	return err == nil && address == ""
+	_, err := p.engine.History("") // only a leader gets as far as looking for the group
+	return errors.Is(err, fleet.ErrNotFound)
 }
 
 // awake returns the processes that can answer a user. It takes the lock.
@@ -132,8 +174,12 @@ type logger struct {
 
 func (l logger) Log(_ hclog.Level, message string, fields ...any) {
 	l.process.locked(func() {
-		if !l.process.crashed {
-			l.process.note("%s: %s %v", l.process.name, message, fields)
+		if l.process.crashed {
+			return
+		}
+		l.process.note("%s: %s %v", l.process.name, message, fields)
+		if len(fields) >= 4 && fields[1] == "rollout-halted" {
+			l.process.group(fmt.Sprint(fields[3])).fail(instant(l.process.now()))
 		}
 	})
 }
@@ -144,5 +190,3 @@ func (l logger) Warn(message string, fields ...any) { l.Log(hclog.Warn, message,
 func (l logger) Error(message string, fields ...any) {
 	l.process.locked(func() { l.process.violate("panic", "%s: %s", message, fmt.Sprintln(fields...)) })
 }
-
-func brief(d time.Duration) time.Duration { return d.Round(time.Millisecond) }

@@ -10,7 +10,11 @@ import (
 	"github.com/remuda/remuda/sdk/elector"
 )
 
-const lease = 9 * time.Second
+const (
+	lease = 9 * time.Second
+	// takeover is how long a new leader may take to carry on, on top of the list lag.
+	takeover = 4 * time.Second
+)
 
 var errNoElector = errors.New("the elector does not answer")
 
@@ -24,6 +28,8 @@ type election struct {
 	endedAt map[elector.Term]moment
 	changed bell
 	entries map[string][]byte
+	// commits are when any core sent one. What they hold is never read.
+	commits []moment
 
 	downUntil moment
 	// Until unreliableUntil, a commit may be dropped or late, or lose its reply.
@@ -52,7 +58,7 @@ func (e *election) fence(term elector.Term) error {
 }
 
 // write applies a commit, if its term still lasts.
-func (e *election) write(from *process, term elector.Term, changes elector.Changes, requested bool) error {
+func (e *election) write(term elector.Term, changes elector.Changes) error {
 	if err := e.fence(term); err != nil {
 		e.note("elector: refuses a commit of term %d", term)
 		return err
@@ -63,8 +69,29 @@ func (e *election) write(from *process, term elector.Term, changes elector.Chang
 	for _, key := range changes.Delete {
 		delete(e.entries, key)
 	}
-	e.enter(from, changes, requested)
 	return nil
+}
+
+// noteCommit records that something has been decided, and has the status read.
+func (e *election) noteCommit() {
+	const endless = 2000
+	e.commits = append(e.commits, e.now())
+	if n := len(e.commits); n > endless && e.commits[n-endless] == e.now() {
+		e.violate("liveness", "the leader commits without end")
+	}
+	e.lookSoon()
+}
+
+// beginTerm also notes that what the last commit decided may have been left for this leader to send.
+func (e *election) beginTerm(p *process) {
+	e.term++
+	e.holder, p.term = p, e.term
+	e.expiry.Reset(lease)
+	e.changed.ring()
+	e.takeovers = append(e.takeovers, span{e.now(), e.now() + takeover})
+	if n := len(e.commits); n > 0 {
+		e.stalls = append(e.stalls, span{e.commits[n-1], e.now() + e.longestLag() + takeover})
+	}
 }
 
 // electorLink is one process's elector.
@@ -84,7 +111,7 @@ func (l electorLink) ask(ctx context.Context, do func(*election) error) error {
 }
 
 func (l electorLink) cutOff() bool {
-	return l.crashed || l.now() < max(l.cutOffUntil, l.election.downUntil)
+	return l.crashed || l.ctx.Err() != nil || l.now() < max(l.cutOffUntil, l.election.downUntil)
 }
 
 func (l electorLink) Campaign(ctx context.Context, _ elector.Candidate) (won elector.Term, _ error) {
@@ -95,10 +122,8 @@ func (l electorLink) Campaign(ctx context.Context, _ elector.Candidate) (won ele
 		var changed <-chan struct{}
 		err := l.ask(ctx, func(e *election) error {
 			if e.holder == nil {
-				e.term++
-				e.holder, l.term, won = l.process, e.term, e.term
-				e.expiry.Reset(lease)
-				e.changed.ring()
+				e.beginTerm(l.process)
+				won = e.term
 			}
 			changed = e.changed.wait()
 			return nil
@@ -175,10 +200,11 @@ func (l electorLink) Commit(_ context.Context, term elector.Term, changes electo
 		l.violate("G6", "a commit is malformed: %v", err)
 		return err
 	}
-	e, d, requested := l.election, l.dice("commits"), l.user.asking == l.process
+	e, d := l.election, l.dice("commits")
+	e.noteCommit()
 	arriveAfter := func(delay time.Duration) error {
 		l.note("fault: a commit of %s is held up for %s", l.name, brief(delay))
-		l.after(delay, func() { _ = e.write(l.process, term, changes, requested) })
+		l.after(delay, func() { _ = e.write(term, changes) })
 		return errNoElector
 	}
 	l.step()
@@ -191,7 +217,7 @@ func (l electorLink) Commit(_ context.Context, term elector.Term, changes electo
 	case unlucky && d.chance(0.5):
 		return arriveAfter(d.upTo(15 * time.Second))
 	}
-	err := e.write(l.process, term, changes, requested)
+	err := e.write(term, changes)
 	if l.step(); unlucky || l.crashed {
 		l.note("fault: the reply to a commit of %s is lost", l.name)
 		return errNoElector

@@ -14,19 +14,39 @@ type fault func(*world, dice)
 // longestFault bounds a fault that ends by itself.
 const longestFault = 25 * time.Second
 
+// injectFaults goes on until the storm is over.
+func (w *world) injectFaults() {
+	d := newDice(w.seed, "storm")
+	faults := pickFaults(d)
+	if w.selfHosted {
+		w.after(d.upTo(15*time.Second), func() {
+			for _, c := range w.cores {
+				c.restart()
+			}
+		})
+	}
+	for over := w.faultPace == 0; !over && w.pass(d.upTo(w.faultPace)); {
+		w.locked(func() {
+			if over = w.stormOver; !over {
+				pick(d, faults...)(w, d)
+			}
+		})
+	}
+}
+
 // pickFaults leaves some kinds out of each seed, so that the rest come often enough to meet each other.
 func pickFaults(d dice) []fault {
 	faults := []fault{layAmbush}
 	for _, f := range []fault{
 		layAmbush, strikeAnyCore, cutOffLeader, stopElector, upsetCommits, loseState,
 		upsetCalls, upsetCalls, failLists, failWatch, throttle, runOutOfCapacity,
-		breakMachine, breakMachine, flap, flap, blackOutProbes,
+		breakMachine, breakMachine, flap, flap, blackOutProbes, omitFromLists, upsetHooks,
 	} {
 		if d.chance(0.6) {
 			faults = append(faults, f)
 		}
 	}
-	if d.chance(0.05) { // seldom, since it takes ten minutes to clear up
+	if d.chance(0.02) { // seldom, since it takes ten minutes to clear up
 		faults = append(faults, hideMachine)
 	}
 	return faults
@@ -99,13 +119,42 @@ func upsetCalls(w *world, d dice) {
 	until := w.spell(d, "calls are unreliable")
 	rough := pick(d, []fate{replyLost}, []fate{late}, []fate{dropped, replyLost, late, repeated})
 	for _, p := range w.providers {
-		p.roughUntil, p.rough = until, rough
+		p.roughUntil, p.rough = p.trouble(until), rough
 	}
 }
 
 func failLists(w *world, d dice) {
 	p := pick(d, w.providers...)
-	p.listsFailUntil = w.spell(d, "lists of "+p.name+" fail")
+	p.listsFailUntil = p.trouble(w.spell(d, "lists of "+p.name+" fail"))
+	p.listFaults = append(p.listFaults, span{w.now(), p.listsFailUntil})
+}
+
+// trouble notes that something is wrong with the provider until the given moment, and returns that.
+func (p *provider) trouble(until moment) moment {
+	p.troubles = append(p.troubles, span{p.now(), until})
+	return until
+}
+
+func omitFromLists(w *world, d dice) { pick(d, w.groups...).omit(d) }
+
+// omit has the next few lists leave out one, many or all of the group's machines.
+func (g *group) omit(d dice) {
+	machines := filter(g.machines, func(m *machine) bool { return m.shownIn > 0 && m.endedAt() > g.now() })
+	d.Shuffle(len(machines), func(i, j int) { machines[i], machines[j] = machines[j], machines[i] })
+	machines = machines[:min(pick(d, 1, len(machines)/2+1, len(machines), len(machines)), len(machines))]
+	lists := pick(d, 1, 1, 2, 2, 3, 6)
+	for _, p := range g.providers {
+		p.omitted, p.omissions = map[*machine]bool{}, 0
+		for _, m := range machines {
+			if m.provider == p {
+				p.omitted[m], p.omissions = true, lists
+			}
+		}
+	}
+}
+
+func upsetHooks(w *world, d dice) {
+	w.hookFaults = append(w.hookFaults, span{w.now(), w.spell(d, "hooks and metrics are slow, or fail")})
 }
 
 func failWatch(w *world, d dice) {
@@ -116,13 +165,16 @@ func failWatch(w *world, d dice) {
 
 func throttle(w *world, d dice) {
 	p := pick(d, w.providers...)
-	p.throttledUntil = w.spell(d, p.name+" throttles")
+	p.throttledUntil = p.trouble(w.spell(d, p.name+" throttles"))
 }
 
 func runOutOfCapacity(w *world, d dice) {
-	p := pick(d, w.providers...)
-	p.shortZone, p.room = pick(d, zones...), d.IntN(3)
-	p.shortUntil = w.spell(d, "zone "+p.shortZone+" of "+p.name+" is short of capacity")
+	pick(d, w.providers...).runShort(pick(d, zones...), d.IntN(3), w.now()+d.upTo(longestFault))
+}
+
+func (p *provider) runShort(zone string, room int, until moment) {
+	p.note("fault: zone %s of %s has room for %d, until %.3f", zone, p.name, room, until.Seconds())
+	p.shortZone, p.room, p.shortUntil = zone, room, p.trouble(until)
 }
 
 // hideMachine needs tokens: without them, a machine whose launch lost its reply could never be found.
@@ -133,32 +185,49 @@ func hideMachine(w *world, d dice) {
 
 // victims returns one or a few of a group's machines that have not ended.
 func (w *world) victims(d dice) []*machine {
-	machines := slices.DeleteFunc(w.machinesOf(pick(d, scalerName, quorumName), w.now()), func(m *machine) bool { return m.endedAt() <= w.now() })
+	machines := filter(pick(d, w.groups...).machines, func(m *machine) bool { return m.endedAt() > w.now() })
 	d.Shuffle(len(machines), func(i, j int) { machines[i], machines[j] = machines[j], machines[i] })
 	return machines[:min(pick(d, 1, 1, 1, 2, 3), len(machines))]
 }
 
+// harm is a lasting fault of one machine.
+type harm string
+
+const (
+	vanishes    harm = "vanishes"
+	isPreempted harm = "is preempted"
+	isImpaired  harm = "is impaired"
+	fallsSick   harm = "falls sick for good"
+)
+
 func breakMachine(w *world, d dice) {
 	for _, m := range w.victims(d) {
-		now, harm := w.now(), pick(d, "vanishes", "is preempted", "is impaired", "falls sick for good")
-		w.note("fault: %s %s", m, harm)
-		switch harm {
-		case "vanishes":
-			m.goneAt = now
-		case "is preempted":
-			m.stoppedAt = now
-		case "is impaired":
-			m.impairedAt = min(m.impairedAt, now)
-		default:
-			m.sick = append(m.sick, span{now, never})
-		}
-		m.provider.announce(now)
+		m.harm(pick(d, vanishes, isPreempted, isImpaired, fallsSick))
 	}
+}
+
+func (m *machine) harm(h harm) {
+	now := m.provider.now()
+	m.provider.note("fault: %s %s", m, h)
+	switch h {
+	case vanishes:
+		m.goneAt = now
+		m.evict()
+	case isPreempted:
+		m.stoppedAt = now
+		m.evict()
+	case isImpaired:
+		m.impairedAt, m.harmed = min(m.impairedAt, now), true
+	case fallsSick:
+		m.sick, m.harmed = append(m.sick, span{now, never}), true
+	}
+	m.provider.announce(now)
 }
 
 func flap(w *world, d dice) {
 	for _, m := range w.victims(d) {
 		from := w.now()
+		m.harmed = true
 		for range 1 + d.IntN(3) {
 			to := from + d.upTo(4*probeInterval)
 			w.note("fault: %s is sick from %.3f to %.3f", m, from.Seconds(), to.Seconds())
@@ -174,7 +243,7 @@ func blackOutProbes(w *world, d dice) {
 // calm ends the faults of providers and commits, and lifts any ambush. The rest run their course.
 func (w *world) calm() {
 	w.note("the faults stop")
-	w.ambush, w.election.unreliableUntil = nil, 0
+	w.stormOver, w.ambush, w.election.unreliableUntil = true, nil, 0
 	for _, p := range w.providers {
 		p.weather = weather{}
 	}

@@ -1,25 +1,24 @@
 package simulation
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
 // template is what the simulated providers launch.
 type template struct {
-	Image string `json:"image"`
+	Image int    `json:"image"`
 	Zone  string `json:"zone"`
-	Flaw  flaw   `json:"flaw,omitempty"`
+	Flaw  flaw   `json:"flaw"`
+	// Note changes only in a group that ignores it.
+	Note int `json:"note"`
 }
 
-// flaw is what is wrong with a template.
+// flaw is what is wrong with an image.
 type flaw string
 
 const (
@@ -29,72 +28,94 @@ const (
 	refused     flaw = "refused"
 )
 
-// templateOf decodes a template, and remembers it since the checks ask so often.
-func (w *world) templateOf(text json.RawMessage) template {
-	t, known := w.books.templates[string(text)]
-	if !known {
-		if err := json.Unmarshal(text, &t); err != nil {
-			w.violate("G6", "the template %q is damaged: %v", text, err)
-		}
-		w.books.templates[string(text)] = t
-	}
-	return t
-}
+// No image works in these zones.
+const (
+	sickZone   = "sick"
+	deadlyZone = "deadly"
+	erringZone = "erring"
+	fullZone   = "full"
+)
 
 // machine is the cloud's record of one instance. It is a timeline, so that the past can be asked about.
 type machine struct {
 	id       string
 	provider *provider
 	template template
-	tags     map[string]string
-	// group is empty for a machine that is none of the cluster's business.
-	group, member string
+	// laterTags take the place of tags at retaggedAt.
+	tags, laterTags map[string]string
+	retaggedAt      moment
+	// group is nil for a machine that is none of the cluster's business, and launch for one made by hand.
+	group  *group
+	member string
+	launch *launch
 
 	createdAt, runningAt, impairedAt, stoppedAt, destroyedAt, goneAt moment
-	// sick is when its probes fail, and unwired when it lacks what Finish gives and Drain takes away.
-	sick, unwired spans
-	// finishedAt is when a core was last told that Finish had succeeded, and finishedIn in what term.
-	finishedAt moment
-	finishedIn elector.Term
-
-	// stray marks a machine made by a call that G2 and G3 do not cover. See provider.create.
+	// sick is when its probes fail. unfinished is when it lacks what Finish gives and Drain takes away, and
+	// unregistered what after_healthy gives and before_destroy takes away.
+	sick, unfinished, unregistered spans
+	// harmed marks one that a fault has made sick or impaired.
+	harmed bool
+	// stray marks one made by a call that G2 and G3 do not cover. See provider.create.
 	stray bool
 	// hidden marks one that no list or watch ever shows.
 	hidden bool
-	// listedAt is when the leader was first shown it by a list that no later one can contradict.
-	listedAt moment
-	// doomedAt is when the intent to destroy it was recorded.
-	doomedAt moment
+
+	dealings
+}
+
+// dealings are what the cores and the user have been told, and have asked, about one machine.
+type dealings struct {
+	// unseen is when a leader cannot be expected to know that it exists.
+	unseen spans
+	// omitted is when the leader's latest list lacked it.
+	omitted spans
+	absence *absence
+	// These are the last terms in which a list showed it, a probe of it passed, and Finish was answered.
+	shownIn, passedIn, finishedIn elector.Term
+	// establishedAt is when status first showed its launch closed.
+	establishedAt moment
+
+	// draining lasts from the first step of a removal until the first that takes it back.
+	draining      spans
+	destroySentAt moment
+	// done holds the steps of its removal that have succeeded, and not been taken back.
+	done map[verb]bool
+
+	// adoptedAt is when the user gave a machine that was made by hand to its group.
+	adoptedAt moment
+	// protected is when the user had it protected, and unwanted when they had asked for its replacement.
+	protected, unwanted spans
+	forcedAt            moment
+	// waivedAt is when the user gave up the guarantees for it.
+	waivedAt moment
 }
 
 func (p *provider) add(t template, tags map[string]string) *machine {
 	now, d := p.now(), p.dice("boot "+p.name)
 	m := &machine{
-		id: fmt.Sprintf("%s-%d", p.name, len(p.own)+1), provider: p, template: t, tags: tags,
-		createdAt: now, runningAt: now + d.upTo(p.bootTime),
-		impairedAt: never, stoppedAt: never, destroyedAt: never, goneAt: never, listedAt: never, doomedAt: never,
+		id: fmt.Sprintf("%s-%d", p.name, len(p.own)+1), provider: p, template: t, tags: tags, retaggedAt: never,
+		createdAt: now, runningAt: now + d.upTo(p.bootTime), impairedAt: never, stoppedAt: never, destroyedAt: never, goneAt: never,
+		dealings: dealings{establishedAt: never, destroySentAt: never, adoptedAt: never, forcedAt: never, waivedAt: never},
 	}
 	m.sick = spans{{now, m.runningAt + d.upTo(p.bootTime/2)}}
-	if p.abilities.Finish {
-		m.unwired = spans{{now, never}}
-	}
-	switch t.Flaw {
-	case failsProbes:
-		m.sick = spans{{now, never}}
-	case impaired:
+	switch {
+	case t.Flaw == impaired:
 		m.impairedAt = now
-	case crashes:
+	case t.Flaw == failsProbes || t.Zone == sickZone:
+		m.sick = spans{{now, never}}
+	}
+	if t.Flaw == crashes || t.Zone == deadlyZone {
 		m.stoppedAt = m.runningAt + d.upTo(2*time.Second)
 		p.announce(m.stoppedAt)
 	}
-	p.own, p.machines = append(p.own, m), append(p.machines, m)
+	p.own, p.machines[m.id] = append(p.own, m), m
 	p.announce(now)
 	p.announce(m.runningAt)
 	return m
 }
 
-// addBystanders adds machines that look much like the cluster's own, and that it must leave alone.
-func (w *world) addBystanders() {
+// addForeignMachines adds machines that look much like the cluster's own, and that it must leave alone.
+func (w *world) addForeignMachines() {
 	for _, tags := range []map[string]string{
 		{},
 		{instance.TagCluster: "other", instance.TagGroup: scalerName},
@@ -103,9 +124,9 @@ func (w *world) addBystanders() {
 		{instance.TagCluster: cluster, instance.TagGroup: "unknown"},
 		{instance.TagCluster: cluster, instance.TagGroup: quorumName},
 	} {
-		if d := w.dice("bystanders"); d.chance(0.5) {
+		if d := w.dice("foreign"); d.chance(0.4) {
 			m := pick(d, w.providers...).add(template{}, tags)
-			w.note("cloud: %s is a bystander with %v", m.id, tags)
+			w.note("cloud: %s is foreign, with %v", m.id, tags)
 			if d.chance(0.3) {
 				m.stoppedAt = m.runningAt
 			}
@@ -131,56 +152,54 @@ func (m *machine) stateAt(t moment) instance.State {
 }
 
 func (m *machine) reportAt(t moment) instance.Instance {
-	return instance.Instance{
+	report := instance.Instance{
 		ID: m.id, Address: m.id, State: m.stateAt(t), Impaired: t >= m.impairedAt, Tags: m.tags,
 		LaunchedAt: m.provider.epoch.Add(m.createdAt),
 	}
+	if t >= m.retaggedAt {
+		report.Tags = m.laterTags
+	}
+	return report
 }
 
 // endedAt is when it stops running for good.
 func (m *machine) endedAt() moment { return min(m.stoppedAt, m.destroyedAt, m.goneAt) }
 
-// down returns when its provider would not call it running and unimpaired.
-func (m *machine) down() spans {
-	return spans{{-never, m.runningAt}, {min(m.endedAt(), m.impairedAt), never}}
-}
+// up is when its provider would call it running and unimpaired.
+func (m *machine) up() span { return span{m.runningAt, min(m.endedAt(), m.impairedAt)} }
 
 // healthyAll reports health throughout the window. Sickness counts only where a probe looks for it.
-func (m *machine) healthyAll(g *fleet.Group, window span) bool {
-	return !m.down().touch(window) && (healthCheck(g) == nil || !m.sick.touch(window))
+func (m *machine) healthyAll(window span) bool {
+	up := m.up()
+	return up.from <= window.from && window.to < up.to && (!m.group.probed || !m.sick.touch(window))
 }
 
-// mayServe reports whether it can have looked available in the window. Lists, probes and the answer to
-// Finish each tell of a moment of their own.
-func (m *machine) mayServe(window span, probed bool) bool {
-	return m.down().spare(window) && m.unwired.spare(window) && (!probed || m.sick.spare(window))
+// mayRun reports whether its provider can have called it running, unimpaired and finished in the window.
+// Lists, probes, hooks and the answer to Finish each tell of a moment of their own.
+func (m *machine) mayRun(window span) bool {
+	up := m.up()
+	return up.from < up.to && up.from <= window.to && window.from < up.to && (m.waivedAt <= window.to || m.unfinished.leaveGap(window))
 }
 
-// machinesOf returns the group's machines that still existed at the given moment, or came later.
-func (w *world) machinesOf(group string, since moment) (machines []*machine) {
-	for _, m := range w.machines {
-		if m.group == group && m.goneAt > since {
-			machines = append(machines, m)
-		}
+func (m *machine) mayPass(window span) bool { return !m.group.probed || m.sick.leaveGap(window) }
+
+func (m *machine) mayBeRegistered(window span) bool {
+	return m.waivedAt <= window.to || m.unregistered.leaveGap(window)
+}
+
+// firstServedAt is the earliest that it can have been in service, or never.
+func (m *machine) firstServedAt() moment {
+	t := m.runningAt
+	if m.impairedAt <= t {
+		return never
 	}
-	return machines
+	if m.group.probed {
+		t = m.sick.firstGap(t)
+	}
+	return max(t, min(m.waivedAt, max(m.unfinished.firstGap(m.createdAt), m.unregistered.firstGap(m.createdAt))))
 }
 
-// machine returns the machine with the given ID, or nil.
-func (w *world) machine(id string) *machine {
-	for _, m := range slices.Backward(w.machines) {
-		if m.id == id {
-			return m
-		}
-	}
-	return nil
-}
-
-func count[T any](items []T, counts func(T) bool) (n int) {
-	for _, item := range items {
-		if counts(item) {
-			n++
-		}
-	}
-	return n
+// incurable reports a machine that runs, but will never be healthy again.
+func (m *machine) incurable() bool {
+	return m.impairedAt != never || m.group.probed && m.sick.cover(never-1)
 }

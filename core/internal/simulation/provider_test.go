@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"encoding/json"
+	"maps"
 	"time"
 
 	"github.com/remuda/remuda/sdk"
@@ -22,6 +23,9 @@ type provider struct {
 	// listsGone has lists show a machine for a while after it has gone.
 	listsGone bool
 
+	// allOrNothing refuses a whole launch that does not fit.
+	allOrNothing bool
+
 	own []*machine
 	// made holds what each token has launched, and turnedDown the tokens that have met a refusal.
 	made       map[string][]*machine
@@ -29,6 +33,8 @@ type provider struct {
 	changed    bell
 
 	weather
+	// listFaults are when its lists failed, and troubles when anything at all was wrong with it.
+	listFaults, troubles spans
 }
 
 // weather is the faults that a provider has for now.
@@ -42,6 +48,9 @@ type weather struct {
 	room      int
 	// hidesNext keeps the next machine out of every list.
 	hidesNext bool
+	// omitted are left out of the next omissions lists.
+	omitted   map[*machine]bool
+	omissions int
 }
 
 func newProvider(w *world, name string) *provider {
@@ -52,12 +61,15 @@ func newProvider(w *world, name string) *provider {
 			Scope: name, Tokens: d.chance(0.6), MaxBatch: pick(d, 1, 2, 100),
 			ListLag: pick(d, 0, time.Second, 4*time.Second, 10*time.Second),
 		},
-		abilities: instance.Abilities{Watch: d.chance(0.5), Finish: d.chance(0.4), Retire: d.chance(0.3)},
+		abilities: instance.Abilities{Watch: d.chance(0.5), Finish: d.chance(0.4), Retire: d.chance(0.3), Tag: d.chance(0.7)},
 		poll:      pick(d, 3*time.Second, 8*time.Second),
 		bootTime:  pick(d, 0, time.Second, 4*time.Second), stopTime: pick(d, 0, time.Second, 8*time.Second),
-		flickers: d.chance(0.4), listsGone: d.chance(0.5),
+		flickers: d.chance(0.4), listsGone: d.chance(0.5), allOrNothing: d.chance(0.3),
 	}
 	p.abilities.Drain = p.abilities.Finish && d.chance(0.7)
+	if w.large() {
+		p.info.MaxBatch = pick(d, 10, 100)
+	}
 	w.note("cloud: %+v %+v poll %s, boot %s, stop %s, flickers %t, lists gone %t",
 		p.info, p.abilities, p.poll, p.bootTime, p.stopTime, p.flickers, p.listsGone)
 	return p
@@ -66,45 +78,29 @@ func newProvider(w *world, name string) *provider {
 // announce wakes the watchers once a change at the given moment shows.
 func (p *provider) announce(at moment) {
 	if p.abilities.Watch {
-		time.AfterFunc(at+p.info.ListLag-p.now(), func() { p.locked(p.changed.ring) })
+		p.after(at+p.info.ListLag-p.now(), p.changed.ring)
 	}
 }
 
-func (p *provider) list(filter instance.Filter) (listed []instance.Instance, err error) {
-	const goneListedFor = 30 * time.Second
-	d, now := p.dice("lists "+p.name), p.now()
-	failing := now < p.listsFailUntil
-	for _, m := range p.own {
-		asOf := now - p.info.ListLag
-		if p.flickers && asOf < m.goneAt {
-			asOf += d.upTo(p.info.ListLag)
-		}
-		shown := !m.hidden && m.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
-		if report := m.reportAt(asOf); shown && filter.Matches(report) && (!failing || d.chance(0.5)) {
-			listed = append(listed, report)
-		}
-	}
-	if failing {
-		err = sdk.Errorf(pick(d, sdk.Unknown, sdk.Throttled, sdk.Denied), "the list broke off")
-	}
-	return listed, err
+func (w *world) longestLag() time.Duration {
+	return highest(w.providers, func(p *provider) time.Duration { return p.info.ListLag })
 }
 
-func (p *provider) create(launch instance.Launch[json.RawMessage], call arrival) (created []instance.Instance, err error) {
-	made := p.made[launch.Token]
+func (p *provider) create(request instance.Launch[json.RawMessage], l *launch, call arrival) (created []instance.Instance, err error) {
+	made := p.made[request.Token]
 	if !p.info.Tokens || len(made) == 0 {
 		// G2 and G3 rest on tokens, and end where a call outlives its intent. Such a call does no harm where
 		// the token has launched already, or is still being replayed. That leaves a provider without
 		// tokens, and a token that was given up because the provider had turned it down.
-		stray := (call.overdue || call.echo) && (!p.info.Tokens || p.turnedDown[launch.Token])
-		made, err = p.launch(launch, stray)
+		stray := (call.overdue || call.echo) && (!p.info.Tokens || p.turnedDown[request.Token])
+		made, err = p.launch(request, l, stray)
 		for _, m := range made {
 			if call.echo && stray {
-				m.unwired = nil // nothing could tell a core that it has yet to be finished
+				m.unfinished, m.unregistered = nil, nil // nothing could tell a core that it has yet to be started
 			}
 		}
-		p.made[launch.Token] = made
-		p.turnedDown[launch.Token] = p.turnedDown[launch.Token] || err != nil
+		p.made[request.Token] = made
+		p.turnedDown[request.Token] = p.turnedDown[request.Token] || err != nil
 	}
 	for _, m := range made {
 		created = append(created, m.reportAt(p.now()))
@@ -112,34 +108,39 @@ func (p *provider) create(launch instance.Launch[json.RawMessage], call arrival)
 	return created, err
 }
 
-func (p *provider) launch(launch instance.Launch[json.RawMessage], stray bool) (made []*machine, err error) {
-	t := p.templateOf(launch.Template)
-	if t.Flaw == refused {
-		return nil, sdk.Errorf(sdk.Invalid, "there is no image %s", t.Image)
+func (p *provider) launch(request instance.Launch[json.RawMessage], l *launch, stray bool) (made []*machine, err error) {
+	t := l.template
+	short := p.now() < p.shortUntil && t.Zone == p.shortZone
+	switch {
+	case t.Flaw == refused:
+		return nil, sdk.Errorf(sdk.Invalid, "there is no image %d", t.Image)
+	case t.Zone == erringZone:
+		return nil, sdk.Errorf(sdk.Unknown, "internal error")
+	case t.Zone == fullZone || short && p.allOrNothing && request.Count > p.room:
+		return nil, sdk.Errorf(sdk.NoCapacity, "zone %s has no room for %d", t.Zone, request.Count)
 	}
-	for range launch.Count {
-		if p.now() < p.shortUntil && t.Zone == p.shortZone {
+	for range request.Count {
+		if short {
 			if p.room--; p.room < 0 {
 				return made, sdk.Errorf(sdk.NoCapacity, "zone %s is full", t.Zone)
 			}
 		}
-		m := p.add(t, launch.Tags)
-		m.group, m.member, m.stray = launch.Tags[instance.TagGroup], launch.Tags[instance.TagMember], stray
+		m := p.add(t, request.Tags)
+		l.enrol(m, stray)
 		if p.hidesNext && !stray {
 			p.note("fault: no list will show %s", m)
 			m.hidden, p.hidesNext = true, false
 		}
 		made = append(made, m)
-		p.note("cloud: creates %s in %s, %v, for %.6s; runs at %.3f; stray %t", m, m.group, t, launch.Token, m.runningAt.Seconds(), stray)
-		p.checkCreation(m)
+		p.note("cloud: creates %s in %s, %v, for %.6s; runs at %.3f; stray %t", m, m.group.name, t, request.Token, m.runningAt.Seconds(), stray)
+	}
+	if len(p.own) > 300+40*p.maxSize {
+		p.violate("liveness", "%s is asked for machines without end", p.name)
 	}
 	return made, nil
 }
 
 func (p *provider) destroy(m *machine) error {
-	if m.doomedAt == never {
-		p.violate("G1", "%s is destroyed with no intent in the ledger", m)
-	}
 	if now := p.now(); now < min(m.destroyedAt, m.goneAt) {
 		m.destroyedAt, m.goneAt = now, now+p.dice("stop "+p.name).upTo(p.stopTime)
 		if m.hidden {
@@ -148,29 +149,42 @@ func (p *provider) destroy(m *machine) error {
 		p.note("cloud: destroys %s; gone at %.3f", m, m.goneAt.Seconds())
 		p.announce(now)
 		p.announce(m.goneAt)
+		m.evict()
 	}
 	return nil
 }
 
 func (p *provider) finish(m *machine) error {
-	if p.dice("busy " + p.name).chance(0.2) {
+	if p.dice("busy " + p.name).chance(p.busyChance()) {
 		return sdk.Errorf(sdk.Busy, "%s is being attached", m.id)
 	}
-	if m.unwired.cover(p.now()) {
+	if m.unfinished.cover(p.now()) {
 		p.note("cloud: finishes %s", m)
-		m.unwired.end(p.now())
+		m.unfinished.end(p.now())
 	}
 	return nil
 }
 
 func (p *provider) drain(m *machine) error {
-	// A drain that outlives its intent is beyond any core, so it is spared the effect.
-	if intent := p.books.intentOn(m); isRemoval(intent) && !m.unwired.cover(p.now()) {
+	// A drain that outlives its intent is beyond any core, so it has no effect here.
+	if m.draining.cover(p.now()) && m.unfinished.begin(p.now()) {
 		p.note("cloud: drains %s", m)
-		m.unwired = append(m.unwired, span{p.now(), never})
 	}
-	if p.dice("busy " + p.name).chance(0.4) {
+	if p.dice("busy " + p.name).chance(2 * p.busyChance()) {
 		return sdk.Errorf(sdk.Busy, "%s still has connections", m.id)
+	}
+	return nil
+}
+
+// busyChance is for each machine of a batch, so a larger group needs it lower for a batch ever to succeed.
+func (p *provider) busyChance() float64 { return 0.6 / float64(p.maxSize) }
+
+func (p *provider) tag(m *machine, tags map[string]string) error {
+	if m.retaggedAt == never {
+		p.note("cloud: tags %s with %v", m, tags)
+		m.retaggedAt, m.laterTags = p.now(), maps.Clone(m.tags)
+		maps.Copy(m.laterTags, tags)
+		p.announce(p.now())
 	}
 	return nil
 }

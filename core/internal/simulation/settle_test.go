@@ -10,103 +10,120 @@ import (
 // patience is how long the fleet may take to settle. It is well above the longest backoff.
 const patience = 30 * time.Minute
 
-// settle stops the faults, and requires every group to end up as the ledger wants it. The user steps in
-// only where the cloud or the ledger shows that a person is needed, so a group that blocks for no good
-// reason, or that cannot be got going again, fails.
-func (w *world) settle() {
-	w.locked(w.calm)
-	for deadline := w.now() + patience; w.pass(time.Second); {
-		unsettled := "no core leads"
-		for _, p := range w.awake() {
-			if p.leading() {
-				unsettled = w.tend(p.engine.Status().Groups)
+// settle stops the faults, and requires every group to end up as the user wants it. The user steps in only
+// where the record shows that a person is needed, so a group that blocks for no good reason, or that cannot
+// be got going again, fails.
+func (u *user) settle() {
+	u.locked(u.calm)
+	for calmSince := u.now(); u.pass(2 * time.Second); {
+		unsettled := ""
+		for _, g := range u.groups {
+			var remedy func()
+			failed := u.rolloutFailed(g)
+			u.locked(func() {
+				if why := g.unsettled(); why != "" {
+					unsettled, remedy = g.name+" "+why, u.remedy(g, failed, u.now()-calmSince)
+				}
+			})
+			if remedy != nil {
+				remedy()
 			}
 		}
+		u.locked(func() {
+			if unsettled == "" {
+				for _, g := range u.groups {
+					g.checkCleanedUp()
+				}
+			} else if u.now() > calmSince+patience {
+				u.violate("liveness", "%s after the faults stopped, %s", patience, unsettled)
+			}
+		})
 		if unsettled == "" {
 			return
 		}
-		if w.now() > deadline {
-			w.locked(func() { w.violate("liveness", "%s after the faults stopped, %s", patience, unsettled) })
-		}
 	}
 }
 
-// tend helps the groups that need it, and says what has not settled yet.
-func (w *world) tend(statuses []fleet.GroupStatus) (unsettled string) {
-	for _, b := range w.user.file {
-		status := fleet.GroupStatus{Reason: "it has no status"}
-		if i := slices.IndexFunc(statuses, func(s fleet.GroupStatus) bool { return s.Name == b.name }); i >= 0 {
-			status = statuses[i]
-		}
-		var remedy func()
-		w.locked(func() {
-			g := w.books.groups[b.name]
-			switch {
-			case g == nil || w.inTransit > 0:
-				unsettled = "a commit or a call is still on its way"
-			case g.Life == fleet.Removed:
-			case status.Phase != fleet.Steady:
-				unsettled, remedy = b.name+" is "+string(status.Phase)+": "+status.Reason, w.remedy(b, g, status)
-			default:
-				if flaw := w.unsteady(g, span{w.now(), w.now()}); flaw != "" {
-					unsettled = b.name + " is called steady, but " + flaw
-				}
-			}
-		})
-		if remedy != nil {
-			remedy()
-		}
+func (g *group) unsettled() string {
+	w, now := g.wish(), g.now()
+	switch {
+	case now-g.lookedAt > 2*time.Second || g.election.holder == nil:
+		return "has no leader"
+	case g.inTransit > 0:
+		return "has a call on its way"
+	case w.presence == absent:
+		return ""
+	case g.status.Phase != fleet.Steady:
+		return "is " + string(g.status.Phase) + ": " + g.status.Reason
+	case g.metric == jobs && w.size != max(g.demand, g.minSize):
+		return "is not sized for its jobs"
 	}
-	return unsettled
+	if flaw := g.unsteady(w, instant(now)); flaw != "" {
+		return "is called steady, but " + flaw
+	}
+	return ""
+}
+
+// rolloutFailed asks the leader whether a blocked group's revision has failed.
+func (u *user) rolloutFailed(g *group) bool {
+	var blocked bool
+	if u.locked(func() { blocked = g.status.Phase == fleet.Blocked }); !blocked {
+		return false
+	}
+	p := u.leader()
+	if p == nil {
+		return false
+	}
+	history, _ := p.engine.History(g.name) // without it, the user waits and asks again
+	return slices.ContainsFunc(history, func(r fleet.RevisionSummary) bool { return r.Current && r.Failure != "" })
 }
 
 // remedy returns what a person would have to do for a group, or nil if Remuda should manage alone.
-func (w *world) remedy(b *block, g *fleet.Group, status fleet.GroupStatus) func() {
-	order := func(command fleet.Command) func() { return func() { w.user.command(g.Name, command) } }
+func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
+	w, now, blocked := g.wish(), u.now(), g.status.Phase == fleet.Blocked
 	mend := func() {
-		b.version, b.flaw = b.version+1, ""
-		w.user.apply(b, false)
+		for name, at := range g.file.places {
+			if failed && !slices.Contains(zones, at.zone) {
+				g.file.places[name] = place{at.provider, zones[0], at.priority}
+			}
+		}
+		g.file.maxAge = 0
+		u.applyImage(g, "")
 	}
-	protected := slices.IndexFunc(g.Marks, func(mark fleet.Mark) bool { return mark.Protected })
+	// No revert is rid of a broken image that may have been proven.
+	entrenched := func(s slot) bool {
+		return s.template.Flaw != "" && g.broken(s) && g.mayBeProven(w.life, s.template.Image, now)
+	}
 	switch {
-	case g.Paused:
-		return order(fleet.Command{Verb: fleet.VerbResume})
-	case g.Life != fleet.Active:
+	case w.paused:
+		return func() { u.resume(g) }
+	case w.presence != active:
 		return nil
-	case status.Rollout != nil && status.Rollout.AwaitingPromotion:
-		return order(fleet.Command{Verb: fleet.VerbPromote})
-	case w.flawed(g, g.Target) && w.beyondRevert(g):
+	case g.status.Rollout != nil && g.status.Rollout.AwaitingPromotion:
+		return func() { u.promote(g) }
+	case w.has(entrenched) || blocked && (failed || g.quorum && g.halts.cover(now)):
 		return mend
-	case w.flawed(g, g.Stable) && g.Rolling() && g.Policy.Update.Canary > 0 && !g.Rollout.Promoted && g.Rollout.Failure == "":
-		return order(fleet.Command{Verb: fleet.VerbPromote}) // all but the canaries are kept on the flawed template
-	case status.Phase != fleet.Blocked:
+	case g.stable.has(entrenched) && w.canary > 0 && g.status.Rollout != nil && !w.has(g.broken):
+		return func() { u.promote(g) } // all but the canaries are kept on the broken image
+	case w.maxAge > 0 && calmFor > 20*time.Second:
+		return func() { g.file.maxAge = 0; u.apply(g, false) } // they may expire faster than they can be replaced
+	case !blocked:
 		return nil
-	case g.Rollout.Failure != "":
-		return mend
-	case protected >= 0:
-		return order(fleet.Command{Verb: fleet.VerbUnprotect, Instance: g.Marks[protected].ID})
+	}
+	machines := g.machinesIn(instant(now))
+	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.protected.cover(now) && m.known(instant(now)) }); i >= 0 {
+		return func() { u.unprotect(machines[i]) }
 	}
 	// Repair stops while too many are unhealthy, and one that will never recover then needs a person.
-	for _, m := range w.machinesOf(g.Name, w.now()) {
-		if m.endedAt() > w.now() && w.incurable(m, g) && !markOn(g, m.id).Force {
-			return order(fleet.Command{Verb: fleet.VerbReplace, Instance: m.id, Force: true})
-		}
-	}
-	return nil
-}
-
-func (w *world) incurable(m *machine, g *fleet.Group) bool {
-	return m.impairedAt != never || healthCheck(g) != nil && m.sick.cover(never-1)
-}
-
-func (w *world) flawed(g *fleet.Group, revision int) bool {
-	return slices.ContainsFunc(g.Revision(revision).Slots, func(slot fleet.Slot) bool { return w.templateOf(slot.Template).Flaw != "" })
-}
-
-// beyondRevert reports that going back would not rid a group of a flawed template.
-func (w *world) beyondRevert(g *fleet.Group) bool {
-	joins := g.Policy.Kind == fleet.Quorum && slices.ContainsFunc(g.Revision(g.Target).Slots, func(slot fleet.Slot) bool {
-		return g.Revision(g.Stable).Slot(slot.Name) == nil
+	machines = filter(machines, func(m *machine) bool {
+		return m.protected.cover(now) || m.endedAt() > now && m.incurable() && (!m.unwanted.cover(now) || m.forcedAt == never || len(m.unseen) > 0)
 	})
-	return joins || w.flawed(g, g.Stable)
+	if len(machines) == 0 {
+		return nil
+	}
+	m := pick(u.choice, machines...)
+	if m.protected.cover(now) {
+		return func() { u.unprotect(m) }
+	}
+	return func() { u.replace(m, true) }
 }

@@ -3,7 +3,9 @@ package simulation
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -11,26 +13,23 @@ import (
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
 var (
 	seeds       = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
-	showHistory = flag.Bool("history", false, "log the history of seeds that pass too")
+	shard       = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
+	showHistory = flag.Bool("history", false, "give the history of seeds that pass too")
+	historyDir  = flag.String("histories", "", "a folder to write histories to, in place of the log")
 )
 
-const (
-	// fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-	fixedSeeds = "1-150,1654,3617,7339,8577"
-	// storm is how long commands and faults go on.
-	storm = 100 * time.Second
-)
+const fixedSeeds = "1-400"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time
-	debug.SetGCPercent(800)
+	debug.SetGCPercent(1600)
+	debug.SetMemoryLimit(1 << 30)
 	os.Exit(m.Run())
 }
 
@@ -40,18 +39,44 @@ func TestGuarantees(t *testing.T) {
 			cryptotest.SetGlobalRandom(t, seed) // the source of intent IDs
 			synctest.Test(t, func(t *testing.T) {
 				w := simulate(seed)
-				if w.violation != "" || *showHistory {
-					t.Logf("history:\n%s", strings.Join(w.history, "\n"))
-				}
-				if w.violation != "" {
-					t.Errorf("seed %d: %s", seed, w.violation)
+				if w.violation != nil || *showHistory {
+					report(t, w)
 				}
 			})
 		})
 	}
 }
 
+func simulate(seed uint64) *world {
+	w := newWorld(seed)
+	w.running.Go(w.watchStatus)
+	w.running.Go(w.injectFaults)
+	w.user.work()
+	w.user.settle()
+	w.end()
+	w.judge()
+	return w
+}
+
+func report(t *testing.T, w *world) {
+	if *historyDir == "" {
+		t.Logf("history:\n%s", w.tell())
+	} else {
+		require.NoError(t, os.MkdirAll(*historyDir, 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(*historyDir, fmt.Sprint(w.seed, ".log")), []byte(w.tell()), 0o644))
+	}
+	if w.violation != nil {
+		// This is printed at once, so that a long run shows its failures as they come.
+		fmt.Printf("seed %d: %s\n", w.seed, w.violation.text())
+		t.Fail()
+	}
+}
+
 func chosenSeeds(t *testing.T) (chosen []uint64) {
+	var index, shards uint64
+	_, err := fmt.Sscanf(*shard, "%d/%d", &index, &shards)
+	require.NoError(t, err, "-shard")
+	require.Less(t, index, shards, "-shard")
 	for part := range strings.SplitSeq(*seeds, ",") {
 		from, to, _ := strings.Cut(part, "-")
 		first, err := strconv.ParseUint(from, 10, 32)
@@ -60,24 +85,10 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 		require.NoError(t, err, "-seeds")
 		require.LessOrEqual(t, first, last, "-seeds")
 		for seed := first; seed <= last; seed++ {
-			chosen = append(chosen, seed)
+			if seed%shards == index {
+				chosen = append(chosen, seed)
+			}
 		}
 	}
 	return chosen
-}
-
-func simulate(seed uint64) *world {
-	w := newWorld(seed)
-	defer w.end()
-	d := newDice(seed, "storm")
-	pace, faults := d.between(3*time.Second, 12*time.Second), pickFaults(d)
-	for w.pass(d.upTo(pace)) && w.now() < storm {
-		if d.chance(0.4) {
-			w.user.act()
-		} else {
-			w.locked(func() { pick(d, faults...)(w, d) })
-		}
-	}
-	w.settle()
-	return w
 }

@@ -40,15 +40,19 @@ func (s *sharedState) change(update state.Update) {
 // stateLink is one process's state provider.
 type stateLink struct{ *process }
 
-func (l stateLink) Put(_ context.Context, records []state.Record) error {
-	return l.write(state.Update{Put: records})
+func (l stateLink) Put(ctx context.Context, records []state.Record) error {
+	return l.write(ctx, state.Update{Put: records})
 }
 
-func (l stateLink) Delete(_ context.Context, keys []string) error {
-	return l.write(state.Update{Deleted: keys})
+func (l stateLink) Delete(ctx context.Context, keys []string) error {
+	return l.write(ctx, state.Update{Deleted: keys})
 }
 
-func (l stateLink) write(update state.Update) error {
+func (l stateLink) write(ctx context.Context, update state.Update) error {
+	if l.stateHangs {
+		<-ctx.Done()
+		return errNoState
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.crashed || l.frozen() {

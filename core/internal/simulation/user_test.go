@@ -2,8 +2,8 @@ package simulation
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -12,150 +12,203 @@ import (
 type user struct {
 	*world
 	choice    dice
-	file      []*block
 	firstFile []fleet.Spec
-	// asking is the process that has a request in hand.
-	asking *process
+	// moving reports that the ledger is on its way from an export to an import.
+	moving bool
 }
 
 func newUser(w *world) *user {
 	d := w.dice("user")
 	u := &user{world: w, choice: d}
-	scaler, quorum := newBlock(w, d, scalerName, fleet.Scaler), newBlock(w, d, quorumName, fleet.Quorum)
-	u.file = pick(d, []*block{scaler}, []*block{quorum}, []*block{scaler}, []*block{quorum}, []*block{scaler, quorum})
-	for _, b := range u.file {
-		w.note("file: %s", b)
-		u.firstFile = append(u.firstFile, b.spec(false))
+	names := pick(d, []string{scalerName}, []string{quorumName})
+	if w.large() {
+		names = []string{scalerName}
+	} else if d.chance(0.08) {
+		names = []string{scalerName, quorumName}
+	}
+	for _, name := range names {
+		g := &group{
+			world: w, traits: newTraits(w, d, name), demand: d.IntN(smallSize + 1),
+			abandoned: map[string]moment{}, launches: map[string]*launch{}, prepared: map[string]int{},
+		}
+		g.drawBlock(d)
+		first := &wish{lasted: span{0, never}, presence: absent}
+		g.applied(g.file)(first, fleet.GroupStatus{})
+		first.life.revisions = []*revision{first.revision}
+		g.wishes, g.generation = []*wish{first}, 1
+		w.note("file: %+v, %s", g.traits, first)
+		w.groups, u.firstFile = append(w.groups, g), append(u.firstFile, g.spec(false))
 	}
 	return u
 }
 
-// act makes one request, whether or not it makes sense just now.
-func (u *user) act() {
-	d := u.choice
-	b := pick(d, u.file...)
-	switch roll := d.IntN(100); {
-	case roll < 20:
-		b.version, b.flaw = b.version+1, ""
-		u.apply(b, false)
-	case roll < 30:
-		b.version, b.flaw = b.version+1, pick(d, impaired, crashes, refused, failsProbes)
-		u.apply(b, false)
-	case roll < 36:
-		u.apply(b, true)
-	case roll < 40:
-		b.drawPolicy(d)
-		u.apply(b, false)
-	case roll < 62 && b.policy.Kind == fleet.Quorum:
-		for range pick(d, 1, 1, 2, 3) {
-			b.toggleMember(u.world, d)
+// applied returns what applying a block does to a wish.
+func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
+	slots := b.slots()
+	return func(next *wish, _ fleet.GroupStatus) {
+		r := &revision{quorum: g.quorum, slots: slots}
+		if next.presence == absent {
+			next.life = &life{
+				began: next.lasted.from, firstImage: b.image,
+				numbered: map[int]*revision{}, tags: map[string]tagged{}, promotedAt: map[int]moment{},
+			}
+			next.presence, next.paused, next.size, g.stable = active, false, b.size, r
+			if g.metric != noMetric {
+				next.size = g.minSize
+			}
+		} else {
+			r.restartedAt = next.restartedAt
 		}
-		u.apply(b, false)
-	case roll < 48:
-		b.drawPlacements(u.world, d)
-		u.apply(b, false)
-	case roll < 52:
-		b.policy.Size = d.IntN(maxSize + 1)
-		u.apply(b, false)
-	case roll < 62:
-		u.command(b.name, fleet.Command{Verb: fleet.VerbScale, Size: new(d.IntN(maxSize + 1))})
-	case roll < 78:
-		verb := pick(d, fleet.VerbReplace, fleet.VerbReplace, fleet.VerbProtect, fleet.VerbUnprotect)
-		u.command(b.name, fleet.Command{Verb: verb, Instance: u.anyInstance(b.name), Force: d.chance(0.2)})
-	default:
-		u.command(b.name, fleet.Command{Verb: pick(d,
-			fleet.VerbPause, fleet.VerbResume, fleet.VerbResume, fleet.VerbPromote,
-			fleet.VerbUndo, fleet.VerbUndo, fleet.VerbRestart, fleet.VerbRestart, fleet.VerbDestroy,
-		)})
+		if b.size != next.fileSize && g.metric == noMetric {
+			next.size = b.size
+		}
+		next.fileSize, next.limits, next.revision = b.size, b.limits, r
+		g.retry(next)
 	}
 }
 
-func (u *user) anyInstance(group string) string {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	roll, machines := u.choice.IntN(1000), u.machinesOf(group, u.now())
-	if len(machines) == 0 {
-		return "nothing"
+// retry notes a request that has a failed rollout tried again.
+func (g *group) retry(next *wish) {
+	if g.halts.cover(g.now()) || next.paused {
+		next.triedSince = g.now()
 	}
-	return machines[roll%len(machines)].id
+	g.halts.end(next.lasted.from)
 }
 
-func (u *user) apply(b *block, reformatted bool) {
-	spec := b.spec(reformatted)
-	u.request(b.name, "apply "+b.String(), func(p *process) (fleet.Receipt, error) {
+func (u *user) apply(g *group, reformatted bool) {
+	spec := g.spec(reformatted)
+	u.locked(func() {
+		u.note("user: edits %s to size %d, %v, %+v", g.name, g.file.size, g.file.slots(), g.file.limits)
+	})
+	u.request(g, "apply", &request{effect: g.applied(g.file)}, func(p *process) (fleet.Receipt, error) {
 		receipts, err := p.engine.Apply(u.ctx, fleet.Proposal{Groups: []fleet.Spec{spec}})
 		if err != nil {
 			return fleet.Receipt{}, err
 		}
 		return receipts[0], nil
-	}, func(old, g *fleet.Group) bool {
-		if old != nil && old.Life == fleet.Active && u.sameSlots(old.Revision(old.Target).Slots, spec.Slots) && old.Target != g.Target {
-			u.violate("G7", "applying the same templates to %s took it from revision %d to %d", g.Name, old.Target, g.Target)
-		}
-		return g.Life == fleet.Active && u.sameSlots(g.Revision(g.Target).Slots, spec.Slots) && (g.Scaled || g.Size == spec.Policy.Size)
 	})
 }
 
-func (u *user) sameSlots(a, b []fleet.Slot) bool {
-	return slices.EqualFunc(a, b, func(a, b fleet.Slot) bool {
-		return a.Name == b.Name && a.Provider == b.Provider && u.templateOf(a.Template) == u.templateOf(b.Template)
+func (u *user) command(g *group, c fleet.Command, effect func(*wish, fleet.GroupStatus)) {
+	r := &request{effect: effect, ends: c.Verb == fleet.VerbDestroy || c.Verb == fleet.VerbRelease}
+	u.request(g, string(c.Verb)+" "+c.Instance+c.Intent, r, func(p *process) (fleet.Receipt, error) {
+		return p.engine.Command(u.ctx, g.name, c)
 	})
 }
 
-func (u *user) command(group string, c fleet.Command) {
-	what := fmt.Sprintf("%s %s %s", c.Verb, group, c.Instance)
-	u.request(group, what, func(p *process) (fleet.Receipt, error) {
-		return p.engine.Command(u.ctx, group, c)
-	}, func(old, g *fleet.Group) bool {
-		switch mark := markOn(g, c.Instance); c.Verb {
-		case fleet.VerbScale:
-			return g.Size == *c.Size
-		case fleet.VerbPause, fleet.VerbResume:
-			return g.Paused == (c.Verb == fleet.VerbPause)
-		case fleet.VerbProtect, fleet.VerbUnprotect:
-			return mark.Protected == (c.Verb == fleet.VerbProtect)
-		case fleet.VerbReplace:
-			return mark.Replace && (mark.Force || !c.Force)
-		case fleet.VerbPromote:
-			return g.Rollout.Promoted
-		case fleet.VerbDestroy:
-			return g.Life == fleet.Leaving
-		default:
-			return g.Target != old.Target
-		}
-	})
-}
-
-// request sends a request and, if it is acknowledged, checks that the elector's store has it by then.
-// holds is given the group before and after the generation that the receipt names.
-func (u *user) request(group, what string, send func(*process) (fleet.Receipt, error), holds func(old, g *fleet.Group) bool) {
+// leader returns a process that claims to lead, or nil.
+func (u *user) leader() *process {
 	roll, leaders := u.choice.IntN(2), slices.DeleteFunc(u.awake(), func(p *process) bool { return !p.leading() })
 	if len(leaders) == 0 {
+		return nil
+	}
+	return leaders[roll%len(leaders)]
+}
+
+// request sends a request. If the answer is lost, the user waits until status shows what became of it.
+func (u *user) request(g *group, what string, r *request, send func(*process) (fleet.Receipt, error)) {
+	p := u.leader()
+	if p == nil {
 		return
 	}
-	p := leaders[roll%len(leaders)]
-	var known int64
+	u.look(false)
 	u.locked(func() {
-		u.note("user: asks %s to %s", p.name, what)
-		u.asking, known = p, u.books.generation(group)
+		u.note("user: asks %s to %s in %s", p.name, what, g.name)
+		r.term, r.answeredAt, g.pending = p.term, never, r
 	})
 	receipt, err := send(p)
-
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.asking = nil
-	switch {
-	case errors.Is(err, fleet.ErrInvalid):
-		u.violate("simulation", "the user's request makes no sense: %v", err)
-	case err != nil:
-		u.note("user: is told %v", err)
-	case receipt.Generation > known:
-		if v := u.books.version(group, receipt.Generation); v == nil || v.requested && !holds(v.before, v.group) {
-			u.violate("G6", "the ledger lacks generation %d, which was acknowledged: %s", receipt.Generation, receipt.Message)
+	u.locked(func() {
+		r.answeredAt = u.now()
+		switch {
+		case err == nil && (receipt.Generation > g.generation || p.term == u.election.term):
+			r.receipt = &receipt
+		case errors.Is(err, fleet.ErrInvalid) && what == "apply":
+			u.violate("simulation", "the user's file makes no sense: %v", err)
+		case err == nil || isRefusal(err): // a deposed leader may find nothing to change in its old ledger
+			g.pending = nil
 		}
-	case u.election.holder == p && !p.crashed && receipt.Generation == known:
-		if g := u.books.groups[group]; !holds(g, g) {
-			u.violate("G6", "a request was acknowledged, but changed nothing: %s", receipt.Message)
+		u.note("user: is told %q, %v", receipt.Message, err)
+	})
+	u.awaitOutcome(g)
+}
+
+func isRefusal(err error) bool {
+	return slices.ContainsFunc([]error{fleet.ErrInvalid, fleet.ErrNotFound, fleet.ErrConflict, fleet.ErrUnavailable}, func(sort error) bool { return errors.Is(err, sort) })
+}
+
+func (u *user) awaitOutcome(g *group) {
+	u.look(false)
+	if !u.await(patience, func() bool { return g.pending == nil }) {
+		u.locked(func() { u.violate("liveness", "no leader tells what became of a request") })
+	}
+}
+
+// await reports whether a condition, which is tested with the lock, comes about in time.
+func (u *user) await(limit time.Duration, condition func() bool) (met bool) {
+	for until := u.now() + limit; ; {
+		if u.locked(func() { met = condition() }); met || u.now() >= until || !u.pass(time.Second) {
+			return met
+		}
+	}
+}
+
+// moveLedger hands the ledger off and imports it again, either where it was or in a new cluster.
+func (u *user) moveLedger(afresh bool) {
+	var export []byte
+	began := u.now()
+	u.insist("hand the ledger off", func(p *process) (err error) {
+		export, err = p.engine.Export(u.ctx, true)
+		return err
+	})
+	u.look(false)
+	u.locked(func() {
+		u.moving = true
+		for _, g := range u.groups {
+			g.change(instant(u.now()), func(next *wish) { next.paused = true })
+		}
+		if afresh {
+			u.firstFile = nil
+			u.election.endTerm()
+			clear(u.election.entries)
+			for _, c := range u.cores {
+				c.restart()
+			}
+		}
+	})
+	u.pass(u.choice.upTo(5 * time.Second))
+	unanswered := false
+	u.insist("import the ledger", func(p *process) error {
+		_, err := p.engine.Import(u.ctx, export)
+		if unanswered && errors.Is(err, fleet.ErrConflict) {
+			return nil // the earlier try worked, and its intents have moved on
+		}
+		unanswered = unanswered || !isRefusal(err)
+		return err
+	})
+	u.locked(func() {
+		u.moving, u.stalls = false, append(u.stalls, span{began, u.now()})
+		for _, g := range u.groups {
+			g.pending = &request{answeredAt: u.now(), receipt: &fleet.Receipt{}, effect: func(*wish, fleet.GroupStatus) {}}
+		}
+	})
+	for _, g := range u.groups {
+		u.awaitOutcome(g)
+	}
+}
+
+// insist repeats a request until it is acknowledged.
+func (u *user) insist(what string, send func(*process) error) {
+	for until := u.now() + patience; u.pass(time.Second); {
+		err := errNoElector
+		if p := u.leader(); p != nil {
+			err = send(p)
+			u.locked(func() { u.note("user: asks %s to %s, and is told %v", p.name, what, err) })
+		}
+		if err == nil {
+			return
+		}
+		if u.now() > until {
+			u.locked(func() { u.violate("liveness", "the user cannot %s: %v", what, err) })
 		}
 	}
 }

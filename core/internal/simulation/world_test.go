@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"testing/synctest"
 	"time"
 )
 
@@ -12,7 +11,8 @@ const cluster = "sim"
 
 // world is all that is outside the cores.
 type world struct {
-	seed  uint64
+	seed uint64
+	setting
 	epoch time.Time
 	// ctx ends with the world, and running holds every goroutine that must end with it.
 	ctx     context.Context
@@ -23,36 +23,83 @@ type world struct {
 	// mu guards everything in the simulation. It is never held while time passes or a core's code runs.
 	mu        sync.Mutex
 	streams   map[string]dice
-	history   []string
-	violation string
+	history   []line
+	violation *line
 
 	cores     []*core
 	providers []*provider
-	machines  []*machine
+	machines  map[string]*machine
+	groups    []*group
 	election  *election
 	state     *sharedState
-	books     *books
 
 	// ambush, unless nil, awaits a step of an intent.
 	ambush *ambush
-	// freezes are when some core was frozen, and blackouts when no probe got through.
-	freezes, blackouts spans
+	// stormOver stops the faults.
+	stormOver bool
+	// freezes are when some core was frozen, blackouts when no probe got through, and hookFaults when hooks
+	// were slow or failed.
+	freezes, blackouts, hookFaults spans
+	// stalls are when a step that had been decided may have had to wait before it was sent.
+	stalls spans
+	// takeovers are when a new leader was finding its feet.
+	takeovers spans
+	// steps and removals are what the cores have sent for machines that exist.
+	steps    []step
+	removals []removal
 	// inTransit counts the calls that are to change the cloud and have not arrived yet.
 	inTransit int
+	// news is rung when the leader's status may have changed.
+	news chan struct{}
 }
 
+// setting is what a seed fixes about the world as a whole.
+type setting struct {
+	coreCount int
+	// stateHangs has the state take no writes. It authorises nothing, and is most of what an idle core does.
+	stateHangs bool
+	// selfHosted has cores run on the machines that they manage.
+	selfHosted bool
+	// maxSize bounds a scaler.
+	maxSize int
+	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
+	storm, faultPace time.Duration
+}
+
+func newSetting(d dice) setting {
+	s := setting{
+		coreCount: pick(d, 2, 2, 3), stateHangs: d.chance(0.8), selfHosted: d.chance(0.08), maxSize: smallSize,
+		storm: d.between(20*time.Second, 80*time.Second),
+	}
+	if d.chance(0.8) {
+		s.faultPace = d.between(4*time.Second, 20*time.Second)
+	}
+	switch roll := d.Float64(); {
+	case roll < 0.002:
+		s.maxSize = 100 + d.IntN(250)
+	case roll < 0.025:
+		s.maxSize = 24 + d.IntN(16)
+	}
+	return s
+}
+
+func (s setting) large() bool { return s.maxSize > smallSize }
+
 func newWorld(seed uint64) *world {
-	w := &world{seed: seed, epoch: time.Now(), streams: map[string]dice{}}
+	w := &world{
+		seed: seed, setting: newSetting(newDice(seed, "setting")), epoch: time.Now(),
+		streams: map[string]dice{}, machines: map[string]*machine{}, news: make(chan struct{}, 1),
+	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
-	w.election, w.state, w.books = newElection(w), newSharedState(), newBooks()
+	w.note("world: %+v", w.setting)
+	w.election, w.state = newElection(w), newSharedState()
 	w.providers = []*provider{newProvider(w, "east"), newProvider(w, "west")}
 	w.user = newUser(w)
-	w.addBystanders()
-	for _, name := range []string{"core-1", "core-2", "core-3"} {
-		w.cores = append(w.cores, &core{world: w, name: name})
-	}
+	w.addForeignMachines()
 	w.locked(func() {
-		for _, c := range w.cores {
+		for i := range w.coreCount {
+			c := &core{world: w, name: fmt.Sprint("core-", i+1)}
+			w.cores = append(w.cores, c)
 			c.boot(0)
 		}
 	})
@@ -82,54 +129,26 @@ func (w *world) dice(name string) dice {
 	return d
 }
 
-// pass lets time go by, reading every core's status on the way. It reports whether all is still well.
-func (w *world) pass(d time.Duration) (well bool) {
-	for until := w.now() + d; ; time.Sleep(min(time.Second, until-w.now())) {
-		synctest.Wait()
-		w.readStatuses()
-		w.locked(func() { well = w.violation == "" })
-		if !well || w.now() >= until {
-			return well
+// group returns the group of the given name, or nil.
+func (w *world) group(name string) *group {
+	for _, g := range w.groups {
+		if g.name == name {
+			return g
 		}
 	}
+	return nil
 }
+
+// pass lets time go by, and reports whether all is still well.
+func (w *world) pass(d time.Duration) bool { return sleep(w.ctx, d) }
 
 // after runs do, with the lock, once the time has passed, unless the world ends first.
 func (w *world) after(d time.Duration, do func()) {
-	w.running.Go(func() {
-		if sleep(w.ctx, d) {
+	time.AfterFunc(d, func() {
+		if w.ctx.Err() == nil {
 			w.locked(do)
 		}
 	})
-}
-
-func (w *world) note(format string, args ...any) {
-	if w.violation == "" && w.ctx.Err() == nil {
-		w.history = append(w.history, fmt.Sprintf("%9.3f  ", w.now().Seconds())+fmt.Sprintf(format, args...))
-	}
-}
-
-// violate ends the history with the first promise that is broken.
-func (w *world) violate(promise, format string, args ...any) {
-	if w.violation == "" && w.ctx.Err() == nil {
-		violation := promise + ": " + fmt.Sprintf(format, args...)
-		w.noteFleet()
-		w.note("%s", violation)
-		w.violation = violation
-	}
-}
-
-func (w *world) noteFleet() {
-	for _, b := range w.user.file {
-		if g := w.books.groups[b.name]; g != nil {
-			w.note("now: %s has revision %d (stable %d), rollout %+v, seats %v, marks %+v, %+v",
-				g.Name, g.Target, g.Stable, g.Rollout, g.Seats, g.Marks, g.Policy.Update)
-		}
-		for _, m := range w.machinesOf(b.name, w.now()) {
-			w.note("now: %s %v is %s; sick %t, impaired %t, unwired %t, stray %t",
-				m, m.template, m.stateAt(w.now()), m.sick.cover(w.now()), m.impairedAt <= w.now(), m.unwired.cover(w.now()), m.stray)
-		}
-	}
 }
 
 // sleep reports whether the whole time passed before ctx ended.

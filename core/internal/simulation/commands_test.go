@@ -1,0 +1,179 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// Each command here comes with what the manual says that it does to the user's wishes.
+
+func (u *user) applyImage(g *group, flaw flaw) {
+	g.file.image, g.file.flaw = g.file.image+1, flaw
+	u.apply(g, false)
+}
+
+// scale changes the load on a group that is autoscaled.
+func (u *user) scale(g *group, size int) {
+	if g.metric != noMetric {
+		u.locked(func() {
+			u.note("user: gives %s jobs for %d", g.name, size)
+			g.demand = size
+		})
+		return
+	}
+	u.command(g, fleet.Command{Verb: fleet.VerbScale, Size: &size}, func(next *wish, _ fleet.GroupStatus) { next.size = size })
+}
+
+func (u *user) pause(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbPause}, func(next *wish, _ fleet.GroupStatus) { next.paused = true })
+}
+
+func (u *user) resume(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbResume}, func(next *wish, _ fleet.GroupStatus) {
+		g.retry(next)
+		next.paused = false
+	})
+}
+
+func (u *user) promote(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbPromote}, func(next *wish, _ fleet.GroupStatus) {
+		for _, s := range next.slots {
+			if _, promoted := next.life.promotedAt[s.template.Image]; !promoted {
+				next.life.promotedAt[s.template.Image] = next.lasted.from
+			}
+		}
+	})
+}
+
+func (u *user) restart(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbRestart}, func(next *wish, _ fleet.GroupStatus) {
+		next.revision = &revision{quorum: g.quorum, slots: next.slots, restartedAt: next.lasted.from}
+		g.retry(next)
+	})
+}
+
+// undo names a revision, or leaves the choice to Remuda where status will then show what it chose.
+func (u *user) undo(g *group) {
+	var number int
+	var earlier *revision
+	u.locked(func() {
+		l := g.wish().life
+		sameMembers := !slices.ContainsFunc(l.revisions, func(r *revision) bool {
+			return !maps.EqualFunc(r.slots, g.wish().slots, func(slot, slot) bool { return true })
+		})
+		if numbers := slices.Sorted(maps.Keys(l.numbered)); len(numbers) > 0 && (u.choice.chance(0.3) || g.quorum && !sameMembers) {
+			number = pick(u.choice, numbers...)
+			earlier = l.numbered[number]
+		}
+	})
+	u.command(g, fleet.Command{Verb: fleet.VerbUndo, Revision: number}, func(next *wish, status fleet.GroupStatus) {
+		if earlier == nil {
+			if earlier = next.life.numbered[status.Revision]; earlier == nil {
+				u.violate("G6", "an undo takes %s to revision %d, which it never had", g.name, status.Revision)
+				return
+			}
+			g.returns = append(g.returns, turn{instant(next.lasted.from), next})
+		}
+		next.revision = next.backTo(earlier)
+		g.retry(next)
+	})
+}
+
+func (u *user) destroy(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbDestroy}, func(next *wish, _ fleet.GroupStatus) { next.presence, next.paused = leaving, false })
+}
+
+// release leaves machines that are still starting as they are, and forgets what was asked about any.
+func (u *user) release(g *group) {
+	u.command(g, fleet.Command{Verb: fleet.VerbRelease}, func(next *wish, _ fleet.GroupStatus) {
+		next.presence = absent
+		for _, m := range g.machines {
+			m.protected.end(next.lasted.from)
+			m.unwanted.end(next.lasted.from)
+			if m.establishedAt == never {
+				m.waivedAt = min(m.waivedAt, next.lasted.from)
+			}
+		}
+	})
+}
+
+func (u *user) replace(m *machine, force bool) {
+	u.command(m.group, fleet.Command{Verb: fleet.VerbReplace, Instance: m.id, Force: force}, func(next *wish, _ fleet.GroupStatus) {
+		m.unwanted.begin(next.lasted.from)
+		if force {
+			m.forcedAt = min(m.forcedAt, next.lasted.from)
+		}
+	})
+}
+
+func (u *user) protect(m *machine) {
+	u.command(m.group, fleet.Command{Verb: fleet.VerbProtect, Instance: m.id}, func(next *wish, _ fleet.GroupStatus) {
+		m.protected.begin(next.lasted.from)
+		m.unwanted.end(next.lasted.from)
+	})
+}
+
+func (u *user) unprotect(m *machine) {
+	u.command(m.group, fleet.Command{Verb: fleet.VerbUnprotect, Instance: m.id}, func(next *wish, _ fleet.GroupStatus) {
+		m.protected.end(next.lasted.from)
+	})
+}
+
+// abandon gives up an open intent. Status does not say which machines are an intent's, so the guarantees are
+// waived for all that may be.
+func (u *user) abandon(g *group) {
+	p := u.leader()
+	if p == nil {
+		return
+	}
+	status, err := p.engine.Group(g.name)
+	if err != nil || len(status.Intents) == 0 {
+		return
+	}
+	intent := pick(u.choice, status.Intents...)
+	u.command(g, fleet.Command{Verb: fleet.VerbAbandon, Intent: intent.ID}, func(next *wish, _ fleet.GroupStatus) {
+		at := next.lasted.from
+		g.abandoned[intent.ID] = at
+		if l := g.launches[intent.ID]; l != nil {
+			l.waivedAt = at
+		}
+		for _, m := range g.machines {
+			serves := slices.ContainsFunc(status.Instances, func(i fleet.InstanceStatus) bool { return i.ID == m.id && i.InService })
+			if intent.Kind == "launch" && m.launch != nil && m.launch.token == intent.ID || intent.Kind != "launch" && !serves {
+				m.waivedAt = min(m.waivedAt, at)
+			}
+		}
+	})
+}
+
+// makeByHand starts a machine for the group, and either tags it or has Remuda adopt it.
+func (u *user) makeByHand(g *group) {
+	var m *machine
+	var member string
+	tagged := u.choice.chance(0.5)
+	join := func(at moment) {
+		m.group, m.member, m.adoptedAt, m.unseen = g, member, at, spans{{m.createdAt, never}}
+		g.machines = append(g.machines, m)
+	}
+	u.locked(func() {
+		slots := g.wish().slots
+		name, tags := pick(u.choice, slices.Sorted(maps.Keys(slots))...), map[string]string{}
+		if g.quorum {
+			member = name
+		}
+		if tagged {
+			tags = map[string]string{instance.TagCluster: cluster, instance.TagGroup: g.name, instance.TagMember: member}
+		}
+		m = slots[name].provider.add(template{}, tags)
+		u.note("user: makes %s by hand, with %v", m.id, tags)
+		if tagged {
+			join(u.now())
+		}
+	})
+	if !tagged && u.pass(m.provider.info.ListLag) {
+		u.command(g, fleet.Command{Verb: fleet.VerbAdopt, Instance: m.id, Member: member}, func(next *wish, _ fleet.GroupStatus) { join(next.lasted.from) })
+	}
+}

@@ -1,0 +1,226 @@
+package simulation
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/remuda/remuda/sdk/elector"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// verb is a call or a hook that concerns machines which exist.
+type verb string
+
+const (
+	finish        verb = "finish"
+	drain         verb = "drain"
+	destroy       verb = "destroy"
+	tag           verb = "tag"
+	beforeCreate  verb = "before_create"
+	afterHealthy  verb = "after_healthy"
+	beforeDestroy verb = "before_destroy"
+	afterDestroy  verb = "after_destroy"
+)
+
+// sending is a call or a hook as it leaves a core, whatever then becomes of it.
+type sending struct {
+	at   moment
+	by   *process
+	term elector.Term
+	// unlisted are the providers whose latest list the core had seen fail by then.
+	unlisted []*provider
+}
+
+// launch is all the calls that share a token.
+type launch struct {
+	sending
+	group    *group
+	life     *life
+	token    string
+	provider *provider
+	member   string
+	template template
+	restarts restartRange
+	// answeredAt is when status first showed that its instances are known.
+	answeredAt moment
+	waivedAt   moment
+	machines   []*machine
+}
+
+// removal is the first step that takes a machine out of service, or the first call to destroy it.
+type removal struct {
+	sending
+	verb    verb
+	machine *machine
+	// batch is every machine that the call named.
+	batch []*machine
+	// skipped is a step that should have come before, and finished reports that this leader knew the machine to be.
+	skipped  verb
+	finished bool
+}
+
+// step is any call or hook for a machine.
+type step struct {
+	sending
+	verb    verb
+	machine *machine
+}
+
+// retirement is a provider setting aside what it kept for a member.
+type retirement struct {
+	at     moment
+	member string
+}
+
+func (p *process) sending() sending {
+	s := sending{at: p.now(), by: p, term: p.term}
+	for _, provider := range p.providers {
+		if since, failing := p.listFailedAt[provider]; failing && since < s.at {
+			s.unlisted = append(s.unlisted, provider)
+		}
+	}
+	return s
+}
+
+// recordLaunch returns the launch that a call belongs to, or nil if the call is not to be made.
+func (p *process) recordLaunch(provider *provider, request instance.Launch[json.RawMessage]) *launch {
+	g := p.group(request.Tags[instance.TagGroup])
+	if g == nil || request.Tags[instance.TagCluster] != cluster || request.Tags[instance.TagLaunch] != request.Token {
+		p.violate("G1", "a launch has the tags %v", request.Tags)
+		return nil
+	}
+	if l := g.launches[request.Token]; l != nil || p.crashed {
+		return l
+	}
+	l := &launch{
+		sending: p.sending(), group: g, life: g.wish().life, token: request.Token, provider: provider,
+		member: request.Tags[instance.TagMember], answeredAt: never, waivedAt: never,
+	}
+	if err := json.Unmarshal(request.Template, &l.template); err != nil {
+		p.violate("G6", "the template %q is damaged: %v", request.Template, err)
+	}
+	if at, abandoned := g.abandoned[l.token]; abandoned {
+		l.waivedAt = at
+	}
+	l.restarts = l.life.restartsOf(request.Tags[instance.TagRevision], l.template)
+	if g.prepared[l.member] -= request.Count; g.hooked && g.prepared[l.member] < 0 {
+		p.violate("hooks", "%s is launched for without a before_create hook", g.name)
+	}
+	g.launches[l.token], g.launchOrder = l, append(g.launchOrder, l)
+	p.lookSoon()
+	return l
+}
+
+// enrol adds a machine that the launch has made to its group.
+func (l *launch) enrol(m *machine, stray bool) {
+	g := l.group
+	m.group, m.member, m.launch, m.stray, m.waivedAt = g, l.member, l, stray, l.waivedAt
+	if m.provider.abilities.Finish {
+		m.unfinished.begin(m.createdAt)
+	}
+	if g.hooked {
+		m.unregistered.begin(m.createdAt)
+	}
+	if stray {
+		m.unseen.begin(m.createdAt)
+	} else {
+		g.starting = append(g.starting, m)
+	}
+	l.machines, g.machines = append(l.machines, m), append(g.machines, m)
+}
+
+// recordStep notes that a core sends a call or starts a hook.
+func (p *process) recordStep(v verb, machines []*machine) {
+	if p.crashed {
+		return
+	}
+	// A deposed leader can only repeat what was decided in its term, and its successor may have moved on.
+	sent, deposed := p.sending(), p.term != p.election.term
+	for _, m := range machines {
+		p.steps = append(p.steps, step{sent, v, m})
+		r := removal{sending: sent, verb: v, machine: m, batch: machines, finished: m.finishedIn == p.term}
+		switch {
+		case v == destroy && m.destroySentAt == never:
+			m.destroySentAt, r.skipped = sent.at, m.skippedStep()
+			p.removals = append(p.removals, r)
+		case deposed:
+		case (v == drain || v == beforeDestroy) && m.draining.begin(sent.at):
+			p.removals = append(p.removals, r)
+		case v == finish || v == afterHealthy:
+			m.draining.end(sent.at)
+			clear(m.done)
+		}
+	}
+}
+
+func (p *process) recordSuccess(v verb, machines []*machine) {
+	for _, m := range machines {
+		if v == finish {
+			m.finishedIn = p.term
+		}
+		if m.done == nil {
+			m.done = map[verb]bool{}
+		}
+		m.done[v] = true
+	}
+}
+
+// skippedStep returns a step that a machine is owed before its destroy, or nothing.
+func (m *machine) skippedStep() verb {
+	switch {
+	case m.group == nil || m.hidden:
+		return ""
+	case m.group.hooked && !m.done[beforeDestroy]:
+		return beforeDestroy
+	case m.provider.abilities.Drain && !m.done[drain] && m.establishedAt < m.provider.now() && m.settledInLife():
+		return drain
+	}
+	return ""
+}
+
+// settledInLife reports a running machine whose template the ledger knows, which is what a provider drains by.
+func (m *machine) settledInLife() bool {
+	return m.launch.life == m.group.wish().life && m.endedAt() > m.provider.now() && len(m.unseen) == 0
+}
+
+// decidedIn returns the stretch of time in which what was first sent at t can have been decided. That is the
+// same instant, unless something has kept the cores from sending.
+func (g *group) decidedIn(t moment) span {
+	window := instant(t)
+	for grown := true; grown; {
+		grown = false
+		for _, stall := range g.delays {
+			if stall.from < window.from && window.from <= stall.to {
+				window.from, grown = stall.from, true
+			}
+		}
+	}
+	return window
+}
+
+// decisions returns the moments of a window at which something can have been decided: its end, and each commit.
+func (w *world) decisions(window span) []moment {
+	commits := w.election.commits
+	first, _ := slices.BinarySearch(commits, window.from)
+	last, _ := slices.BinarySearch(commits, window.to)
+	return slices.Compact(append(slices.Clone(commits[first:last]), window.to))
+}
+
+// findDelays gathers the stalls and the pauses. After each, nothing is sent until lists work again.
+func (g *group) findDelays() {
+	g.delays = slices.Clone(g.stalls)
+	for _, wish := range g.wishes {
+		if wish.paused {
+			g.delays = append(g.delays, span{wish.lasted.from, wish.lasted.to + g.longestLag() + takeover})
+		}
+	}
+	var blind spans
+	for _, p := range g.providers {
+		for _, fault := range slices.Concat(p.listFaults, g.freezes) {
+			blind = append(blind, span{fault.from - takeover, fault.to + p.poll + p.info.ListLag + takeover})
+		}
+	}
+	for i, delay := range g.delays {
+		g.delays[i].to = blind.firstGap(delay.to)
+	}
+}

@@ -1,0 +1,180 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/elector"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// listing is one answer to List.
+type listing struct {
+	reports []instance.Instance
+	// shown are the machines that no later list can fail to show by lagging, and omitted those that a fault left out.
+	shown, omitted []*machine
+	err            error
+}
+
+func (p *provider) list(filter instance.Filter) (answer listing) {
+	const goneListedFor = 30 * time.Second
+	d, now := p.dice("lists "+p.name), p.now()
+	failing, omitting := now < p.listsFailUntil, p.omissions > 0 && filter.IDs == nil
+	for _, m := range p.own {
+		asOf := now - p.info.ListLag
+		firm := m.createdAt <= asOf && (m.laterTags == nil || m.retaggedAt <= asOf || filter.Matches(m.reportAt(asOf)))
+		if p.flickers && asOf < m.goneAt {
+			asOf += d.upTo(p.info.ListLag)
+		}
+		exists := m.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
+		if m.hidden || !exists {
+			continue
+		}
+		switch report := m.reportAt(asOf); {
+		case !filter.Matches(report) || failing && d.chance(0.5):
+		case omitting && p.omitted[m]:
+			answer.omitted = append(answer.omitted, m)
+		default:
+			answer.reports = append(answer.reports, report)
+			if firm && filter.IDs == nil {
+				answer.shown = append(answer.shown, m)
+			}
+		}
+	}
+	if failing {
+		answer.err = sdk.Errorf(pick(d, sdk.Unknown, sdk.Throttled, sdk.Denied), "the list broke off")
+	} else if omitting {
+		p.note("fault: a list of %s omits %v", p.name, answer.omitted)
+		p.omissions--
+		p.troubles = append(p.troubles, span{now, now + p.poll})
+	}
+	return answer
+}
+
+func (l cloudLink) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	p, askedAt := l.provider, l.now()
+	if err := l.awaitThaw(ctx); err != nil {
+		return nil, err
+	}
+	var answer listing
+	l.locked(func() { answer = p.list(filter) })
+	if err := l.travel(ctx, p.name); err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, failing := l.listFailedAt[p]
+	switch {
+	case filter.IDs != nil:
+	case answer.err == nil:
+		delete(l.listFailedAt, p)
+		l.recordListing(answer, askedAt)
+	case !failing:
+		l.listFailedAt[p] = l.now()
+	}
+	return answer.reports, answer.err
+}
+
+// absence is a run of lists, all given to one leader, that omit a machine which exists.
+type absence struct {
+	term  elector.Term
+	since moment
+	lists int
+	// confirmedAt is when the lists alone would let the leader take the machine for gone.
+	confirmedAt moment
+}
+
+// recordListing works out when the leader can be expected to know of each machine.
+func (p *process) recordListing(answer listing, askedAt moment) {
+	for _, m := range answer.omitted {
+		if m.absence != nil && m.absence.term != p.term {
+			m.closeAbsence()
+		}
+		if m.absence == nil {
+			m.absence = &absence{term: p.term, since: askedAt, confirmedAt: never}
+		}
+		m.omitted.begin(p.now())
+		a := m.absence
+		a.lists++
+		lagPassed := m.shownIn != p.term || p.now()-a.since >= m.provider.info.ListLag
+		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !m.group.mostlyAmong(answer.omitted)) {
+			a.confirmedAt = min(a.confirmedAt, p.now())
+		}
+	}
+	if p.term != p.election.term {
+		return
+	}
+	for _, m := range answer.shown {
+		m.closeAbsence()
+		m.shownIn = p.term
+		m.unseen.end(p.now())
+		m.omitted.end(p.now())
+	}
+}
+
+// closeAbsence notes from when the machine may have been taken for gone, if at all.
+func (m *machine) closeAbsence() {
+	a, w := m.absence, m.provider.world
+	if m.absence = nil; a == nil {
+		return
+	}
+	from, window := a.confirmedAt, span{a.since - probeInterval, w.now()}
+	if m.settled(w.now()) && m.passedIn == a.term && !m.sick.touch(window) && !w.blackouts.touch(window) && !w.freezes.touch(window) {
+		from = max(from, a.since+probeGrace)
+	}
+	if from <= w.now() {
+		m.unseen.begin(from)
+	}
+}
+
+// settled reports a machine that Remuda launched and saw into service, and that nothing has happened to since.
+func (m *machine) settled(t moment) bool {
+	return m.establishedAt < t && min(m.endedAt(), m.destroySentAt, m.waivedAt) > t && len(m.draining)+len(m.unseen) == 0 &&
+		m.launch.life == m.group.wish().life
+}
+
+// mostlyAmong reports whether more than half of the group, and more than one machine, is among those given.
+func (g *group) mostlyAmong(machines []*machine) bool {
+	now := g.now()
+	among := count(machines, func(m *machine) bool { return m.group == g && m.settled(now) })
+	return among > 1 && 2*among > max(g.wish().desired(), len(g.machinesIn(g.sight(now))))
+}
+
+func (l cloudLink) Watch(ctx context.Context, filter instance.Filter, emit func([]instance.Instance)) error {
+	type condition struct {
+		state              instance.State
+		impaired, retagged bool
+	}
+	p, told := l.provider, map[*machine]condition{}
+	for first := true; ; first = false {
+		if err := l.awaitThaw(ctx); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		var news []instance.Instance
+		asOf, failing, changed := l.now()-p.info.ListLag, l.now() < p.watchFailsUntil, p.changed.wait()
+		for _, m := range p.own {
+			now := condition{m.stateAt(asOf), asOf >= m.impairedAt, asOf >= m.retaggedAt}
+			if was := told[m]; m.hidden || m.createdAt > asOf || was.state == instance.Gone || was == now {
+				continue
+			}
+			if report := m.reportAt(asOf); !first && filter.Matches(report) {
+				news = append(news, report)
+			}
+			told[m] = now
+		}
+		l.mu.Unlock()
+		if failing {
+			return errors.New("the watch broke off")
+		}
+		if first || len(news) > 0 {
+			emit(news)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
