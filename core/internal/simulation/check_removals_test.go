@@ -19,7 +19,7 @@ func (g *group) checkRemoval(r removal) {
 				g.violateAt(r.at, "G5", "%s is removed although the last list of %s failed", m, p.name)
 			}
 		}
-		if r.by.host == m && m.endedAt() > r.at {
+		if r.by.host == m && m.endedAt() > r.at && !m.omitted.touch(g.sight(r.at)) {
 			g.violateAt(r.at, "self", "%s removes %s, which it runs on", r.by.name, m)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -174,7 +175,7 @@ type logger struct {
 
 func (l logger) Log(_ hclog.Level, message string, fields ...any) {
 	l.process.locked(func() {
-		if l.process.crashed {
+		if l.process.crashed || strings.HasPrefix(message, "the state provider failed") {
 			return
 		}
 		l.process.note("%s: %s %v", l.process.name, message, fields)

@@ -165,14 +165,14 @@ func (p *process) recordSuccess(v verb, machines []*machine) {
 	}
 }
 
-// skippedStep returns a step that a machine is owed before its destroy, or nothing.
+// skippedStep returns a step that a machine which has served is owed before its destroy, or nothing.
 func (m *machine) skippedStep() verb {
 	switch {
-	case m.group == nil || m.hidden:
+	case m.establishedAt >= m.provider.now():
 		return ""
 	case m.group.hooked && !m.done[beforeDestroy]:
 		return beforeDestroy
-	case m.provider.abilities.Drain && !m.done[drain] && m.establishedAt < m.provider.now() && m.settledInLife():
+	case m.provider.abilities.Drain && !m.done[drain] && m.settledInLife():
 		return drain
 	}
 	return ""
