@@ -14,7 +14,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha build local test lint generate bench simulate chaos compat install dist clean help
+.PHONY: demo demo-ha build local test lint generate bench simulate mutate chaos compat install dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -56,8 +56,15 @@ bench: ## run the benchmarks, each beside its floor
 	go test -p 1 -run '^$$' -bench . -benchtime 5x -timeout 60m ./core/e2e/ha ./plugins/elector-etcd
 	go test -run '^$$' -bench . -benchtime 20x ./plugins/state-gossip
 
-simulate: ## check the guarantees over many seeds of the simulation
-	go test -count=1 -timeout 60m ./core/internal/simulation -seeds $(SEEDS)
+# A simulation runs on one thread, so each processor takes a share of the seeds.
+simulate: ## check the guarantees over many seeds, and leave each failure's history in bin/simulation/
+	rm -rf bin/simulation
+	go test -c -o bin/simulation/run ./core/internal/simulation
+	n=$$(getconf _NPROCESSORS_ONLN); seq 0 $$((n - 1)) | \
+		xargs -P $$n -I SHARD bin/simulation/run -seeds $(SEEDS) -shard SHARD/$$n -histories bin/simulation
+
+mutate: ## break the core in many small ways, and require the simulation to catch each
+	go run ./core/internal/simulation/mutate
 
 chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
 	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos
