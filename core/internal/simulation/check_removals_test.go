@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"time"
 )
 
 // checkRemoval holds the beginning of a drain, or a destroy, to G4, G5, G7 and G10.
@@ -37,15 +38,15 @@ type verdict struct {
 	*wish
 	now   moment
 	sight span
-	// blind reports that probes were cut off within sight.
-	blind bool
+	// blind reports that probes were cut off within sight, and prompt that it was sent as soon as it was decided.
+	blind, prompt bool
 }
 
 // checkVictim takes the victim for healthy only if it has been for all of the leader's sight, and lets others
 // cover for it if they were available at any moment of that.
 func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
 	m, sight := r.machine, g.sight(at)
-	v := verdict{removal: r, wish: w, now: at, sight: sight, blind: g.probed && g.blackouts.touch(sight)}
+	v := verdict{removal: r, wish: w, now: at, sight: sight, blind: g.probed && g.blackouts.touch(sight), prompt: g.decidedIn(r.at).from == r.at}
 	forgotten := m.launch != nil && !m.stray && m.unseen.touch(span{0, at})
 	switch {
 	case m.protected.enclose(instant(at)) && m.goneAt > at && !m.unseen.touch(span{m.protected[0].from, at}):
@@ -87,8 +88,23 @@ func (v verdict) leaves(m *machine) bool {
 func (v verdict) cover(probed bool) []*machine {
 	inService := v.established(v.machine) && !v.blind && len(v.machine.draining) <= 1
 	return filter(v.machine.group.machinesIn(v.sight), func(m *machine) bool {
-		return m != v.machine && !v.leaves(m) && m.mayRun(v.sight) && (!probed || m.mayPass(v.sight)) && (!inService || m.mayBeRegistered(v.sight))
+		listed, passed := v.evidence(m)
+		return m != v.machine && !v.leaves(m) && m.mayRun(listed) && (!probed || m.mayPass(passed)) && (!inService || m.mayBeRegistered(v.sight))
 	})
+}
+
+// evidence returns when what is known of another machine's state, and of its probes, may date from. Before a
+// removal begins the group is listed again, and a quorum probed again too.
+func (v verdict) evidence(m *machine) (listed, passed span) {
+	const lookingAgain = 2500 * time.Millisecond
+	g := m.group
+	if !v.prompt || v.machine.draining.touch(span{0, v.at - 1}) {
+		return v.sight, v.sight
+	}
+	if passed = v.sight; g.quorum {
+		passed = g.lookBack(v.now, lookingAgain)
+	}
+	return g.lookBack(v.now, m.provider.info.ListLag+lookingAgain), passed
 }
 
 // promise names G10 in place of a guarantee that was broken by believing probes or lists too soon.
@@ -111,89 +127,24 @@ func (v verdict) checkScaler() *offence {
 	return nil
 }
 
-// voters returns the members that the quorum surely has: those with a machine, and those that have had one
-// and been wanted ever since.
-func (v verdict) voters() map[string]bool {
-	g, voters := v.machine.group, map[string]bool{v.machine.member: true}
-	for _, m := range g.machines {
-		if m.createdAt >= v.now || len(m.unseen) > 0 || m.waivedAt <= v.now || m.launch.life != v.life {
-			continue
-		}
-		wanted := !slices.ContainsFunc(g.wishesIn(span{g.decidedIn(m.launch.at).from, v.now}), func(w *wish) bool { return w.slots[m.member] == slot{} })
-		if wanted || m.goneAt > v.now && !v.leaves(m) {
-			voters[m.member] = true
-		}
-	}
-	return voters
-}
-
-func membersOf(machines []*machine) map[string]bool {
-	members := map[string]bool{}
-	for _, m := range machines {
-		members[m.member] = true
-	}
-	return members
-}
-
-// checkQuorum lets a person's change go ahead in the dark one member at a time, since it may be the cure.
-func (v verdict) checkQuorum() *offence {
-	m, g := v.machine, v.machine.group
-	needed := m.needed(v.wish, v.now)
-	cover := v.cover(!v.blind)
-	healthy, voters := membersOf(cover), v.voters()
-	if healthy[m.member] {
-		return v.checkTwin(cover)
-	}
-	if v.blind && !needed {
-		if !slices.ContainsFunc(g.machinesIn(instant(v.now)), func(other *machine) bool {
-			return v.leaves(other) && other.healthyAll(v.sight) && other.forcedAt > v.now
-		}) {
-			return nil
-		}
-	}
-	staying, down := len(voters), 1
-	if v.slots[m.member] == (slot{}) {
-		staying--
-	}
-	for member := range v.slots {
-		if voters[member] && !healthy[member] && member != m.member {
-			down++
-		}
-	}
-	// A quorum under three cannot lose a member and keep its majority, so it rolls singly.
-	singly := len(voters) < 3 && len(healthy) >= len(voters)-1
-	switch {
-	case 2*len(healthy) <= staying && !singly:
-		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d members", m, cover, staying)
-	case down > v.allowedDown():
-		return offend(v.promise("G4"), "removing the healthy %s leaves %d members down, of whom %d may be", m, down, v.allowedDown())
-	case needed:
-		return offend(v.promise("G7"), "%s is removed although it is healthy and up to date", m)
-	}
-	return nil
-}
-
-// checkTwin makes sure that of a member's working instances the older stays.
-func (v verdict) checkTwin(cover []*machine) *offence {
-	m := v.machine
-	outranked := slices.ContainsFunc(cover, func(twin *machine) bool {
-		return twin.member == m.member && (twin.createdAt <= m.createdAt || twin.protected.touch(v.sight))
-	})
-	if outranked || m.stray || m.launch == nil || !m.needed(v.wish, v.now) || len(m.draining) > 0 && m.draining[0].from < v.at {
-		return nil
-	}
-	return offend("G10", "%s is removed in favour of a younger twin, although it works", m)
-}
-
-// checkRepair makes sure that no running member is repaired while the quorum has no healthy majority.
+// checkRepair makes sure that no running machine is repaired while most of the group is failing, or while a
+// quorum has no healthy majority.
 func (v verdict) checkRepair() *offence {
 	m, g := v.machine, v.machine.group
-	if !g.quorum || !v.established(m) || m.endedAt() <= v.now || !m.needed(v.wish, v.now) || m.draining.touch(span{0, v.at - 1}) ||
-		count(g.machinesIn(v.sight), func(other *machine) bool { return other.member == m.member }) > 1 {
+	machines := g.machinesIn(v.sight)
+	surplus := len(machines) > v.desired() || g.quorum && len(membersOf(machines)) < len(machines)
+	if surplus || !v.established(m) || m.endedAt() <= v.now || !m.needed(v.wish, v.now) || m.draining.touch(span{0, v.at - 1}) {
 		return nil
 	}
-	cover, voters := v.cover(true), v.voters()
-	if 2*len(membersOf(cover)) <= len(voters) && len(voters) >= 3 {
+	failing := filter(machines, func(other *machine) bool {
+		fails := other.impairedAt < v.sight.from || g.probed && other.sick.enclose(v.sight)
+		return fails && v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+	})
+	if len(failing) > 1 && 2*len(failing) > len(machines) {
+		return offend("G10", "%s is repaired although %v are failing, of %d", m, failing, len(machines))
+	}
+	v.prompt = false
+	if cover, voters := v.cover(true), v.voters(); g.quorum && 2*len(cover) <= len(voters) && len(voters) >= 3 {
 		return offend("G10", "%s is repaired although only %v are healthy, of %d members", m, cover, len(voters))
 	}
 	return nil
