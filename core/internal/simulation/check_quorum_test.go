@@ -75,4 +75,3 @@ func (v verdict) checkTwin(cover []*machine) *offence {
 	}
 	return offend("G10", "%s is removed in favour of a younger twin, although it works", m)
 }
-
