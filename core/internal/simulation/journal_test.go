@@ -166,21 +166,18 @@ func (p *process) recordSuccess(v verb, machines []*machine) {
 }
 
 // skippedStep returns a step that a machine which has served is owed before its destroy, or nothing.
+// One from before a release may have a template that the ledger no longer knows, and with that no hooks.
 func (m *machine) skippedStep() verb {
+	now := m.provider.now()
 	switch {
-	case m.establishedAt >= m.provider.now():
+	case m.establishedAt >= now || m.launch.life != m.group.wish().life:
 		return ""
 	case m.group.hooked && !m.done[beforeDestroy]:
 		return beforeDestroy
-	case m.provider.abilities.Drain && !m.done[drain] && m.settledInLife():
+	case m.provider.abilities.Drain && !m.done[drain] && m.endedAt() > now && len(m.unseen) == 0:
 		return drain
 	}
 	return ""
-}
-
-// settledInLife reports a running machine whose template the ledger knows, which is what a provider drains by.
-func (m *machine) settledInLife() bool {
-	return m.launch.life == m.group.wish().life && m.endedAt() > m.provider.now() && len(m.unseen) == 0
 }
 
 // decidedIn returns the stretch of time in which what was first sent at t can have been decided. That is the
