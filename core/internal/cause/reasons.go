@@ -1,0 +1,69 @@
+package cause
+
+// What is wrong with an instance.
+const (
+	InState     Code = "in-state"
+	Impaired    Code = "impaired"
+	Missing     Code = "missing"
+	Unlisted    Code = "unlisted"
+	Unfinished  Code = "unfinished"
+	Unprobed    Code = "unprobed"
+	FailsProbes Code = "fails-probes"
+	Ails        Code = "ails"
+	Quoted      Code = "quoted"
+)
+
+// Why an instance is launched or removed.
+const (
+	Vacancy       Code = "vacancy"
+	Replacing     Code = "replacing"
+	Canary        Code = "canary"
+	Rebalance     Code = "rebalance"
+	Founder       Code = "founder"
+	NewMember     Code = "new-member"
+	Revival       Code = "revival"
+	Turn          Code = "turn"
+	Surplus       Code = "surplus"
+	Dead          Code = "dead"
+	Unhealthy     Code = "unhealthy"
+	Outdated      Code = "outdated"
+	Expired       Code = "expired"
+	Requested     Code = "requested"
+	Twin          Code = "twin"
+	NotAMember    Code = "not-a-member"
+	NeverAppeared Code = "never-appeared"
+	Teardown      Code = "teardown"
+	Untagged      Code = "untagged"
+)
+
+// Why a rollout failed.
+const (
+	Overdue         Code = "overdue"
+	TemplateRefused Code = "template-refused"
+	NoneLaunched    Code = "none-launched"
+	CanaryFailed    Code = "canary-failed"
+	TooManyFailed   Code = "too-many-failed"
+	NoneGranted     Code = "none-granted"
+	NoneAppeared    Code = "none-appeared"
+)
+
+// What an intent waits for.
+const (
+	Doing             Code = "doing"
+	Queued            Code = "queued"
+	Calling           Code = "calling"
+	CallBusy          Code = "call-busy"
+	CallFailed        Code = "call-failed"
+	CallDenied        Code = "call-denied"
+	HookRuns          Code = "hook-runs"
+	HookFailed        Code = "hook-failed"
+	OutcomeUnknown    Code = "outcome-unknown"
+	Unseen            Code = "unseen"
+	NotYet            Code = "not-yet"
+	Warming           Code = "warming"
+	DrainHeld         Code = "drain-held"
+	ConfirmingDestroy Code = "confirming-destroy"
+	DestroyAwaitsList Code = "destroy-awaits-list"
+	Terminating       Code = "terminating"
+	AwaitsTags        Code = "awaits-tags"
+)

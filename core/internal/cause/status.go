@@ -1,0 +1,103 @@
+package cause
+
+// Why a group is not steady: its providers.
+const (
+	NoProvider        Code = "no-provider"
+	ScopeChanged      Code = "scope-changed"
+	FirstList         Code = "first-list"
+	NeverListed       Code = "never-listed"
+	ListDenied        Code = "list-denied"
+	ListFailed        Code = "list-failed"
+	ListsFail         Code = "lists-fail"
+	ListHangs         Code = "list-hangs"
+	Settling          Code = "settling"
+	ManyMissing       Code = "many-missing"
+	MissingButAnswers Code = "missing-but-answers"
+)
+
+// Why a group is not steady: its launches.
+const (
+	CannotLaunch Code = "cannot-launch"
+	LaunchDenied Code = "launch-denied"
+	LaunchRests  Code = "launch-rests"
+	CrashLoop    Code = "crash-loop"
+	NeverHealthy Code = "never-healthy"
+)
+
+// Why a group is not steady: the budget.
+const (
+	Confirming         Code = "confirming"
+	BreakerOpen        Code = "breaker-open"
+	NoMajority         Code = "no-majority"
+	JoinsWhenHealthy   Code = "joins-when-healthy"
+	RetiresWhenHealthy Code = "retires-when-healthy"
+	RetiresLater       Code = "retires-later"
+	AwaitsProvider     Code = "awaits-provider"
+	AwaitsRemoval      Code = "awaits-removal"
+	AwaitsRunning      Code = "awaits-running"
+	AwaitsMember       Code = "awaits-member"
+	AwaitsVerdict      Code = "awaits-verdict"
+	AwaitsStarting     Code = "awaits-starting"
+	AwaitsOthers       Code = "awaits-others"
+	ProtectedDead      Code = "protected-dead"
+	ProtectedTwins     Code = "protected-twins"
+	ProtectedAiling    Code = "protected-ailing"
+	ProtectedOutdated  Code = "protected-outdated"
+	ProtectedRetiree   Code = "protected-retiree"
+	ProtectedSurplus   Code = "protected-surplus"
+	SelfIsNext         Code = "self-is-next"
+)
+
+// Why a group is not steady: the group as a whole.
+const (
+	Deciding        Code = "deciding"
+	FirstLook       Code = "first-look"
+	JustCommitted   Code = "just-committed"
+	Paused          Code = "paused"
+	UpToDate        Code = "up-to-date"
+	AwaitsPromotion Code = "awaits-promotion"
+	Halted          Code = "halted"
+	NoTemplate      Code = "no-template"
+	LastLook        Code = "last-look"
+	NewerTag        Code = "newer-tag"
+	Rival           Code = "rival"
+	WouldHarm       Code = "would-harm"
+	LedgerLost      Code = "ledger-lost"
+	LedgerRewound   Code = "ledger-rewound"
+)
+
+// Warnings, in a status or a plan.
+const (
+	NotListedYet   Code = "not-listed-yet"
+	StillExists    Code = "still-exists"
+	NoMemberTag    Code = "no-member-tag"
+	Untried        Code = "untried"
+	ScaledByHand   Code = "scaled-by-hand"
+	Autoscaled     Code = "autoscaled"
+	Incomplete     Code = "incomplete"
+	ProtectedStays Code = "protected-stays"
+	SmallQuorum    Code = "small-quorum"
+	SizeStays      Code = "size-stays"
+	WhilePaused    Code = "while-paused"
+	WhileHeld      Code = "while-held"
+	FailedBefore   Code = "failed-before"
+)
+
+// Events.
+const (
+	Launches           Code = "launches"
+	LaunchFailed       Code = "launch-failed"
+	PlacementFull      Code = "placement-full"
+	PlacementStillFull Code = "placement-still-full"
+	Removes            Code = "removes"
+	CalledOff          Code = "called-off"
+	Returned           Code = "returned"
+	Adopts             Code = "adopts"
+	Resized            Code = "resized"
+	Promoted           Code = "promoted"
+	RolledOut          Code = "rolled-out"
+	Halts              Code = "halts"
+	Reverts            Code = "reverts"
+	LeftRunning        Code = "left-running"
+	Destroyed          Code = "destroyed"
+)
