@@ -28,9 +28,11 @@ var floors = [][]string{
 	{"api", "ui"},
 	{"engine"},
 	{"supervisor"},
+	{"plan"},
 	{"autoscale", "health", "inventory", "discovery", "metrics"},
-	{"plan", "hooks", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
-	{"fleet", "command", "pause", "secretfile", "version"},
+	{"describe", "hooks", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
+	{"fleet", "command", "pause", "secretfile"},
+	{"cause"},
 }
 
 // sources returns the module's files that are not tests, by folder.
@@ -83,8 +85,10 @@ func objection(pkg, imported string) string {
 		return "only the core reads HCL"
 	case within(pkg, "core", "sdk") && within(imported, "plugins", "github.com/aws", "cloud.google.com", "go.etcd.io/etcd", "github.com/hashicorp/memberlist"):
 		return "what is particular to a provider stays in its plugin"
-	case pkg == "core/internal/plan" && within(imported, "os", "io", "net", "sync", "context", "log", "crypto/rand"):
+	case within(pkg, "core/internal/plan") && within(imported, "os", "io", "net", "sync", "context", "log", "crypto/rand"):
 		return "the planner is pure"
+	case within(pkg, "core/internal/plan") && ours && !within(imported, "core/internal/plan", "core/internal/fleet", "core/internal/cause", "core/internal/describe", "sdk"):
+		return "the planner knows only the vocabulary"
 	case within(pkg, "core/internal") && within(imported, "core/internal"):
 		name, floor := floorOf(pkg)
 		importedName, importedFloor := floorOf(imported)
@@ -115,7 +119,8 @@ func TestEachRuleObjects(t *testing.T) {
 		{"core/internal/engine", "plugins/instance-mock"},
 		{"core/internal/engine", "github.com/aws/aws-sdk-go-v2/aws"},
 		{"core/internal/plan", "os"},
-		{"core/internal/plan", "core/internal/ledger"},
+		{"core/internal/plan/budget", "core/internal/ledger"},
+		{"core/internal/inventory", "core/internal/plan"},
 		{"core/internal/supervisor", "core/internal/engine"},
 	} {
 		assert.NotEmpty(t, objection(pair[0], pair[1]), pair)
@@ -123,7 +128,13 @@ func TestEachRuleObjects(t *testing.T) {
 }
 
 func TestThePlannerHasNoClockOrGoroutine(t *testing.T) {
-	for _, file := range sources(t)["core/internal/plan"] {
+	var files []*ast.File
+	for pkg, own := range sources(t) {
+		if within(pkg, "core/internal/plan") {
+			files = append(files, own...)
+		}
+	}
+	for _, file := range files {
 		ast.Inspect(file, func(node ast.Node) bool {
 			switch node := node.(type) {
 			case *ast.GoStmt:

@@ -42,7 +42,7 @@ func TestFailingLaunchesBackOffAndSayWhy(t *testing.T) {
 
 		time.Sleep(2 * time.Second)
 		s.web().awaitPhase(fleet.Converging, "had room for 0")
-		assert.LessOrEqual(t, s.cloud.calls("Create"), 6)
+		assert.LessOrEqual(t, s.cloud.calls("Create"), 9, "seven halve the count from 100 to 1")
 
 		s.cloud.limit(nil)
 		s.awaitAllSteady()

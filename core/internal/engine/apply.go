@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
 // listPatience is how long a preview or a command waits for fresh lists before it makes do with older ones.
 const listPatience = 10 * time.Second
 
-// edit is a group before and after a proposal. old is nil for a new group, and next for no change.
-type edit struct{ old, next *fleet.Group }
+// change is a group before and after a proposal. old is nil for a new group, and next for no change.
+type change struct{ old, next *fleet.Group }
 
 // Preview says what committing a proposal would do.
 func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error) {
@@ -32,14 +33,14 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	}
 	preview.Kept = kept
 	groups := make([]*fleet.Group, len(edits))
-	for i, edit := range edits {
-		groups[i] = edit.next
+	for i, c := range edits {
+		groups[i] = c.next
 	}
 	l.awaitLists(ctx, groups...)
-	for _, edit := range edits {
-		preview.Changed = preview.Changed || edit.next != edit.old
-		group := plan.Preview(edit.old, l.crew.Input(edit.next))
-		if status, _ := l.status(edit.next); group.SizeReason != "" && status.SizeReason != "" && edit.old != nil && edit.old.Size == group.Size {
+	for _, c := range edits {
+		preview.Changed = preview.Changed || c.next != c.old
+		group := l.supervisors.Preview(c.old, c.next)
+		if status, _ := l.status(c.next); group.SizeReason != "" && status.SizeReason != "" && c.old != nil && c.old.Size == group.Size {
 			group.SizeReason += "; " + status.SizeReason
 		}
 		preview.Groups = append(preview.Groups, group)
@@ -60,15 +61,15 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	if err := l.check(ctx, proposal); err != nil {
 		return nil, err
 	}
-	var edits []edit
+	var edits []change
 	err := l.ledger.Update(func() (changed []*fleet.Group, err error) {
 		if proposal.Basis != "" && proposal.Basis != l.basis() {
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
 		edits, _, err = l.edits(proposal)
-		for _, edit := range edits {
-			if edit.next != edit.old {
-				changed = append(changed, edit.next)
+		for _, c := range edits {
+			if c.next != c.old {
+				changed = append(changed, c.next)
 			}
 		}
 		return changed, err
@@ -77,30 +78,13 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 		return nil, err
 	}
 	receipts := make([]fleet.Receipt, len(edits))
-	for i, edit := range edits {
-		receipts[i] = edit.next.Receipt(edit.summary())
-		if edit.next != edit.old {
+	for i, c := range edits {
+		receipts[i] = c.next.Receipt(describe.Applied(c.old, c.next))
+		if c.next != c.old {
 			l.announce("apply", receipts[i])
 		}
 	}
 	return receipts, nil
-}
-
-func (e edit) summary() string {
-	switch {
-	case e.next == e.old:
-		return "no change to " + e.next.Name
-	case e.next.Life == fleet.Leaving:
-		return "destroy " + e.next.Name
-	case e.old == nil || e.old.Life == fleet.Removed:
-		return "create " + e.next.Name
-	case e.old.Target != e.next.Target && e.old.Revision(e.next.Target) != nil:
-		return fmt.Sprintf("update %s from revision %d back to %d", e.next.Name, e.old.Target, e.next.Target)
-	case e.old.Target != e.next.Target:
-		return fmt.Sprintf("update %s from revision %d to %d", e.next.Name, e.old.Target, e.next.Target)
-	default:
-		return "update " + e.next.Name
-	}
 }
 
 // check refuses a proposal that is wrong whatever the ledger holds.
@@ -122,26 +106,26 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 }
 
 // edits works a proposal out against the ledger. kept names the groups that it leaves as they are.
-func (l *leader) edits(proposal fleet.Proposal) (edits []edit, kept []string, err error) {
+func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, err error) {
 	proposed := map[string]bool{}
 	for _, spec := range proposal.Groups {
 		proposed[spec.Name] = true
 		old := l.ledger.Group(spec.Name)
-		next, err := plan.Apply(old, spec, proposal.ResetScale, time.Now())
+		next, err := edit.Apply(old, spec, proposal.ResetScale, time.Now())
 		if err != nil {
 			return nil, nil, err
 		}
-		edits = append(edits, edit{old, next})
+		edits = append(edits, change{old, next})
 	}
 	for _, old := range l.groups() {
 		switch {
 		case proposed[old.Name]:
 		case proposal.Prune:
-			next, _, err := plan.Command(l.crew.Input(old), fleet.Command{Verb: fleet.VerbDestroy}, nil)
+			next, _, err := edit.Command(l.ledger.Snapshot(old.Name), fleet.Command{Verb: fleet.VerbDestroy}, edit.Input{Now: time.Now()})
 			if err != nil {
 				return nil, nil, err
 			}
-			edits = append(edits, edit{old, next})
+			edits = append(edits, change{old, next.Group})
 		case old.Life == fleet.Active:
 			kept = append(kept, old.Name)
 		}
@@ -162,12 +146,12 @@ func (l *leader) awaitLists(ctx context.Context, groups ...*fleet.Group) {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
 	defer context.AfterFunc(l.term.Context(), cancel)()
-	l.crew.AwaitLists(ctx, groups)
+	l.supervisors.AwaitLists(ctx, groups)
 }
 
 // announce follows a committed change.
 func (l *leader) announce(kind string, receipt fleet.Receipt) {
 	l.record(fleet.Event{Type: kind, Group: receipt.Group, Message: receipt.Message})
-	l.crew.Notify(receipt.Group)
+	l.supervisors.Notify(receipt.Group)
 	l.changed.send()
 }

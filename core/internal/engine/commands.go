@@ -2,13 +2,15 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -38,27 +40,31 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 	if command.Instance != "" || command.DryRun || command.Verb == fleet.VerbRestart {
 		l.awaitLists(ctx, group)
 	}
-	var found *plan.Found
+	in := edit.Input{Cluster: e.parts.Wiring.Cluster}
 	if command.Verb == fleet.VerbAdopt {
-		if found, err = l.lookUp(ctx, group, command.Instance); err != nil {
+		if in.Found, in.FoundBy, err = l.lookUp(ctx, group, command.Instance); err != nil {
 			return fleet.Receipt{}, err
 		}
 	}
-	var message string
-	old, next, err := l.ledger.Edit(name, func(old *fleet.Group) (next *fleet.Group, err error) {
+	rand.Read(in.Seed[:])
+	var receipt fleet.Receipt
+	changed := false
+	err = l.ledger.Edit(name, func(old *fleet.Snapshot) (*fleet.Snapshot, error) {
 		if old.Life == fleet.Removed {
 			return nil, noSuchGroup(name)
 		}
-		if next, message, err = plan.Command(l.crew.Input(old), command, found); command.DryRun {
+		in.Reports, in.Now = l.supervisors.Reports(old.Group), time.Now()
+		next, message, err := edit.Command(old, command, in)
+		if err != nil || command.DryRun {
 			next = old
 		}
+		receipt, changed = next.Receipt(message), next != old
 		return next, err
 	})
 	if err != nil {
 		return fleet.Receipt{}, err
 	}
-	receipt := next.Receipt(message)
-	if next != old {
+	if changed {
 		l.announce(string(command.Verb), receipt)
 	}
 	return receipt, nil
@@ -69,9 +75,15 @@ func (l *leader) releaseLost(name string, command fleet.Command) (fleet.Receipt,
 	if command.Verb != fleet.VerbRelease {
 		return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "group %q: %s", name, lostReason)
 	}
-	forgotten := plan.Forget(name)
+	forgotten := edit.Tombstone(&fleet.Group{Definition: fleet.Definition{Name: name, Generation: 1, Change: 1}}, time.Now())
 	if !command.DryRun {
-		if err := l.ledger.Swap(nil, forgotten); err != nil {
+		err := l.ledger.Update(func() ([]*fleet.Group, error) {
+			if l.ledger.Group(name) != nil {
+				return nil, fleet.Refuse(fleet.ErrConflict, "group %q has just been applied or imported; nothing was changed", name)
+			}
+			return []*fleet.Group{forgotten}, nil
+		})
+		if err != nil {
 			return fleet.Receipt{}, err
 		}
 		l.RemoveGroup(name)
@@ -80,20 +92,20 @@ func (l *leader) releaseLost(name string, command fleet.Command) (fleet.Receipt,
 }
 
 // lookUp asks the group's providers for an instance, whatever its tags. It returns nil if none has it.
-func (l *leader) lookUp(ctx context.Context, group *fleet.Group, id string) (*plan.Found, error) {
+func (l *leader) lookUp(ctx context.Context, group *fleet.Group, id string) (_ *instance.Instance, provider string, _ error) {
 	for _, source := range l.parts.Sources {
 		if id == "" || !slices.Contains(group.Providers(), source.Name) {
 			continue
 		}
 		listed, err := source.List(ctx, instance.Filter{IDs: []string{id}})
 		if err != nil {
-			return nil, fleet.Refuse(fleet.ErrUnavailable, "instance.%s could not look %q up: %s", source.Name, id, fleet.NewScrubber(source.Secrets).Scrub(err.Error()))
+			return nil, "", fleet.Refuse(fleet.ErrUnavailable, "instance.%s could not look %q up: %s", source.Name, id, fleet.NewScrubber(source.Secrets).Scrub(err.Error()))
 		}
 		if i := slices.IndexFunc(listed, func(i instance.Instance) bool { return i.ID == id }); i >= 0 {
-			return &plan.Found{Provider: source.Name, Instance: listed[i]}, nil
+			return &listed[i], source.Name, nil
 		}
 	}
-	return nil, nil
+	return nil, "", nil
 }
 
 // Observe has one group, or with no name all of them, listed and probed afresh.
@@ -114,7 +126,7 @@ func (e *Engine) Observe(_ context.Context, name string) (time.Time, []fleet.Rec
 	for i, group := range groups {
 		receipts[i] = group.Receipt("")
 	}
-	return l.crew.Observe(groups), receipts, nil
+	return l.supervisors.Observe(groups), receipts, nil
 }
 
 // History lists a group's revisions.
@@ -128,7 +140,7 @@ func (e *Engine) History(name string) ([]fleet.RevisionSummary, error) {
 		return nil, err
 	}
 	_, instances := l.status(group)
-	return plan.History(group, instances()), nil
+	return describe.History(group, instances()), nil
 }
 
 // StepDown ends this core's term.
@@ -150,7 +162,7 @@ func (e *Engine) Export(_ context.Context, handoff bool) ([]byte, error) {
 	if err == nil && handoff {
 		e.record(fleet.Event{Level: fleet.Warning, Type: "handoff", Message: "the ledger is handed off, and no longer acts"})
 		for _, group := range l.groups() {
-			l.crew.Notify(group.Name)
+			l.supervisors.Notify(group.Name)
 		}
 		l.publishUnsupervised()
 	}
@@ -163,7 +175,7 @@ func (e *Engine) Import(_ context.Context, export []byte) ([]fleet.Receipt, erro
 	if err != nil {
 		return nil, err
 	}
-	groups, err := l.ledger.Import(export, plan.Admit)
+	groups, err := l.ledger.Import(export, edit.Admit)
 	if err != nil {
 		return nil, err
 	}

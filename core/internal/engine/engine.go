@@ -46,6 +46,10 @@ type Parts struct {
 	// Prober and Commands may be nil for the usual ones, which use the network and real processes.
 	Prober   *health.Prober
 	Commands command.Runner
+	// BackupDir is where an export of the ledger is saved before that is migrated.
+	BackupDir string
+	// Audit is as in supervisor.Config.
+	Audit bool
 	// Closers are closed in reverse when the engine is.
 	Closers []io.Closer
 }

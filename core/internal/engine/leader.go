@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/ledger"
@@ -30,16 +32,16 @@ type service struct {
 type leader struct {
 	*Engine
 	*registry.Publisher
-	service *service
-	term    leadership.Term
-	ledger  *ledger.Ledger
-	crew    *supervisor.Crew
-	running sync.WaitGroup
+	service     *service
+	term        leadership.Term
+	ledger      *ledger.Ledger
+	supervisors *supervisor.Manager
+	running     sync.WaitGroup
 }
 
 // Validate makes sure that this core can read the ledger.
 func (s *service) Validate(_ context.Context, term leadership.Term) (err error) {
-	s.validated, err = ledger.Open(s.engine.parts.Elector, term, s.engine.parts.Wiring.Cluster)
+	s.validated, err = ledger.Open(s.engine.parts.Elector, term, s.engine.parts.Wiring.Cluster, s.engine.backUp)
 	s.engine.giveUpOn(err)
 	return err
 }
@@ -55,9 +57,9 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 		}
 	}
 	l.Publisher = e.registry.Lead(ctx)
-	l.crew = supervisor.Start(supervisor.Config{
+	l.supervisors = supervisor.Start(supervisor.Config{
 		Cluster: e.parts.Wiring.Cluster, Commands: e.parts.Commands, Self: e.parts.Self,
-		Term: term, Ledger: l.ledger, Sources: e.parts.Sources, Prober: e.parts.Prober, Reporter: reporter{l}, Log: e.log,
+		Term: term, Ledger: l.ledger, Sources: e.parts.Sources, Prober: e.parts.Prober, Reporter: reporter{l}, Log: e.log, Audit: e.parts.Audit,
 	})
 	l.publishUnsupervised()
 	l.mirrorUnmanaged(ctx)
@@ -72,7 +74,7 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 // Stop waits for the term's work to end.
 func (s *service) Stop() {
 	l := s.engine.leader.Swap(nil)
-	l.crew.Wait()
+	l.supervisors.Wait()
 	l.running.Wait()
 	l.Publisher.Close()
 }
@@ -129,11 +131,19 @@ func noSuchGroup(name string) error {
 }
 
 func (l *leader) status(group *fleet.Group) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
-	status, instances := l.crew.Status(group)
+	status, instances := l.supervisors.Status(group)
 	if l.ledger.HandedOff() {
 		status.Phase, status.Reason, status.ObservedGeneration = fleet.Blocked, ledger.HandedOffReason, group.Generation
 	}
 	return status, instances
+}
+
+// pruneTombstones spares the groups of this core's file, which it would commit again if the ledger forgot them.
+func (l *leader) pruneTombstones() {
+	inFile := lo.SliceToMap(l.parts.Groups, func(spec fleet.Spec) (string, bool) { return spec.Name, true })
+	if err := l.ledger.Prune(func(name string) bool { return inFile[name] }); err != nil {
+		l.log.Debug("old tombstones are kept for now", "error", err)
+	}
 }
 
 // reporter is the leader as its supervisors see it.
@@ -147,6 +157,7 @@ func (r reporter) PublishGroup(status fleet.GroupStatus, instances func() []flee
 func (r reporter) RemoveGroup(name string) {
 	r.Publisher.RemoveGroup(name)
 	r.changed.send()
+	r.running.Go(r.pruneTombstones)
 }
 
 func (r reporter) Record(events ...fleet.Event) { r.record(events...) }

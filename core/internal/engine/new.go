@@ -53,7 +53,7 @@ func New(ctx context.Context, options Options) (_ *Engine, err error) {
 		parts: Parts{
 			Name: options.Name, Address: options.Address, Self: options.Self, Version: options.Version, Log: options.Log,
 			Wiring: loaded.Wiring, Fingerprints: loaded.files.Fingerprints(), Groups: loaded.Groups,
-			Templates: map[string]Templates{}, Closers: []io.Closer{folder},
+			Templates: map[string]Templates{}, BackupDir: filepath.Join(options.DataDir, "backups"), Closers: []io.Closer{folder},
 		},
 	}
 	if err := w.wire(ctx); err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// leaderPatience is how long a request waits for an election.
+	// leaderPatience is how long a request waits for an standing.
 	leaderPatience = 3 * time.Second
 	// flushPatience is how long a read of the registry waits for it to catch up with the supervisors.
 	flushPatience = time.Second
@@ -39,7 +39,7 @@ func (e *Engine) Status() fleet.ClusterStatus {
 	l := e.leading()
 	if l == nil {
 		for _, group := range e.registry.Groups() {
-			status.Groups = append(status.Groups, hearsay(group, standing))
+			status.Groups = append(status.Groups, secondHand(group, standing))
 		}
 		return status
 	}
@@ -53,8 +53,8 @@ func (e *Engine) Status() fleet.ClusterStatus {
 	return status
 }
 
-// hearsay qualifies a status from the state: with no leader, nobody is keeping it true.
-func hearsay(status fleet.GroupStatus, standing leadership.Status) fleet.GroupStatus {
+// secondHand qualifies a status from the state: with no leader, nobody is keeping it true.
+func secondHand(status fleet.GroupStatus, standing leadership.Status) fleet.GroupStatus {
 	if standing.Leader.Name == "" {
 		status.Phase, status.Reason = fleet.Unknown, noLeader(standing)
 	}
@@ -80,7 +80,7 @@ func (e *Engine) Group(name string) (fleet.GroupStatus, error) {
 			status.Phase, status.Reason = fleet.Blocked, lostReason
 			return status, nil
 		}
-		return hearsay(status, standing), nil
+		return secondHand(status, standing), nil
 	}
 	group, err := l.group(name)
 	if err != nil {

@@ -6,19 +6,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
-const (
-	// statePatience is how long a new leader waits to learn whether the state knows more than the ledger.
-	statePatience = 2 * time.Second
+// statePatience is how long a new leader waits to learn whether the state knows more than the ledger.
+const statePatience = 2 * time.Second
 
-	lostReason = "the ledger was lost or replaced, since it has no record of groups that ran before; " +
-		"nothing is touched until `remuda ledger import` or `remuda apply`"
-	rewoundReason = "the ledger lacks changes that the cores have seen, as after a restore from a snapshot; " +
-		"nothing is touched until `remuda apply`, so check `remuda plan` first"
-)
+// lostReason explains a group that the state knows and the ledger does not.
+var lostReason = describe.Cause(&fleet.Group{}, cause.Cause{Code: cause.LedgerLost})
 
 // takeOver weighs the ledger against the state and the core's files, before any supervisor acts on it.
 func (l *leader) takeOver(ctx context.Context) error {
@@ -37,7 +35,7 @@ func (l *leader) holdRewound() error {
 	return l.ledger.Update(func() (held []*fleet.Group, _ error) {
 		for _, seen := range l.registry.Groups() {
 			if group, err := l.group(seen.Name); err == nil && seen.Generation > group.Generation {
-				held = append(held, plan.Hold(group, seen.Generation, rewoundReason))
+				held = append(held, edit.Hold(group, seen.Generation, cause.Cause{Code: cause.LedgerRewound}))
 			}
 		}
 		return held, nil
@@ -50,14 +48,14 @@ func (l *leader) seed() error {
 	var events []fleet.Event
 	// If the state knows a group that the ledger does not, the ledger is not the one that these files
 	// were last applied to, and it may have forgotten a destroy as well.
-	hold := sync.OnceValue(func() string {
+	hold := sync.OnceValue(func() *cause.Cause {
 		remembered := slices.ContainsFunc(l.parts.Groups, func(spec fleet.Spec) bool {
 			return l.ledger.Group(spec.Name) == nil && l.registry.HasGroup(spec.Name)
 		})
 		if remembered || len(l.unsupervised()) > 0 {
-			return lostReason
+			return &cause.Cause{Code: cause.LedgerLost}
 		}
-		return ""
+		return nil
 	})
 	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
 		for _, spec := range l.parts.Groups {
@@ -65,7 +63,7 @@ func (l *leader) seed() error {
 				l.compareWithFile(known, spec)
 				continue
 			}
-			group, err := plan.Seed(spec, hold(), time.Now())
+			group, err := edit.Seed(spec, hold(), time.Now())
 			if err != nil {
 				return nil, err
 			}
@@ -83,7 +81,7 @@ func (l *leader) seed() error {
 func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
 	if known.Life != fleet.Active {
 		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
-	} else if !plan.Matches(known, spec) {
+	} else if !edit.Matches(known, spec) {
 		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)
 	}
 }

@@ -3,6 +3,8 @@ package fleet
 import (
 	"slices"
 	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
 )
 
 // Life is how far a group is from being forgotten.
@@ -17,9 +19,17 @@ const (
 	Removed Life = "removed"
 )
 
-// Group is all that the ledger holds about one group. A Group that has been shared is never changed:
-// copy the struct, and replace any slice or map that must differ.
+// Group is what the ledger holds about one group, apart from its Records. A Group that has been shared is
+// never changed: copy the struct, and replace any slice or map that must differ.
 type Group struct {
+	Definition
+	Progress
+	// Revisions are in the order that they were last the target.
+	Revisions []*Revision `json:"revisions,omitempty"`
+}
+
+// Definition is what a group is asked to be.
+type Definition struct {
 	Name   string `json:"name"`
 	Life   Life   `json:"life"`
 	Policy Policy `json:"policy"`
@@ -28,81 +38,86 @@ type Group struct {
 	Change     int64      `json:"change"`
 	Reverted   *Reversion `json:"reverted,omitempty"`
 
+	// Target is the revision to run.
+	Target int `json:"target"`
 	// Size is the number of instances that a scaler wants now.
 	Size int `json:"size"`
 	// Scaled reports that Size came from the scale command.
 	Scaled bool `json:"scaled,omitempty"`
 	Paused bool `json:"paused,omitempty"`
+	// ResumedAt is when a pause or a halt last ended. Deadlines start no earlier.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 	// Provisional is a group that a starting core committed, and that no person has applied.
 	// It may not act until it is known to harm no instance that already exists.
 	Provisional bool `json:"provisional,omitempty"`
-	// Hold, unless empty, says why nothing may happen until an apply.
-	Hold string `json:"hold,omitempty"`
+	// Hold, unless nil, says why nothing may happen until an apply.
+	Hold *cause.Cause `json:"hold,omitempty"`
+	// RemovedAt is when the group was destroyed or released.
+	RemovedAt time.Time `json:"removed_at,omitzero"`
+}
 
-	// Target is the revision to run. Stable is the last one that was rolled out in full.
-	// While they differ, a rollout is under way.
-	Target  int     `json:"target"`
+// Progress is how far a group has come toward its definition.
+type Progress struct {
+	// Stable is the last revision that was proven. While it is not the target, there is a rollout.
 	Stable  int     `json:"stable"`
 	Rollout Rollout `json:"rollout,omitzero"`
-
 	// Scopes pins, by provider name, where the group's instances may be.
 	Scopes map[string]string `json:"scopes,omitempty"`
-	// Seats are the members that have joined a quorum and not retired.
-	Seats []Seat `json:"seats,omitempty"`
-	Marks []Mark `json:"marks,omitempty"`
 	// FailedLaunches are the latest tokens that were given up although they may yet produce instances.
 	FailedLaunches []string `json:"failed_launches,omitempty"`
 	// LastClosed is when an intent last closed, for all of its instances or for some. Lists may not show
 	// its effect until their lag has passed.
 	LastClosed time.Time `json:"last_closed,omitzero"`
-
-	// Revisions are in the order that they were last the target.
-	Revisions []*Revision `json:"revisions,omitempty"`
-	Intents   []Intent    `json:"intents,omitempty"`
-	// Roster names the instances of a quorum, or of a scaler with destroy hooks, so that one that
-	// vanishes while no core is looking is still accounted for.
-	Roster []Known `json:"roster,omitempty"`
+	// Living is how many instances there were at the last write, so that a new leader can doubt a short list.
+	Living int `json:"living,omitempty"`
 }
 
-// Rollout is the position of a move from the stable revision to the target.
+// Rollout is the record of a move from the stable revision to the target.
 type Rollout struct {
-	Promoted bool `json:"promoted,omitempty"`
-	// Failure, unless empty, says why the rollout has halted.
-	Failure string `json:"failure,omitempty"`
-	// Rolled names the members whose turn has come. Others come back from death on the stable revision.
-	Rolled []string `json:"rolled,omitempty"`
+	// ID is the generation at which it began.
+	ID       int64 `json:"id,omitempty"`
+	Promoted bool  `json:"promoted,omitempty"`
+	// Failures counts the new instances that have failed, and Rounds the launches that they came from.
+	Failures int    `json:"failures,omitempty"`
+	Rounds   Streak `json:"rounds,omitzero"`
+	// RefusedSince is when the provider began to refuse the target's launches.
+	RefusedSince time.Time `json:"refused_since,omitzero"`
+	// Failure, unless nil, is a verdict that has yet to be acted on, as while the group is paused.
+	Failure *cause.Cause `json:"failure,omitempty"`
+	// Halted, unless nil, says why the rollout has stopped.
+	Halted *cause.Cause `json:"halted,omitempty"`
 }
 
-// Seat is a member's place in a quorum.
-type Seat struct {
-	Member string `json:"member"`
-	// Reason is what hooks are told of the member's next launch: Bootstrap or Join until it has once
-	// been healthy, and Replace ever after.
-	Reason Reason `json:"reason"`
+// Streak counts failures, taking instances that were launched together as one.
+type Streak struct {
+	Count  int       `json:"count"`
+	At     time.Time `json:"at"`
+	Launch string    `json:"launch"`
 }
 
-// Mark is what has been said about one instance. It is dropped when the instance is gone.
-type Mark struct {
-	Ref
-	Protected bool `json:"protected,omitempty"`
-	Replace   bool `json:"replace,omitempty"`
-	// Force waives availability for the replacement.
-	Force bool `json:"force,omitempty"`
-	// SkipDrain follows an abandoned drain: the next removal goes straight to the destroy.
-	SkipDrain bool `json:"skip_drain,omitempty"`
-	// Abandoned follows an abandoned destroy: the group carries on as if the instance were gone.
-	Abandoned bool `json:"abandoned,omitempty"`
-	// Adopted stands in for the revision tag until the provider shows one.
-	Adopted string `json:"adopted,omitempty"`
+// Covers reports whether the failure of an instance belongs to one that is already counted.
+func (s Streak) Covers(born time.Time, launch string) bool {
+	return born.Before(s.At) || s.Count > 0 && launch == s.Launch
 }
 
-// Known is what hooks need to be told about an instance, even once it is gone.
-type Known struct {
-	Provider string `json:"provider"`
-	ID       string `json:"id"`
-	Member   string `json:"member,omitempty"`
-	Address  string `json:"address,omitempty"`
-	Port     int    `json:"port,omitempty"`
+// With returns the streak after one more failure.
+func (s Streak) With(now time.Time, launch string) Streak { return Streak{s.Count + 1, now, launch} }
+
+// maxFailedLaunches bounds Progress.FailedLaunches.
+const maxFailedLaunches = 100
+
+// GiveUp adds a token to FailedLaunches.
+func (p *Progress) GiveUp(token string) {
+	p.FailedLaunches = slices.Concat(p.FailedLaunches[max(len(p.FailedLaunches)+1-maxFailedLaunches, 0):], []string{token})
+}
+
+// Frozen reports a group that is observed but not changed.
+func (d *Definition) Frozen() bool { return d.Paused || d.Provisional || d.Hold != nil }
+
+// PutRevision replaces the revision that has the given one's number.
+func (g *Group) PutRevision(changed Revision) {
+	g.Revisions = slices.Clone(g.Revisions)
+	g.Revisions[slices.IndexFunc(g.Revisions, func(r *Revision) bool { return r.Number == changed.Number })] = &changed
 }
 
 // Revision returns the revision with the given number, or nil.
@@ -115,7 +130,7 @@ func (g *Group) Revision(number int) *Revision {
 	return nil
 }
 
-// Rolling reports whether a rollout is under way.
+// Rolling reports a target that has yet to be proven.
 func (g *Group) Rolling() bool { return g.Target != g.Stable }
 
 // Desired returns how many instances the group wants.

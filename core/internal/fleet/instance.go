@@ -13,8 +13,8 @@ type Instance struct {
 	Address string
 	Port    int
 	State   instance.State
-	// Missing is an instance that lists have stopped showing, though not yet for as long as they may lag.
-	Missing    bool
+	// Absence is set once lists have stopped showing the instance, though the provider has not called it gone.
+	Absence    *Absence
 	Impaired   bool
 	Detail     string
 	LaunchedAt time.Time
@@ -23,6 +23,13 @@ type Instance struct {
 
 	// The rest are its tags.
 	Group, Member, Placement, Revision, Launch string
+}
+
+// Absence is the first list that lacked an instance.
+type Absence struct {
+	Since time.Time
+	// List is its place among the successful lists, as View.Lists counts them.
+	List int
 }
 
 // InstanceFrom converts what a provider reported in the given scope.

@@ -1,6 +1,10 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+)
 
 // IntentKind is what an intent sets out to do.
 type IntentKind string
@@ -17,8 +21,7 @@ const (
 // Stage is how far an intent has come.
 type Stage string
 
-// A launch goes through prepare, create and start; a removal through drain, destroy and cleanup.
-// Stages with nothing to do are skipped. A restore has only start, and an adoption only tag.
+// The stages of an intent.
 const (
 	// StagePrepare runs before_create hooks. The launch can still be called off.
 	StagePrepare Stage = "prepare"
@@ -34,6 +37,14 @@ const (
 	StageCleanup Stage = "cleanup"
 	StageTag     Stage = "tag"
 )
+
+// Stages lists the stages of each kind of intent, in order. Those with nothing to do are skipped.
+var Stages = map[IntentKind][]Stage{
+	Launch:   {StagePrepare, StageCreate, StageStart},
+	Removal:  {StageDrain, StageDestroy, StageCleanup},
+	Restore:  {StageStart},
+	Adoption: {StageTag},
+}
 
 // Intent is a change to machines, recorded before it is attempted so that any leader can carry it on.
 type Intent struct {
@@ -52,11 +63,28 @@ type Intent struct {
 	// Unseen are those of Instances that no list has shown yet.
 	Unseen []string `json:"unseen,omitempty"`
 	// Subject is the one instance of a removal that runs hooks or retires a member.
-	Subject *Known `json:"subject,omitempty"`
-	// Ailing reports a removal whose instance was not healthy even before it was drained.
-	Ailing    bool      `json:"ailing,omitempty"`
-	Reason    Reason    `json:"reason,omitempty"`
-	Why       string    `json:"why,omitempty"`
-	CreatedAt time.Time `json:"created_at"`
-	StageAt   time.Time `json:"stage_at"`
+	Subject *Subject `json:"subject,omitempty"`
+	// Ailing reports a removal whose instances were not healthy even before they were drained.
+	Ailing    bool        `json:"ailing,omitempty"`
+	Reason    Reason      `json:"reason,omitempty"`
+	Cause     cause.Cause `json:"cause,omitzero"`
+	CreatedAt time.Time   `json:"created_at"`
+	StageAt   time.Time   `json:"stage_at"`
+}
+
+// Subject is what hooks are told about an instance, even once it is gone.
+type Subject struct {
+	ID      string `json:"id"`
+	Member  string `json:"member,omitempty"`
+	Address string `json:"address,omitempty"`
+	Port    int    `json:"port,omitempty"`
+}
+
+// About returns a cause that concerns the intent as a whole.
+func (i *Intent) About(code cause.Code) cause.Cause {
+	about := cause.Cause{Code: code, Slot: i.Slot, Count: i.Count, Revision: i.Revision}
+	if i.Kind != Launch {
+		about.IDs = i.Instances
+	}
+	return about
 }

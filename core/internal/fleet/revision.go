@@ -25,6 +25,8 @@ type Revision struct {
 	Cause     string              `json:"cause"`
 	// Generation is when the revision last became the target.
 	Generation int64 `json:"generation"`
+	// Proven reports that it has been the stable revision.
+	Proven bool `json:"proven,omitempty"`
 	// Failure says why its last rollout failed.
 	Failure string `json:"failure,omitempty"`
 }
@@ -36,6 +38,20 @@ func (r *Revision) Slot(name string) *Slot {
 		return nil
 	}
 	return &r.Slots[i]
+}
+
+// SlotNames returns the names of the slots, in order.
+func (r *Revision) SlotNames() []string {
+	names := make([]string, len(r.Slots))
+	for i := range r.Slots {
+		names[i] = r.Slots[i].Name
+	}
+	return names
+}
+
+// Uses reports whether any slot launches through the named provider.
+func (r *Revision) Uses(provider string) bool {
+	return slices.ContainsFunc(r.Slots, func(slot Slot) bool { return slot.Provider == provider })
 }
 
 // restartMark cannot occur in a hash.
@@ -51,8 +67,14 @@ func (r *Revision) Tag(slot *Slot) string {
 
 // Satisfies reports whether an instance with the given revision tag can stay in the slot.
 func (r *Revision) Satisfies(slot *Slot, tag string) bool {
-	hash, _, _ := strings.Cut(tag, restartMark)
+	hash := HashOf(tag)
 	return (hash == slot.Hash || slices.Contains(r.Accepts[slot.Name], hash)) && (r.Restart == 0 || RestartOf(tag) >= r.Restart)
+}
+
+// HashOf returns the hash of the template that a revision tag records.
+func HashOf(tag string) string {
+	hash, _, _ := strings.Cut(tag, restartMark)
+	return hash
 }
 
 // RestartOf returns how many restarts a revision tag records.

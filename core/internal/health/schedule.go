@@ -20,8 +20,7 @@ type entry struct {
 	index int
 	// cancel is set while a probe is in flight.
 	cancel context.CancelFunc
-	// round is the latest call of Track that named the target.
-	round uint64
+	known  fleet.Probe
 
 	// beat is a random moment. Routine probes fall a whole number of intervals after it.
 	beat time.Time

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,9 +23,8 @@ type Set struct {
 
 	mu      sync.Mutex
 	entries map[fleet.Ref]*entry
-	probes  map[fleet.Ref]fleet.Probe
+	changed map[fleet.Ref]fleet.Probe
 	queue   queue
-	round   uint64
 }
 
 // NewSet returns an empty set, which probes until ctx ends or it is closed. It calls wake, which must
@@ -39,64 +39,58 @@ func (p *Prober) NewSet(ctx context.Context, wake func()) *Set {
 		nudge:   make(chan struct{}, 1),
 		stop:    stop,
 		entries: map[fleet.Ref]*entry{},
-		probes:  map[fleet.Ref]fleet.Probe{},
+		changed: map[fleet.Ref]fleet.Probe{},
 	}
 	s.running.Go(func() { s.dispatch(ctx) })
 	return s
 }
 
-// Track replaces the tracked targets. One that is new, or whose check, address or port has changed,
-// starts with no history and is probed at once.
-func (s *Set) Track(targets []Target) {
+// Track has a target probed from now on, or with no check no longer. One that is new, or whose check,
+// address or port has changed, starts with no history and is probed at once.
+func (s *Set) Track(target Target) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.round++
-	named := 0
-	for _, target := range targets {
-		if target.Check == nil {
-			continue
-		}
-		e := s.entries[target.Ref]
-		if e == nil || e.round != s.round {
-			named++
-		}
-		if e != nil && !e.probesLike(target) {
-			s.forget(e)
-			e = nil
-		}
-		if e == nil {
-			e = newEntry(target, s.method)
-			s.entries[target.Ref] = e
-			s.enqueue(e)
-		}
-		e.Target, e.round = target, s.round
-	}
-	if named == len(s.entries) {
+	if e := s.entries[target.Ref]; e != nil && e.probesLike(target) {
 		return
+	} else if e != nil {
+		s.forget(e)
 	}
-	for _, e := range s.entries {
-		if e.round != s.round {
-			s.forget(e)
-		}
+	if target.Check != nil {
+		s.entries[target.Ref] = newEntry(target, s.method)
+		s.enqueue(s.entries[target.Ref])
 	}
 }
 
-// Probes returns a snapshot of what is known. A target with no result yet is absent.
-func (s *Set) Probes() map[fleet.Ref]fleet.Probe {
+// Changes returns what is now known of each target that has been probed since it was last called.
+func (s *Set) Changes() map[fleet.Ref]fleet.Probe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.probes)
+	if len(s.changed) == 0 {
+		return nil
+	}
+	changed := s.changed
+	s.changed = map[fleet.Ref]fleet.Probe{}
+	return changed
 }
 
-// Recheck probes now every target whose latest probe began before since. Repeating it adds no probes.
-func (s *Set) Recheck(since time.Time) {
+// Recheck probes now each of the given targets, or with none every target, whose latest probe began before
+// since. Repeating it adds no probes.
+func (s *Set) Recheck(since time.Time, only ...fleet.Ref) {
 	if now := time.Now(); since.After(now) {
 		since = now // Otherwise no probe would be late enough, and they would run back to back.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for ref, e := range s.entries {
-		if !s.probes[ref].CheckedAt.Before(since) || !e.awaited.Before(since) {
+	refs := slices.Values(only)
+	if len(only) == 0 {
+		refs = maps.Keys(s.entries)
+	}
+	for ref := range refs {
+		e := s.entries[ref]
+		if e != nil && !e.known.CheckedAt.Before(since) && s.changed[ref].CheckedAt.Equal(e.known.CheckedAt) {
+			s.wake() // the probe has been made, but was no news at the time
+		}
+		if e == nil || !e.known.CheckedAt.Before(since) || !e.awaited.Before(since) {
 			continue
 		}
 		e.awaited = since
@@ -126,7 +120,7 @@ func (s *Set) enqueue(e *entry) {
 
 func (s *Set) forget(e *entry) {
 	delete(s.entries, e.Ref)
-	delete(s.probes, e.Ref)
+	delete(s.changed, e.Ref)
 	if e.cancel != nil {
 		e.cancel()
 	} else {
@@ -195,7 +189,8 @@ func (s *Set) finish(ctx context.Context, e *entry, began time.Time, failure err
 	if ctx.Err() != nil {
 		return false
 	}
-	s.probes[e.Ref], news = e.record(s.probes[e.Ref], began, time.Now(), failure)
+	e.known, news = e.record(e.known, began, time.Now(), failure)
+	s.changed[e.Ref] = e.known
 	e.cancel = nil
 	s.enqueue(e)
 	return news

@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"strconv"
@@ -36,13 +37,15 @@ type rig struct {
 	takes   atomic.Int64
 	wakes   atomic.Int64
 
+	known map[fleet.Ref]fleet.Probe
+
 	log   sync.Mutex
 	began []time.Duration
 }
 
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{start: time.Now()}
+		r := &rig{start: time.Now(), known: map[fleet.Ref]fleet.Probe{}}
 		prober := NewProber("")
 		prober.method.Probe = func(ctx context.Context, _ Target) error {
 			r.log.Lock()
@@ -68,7 +71,14 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 func (r *rig) after(d time.Duration) fleet.Probe {
 	time.Sleep(d)
 	synctest.Wait()
-	return r.Probes()[fleet.Ref{ID: "0"}]
+	maps.Copy(r.known, r.Changes())
+	return r.known[fleet.Ref{ID: "0"}]
+}
+
+func trackAll(set *Set, all []Target) {
+	for _, target := range all {
+		set.Track(target)
+	}
 }
 
 func (r *rig) starts() []time.Duration {
@@ -80,7 +90,7 @@ func (r *rig) starts() []time.Duration {
 func TestANewTargetIsProbedOnARampThatCountsOnceAnInterval(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.failing.Store(true)
-		r.Track(targets("web", 1))
+		trackAll(r.Set, targets("web", 1))
 		require.Equal(t, fleet.Probe{CheckedAt: r.start.Add(775 * ms), Failures: 1, Since: r.start, Detail: "refused"}, r.after(999*ms))
 		require.Equal(t, []time.Duration{0, 25 * ms, 75 * ms, 175 * ms, 375 * ms, 775 * ms}, r.starts())
 		require.Equal(t, 6, r.after(4001*ms).Failures)
@@ -92,7 +102,7 @@ func TestANewTargetIsProbedOnARampThatCountsOnceAnInterval(t *testing.T) {
 func TestOnlyNewsWakes(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.takes.Store(int64(time.Nanosecond))
-		r.Track(targets("web", 1))
+		trackAll(r.Set, targets("web", 1))
 		known := r.after(10 * time.Second)
 		require.True(t, known.Passed)
 		require.Equal(t, r.start, known.Since)
@@ -114,11 +124,13 @@ func TestOnlyNewsWakes(t *testing.T) {
 
 func TestTrackKeepsHistoryOnlyForTheSameProbe(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.Track(targets("web", 3))
+		trackAll(r.Set, targets("web", 3))
 		r.after(time.Minute)
-		r.Track(targets("web", 2))
+		trackAll(r.Set, targets("web", 2))
 		require.Equal(t, r.start, r.after(0).Since, "an equal check is the same check")
-		require.Len(t, r.Probes(), 2)
+		r.Track(Target{Ref: fleet.Ref{ID: "2"}})
+		time.Sleep(time.Minute)
+		require.Len(t, r.Changes(), 2, "a target without a check is no longer probed")
 
 		for _, change := range []func(*Target){
 			func(target *Target) { target.Address = "127.0.0.2" },
@@ -127,9 +139,8 @@ func TestTrackKeepsHistoryOnlyForTheSameProbe(t *testing.T) {
 			r.after(time.Minute)
 			changed := targets("web", 1)
 			change(&changed[0])
-			r.Track(append(changed, changed[0]))
+			trackAll(r.Set, append(changed, changed[0]))
 			require.True(t, time.Now().Equal(r.after(0).Since))
-			require.Len(t, r.Probes(), 1)
 		}
 	})
 }
@@ -137,13 +148,14 @@ func TestTrackKeepsHistoryOnlyForTheSameProbe(t *testing.T) {
 func TestAProbeThatIsCutShortIsNoFailure(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.takes.Store(int64(time.Hour))
-		r.Track(targets("web", 2))
+		trackAll(r.Set, targets("web", 2))
 		r.after(ms)
-		r.Track(targets("web", 1))
+		r.Track(Target{Ref: fleet.Ref{ID: "1"}})
 		r.after(ms)
 		r.Close()
 		require.Len(t, r.starts(), 2)
-		require.Empty(t, r.Probes())
+		require.Zero(t, r.after(0))
+		require.Empty(t, r.known)
 		require.Zero(t, r.wakes.Load())
 	})
 }
@@ -153,7 +165,7 @@ func TestRecheck(t *testing.T) {
 		r.takes.Store(int64(10 * ms))
 		slow := targets("web", 1)
 		slow[0].Check.Interval = fleet.Duration(100_000 * time.Hour)
-		r.Track(slow)
+		trackAll(r.Set, slow)
 
 		r.after(5 * ms)
 		since := time.Now()
@@ -177,7 +189,7 @@ func TestRecheck(t *testing.T) {
 
 func TestSteadyProbesAreSpreadAndHoldNoGoroutines(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.Track(targets("web", 2000))
+		trackAll(r.Set, targets("web", 2000))
 		r.after(time.Second)
 		require.Less(t, runtime.NumGoroutine(), 200)
 		var tenths [10]int
@@ -204,7 +216,7 @@ func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
 		track := func(group string) *Set {
 			set := prober.NewSet(t.Context(), func() {})
 			t.Cleanup(set.Close)
-			set.Track(targets(group, 500))
+			trackAll(set, targets(group, 500))
 			synctest.Wait()
 			return set
 		}
@@ -214,23 +226,18 @@ func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
 			track("hung")
 		}
 		require.EqualValues(t, sharedSlots+10*ownSlots, hanging.Load())
-		require.Len(t, track("fine").Probes(), 500)
+		require.Len(t, track("fine").Changes(), 500)
 	})
 }
 
-func BenchmarkPassOver100kTargets(b *testing.B) {
-	prober := NewProber("")
-	prober.method.Probe = func(context.Context, Target) error { return nil }
-	var first sync.WaitGroup
-	all := targets("web", 100_000)
-	all[0].Check.Interval = fleet.Duration(time.Hour)
-	first.Add(len(all))
-	set := prober.NewSet(b.Context(), first.Done)
-	defer set.Close()
-	set.Track(all)
-	first.Wait()
-	for b.Loop() {
-		set.Track(all)
-		set.Probes()
-	}
+func TestARecheckCanNameItsTargets(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		slow := targets("web", 3)
+		slow[0].Check.Interval = fleet.Duration(100_000 * time.Hour)
+		trackAll(r.Set, slow)
+		r.after(ms)
+		r.Recheck(time.Now(), slow[0].Ref)
+		require.Equal(t, r.start.Add(ms), r.after(ms).CheckedAt)
+		require.Len(t, r.starts(), 4)
+	})
 }

@@ -1,15 +1,14 @@
 // Package inventory follows what one provider reports about a cluster, for all of its groups at once, so
 // that list calls do not grow with the number of groups. It lasts one term, and trusts nothing from before.
+// It reports facts: whether an instance that lists lack is gone is for the planner to say.
 package inventory
 
 import (
 	"encoding/json"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -36,9 +35,10 @@ type Inventory struct {
 
 	mu sync.Mutex
 	// view is all that groups have in common.
-	view    plan.View
+	view    fleet.View
 	records map[string]*record
-	shelves map[string]*shelf
+	// groups has those with an instance or a subscriber.
+	groups map[string]*group
 	// round counts the lists that have begun.
 	round int
 	// wantedAt asks for a list that begins no earlier.
@@ -52,23 +52,22 @@ type Inventory struct {
 // record is what is known of one instance.
 type record struct {
 	*fleet.Instance
-	// index is its place on its group's shelf.
+	// index is its place among its group's records.
 	index int
 	// listedIn and watchedIn are the latest rounds in which a list showed it and the watch spoke of it.
 	listedIn, watchedIn int
-	// since is when it went missing or was found gone.
-	since time.Time
-	// presumed reports that it is gone only by its absence, so that a list may yet show it again.
-	presumed bool
+	watchedAt           time.Time
+	// goneAt is when it was found gone.
+	goneAt time.Time
 }
 
-// shelf holds one group's records.
-type shelf struct {
+// group holds one group's records.
+type group struct {
 	records []*record
-	// instances is the copy that readers share. It is nil after a change.
-	instances []*fleet.Instance
-	lost      []*fleet.Instance
-	wake      func()
+	// wake is nil without a subscriber. That has yet to be told of changed, or with whole of everything.
+	wake    func()
+	changed []*fleet.Instance
+	whole   bool
 }
 
 // New returns an inventory that knows nothing until it is Run.
@@ -76,51 +75,63 @@ func New(source Source, cluster string) *Inventory {
 	return &Inventory{
 		Source: source, cluster: cluster, scrub: fleet.NewScrubber(source.Secrets),
 		poke: make(chan struct{}, 1), listed: make(chan struct{}),
-		view:    plan.View{PollInterval: source.PollInterval},
-		records: map[string]*record{}, shelves: map[string]*shelf{},
+		view:    fleet.View{PollInterval: source.PollInterval},
+		records: map[string]*record{}, groups: map[string]*group{},
 	}
 }
 
-// Subscribe has wake called, under a lock, whenever the group's view changes. Nil ends that.
-func (v *Inventory) Subscribe(group string, wake func()) {
+// Subscribe has wake called, under a lock, whenever there is something for Changes. Nil ends that.
+func (v *Inventory) Subscribe(name string, wake func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	s := v.shelf(group)
-	s.wake, s.lost = wake, nil
+	g := v.group(name)
+	g.wake, g.changed, g.whole = wake, nil, true
+	v.tidy(name)
 }
 
-// View returns what is known of a group.
-func (v *Inventory) View(group string) plan.View {
+// Changes returns what a group's subscriber has not been told yet. The first report after a list is whole.
+func (v *Inventory) Changes(name string) fleet.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	view := v.view
-	if s := v.shelves[group]; s != nil {
-		if s.instances == nil {
-			s.instances = make([]*fleet.Instance, len(s.records))
-			for i, r := range s.records {
-				s.instances[i] = r.Instance
-			}
+	g := v.groups[name]
+	if g.whole {
+		g.whole = v.view.Lists == 0
+		return v.report(name)
+	}
+	report := fleet.Report{View: v.view, Instances: g.changed}
+	g.changed = nil
+	return report
+}
+
+// Report returns all that is known of a group.
+func (v *Inventory) Report(name string) fleet.Report {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.report(name)
+}
+
+func (v *Inventory) report(name string) fleet.Report {
+	report := fleet.Report{View: v.view, Whole: v.view.Lists > 0}
+	if g := v.groups[name]; g != nil {
+		report.Instances = make([]*fleet.Instance, len(g.records))
+		for i, r := range g.records {
+			report.Instances[i] = r.Instance
 		}
-		view.Instances, view.Lost = s.instances, slices.Clip(s.lost)
 	}
-	return view
+	return report
 }
 
-// Acknowledge drops the first so many of a group's lost instances from later views.
-func (v *Inventory) Acknowledge(group string, lost int) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	s := v.shelf(group)
-	s.lost = slices.Clone(s.lost[min(lost, len(s.lost)):])
+func (v *Inventory) group(name string) *group {
+	if v.groups[name] == nil {
+		v.groups[name] = &group{}
+	}
+	return v.groups[name]
 }
 
-func (v *Inventory) shelf(group string) *shelf {
-	s := v.shelves[group]
-	if s == nil {
-		s = &shelf{}
-		v.shelves[group] = s
+func (v *Inventory) tidy(name string) {
+	if g := v.groups[name]; g.wake == nil && len(g.records) == 0 {
+		delete(v.groups, name)
 	}
-	return s
 }
 
 // note takes in a provider's word on one instance, and returns its record, or nil if it is not this
@@ -131,72 +142,56 @@ func (v *Inventory) note(reported instance.Instance, now time.Time) *record {
 	next.Detail = v.scrub.Scrub(next.Detail)
 	ours := reported.ID != "" && reported.Tags[instance.TagCluster] == v.cluster && next.Group != ""
 	switch {
-	case r != nil && r.State == instance.Gone && !r.presumed:
+	case r != nil && r.State == instance.Gone:
 	case r != nil && reported.State == instance.Gone:
-		v.bury(r, next.Detail, now)
-		r.presumed = false
+		gone := *r.Instance // the word may come without what was known of it
+		gone.State, gone.Absence, gone.Detail, r.goneAt = instance.Gone, nil, next.Detail, now
+		v.update(r, gone)
 	case !ours:
 		return nil
-	case r == nil:
-		r = &record{Instance: new(next), since: now}
-		v.records[r.ID] = r
-		v.shelve(r)
-	case r.Group != next.Group:
-		v.unshelve(r)
-		r.Instance, r.presumed = new(next), false
-		v.shelve(r)
+	case r == nil || r.Group != next.Group:
+		if r != nil {
+			v.miss(r, now)
+			v.drop(r)
+		}
+		g := v.group(next.Group)
+		r = &record{index: len(g.records), goneAt: now}
+		v.records[next.ID], g.records = r, append(g.records, r)
+		v.update(r, next)
 	case *r.Instance != next:
-		r.presumed = false
-		v.replace(r, next)
+		v.update(r, next)
 	}
 	return r
 }
 
-func (v *Inventory) replace(r *record, next fleet.Instance) {
+func (v *Inventory) update(r *record, next fleet.Instance) {
 	r.Instance = &next
-	v.shelves[r.Group].changed()
-}
-
-// bury marks an instance gone, keeping what was known of it.
-func (v *Inventory) bury(r *record, detail string, now time.Time) {
-	if r.State == instance.Gone {
-		return
-	}
-	gone := *r.Instance
-	gone.State, gone.Missing, gone.Detail = instance.Gone, false, detail
-	r.since = now
-	v.replace(r, gone)
-	if s := v.shelves[r.Group]; s.wake != nil {
-		s.lost = append(s.lost, r.Instance)
+	if g := v.groups[r.Group]; g.wake != nil && !g.whole {
+		g.changed = append(g.changed, r.Instance)
+		g.wake()
 	}
 }
 
-func (v *Inventory) shelve(r *record) {
-	s := v.shelf(r.Group)
-	r.index, s.records = len(s.records), append(s.records, r)
-	s.changed()
+// miss notes that the latest list, which began at the given time, lacks an instance.
+func (v *Inventory) miss(r *record, began time.Time) {
+	absent := *r.Instance
+	absent.Absence = &fleet.Absence{Since: began, List: v.view.Lists}
+	v.update(r, absent)
 }
 
-func (v *Inventory) unshelve(r *record) {
-	s := v.shelves[r.Group]
-	last := len(s.records) - 1
-	s.records[r.index], s.records[last].index = s.records[last], r.index
-	s.records[last] = nil
-	s.records = s.records[:last]
-	s.changed()
-}
-
-func (s *shelf) changed() {
-	s.instances = nil
-	if s.wake != nil {
-		s.wake()
-	}
+func (v *Inventory) drop(r *record) {
+	g := v.groups[r.Group]
+	last := len(g.records) - 1
+	g.records[r.index], g.records[last].index = g.records[last], r.index
+	g.records[last], g.records = nil, g.records[:last]
+	delete(v.records, r.ID)
+	v.tidy(r.Group)
 }
 
 func (v *Inventory) wakeAll() {
-	for _, s := range v.shelves {
-		if s.wake != nil {
-			s.wake()
+	for _, g := range v.groups {
+		if g.wake != nil {
+			g.wake()
 		}
 	}
 }

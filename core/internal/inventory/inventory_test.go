@@ -76,8 +76,8 @@ func scenario(t *testing.T, lag time.Duration, play func(t *testing.T, p *provid
 		after := func(d time.Duration) (seen []string) {
 			time.Sleep(d)
 			synctest.Wait()
-			for _, i := range v.View("web").Instances {
-				if i.Missing {
+			for _, i := range v.Report("web").Instances {
+				if i.Absence != nil {
 					seen = append(seen, i.ID+" missing")
 				} else {
 					seen = append(seen, i.ID+" "+string(i.State))
@@ -93,16 +93,23 @@ func scenario(t *testing.T, lag time.Duration, play func(t *testing.T, p *provid
 	})
 }
 
-func TestAnAbsentInstanceIsGoneOnlyAfterTheLag(t *testing.T) {
+func TestAnAbsentInstanceIsReportedOnceAndThenForgotten(t *testing.T) {
 	scenario(t, time.Minute, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
+		require.True(t, v.Changes("web").Whole)
 		p.set(func() { p.listing = nil })
 		require.Equal(t, []string{"a missing"}, after(time.Minute))
-		require.Empty(t, v.View("web").Lost)
-		require.Equal(t, []string{"a gone"}, after(poll))
-		require.Len(t, v.View("web").Lost, 1)
-		v.Acknowledge("web", 1)
-		require.Empty(t, v.View("web").Lost)
-		require.Empty(t, after(3*time.Minute), "it is forgotten in the end")
+		require.Len(t, v.Changes("web").Instances, 1)
+		require.Empty(t, after(3*time.Minute))
+		require.Empty(t, v.Changes("web").Instances)
+	})
+}
+
+func TestAListWithinItsLagDoesNotUndoWhatTheWatchSaid(t *testing.T) {
+	scenario(t, time.Minute, func(t *testing.T, p *provider, _ *inventory.Inventory, after func(time.Duration) []string) {
+		p.events <- web("a", instance.Stopped)
+		p.events <- web("b", instance.Running)
+		require.Equal(t, []string{"a stopped", "b running"}, after(time.Minute-time.Second))
+		require.Equal(t, []string{"a running", "b missing"}, after(2*poll), "after the lag, a list is the newer word")
 	})
 }
 
@@ -110,7 +117,7 @@ func TestAFailedListLosesNothingAndIsNotHammered(t *testing.T) {
 	scenario(t, 0, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
 		p.set(func() { p.listing, p.failure, p.lists = nil, errors.New("bad key hunter2"), 0 })
 		require.Equal(t, []string{"a running"}, after(20*poll))
-		require.Equal(t, "bad key (sensitive)", v.View("web").Failure.Message)
+		require.Equal(t, "bad key (sensitive)", v.Report("web").Failure.Message)
 		p.set(func() { require.Less(t, p.lists, 30) })
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pause"
-	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -26,7 +26,7 @@ func (v *Inventory) Run(ctx context.Context) {
 	retry := firstRetry
 	for ctx.Err() == nil {
 		began := time.Now()
-		recheck, ok := v.list(ctx, began)
+		ok := v.list(ctx, began)
 		if ok && !watchStarted && instance.AbilitiesOf(v.Source.Provider).Watch {
 			watchStarted = true
 			watching.Go(func() { v.watch(ctx) })
@@ -39,7 +39,7 @@ func (v *Inventory) Run(ctx context.Context) {
 		retry = firstRetry
 		// A provider that is slow, or whose lists lag anyway, is asked less often.
 		pause.For(ctx, min(minListGap+time.Since(began)+v.Source.Info().ListLag/10, maxListGap, v.Source.PollInterval))
-		v.awaitNeed(ctx, recheck)
+		v.awaitNeed(ctx, began.Add(v.Source.PollInterval))
 	}
 }
 
@@ -103,14 +103,14 @@ func (v *Inventory) filter() instance.Filter {
 	return instance.Filter{Tags: map[string]string{instance.TagCluster: v.cluster}}
 }
 
-// list lists once. If that worked, it returns when the next list is due.
-func (v *Inventory) list(ctx context.Context, began time.Time) (due time.Time, ok bool) {
+// list lists once. It reports whether that worked.
+func (v *Inventory) list(ctx context.Context, began time.Time) bool {
 	v.mu.Lock()
 	v.round++
 	v.mu.Unlock()
 	listed, err := v.Source.List(ctx, v.filter())
 	if ctx.Err() != nil {
-		return time.Time{}, false
+		return false
 	}
 	info := v.Source.Info()
 
@@ -123,52 +123,47 @@ func (v *Inventory) list(ctx context.Context, began time.Time) (due time.Time, o
 		if v.view.Failure == nil {
 			v.view.FailingSince = began
 		}
-		v.view.Failure = &plan.Failure{Class: sdk.ClassOf(err), Message: v.scrub.Scrub(err.Error())}
-		return time.Time{}, false
+		v.view.Failure = &fleet.Failure{Class: sdk.ClassOf(err), Message: v.scrub.Scrub(err.Error())}
+		return false
 	}
-	v.view.Scope, v.view.Info, v.view.Abilities = v.Source.Type+":"+info.Scope, info, instance.AbilitiesOf(v.Source.Provider)
+	if scope := v.Source.Type + ":" + info.Scope; scope != v.view.Scope {
+		for _, r := range v.records {
+			v.drop(r)
+		}
+		for _, g := range v.groups {
+			g.changed, g.whole = nil, true
+		}
+		v.view.Scope = scope
+	}
+	v.view.Info, v.view.Abilities = info, instance.AbilitiesOf(v.Source.Provider)
 	v.view.Failure, v.view.ListedAt = nil, began
 	v.view.Watching = v.watchedFrom != 0 && v.watchedFrom <= v.round
-	if v.view.FirstListedAt.IsZero() {
-		v.view.FirstListedAt = began
-	}
-	return v.takeList(listed, began), true
+	v.view.Lists++
+	v.takeList(listed, began)
+	return true
 }
 
-func (v *Inventory) takeList(listed []instance.Instance, began time.Time) (due time.Time) {
+func (v *Inventory) takeList(listed []instance.Instance, began time.Time) {
 	now, lag := time.Now(), v.view.Info.ListLag
+	// What the watch said while the list was on its way, or within its lag before that, may be the newer word.
+	overtaken := func(r *record) bool { return r.watchedAt.After(began.Add(-lag)) || r.watchedIn == v.round }
 	for _, reported := range listed {
-		// What the watch said while the list was on its way may be the newer word.
 		r := v.records[reported.ID]
-		if r == nil || r.watchedIn != v.round || reported.State == instance.Gone {
+		if r == nil || !overtaken(r) || reported.State == instance.Gone {
 			r = v.note(reported, now)
 		}
 		if r != nil {
 			r.listedIn = v.round
 		}
 	}
-	due = began.Add(v.Source.PollInterval)
+	remembrance := max(2*lag, minRemembrance)
 	for _, r := range v.records {
 		switch {
-		case r.listedIn == v.round || r.watchedIn == v.round:
-		case r.State == instance.Gone:
-			if began.Sub(r.since) > max(2*lag, minRemembrance) {
-				v.unshelve(r)
-				delete(v.records, r.ID)
-			}
-		case lag == 0 || r.Missing && began.Sub(r.since) >= lag:
-			v.bury(r, "no longer listed", now)
-			r.presumed = true
-		default:
-			if !r.Missing {
-				missing := *r.Instance
-				missing.Missing, r.since = true, began
-				v.replace(r, missing)
-			}
-			if settled := r.since.Add(lag); settled.Before(due) {
-				due = settled
-			}
+		case r.listedIn == v.round || overtaken(r):
+		case r.State == instance.Gone && began.Sub(r.goneAt) > remembrance, r.Absence != nil && began.Sub(r.Absence.Since) > remembrance:
+			v.drop(r)
+		case r.State != instance.Gone && r.Absence == nil:
+			v.miss(r, began)
 		}
 	}
-	return due
 }

@@ -40,12 +40,13 @@ func (v *Inventory) takeEvents(changed []instance.Instance) {
 	}
 	now := time.Now()
 	for _, reported := range changed {
-		// An event may be older than the list that found the instance absent, so it revives nothing.
-		if r := v.records[reported.ID]; r != nil && r.State == instance.Gone && reported.State != instance.Gone {
+		// An event may be older than the lists that have lacked the instance for all their lag, so it revives nothing.
+		r := v.records[reported.ID]
+		if r != nil && r.Absence != nil && v.view.ListedAt.Sub(r.Absence.Since) >= v.view.Info.ListLag && reported.State != instance.Gone {
 			continue
 		}
 		if r := v.note(reported, now); r != nil {
-			r.watchedIn = v.round
+			r.watchedIn, r.watchedAt = v.round, now
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,18 +15,21 @@ import (
 	"github.com/remuda/remuda/sdk/elector"
 )
 
-// The ledger is JSON under these keys. A group's parts have keys of their own, so that a step of a
-// rollout rewrites neither its templates nor its other intents.
+// The ledger is JSON under these keys, so that a step writes only what it changes.
+// Keys outside group/ are free for what is no group's.
 //
-//	format                                  header
-//	group/NAME                              fleet.Group, less the three below
-//	group/NAME/revision/NUMBER              fleet.Revision
-//	group/NAME/intent/ID                    fleet.Intent
-//	group/NAME/instance/PROVIDER/ID         fleet.Known
+//	format                          header
+//	group/NAME                      fleet.Definition
+//	group/NAME/progress             fleet.Progress
+//	group/NAME/revision/NUMBER      fleet.Revision
+//	group/NAME/intent/ID            fleet.Intent
+//	group/NAME/member/NAME          fleet.Member
+//	group/NAME/instance/SCOPE/ID    fleet.InstanceRecord
 const (
-	version   = 1
-	headerKey = "format"
-	groupKey  = "group/"
+	version     = 2
+	headerKey   = "format"
+	groupKey    = "group/"
+	progressKey = "/progress"
 )
 
 // ErrUnusable is wrapped by the error for a ledger that no retry will make readable.
@@ -39,119 +42,130 @@ type header struct {
 	HandedOff bool   `json:"handed_off,omitempty"`
 }
 
-func (h header) checkVersion(what string) error {
+// check also refuses another cluster's groups, whose instances this one would not see and would launch again.
+func (h header) check(what, cluster string) error {
 	switch {
 	case h.Version > version:
 		return fleet.Refuse(ErrUnusable, "%s has format %d, and this Remuda reads up to %d; upgrade it", what, h.Version, version)
 	case h.Version < 1:
 		return fleet.Refuse(ErrUnusable, "%s has no format version, so it is damaged or not Remuda's", what)
-	}
-	return nil
-}
-
-// check refuses another cluster's groups, whose instances this one would not see and would launch again.
-func (h header) check(what, cluster string) error {
-	if h.Cluster != cluster {
+	case h.Cluster != cluster:
 		return fleet.Refuse(ErrUnusable, "%s belongs to cluster %q, and the configuration says %q; restore the name, or give this cluster a ledger of its own",
 			what, h.Cluster, cluster)
 	}
 	return nil
 }
 
-func entry[T any](key string, value T) elector.Entry {
-	text, _ := json.Marshal(value) // fleet's types always encode
-	return elector.Entry{Key: key, Value: text}
-}
-
-// diff adds the changes that turn one stored group into another. old is nil for a new group.
-func diff(changes *elector.Changes, old, next *fleet.Group) {
-	key := groupKey + next.Name
-	head := entry(key, withoutParts(next))
-	if old == nil || !bytes.Equal(entry(key, withoutParts(old)).Value, head.Value) {
-		changes.Put = append(changes.Put, head)
-	}
-	if old == nil {
-		old = &fleet.Group{}
-	}
-	diffParts(changes, key+"/revision/", old.Revisions, next.Revisions, func(r *fleet.Revision) string { return strconv.Itoa(r.Number) })
-	diffParts(changes, key+"/intent/", old.Intents, next.Intents, func(i fleet.Intent) string { return i.ID })
-	diffParts(changes, key+"/instance/", old.Roster, next.Roster, func(k fleet.Known) string { return k.Provider + "/" + k.ID })
-}
-
-func withoutParts(group *fleet.Group) fleet.Group {
-	head := *group
-	head.Revisions, head.Intents, head.Roster = nil, nil, nil
-	return head
-}
-
-func diffParts[T any](changes *elector.Changes, prefix string, old, next []T, name func(T) string) {
-	if reflect.DeepEqual(old, next) {
-		return
-	}
-	left := make(map[string]T, len(old))
-	for _, part := range old {
-		left[name(part)] = part
-	}
-	for _, part := range next {
-		if before, ok := left[name(part)]; !ok || !reflect.DeepEqual(before, part) {
-			changes.Put = append(changes.Put, entry(prefix+name(part), part))
-		}
-		delete(left, name(part))
-	}
-	for _, part := range old {
-		if _, ok := left[name(part)]; ok {
-			changes.Delete = append(changes.Delete, prefix+name(part))
-		}
-	}
-}
-
-// decode reads entries in key order, in which each group comes before its parts.
-func decode(entries []elector.Entry) (header, map[string]*fleet.Group, error) {
-	var h header
+func readHeader(entries []elector.Entry, cluster string) (h header, _ error) {
 	if i := slices.IndexFunc(entries, func(e elector.Entry) bool { return e.Key == headerKey }); i >= 0 {
 		_ = json.Unmarshal(entries[i].Value, &h) // a header that cannot be read has no version
 	}
-	if err := h.checkVersion("the ledger"); err != nil {
-		return h, nil, err
-	}
-	groups := map[string]*fleet.Group{}
-	for _, e := range entries {
-		if path, ok := strings.CutPrefix(e.Key, groupKey); ok {
-			if err := decodeEntry(groups, path, e.Value); err != nil {
-				return h, nil, fleet.Refuse(ErrUnusable, "the ledger is damaged at %q: %v", e.Key, err)
-			}
-		}
-	}
-	for name, group := range groups {
-		slices.SortFunc(group.Revisions, func(a, b *fleet.Revision) int { return cmp.Compare(a.Generation, b.Generation) })
-		slices.SortStableFunc(group.Intents, func(a, b fleet.Intent) int { return a.CreatedAt.Compare(b.CreatedAt) })
-		if err := checkGroup(group); err != nil {
-			return h, nil, fleet.Refuse(ErrUnusable, "the ledger is damaged at group %q: %v", name, err)
-		}
-	}
-	return h, groups, nil
+	return h, h.check("the ledger", cluster)
 }
 
-func decodeEntry(groups map[string]*fleet.Group, path string, value []byte) error {
-	name, rest, isPart := strings.Cut(path, "/")
-	if !isPart {
-		groups[name] = &fleet.Group{}
-		return json.Unmarshal(value, groups[name])
+func entry[T any](key string, value T) elector.Entry {
+	return elector.Entry{Key: key, Value: fleet.AsJSON(value)}
+}
+
+// encode adds the changes that store a mutation. old is nil for a new group.
+func encode(changes *elector.Changes, name string, old *fleet.Group, m fleet.Mutation) {
+	key := groupKey + name
+	if next := m.Group; next != nil {
+		if old == nil || !fleet.SameJSON(old.Definition, next.Definition) {
+			changes.Put = append(changes.Put, entry(key, next.Definition))
+		}
+		if old == nil || !fleet.SameJSON(old.Progress, next.Progress) {
+			changes.Put = append(changes.Put, entry(key+progressKey, next.Progress))
+		}
+		revisions := map[int]*fleet.Revision{}
+		for _, revision := range cmp.Or(old, &fleet.Group{}).Revisions {
+			revisions[revision.Number] = nil
+		}
+		for _, revision := range next.Revisions {
+			if revisions[revision.Number] = revision; old != nil && old.Revision(revision.Number) == revision {
+				delete(revisions, revision.Number)
+			}
+		}
+		encodeRecords(changes, key+"/revision/", revisions, strconv.Itoa)
 	}
-	group := groups[name]
-	if group == nil {
-		return errors.New("its group is missing")
+	encodeRecords(changes, key+"/intent/", m.Intents, url.PathEscape)
+	encodeRecords(changes, key+"/member/", m.Members, url.PathEscape)
+	encodeRecords(changes, key+"/instance/", m.Instances, func(ref fleet.Ref) string { return ref.Scope + "/" + url.PathEscape(ref.ID) })
+}
+
+func encodeRecords[K comparable, V any](changes *elector.Changes, prefix string, records map[K]*V, name func(K) string) {
+	for key, record := range records {
+		if record == nil {
+			changes.Delete = append(changes.Delete, prefix+name(key))
+		} else {
+			changes.Put = append(changes.Put, entry(prefix+name(key), record))
+		}
 	}
-	switch part, _, _ := strings.Cut(rest, "/"); part {
-	case "revision":
-		return appendDecoded(&group.Revisions, value)
-	case "intent":
-		return appendDecoded(&group.Intents, value)
-	case "instance":
-		return appendDecoded(&group.Roster, value)
-	default:
-		return fmt.Errorf("a group has no part %q", part)
+}
+
+func decode(entries []elector.Entry) (map[string]*fleet.Snapshot, error) {
+	documents, err := gather(entries, func(g *document, part string, value []byte) error {
+		switch part {
+		case "":
+			g.Group = &fleet.Group{}
+			return json.Unmarshal(value, &g.Definition)
+		case "progress":
+			return json.Unmarshal(value, &g.Progress)
+		case "revision":
+			return appendDecoded(&g.Revisions, value)
+		case "intent":
+			return appendDecoded(&g.Intents, value)
+		case "member":
+			return appendDecoded(&g.Members, value)
+		case "instance":
+			return appendDecoded(&g.Instances, value)
+		default:
+			return fmt.Errorf("a group has no part %q", part)
+		}
+	})
+	if err != nil {
+		return nil, err
 	}
+	snapshots := make(map[string]*fleet.Snapshot, len(documents))
+	for name, g := range documents {
+		sortRevisions(g.Revisions)
+		snapshots[name] = g.snapshot()
+		if err := checkSnapshot(snapshots[name]); err != nil {
+			return nil, damagedGroup(name, err)
+		}
+	}
+	return snapshots, nil
+}
+
+func damagedGroup(name string, err error) error {
+	return fleet.Refuse(ErrUnusable, "the ledger is damaged at group %q: %v", name, err)
+}
+
+func sortRevisions(revisions []*fleet.Revision) {
+	slices.SortFunc(revisions, func(a, b *fleet.Revision) int { return cmp.Compare(a.Generation, b.Generation) })
+}
+
+// gather reads entries in key order, in which each group comes before its parts. take is given no part for the group's own key.
+func gather[G any](entries []elector.Entry, take func(g *G, part string, value []byte) error) (map[string]*G, error) {
+	groups := map[string]*G{}
+	for _, e := range entries {
+		path, ok := strings.CutPrefix(e.Key, groupKey)
+		if !ok {
+			continue
+		}
+		name, rest, isPart := strings.Cut(path, "/")
+		if !isPart {
+			groups[name] = new(G)
+		}
+		err := errors.New("its group is missing")
+		if part, _, _ := strings.Cut(rest, "/"); groups[name] != nil {
+			err = take(groups[name], part, e.Value)
+		}
+		if err != nil {
+			return nil, fleet.Refuse(ErrUnusable, "the ledger is damaged at %q: %v", e.Key, err)
+		}
+	}
+	return groups, nil
 }
 
 func appendDecoded[T any](parts *[]T, value []byte) error {
@@ -163,43 +177,5 @@ func appendDecoded[T any](parts *[]T, value []byte) error {
 		return errors.New("it is null")
 	}
 	*parts = append(*parts, part)
-	return nil
-}
-
-var stages = map[fleet.IntentKind][]fleet.Stage{
-	fleet.Launch:   {fleet.StagePrepare, fleet.StageCreate, fleet.StageStart},
-	fleet.Removal:  {fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup},
-	fleet.Restore:  {fleet.StageStart},
-	fleet.Adoption: {fleet.StageTag},
-}
-
-// checkGroup makes sure of what the planner takes for granted.
-func checkGroup(g *fleet.Group) error {
-	switch {
-	case g.Life == fleet.Removed && len(g.Revisions)+len(g.Intents)+len(g.Roster) == 0:
-		return nil
-	case g.Life != fleet.Active && g.Life != fleet.Leaving:
-		return fmt.Errorf("its life is %q", g.Life)
-	case g.Size < 0 || g.Size > fleet.MaxSize:
-		return fmt.Errorf("its size is %d", g.Size)
-	case slices.ContainsFunc(g.Revisions, func(r *fleet.Revision) bool { return r == nil || len(r.Slots) == 0 }):
-		return errors.New("a revision is empty")
-	case g.Revision(g.Target) == nil || g.Revision(g.Stable) == nil:
-		return fmt.Errorf("revision %d or %d is missing", g.Target, g.Stable)
-	}
-	for _, intent := range g.Intents {
-		revision := g.Revision(intent.Revision)
-		needsSlot := intent.Kind == fleet.Launch || intent.Kind == fleet.Adoption
-		switch {
-		case g.Scopes[intent.Provider] == "":
-			return fmt.Errorf("intent %s names the provider %q, which the group does not use", intent.ID, intent.Provider)
-		case !slices.Contains(stages[intent.Kind], intent.Stage):
-			return fmt.Errorf("intent %s is a %q at the stage %q", intent.ID, intent.Kind, intent.Stage)
-		case needsSlot && (revision == nil || revision.Slot(intent.Slot) == nil):
-			return fmt.Errorf("the template of intent %s is missing", intent.ID)
-		case intent.Stage == fleet.StageTag && len(intent.Instances) != 1:
-			return fmt.Errorf("intent %s must name one instance", intent.ID)
-		}
-	}
 	return nil
 }

@@ -9,12 +9,12 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/ledger"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
 func scalerNamed(t *testing.T, name string) *fleet.Group {
 	spec := fleet.Spec{Name: name, Policy: fleet.DefaultPolicy(fleet.Scaler), Slots: []fleet.Slot{{Provider: "mock.lab", Template: json.RawMessage(`{}`)}}}
-	group, err := plan.Apply(nil, spec, false, time.Now())
+	group, err := edit.Apply(nil, spec, false, time.Now())
 	require.NoError(t, err)
 	group.Scopes = map[string]string{"mock.lab": "mock:lab"}
 	return group
@@ -22,24 +22,24 @@ func scalerNamed(t *testing.T, name string) *fleet.Group {
 
 func holding(t *testing.T, groups ...*fleet.Group) *ledger.Ledger {
 	l := empty().open(t)
-	require.NoError(t, l.Update(func() ([]*fleet.Group, error) { return groups, nil }))
+	require.NoError(t, put(l, groups...))
 	return l
 }
 
 func TestGroupsComeBackFromAHandoffAsTheOtherCoresLeftThem(t *testing.T) {
-	launching := scalerNamed(t, "launching")
-	launching.Intents = []fleet.Intent{{ID: "abcd", Kind: fleet.Launch, Stage: fleet.StageCreate, Provider: "mock.lab", Revision: 1, Count: 1}}
-	here := holding(t, launching, scalerNamed(t, "destroyed"), scalerNamed(t, "unmentioned"))
+	here := holding(t, scalerNamed(t, "launching"), scalerNamed(t, "destroyed"), scalerNamed(t, "unmentioned"))
+	launch := fleet.Intent{ID: "abcd", Kind: fleet.Launch, Stage: fleet.StageCreate, Provider: "mock.lab", Revision: 1, Count: 1}
+	require.NoError(t, write(here, "launching", fleet.Mutation{Intents: map[string]*fleet.Intent{launch.ID: &launch}}))
 	_, err := here.Export(true)
 	require.NoError(t, err)
 
-	export, err := holding(t, scalerNamed(t, "launching"), plan.Forget("destroyed")).Export(true)
+	export, err := holding(t, scalerNamed(t, "launching"), tombstone("destroyed", time.Now())).Export(true)
 	require.NoError(t, err)
-	_, err = here.Import(export, plan.Admit)
+	_, err = here.Import(export, edit.Admit)
 	require.NoError(t, err, "a ledger that was handed off can neither finish an intent nor abandon it")
 
 	require.False(t, here.HandedOff())
-	require.Empty(t, here.Group("launching").Intents)
+	require.Empty(t, here.Snapshot("launching").Intents)
 	require.Equal(t, fleet.Removed, here.Group("destroyed").Life)
 	require.True(t, here.Group("unmentioned").Paused)
 }
@@ -47,6 +47,6 @@ func TestGroupsComeBackFromAHandoffAsTheOtherCoresLeftThem(t *testing.T) {
 func TestAGroupThatCouldNotBeReadBackIsNotStored(t *testing.T) {
 	s, group := empty(), scalerNamed(t, "web")
 	group.Stable = 7
-	require.ErrorContains(t, s.open(t).Swap(nil, group), "revision 1 or 7 is missing")
+	require.ErrorContains(t, put(s.open(t), group), "revision 1 or 7 is missing")
 	require.Empty(t, s.entries)
 }

@@ -1,12 +1,10 @@
-// Package ledger keeps what should be: every group, with its revisions and open intents. It is read once
+// Package ledger keeps what should be: every group, with its revisions and records. It is read once
 // a term from the elector's store, served from memory, and changed only by fenced writes.
 package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -15,9 +13,6 @@ import (
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/elector"
 )
-
-// ErrMoved is returned by Swap when the group has changed since it was read.
-var ErrMoved = errors.New("the group has changed")
 
 // Store is the part of an elector that holds the ledger.
 type Store interface {
@@ -37,46 +32,84 @@ type Term interface {
 type Ledger struct {
 	store Store
 	term  Term
-
-	// writing is shared by writes to single groups, which also hold that group's lock in turns.
+	// writing is shared by writes to single groups, which also take turns at that group.
 	writing sync.RWMutex
-	turns   sync.Map // group name -> *sync.Mutex
 
 	mu     sync.Mutex
 	header header
 	stored bool // whether the store has the header
-	groups map[string]*fleet.Group
+	groups map[string]*group
+}
+
+// group is one group in memory. Ledger.mu guards its fields.
+type group struct {
+	*fleet.Snapshot
+	turn sync.Mutex
+	// edits counts the writes that were not its supervisor's.
+	edits int
 }
 
 // Open reads the ledger of a cluster, and refuses one that is newer, damaged or another cluster's.
-func Open(store Store, term Term, cluster string) (*Ledger, error) {
+// One of an older format is migrated, but only once backUp has kept an export in that format.
+func Open(store Store, term Term, cluster string, backUp func(version int, export []byte) error) (*Ledger, error) {
 	entries, err := store.Read(term.Context(), term.Number())
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
-	l := &Ledger{store: store, term: term, header: header{Version: version, Cluster: cluster}, groups: map[string]*fleet.Group{}}
+	l := &Ledger{store: store, term: term, header: header{Version: version, Cluster: cluster}, groups: map[string]*group{}}
 	if len(entries) == 0 {
 		return l, nil
 	}
-	if l.header, l.groups, err = decode(entries); err != nil {
+	if l.header, err = readHeader(entries, cluster); err != nil {
 		return nil, err
 	}
 	l.stored = true
-	return l, l.header.check("the ledger", cluster)
+	if l.header.Version == 1 {
+		return l, l.migrate(entries, backUp)
+	}
+	snapshots, err := decode(entries)
+	for name, snapshot := range snapshots {
+		l.groups[name] = &group{Snapshot: snapshot}
+	}
+	return l, err
 }
 
-// Group returns a group, even one that was removed, or nil if the ledger has never known it.
-func (l *Ledger) Group(name string) *fleet.Group {
+func (l *Ledger) find(name string) *group {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.groups[name]
+}
+
+// Group returns a group, even one that was removed, or nil if the ledger does not know it.
+func (l *Ledger) Group(name string) *fleet.Group {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g := l.groups[name]; g != nil {
+		return g.Group
+	}
+	return nil
+}
+
+// Snapshot is Group with a copy of its records.
+func (l *Ledger) Snapshot(name string) *fleet.Snapshot {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g := l.groups[name]; g != nil {
+		return g.Clone()
+	}
+	return nil
 }
 
 // Groups returns every group, removed ones too, by name.
 func (l *Ledger) Groups() []*fleet.Group {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.SortedFunc(maps.Values(l.groups), func(a, b *fleet.Group) int { return strings.Compare(a.Name, b.Name) })
+	groups := make([]*fleet.Group, 0, len(l.groups))
+	for _, g := range l.groups {
+		groups = append(groups, g.Group)
+	}
+	slices.SortFunc(groups, func(a, b *fleet.Group) int { return strings.Compare(a.Name, b.Name) })
+	return groups
 }
 
 // HandedOff reports that the groups were exported for other cores to take over.
@@ -86,30 +119,29 @@ func (l *Ledger) HandedOff() bool {
 	return l.header.HandedOff
 }
 
-// Edit commits what change makes of one group, unless that is the group itself. change is given nil for
-// a group that the ledger has never known. Edits of different groups do not wait for each other.
-func (l *Ledger) Edit(name string, change func(old *fleet.Group) (*fleet.Group, error)) (old, next *fleet.Group, err error) {
+// inTurn runs write while nothing else writes to the group. Writes to different groups do not wait for each other.
+func (l *Ledger) inTurn(name string, write func(*group) error) error {
 	l.writing.RLock()
 	defer l.writing.RUnlock()
-	turn, _ := l.turns.LoadOrStore(name, &sync.Mutex{})
-	turn.(*sync.Mutex).Lock()
-	defer turn.(*sync.Mutex).Unlock()
-	old = l.Group(name)
-	if next, err = change(old); err == nil && next != old {
-		err = l.commit(nil, next)
+	g := l.find(name)
+	if g == nil {
+		return fleet.Refuse(fleet.ErrNotFound, "the ledger has no group %q", name)
 	}
-	return old, next, err
+	g.turn.Lock()
+	defer g.turn.Unlock()
+	return write(g)
 }
 
-// Swap puts next in the place of old, if that is still there.
-func (l *Ledger) Swap(old, next *fleet.Group) error {
-	_, _, err := l.Edit(next.Name, func(present *fleet.Group) (*fleet.Group, error) {
-		if present != old {
-			return nil, ErrMoved
+// Edit commits what a command makes of one group, unless that is the group as it was given.
+func (l *Ledger) Edit(name string, change func(old *fleet.Snapshot) (*fleet.Snapshot, error)) error {
+	return l.inTurn(name, func(*group) error {
+		old := l.Snapshot(name)
+		next, err := change(old)
+		if err != nil || next == old {
+			return err
 		}
-		return next, nil
+		return l.commit(nil, write{name: name, mutation: old.Until(next), edit: true})
 	})
-	return err
 }
 
 // Update commits all the groups that change returns, or none. Nothing else is written meanwhile.
@@ -120,14 +152,52 @@ func (l *Ledger) Update(change func() ([]*fleet.Group, error)) error {
 	if err != nil || len(groups) == 0 {
 		return err
 	}
-	return l.commit(nil, groups...)
+	writes := make([]write, len(groups))
+	for i, g := range groups {
+		writes[i] = write{name: g.Name, mutation: fleet.Mutation{Group: g}, edit: true}
+	}
+	return l.commit(nil, writes...)
 }
 
-// commit writes groups and, unless it is nil, a new header.
-func (l *Ledger) commit(next *header, groups ...*fleet.Group) error {
-	if err := l.term.Check(); err != nil {
-		return fleet.Refuse(fleet.ErrUnavailable, "this core no longer leads; nothing was changed")
-	}
+// Writer is the hold that a supervisor has on its group. It keeps a copy of the group, and writes mutations.
+type Writer struct {
+	ledger *Ledger
+	name   string
+	// seen and edits are the group and its count of edits when the copy was made.
+	seen  *group
+	edits int
+}
+
+// Writer returns a writer that has no copy yet.
+func (l *Ledger) Writer(name string) *Writer { return &Writer{ledger: l, name: name} }
+
+// Write commits what step returns. Unless the writer's copy is still good, step is given a new one.
+// Once that is committed, and before any other write, it calls then.
+func (w *Writer) Write(step func(edited *fleet.Snapshot) fleet.Mutation, then func()) error {
+	return w.ledger.inTurn(w.name, func(g *group) error {
+		var edited *fleet.Snapshot
+		if w.seen != g || w.edits != g.edits {
+			w.seen, w.edits, edited = g, g.edits, w.ledger.Snapshot(w.name)
+		}
+		if mutation := step(edited); !mutation.Empty() {
+			if err := w.ledger.commit(nil, write{name: w.name, mutation: mutation}); err != nil {
+				return err
+			}
+		}
+		then()
+		return nil
+	})
+}
+
+// write is one group's part in a commit.
+type write struct {
+	name     string
+	mutation fleet.Mutation
+	edit     bool
+}
+
+// commit makes the writes and, unless it is nil, stores a new header.
+func (l *Ledger) commit(next *header, writes ...write) error {
 	l.mu.Lock()
 	current, stored := l.header, l.stored
 	l.mu.Unlock()
@@ -141,14 +211,18 @@ func (l *Ledger) commit(next *header, groups ...*fleet.Group) error {
 	if next != nil {
 		changes.Put = append(changes.Put, entry(headerKey, next))
 	}
-	for _, group := range groups {
-		// Stored, it would keep every later term from opening the ledger, and so stop all the other groups.
-		if err := checkGroup(group); err != nil {
-			return fmt.Errorf("a fault in Remuda would have damaged group %q, so nothing was changed: %w", group.Name, err)
+	for _, w := range writes {
+		old := fleet.NewSnapshot(nil)
+		if g := l.find(w.name); g != nil {
+			old = g.Snapshot
 		}
-		diff(&changes, l.Group(group.Name), group)
+		// Stored, it would keep every later term from opening the ledger, and so stop all the other groups.
+		if err := checkMutation(old, w.mutation); err != nil {
+			return fmt.Errorf("a fault in Remuda would have damaged group %q, so nothing was changed: %w", w.name, err)
+		}
+		encode(&changes, w.name, old.Group, w.mutation)
 	}
-	if err := l.write(changes); err != nil {
+	if err := l.send(changes); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -156,14 +230,22 @@ func (l *Ledger) commit(next *header, groups ...*fleet.Group) error {
 	if next != nil {
 		l.header, l.stored = *next, true
 	}
-	for _, group := range groups {
-		l.groups[group.Name] = group
+	for _, w := range writes {
+		if l.groups[w.name] == nil {
+			l.groups[w.name] = &group{Snapshot: fleet.NewSnapshot(nil)}
+		}
+		if l.groups[w.name].Apply(w.mutation); w.edit {
+			l.groups[w.name].edits++
+		}
 	}
 	return nil
 }
 
-// write runs on the term's context and not a caller's, since giving up would leave its outcome unknown.
-func (l *Ledger) write(changes elector.Changes) error {
+// send runs on the term's context and not a caller's, since giving up would leave its outcome unknown.
+func (l *Ledger) send(changes elector.Changes) error {
+	if err := l.term.Check(); err != nil {
+		return fleet.Refuse(fleet.ErrUnavailable, "this core no longer leads; nothing was changed")
+	}
 	if len(changes.Put)+len(changes.Delete) == 0 {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -12,22 +13,28 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// BenchmarkPass times one pass over a group that is steady, and over one whose every instance is outdated.
-func BenchmarkPass(b *testing.B) {
+// BenchmarkStep times a step with nothing new, in a group that is steady and in one whose every instance is
+// outdated, and the rebuild that follows a command.
+func BenchmarkStep(b *testing.B) {
 	for _, size := range []struct {
 		kind  fleet.Kind
 		count int
 	}{{fleet.Scaler, 1000}, {fleet.Scaler, 10_000}, {fleet.Scaler, 100_000}, {fleet.Quorum, 1000}, {fleet.Quorum, 10_000}} {
 		s := steadyGroup(b, size.kind, size.count)
-		for _, state := range []string{"steady", "rolling"} {
+		for _, state := range []string{"steady", "rolling", "rebuilt"} {
 			b.Run(fmt.Sprintf("%s/%d/%s", size.kind, size.count, state), func(b *testing.B) {
 				if state == "rolling" {
-					s.obey("apply image=v2")
+					s.boot = time.Hour
+					s.obey("apply image=v2" + map[fleet.Kind]string{fleet.Scaler: " surge=1"}[size.kind])
+					s.second()
 				}
-				in := s.input()
+				changes := plan.Changes{Reports: map[string]fleet.Report{providerName: {View: s.view}}}
 				b.ReportAllocs()
 				for b.Loop() {
-					plan.Pass(in)
+					if state == "rebuilt" {
+						changes.Stored = s.group.Clone()
+					}
+					s.planner.Step(s.now, changes)
 				}
 			})
 		}
@@ -48,7 +55,7 @@ func steadyGroup(b *testing.B, kind fleet.Kind, count int) *script {
 	s.boot = 0
 	target := s.group.Revision(s.group.Target)
 	for _, member := range members {
-		s.add("v1", "", map[string]string{instance.TagMember: member, instance.TagRevision: target.Tag(target.Slot(member))})
+		s.add("v1", "", map[string]string{instance.TagMember: member, instance.TagLaunch: "earlier", instance.TagRevision: target.Tag(target.Slot(member))})
 	}
 	s.second()
 	require.Equal(b, fleet.Steady, s.out.Status.Phase)

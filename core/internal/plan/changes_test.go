@@ -6,8 +6,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 	"github.com/remuda/remuda/sdk"
 )
 
@@ -17,13 +18,12 @@ func TestAnAutoscaledGroupKeepsItsSizeWhenTheLedgerIsLost(t *testing.T) {
 	spec := s.spec(options{"size": "0"})
 	second := fleet.Duration(time.Second)
 	spec.Policy.Autoscale = &fleet.Autoscale{Min: 1, Max: 10, Interval: second, Schedules: []fleet.Schedule{{Name: "s", Min: 2, Window: fleet.Window{Cron: "0 8 * * *", Duration: 60 * second}}}}
-	var err error
-	s.group, err = plan.Seed(spec, "the ledger was lost", s.now)
+	seeded, err := edit.Seed(spec, &cause.Cause{Code: cause.LedgerLost}, s.now)
 	require.NoError(t, err)
+	s.group = fleet.NewSnapshot(seeded)
 	s.failover()
 	s.run(5 * time.Second)
-	s.group, err = plan.Apply(s.group, spec, false, s.now)
-	require.NoError(t, err)
+	s.store(s.applied(spec))
 	s.run(5 * time.Second)
 	require.Equal(t, 6, s.live())
 }
@@ -35,12 +35,12 @@ func TestAProviderCanBeRenamedDuringADrain(t *testing.T) {
 	}
 	spec := s.spec(nil)
 	spec.Slots[0].Provider = "mock.renamed"
-	in := s.input()
-	var err error
-	in.Group, err = plan.Apply(s.group, spec, false, s.now)
-	require.NoError(t, err)
-	in.Views = map[string]plan.View{"mock.renamed": s.view}
-	require.Equal(t, "mock.renamed", plan.Pass(in).Group.Intents[0].Subject.Provider)
+	s.store(s.applied(spec))
+	changes := s.changes()
+	changes.Reports = map[string]fleet.Report{"mock.renamed": s.whole()[providerName]}
+	s.group.Apply(s.planner.Step(s.now, changes).Writes)
+	require.Equal(t, "mock.renamed", s.group.OpenIntents()[0].Provider)
+	require.Equal(t, fleet.StageDrain, s.group.OpenIntents()[0].Stage)
 }
 
 func TestAValueThatBecomesSensitiveIsScrubbedFromThenOn(t *testing.T) {
@@ -48,8 +48,7 @@ func TestAValueThatBecomesSensitiveIsScrubbedFromThenOn(t *testing.T) {
 	s.obey("given size=1 hooks=after_healthy")
 	spec := s.spec(nil)
 	spec.Secrets = []string{"hunter2"}
-	group, err := plan.Apply(s.group, spec, false, s.now)
-	require.NoError(t, err)
+	group := s.applied(spec)
 	require.Equal(t, spec.Secrets, group.Revision(group.Target).Secrets)
 }
 
@@ -62,12 +61,10 @@ func TestNothingMakesWayForAProviderThatHasNeverBeenListed(t *testing.T) {
 			for i := range spec.Slots {
 				spec.Slots[i].Provider = "mock.other"
 			}
-			in := s.input()
-			var err error
-			in.Group, err = plan.Apply(s.group, spec, false, s.now)
-			require.NoError(t, err)
-			in.Views["mock.other"] = plan.View{Failure: &plan.Failure{Class: sdk.Denied, Message: "bad credentials"}, FailingSince: s.now}
-			require.Empty(t, plan.Pass(in).Group.Intents)
+			s.store(s.applied(spec))
+			changes := s.changes()
+			changes.Reports["mock.other"] = fleet.Report{View: fleet.View{Failure: &fleet.Failure{Class: sdk.Denied, Message: "bad credentials"}, FailingSince: s.now}}
+			require.Empty(t, s.planner.Step(s.now, changes).Writes.Intents)
 		})
 	}
 }
@@ -80,11 +77,7 @@ func TestAPlanSaysWhyAnAutoscaledGroupHasItsSize(t *testing.T) {
 		Min: 1, Max: 4, Interval: fleet.Duration(time.Second),
 		Metrics: []fleet.Metric{{Name: "load", Command: []string{"load"}, PerInstance: 1}},
 	}
-	in := s.input()
-	var err error
-	in.Group, err = plan.Apply(s.group, spec, false, s.now)
-	require.NoError(t, err)
-	preview := plan.Preview(s.group, in)
+	preview := s.previewOf(spec)
 	require.Equal(t, 4, preview.Size)
 	require.Equal(t, "autoscaled between 1 and 4", preview.SizeReason)
 	require.Equal(t, []string{"i06", "i05"}, preview.Instances[0].IDs)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
 // The API takes specs as JSON. One is either refused, or can be previewed, planned and applied again to no effect.
@@ -26,16 +27,16 @@ func FuzzApply(f *testing.F) {
 			return
 		}
 		w := newWorld(t)
-		var err error
-		if w.group, err = plan.Apply(nil, spec, false, w.now); err != nil {
+		group, err := edit.Apply(nil, spec, false, w.now)
+		if err != nil {
 			require.ErrorIs(t, err, fleet.ErrInvalid)
 			return
 		}
-		w.list()
-		plan.Preview(nil, w.input())
-		plan.Pass(w.input())
-		again, err := plan.Apply(w.group, spec, false, w.now)
+		w.store(group)
+		w.planner.Preview(w.now, nil, plan.Changes{Stored: w.group.Clone(), Reports: w.whole()})
+		w.planner.Step(w.now, w.changes())
+		again, err := edit.Apply(group, spec, false, w.now)
 		require.NoError(t, err)
-		require.Same(t, w.group, again)
+		require.Same(t, group, again)
 	})
 }

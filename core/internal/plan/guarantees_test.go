@@ -8,32 +8,32 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
 func (w *world) holds(ok bool, guarantee string) {
 	if !ok {
-		require.Fail(w.t, guarantee, "%s\nseats %+v, rollout %+v, marks %+v\nintents %+v",
-			strings.Join(w.log, "\n"), w.group.Seats, w.group.Rollout, w.group.Marks, w.out.Status.Intents)
+		require.Fail(w.t, guarantee, "%s\nmembers %+v, rollout %+v, records %+v\nintents %+v",
+			strings.Join(w.log, "\n"), w.group.Members, w.group.Rollout, w.group.Instances, w.out.Status.Intents)
 	}
 }
 
 // checkCreate holds the machine just made to G3.
-func (w *world) checkCreate(task plan.Task) {
+func (w *world) checkCreate(task effect.Create) {
 	if member := task.Tags[instance.TagMember]; member != "" {
 		twins := w.count(func(m *machine) bool {
-			return m.tags[instance.TagMember] == member && !since(m.gone, w.now) && !w.markOf(w.group, m).Abandoned
+			return m.tags[instance.TagMember] == member && !since(m.gone, w.now) && !w.recordOf(w.group, m).Abandoned
 		})
 		w.holds(twins == 1, "G3: a member has two live instances")
 	}
 }
 
-// checkPass holds the intents that a pass has just made irrevocable to G1, G2, G4 and G5.
+// checkStep holds the intents that a step has just made irrevocable to G1, G2, G4 and G5.
 // That is the moment at which the planner answers for them.
-func (w *world) checkPass(before *fleet.Group) {
+func (w *world) checkStep(before *fleet.Snapshot) {
 	reached := func(intent fleet.Intent, stage fleet.Stage) bool {
-		return intent.Stage == stage && !slices.ContainsFunc(before.Intents, func(old fleet.Intent) bool { return old.ID == intent.ID && old.Stage == stage })
+		return intent.Stage == stage && before.Intents[intent.ID].Stage != stage
 	}
 	launched := false
 	var removed []*machine
@@ -54,19 +54,16 @@ func (w *world) checkPass(before *fleet.Group) {
 	}
 	for _, m := range removed {
 		w.holds(w.group.Policy.Kind == fleet.Scaler || m.tags[instance.TagMember] != "", "G1: an instance with no member was destroyed")
-		mark := w.markOf(before, m)
-		w.holds(!mark.Protected || since(m.gone, w.now), "a protected instance was destroyed")
-		if m.healthyAt(w.now) && m.healthyAt(w.now.Add(-w.lag)) && !m.unfinished && !m.hidden && !mark.Force && w.group.Life == fleet.Active {
+		known := w.recordOf(before, m)
+		w.holds(!known.Protected || since(m.gone, w.now), "a protected instance was destroyed")
+		if m.healthyAt(w.now) && m.healthyAt(w.now.Add(-w.lag)) && !m.unfinished && !m.hidden && !known.Force && w.group.Life == fleet.Active {
 			w.checkAvailability(m)
 		}
 	}
 }
 
-func (w *world) markOf(g *fleet.Group, m *machine) fleet.Mark {
-	if i := slices.IndexFunc(g.Marks, func(mark fleet.Mark) bool { return mark.ID == m.id }); i >= 0 {
-		return g.Marks[i]
-	}
-	return fleet.Mark{}
+func (w *world) recordOf(g *fleet.Snapshot, m *machine) fleet.InstanceRecord {
+	return g.Instances[fleet.Ref{Scope: scope, ID: m.id}]
 }
 
 // checkSurplus counts what exists and what open launches may still add.
@@ -88,12 +85,12 @@ func (w *world) checkSurplus() {
 // checkAvailability counts the healthy machines that stay. One that fell ill within the lag still counts,
 // since nobody could have known.
 func (w *world) checkAvailability(removed *machine) {
-	if w.probesFail || w.recentlyFailed(removed) {
+	if w.probesFail || removed.failedProbe {
 		return
 	}
 	staying := map[string]bool{}
 	for _, m := range w.machines {
-		leaving := slices.ContainsFunc(w.group.Intents, func(intent fleet.Intent) bool {
+		leaving := slices.ContainsFunc(w.group.OpenIntents(), func(intent fleet.Intent) bool {
 			return intent.Stage == fleet.StageDestroy && slices.Contains(intent.Instances, m.id)
 		})
 		healthy := false
@@ -114,14 +111,9 @@ func (w *world) checkAvailability(removed *machine) {
 		return
 	}
 	delete(staying, "")
-	member, voters := removed.tags[instance.TagMember], len(w.group.Seats)
+	member, voters := removed.tags[instance.TagMember], len(w.group.Members)
 	if w.group.Revision(w.group.Target).Slot(member) == nil {
 		voters--
 	}
-	w.holds(staying[member] || len(staying) > voters/2 || len(w.group.Seats) < 3, "G4: a healthy member was removed without leaving a majority")
-}
-
-// recentlyFailed reports a machine that is healthy in truth, but whose last probe could not have shown that.
-func (w *world) recentlyFailed(m *machine) bool {
-	return w.probes[fleet.Ref{Scope: scope, ID: m.id}].Failures > 0
+	w.holds(staying[member] || len(staying) > voters/2 || len(w.group.Members) < 3, "G4: a healthy member was removed without leaving a majority")
 }

@@ -1,11 +1,9 @@
 package plan_test
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +13,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -79,23 +76,25 @@ func (s *script) recover(final string) {
 	}
 	s.holds(s.out.Status.Phase == fleet.Steady, "the group did not settle: "+s.status())
 	renewed := s.count(func(m *machine) bool { return m.image == "final" && m.healthyAt(s.now) })
-	bystanders := s.count(func(m *machine) bool {
+	ignored := s.count(func(m *machine) bool {
 		return s.group.Policy.Kind == fleet.Quorum && m.tags[instance.TagMember] == "" && !since(m.gone, s.now)
 	})
 	adopted := s.count(func(m *machine) bool {
 		return m.image == "handmade" && m.healthyAt(s.now) && m.tags[instance.TagRevision] != ""
 	})
-	s.holds(renewed+adopted == s.group.Desired() && s.live() == s.group.Desired()+bystanders, "G8: steady, but the cloud differs")
+	s.holds(renewed+adopted == s.group.Desired() && s.live() == s.group.Desired()+ignored, "G8: steady, but the cloud differs")
 
 	s.unprotectAll()
 	s.obey("destroy")
 	s.settle(7 * time.Minute)
-	s.holds(s.group.Life == fleet.Removed && s.live() == bystanders, "destroy left something behind: "+s.status())
+	s.holds(s.group.Life == fleet.Removed && s.live() == ignored, "destroy left something behind: "+s.status())
 }
 
 func (s *script) unprotectAll() {
-	for _, mark := range s.group.Marks {
-		s.obey("unprotect " + mark.ID)
+	for ref, known := range s.group.Instances {
+		if known.Protected {
+			s.obey("unprotect " + ref.ID)
+		}
 	}
 }
 
@@ -118,17 +117,18 @@ func TestAQuorumKeepsTheGuaranteesAndSettles(t *testing.T) {
 	})
 }
 
-func TestAPassDependsOnItsInputAlone(t *testing.T) {
+func TestTheSameChangesGiveTheSameSteps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := stir(t, pick(t, "size=5 zones=a,b", "members=a,b,c"), func(*script) string { return "restart" })
-		s.list()
-		in := s.input()
-		before, _ := json.Marshal(in.Group)
-		first, second := plan.Pass(in), plan.Pass(in)
-		after, _ := json.Marshal(in.Group)
-		require.Equal(t, string(before), string(after), "a pass changed its input")
-		first.Instances, second.Instances = nil, nil
-		require.True(t, reflect.DeepEqual(first, second), strings.Join(s.log, "\n"))
+		first := stir(t, pick(t, "size=5 zones=a,b", "members=a,b,c"), func(*script) string { return "restart" })
+		second := &script{world: newWorld(t)}
+		for _, line := range first.log {
+			if order, ok := strings.CutPrefix(line, "> "); ok {
+				second.log = append(second.log, line)
+				second.obey(order)
+			}
+		}
+		require.Equal(t, first.log, second.log)
+		require.Equal(t, first.group, second.group)
 	})
 }
 

@@ -3,107 +3,92 @@ package plan
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
 // historyLimit is how many revisions are kept, apart from older ones that are still in use.
 const historyLimit = 10
 
 // keepRecords brings the ledger's memory of instances up to date, and drops what nothing needs any more.
-func (p *pass) keepRecords() {
-	if p.group.Life == fleet.Removed {
-		return
+// trusted says that the lists show all that earlier leaders left.
+func (g *Group) keepRecords(trusted bool) {
+	if trusted && g.providers.AllSound() && len(g.store.Intents()) == 0 {
+		g.dropRevisions()
+		g.dropScopes()
 	}
-	p.keepRoster()
-	if !p.allSound() {
-		return
+	g.catchUp(false)
+	for _, it := range g.index.Touched() {
+		g.keepRecord(it)
 	}
-	p.dropMarks()
-	if !slices.ContainsFunc(p.intents, func(intent *fleet.Intent) bool { return intent.Stage != "" }) {
-		p.dropRevisions()
-		p.dropScopes()
+	g.index.Tick()
+	if living := g.index.Count(index.Class.Staying); trusted && g.store.Changed() && living != g.store.Living {
+		g.store.Edit().Living = living
 	}
 }
 
-func (p *pass) keepRoster() {
-	if p.group.Policy.Kind == fleet.Scaler && !p.hasDestroyHooks("") {
-		p.group.Roster = nil
-		return
-	}
-	// The old roster is shared for as long as the new one agrees with it.
-	old := p.group.Roster
-	roster := old[:0:0]
-	for _, it := range p.items {
-		switch n := len(roster); {
-		case it.doomed() || it.gone() && !p.owedHooks(it):
-		case n < len(old) && old[n] == it.known():
-			roster = old[: n+1 : n+1]
-		default:
-			roster, old = append(slices.Grow(roster, len(p.items)-n), it.known()), nil
+func (g *Group) keepRecord(it *index.Instance) {
+	known := g.store.Instance(it.Ref)
+	if it.Condition == index.Gone && it.Start == nil && it.Removal == nil && !it.Owed && it.Phase != index.Lost {
+		// What a person has said about an instance, and that its hooks ran, must hold if it comes back.
+		if known.Seen = (fleet.Subject{}); !it.Presumed() || !known.LostAt.IsZero() || known.Blank() {
+			g.index.Forget(it)
+			return
 		}
+		known.LostAt = g.step.Now
 	}
-	p.group.Roster = roster
+	if it.Condition != index.Gone {
+		known.LostAt = time.Time{}
+	}
+	if it.Revision != "" {
+		known.Adopted = ""
+	}
+	switch {
+	case it.Phase > index.Draining || g.store.Policy.Kind == fleet.Scaler && !g.store.HasDestroyHooks(""):
+		known.Seen = fleet.Subject{}
+	case it.Condition != index.Gone && it.Absence == nil:
+		known.Seen = it.Subject()
+	}
+	g.index.Record(it, func(record *fleet.InstanceRecord) { *record = known })
 }
 
-func (p *pass) dropMarks() {
-	var changed []fleet.Mark
-	for _, mark := range p.group.Marks {
-		it := p.named[mark.Ref]
-		switch {
-		case it == nil && p.absentForGood(mark.Ref), it != nil && it.gone() && it.removal == nil && !p.owedHooks(it):
-			changed = append(changed, fleet.Mark{Ref: mark.Ref})
-		case it != nil && it.Revision != "" && mark.Adopted != "":
-			mark.Adopted = ""
-			changed = append(changed, mark)
-		}
-	}
-	if len(changed) > 0 {
-		p.group.Marks = withMarks(p.group.Marks, changed...)
-	}
-}
-
-// absentForGood reports whether an instance that no list shows has been absent for longer than lists lag.
-func (p *pass) absentForGood(ref fleet.Ref) bool {
-	for _, s := range p.sources {
-		if s.Scope == ref.Scope {
-			return !s.ListedAt.Before(latest(s.FirstListedAt, p.memory.changedAt).Add(s.Info.ListLag))
-		}
-	}
-	return true
-}
-
-func (p *pass) dropRevisions() {
-	excess := len(p.group.Revisions) - historyLimit
-	if excess <= 0 {
+func (g *Group) dropRevisions() {
+	excess := len(g.store.Revisions) - historyLimit
+	if excess <= 0 || g.index.Any(func(c index.Class) bool { return c.Exists() && (c.Retiring || c.Condition == index.Missing) }) {
 		return
 	}
 	// A member that has yet to retire needs the hooks of its last revision.
-	if slices.ContainsFunc(p.group.Seats, func(seat fleet.Seat) bool { return p.target.Slot(seat.Member) == nil }) {
-		return
-	}
-	used := map[int]bool{p.group.Target: true, p.group.Stable: true}
-	for _, it := range p.items {
-		if !it.current && !it.gone() {
-			used[it.revision] = true
+	for name := range g.store.Members() {
+		if g.index.Target.Slot(name) == nil {
+			return
 		}
 	}
-	old := slices.DeleteFunc(slices.Clone(p.group.Revisions[:excess]), func(r *fleet.Revision) bool { return !used[r.Number] })
+	// An instance needs the revision that it was made from, even if ignore_changes lets it count as current:
+	// only that template can show that it still does after the next apply.
+	old := slices.DeleteFunc(slices.Clone(g.store.Revisions[:excess]), func(r *fleet.Revision) bool {
+		return r.Number != g.store.Target && r.Number != g.store.Stable && !g.index.InUse(r)
+	})
 	if len(old) < excess {
-		p.group.Revisions = append(old, p.group.Revisions[excess:]...)
+		g.store.Edit().Revisions = append(old, g.store.Revisions[excess:]...)
 	}
 }
 
 // dropScopes stops listing a provider that the group has left.
-func (p *pass) dropScopes() {
-	if len(p.sources) < 2 || p.group.Rolling() {
-		return
-	}
-	for _, s := range p.sources {
-		holds := slices.ContainsFunc(p.items, func(it *item) bool { return it.Scope == s.Scope && (!it.gone() || p.owedHooks(it)) })
-		if !holds && !usesProvider(p.target, s.name) && !s.ListedAt.Before(p.group.LastClosed.Add(s.Info.ListLag)) {
-			p.group.Scopes = maps.Clone(p.group.Scopes)
-			delete(p.group.Scopes, s.name)
+func (g *Group) dropScopes() {
+	for _, p := range g.providers.Listed {
+		if g.store.Rolling() || g.index.Target.Uses(p.Name) || p.ListedAt.Before(g.store.LastClosed.Add(p.Info.ListLag)) {
+			continue
+		}
+		there := slices.DeleteFunc(g.index.All(func(index.Class) bool { return true }), func(it *index.Instance) bool { return it.Scope != p.Scope })
+		if len(g.store.Scopes) > 1 && !slices.ContainsFunc(there, func(it *index.Instance) bool { return it.Exists() || it.Remains() }) {
+			for _, it := range there {
+				g.index.Forget(it)
+			}
+			scopes := maps.Clone(g.store.Scopes)
+			delete(scopes, p.Name)
+			g.store.Edit().Scopes = scopes
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/edit"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -86,9 +87,9 @@ func (s *script) obey(order string) []string {
 	case "apply":
 		s.apply(set)
 	case "seed":
-		group, err := plan.Seed(s.spec(set), "", s.now)
+		group, err := edit.Seed(s.spec(set), nil, s.now)
 		require.NoError(s.t, err)
-		s.group = group
+		s.group = fleet.NewSnapshot(group)
 		s.failover()
 	case "plan":
 		return s.preview(set)
@@ -104,7 +105,7 @@ func (s *script) obey(order string) []string {
 		s.failover()
 	case "add":
 		s.add("handmade", "", map[string]string{instance.TagCluster: "test", instance.TagGroup: "g", instance.TagMember: set["member"], instance.TagRevision: set["revision"]}).running = s.now
-	case "kill", "stop", "impair", "heal":
+	case "kill", "stop", "impair", "heal", "hide", "show":
 		for _, id := range args {
 			s.afflict(verb, s.machine(id))
 		}
@@ -126,6 +127,8 @@ func (w *world) afflict(how string, m *machine) {
 		m.impaired = w.now
 	case "heal":
 		m.impaired = time.Time{}
+	case "hide", "show":
+		m.hidden = how == "hide"
 	}
 }
 
@@ -135,13 +138,13 @@ func (s *script) command(verb string, args []string) error {
 	case command.Verb == fleet.VerbScale:
 		command.Size = new(s.number(args[0]))
 	case command.Verb == fleet.VerbAbandon && len(s.group.Intents) > 0:
-		command.Intent = s.group.Intents[0].ID
+		command.Intent = s.group.OpenIntents()[0].ID
 	case len(args) > 0:
 		command.Instance = args[0]
 	}
-	group, _, err := plan.Command(s.input(), command, nil)
+	group, _, err := edit.Command(s.group, command, edit.Input{Cluster: "test", Reports: s.whole(), Now: s.now})
 	if err == nil {
-		s.group = group
+		s.group, s.edited = group, true
 	}
 	return err
 }
@@ -158,18 +161,27 @@ func (s *script) status() string {
 	return strings.TrimSuffix(line+": "+strings.Join(slices.DeleteFunc(append(status.Warnings, status.Reason), func(text string) bool { return text == "" }), "; "), ": ")
 }
 
-func (s *script) apply(set options) {
-	group, err := plan.Apply(s.group, s.spec(set), false, s.now)
+// applied returns what the group would become.
+func (s *script) applied(spec fleet.Spec) *fleet.Group {
+	var old *fleet.Group
+	if s.group != nil {
+		old = s.group.Group
+	}
+	group, err := edit.Apply(old, spec, false, s.now)
 	require.NoError(s.t, err)
-	s.group = group
+	return group
+}
+
+func (s *script) apply(set options) { s.store(s.applied(s.spec(set))) }
+
+func (s *script) previewOf(spec fleet.Spec) fleet.GroupPreview {
+	next := s.group.Clone()
+	next.Group = s.applied(spec)
+	return s.planner.Preview(s.now, s.group.Group, plan.Changes{Stored: next, Reports: s.whole()})
 }
 
 func (s *script) preview(set options) (lines []string) {
-	next, err := plan.Apply(s.group, s.spec(set), false, s.now)
-	require.NoError(s.t, err)
-	in := s.input()
-	in.Group = next
-	preview := plan.Preview(s.group, in)
+	preview := s.previewOf(s.spec(set))
 	for _, d := range preview.Diff {
 		lines = append(lines, fmt.Sprintf("~ %s %v: %s -> %s", d.Path, d.Slots, d.Old, d.New))
 	}
@@ -209,6 +221,7 @@ func (s *script) configure(set options) {
 			}
 		case "self":
 			s.self = value
+			s.failover() // a core is told when it starts
 		default:
 			zone, ok := strings.CutPrefix(key, "capacity.")
 			require.True(s.t, ok, "the cloud has no %s", key)

@@ -4,244 +4,189 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/sdk/instance"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
 )
 
 // maxShownIntents bounds the intents in a status. The oldest, and so the likeliest to be stuck, are shown.
 const maxShownIntents = 100
 
-// Unobserved returns the status of a group that no pass has described yet.
-func Unobserved(g *fleet.Group, reason string) fleet.GroupStatus {
-	return fleet.GroupStatus{
-		Name: g.Name, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: reason, Revision: g.Target,
-		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Desired: g.Desired(),
-		Intents: []fleet.IntentStatus{},
+// report sums a finished step up as a status. G8 is read here.
+type report struct {
+	*Group
+	// generation is the one that the step began with.
+	generation int64
+	// budget is nil while the instances are unknown, and held says why no intent could be opened.
+	budget *budget.Budget
+	held   cause.Cause
+}
+
+func (r report) say(c cause.Cause) string { return describe.Cause(r.store.Group, c) }
+
+func (r report) summarise() fleet.GroupStatus {
+	status := describe.Unobserved(r.store.Group, cause.Cause{})
+	status.ObservedGeneration, status.SizeReason = r.generation, r.demand.Reason
+	if r.store.Scaled {
+		status.SizeReason = r.say(cause.Cause{Code: cause.ScaledByHand, Count: r.store.Policy.Size})
+	}
+	status.Intents = r.intents()
+	rollout := r.rollout()
+	if r.store.Rolling() && (r.budget == nil || r.store.Rollout.Halted != nil || rollout.UnderWay() && (r.index.Update || r.outdated())) {
+		status.Rollout = &fleet.RolloutStatus{From: r.store.Stable, To: r.store.Target, Canary: r.store.Policy.Update.Canary}
+	} else if r.index.Update && r.store.Life == fleet.Active {
+		r.step.Warn(cause.Cause{Code: cause.Untried, Revision: r.store.Target})
+	}
+	if r.budget != nil {
+		r.count(&status)
+		status.Placements = r.placements()
+		r.noteProblems()
+	}
+	phase, reason := r.phase(status)
+	if phase == fleet.Updating && r.idle() && rollout.AwaitsPromotion() && !r.store.Policy.Update.AutoPromote {
+		status.Rollout.AwaitingPromotion, reason = true, cause.Cause{Code: cause.AwaitsPromotion}
+	}
+	status.Phase, status.Reason = phase, r.say(reason)
+	for _, warning := range r.step.Warnings {
+		status.Warnings = append(status.Warnings, r.say(warning))
+	}
+	status.Warnings = append(status.Warnings, r.demand.Warnings...)
+
+	if phase == fleet.Blocked && !r.blocked {
+		r.step.Announce(fleet.Warning, "blocked", reason)
+	}
+	r.blocked = phase == fleet.Blocked || r.blocked && phase != fleet.Steady
+	return status
+}
+
+func (r report) count(status *fleet.GroupStatus) {
+	status.Running = r.index.Count(func(c index.Class) bool { return c.Running && c.Phase < index.Terminating })
+	status.Healthy = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Health() == fleet.Healthy })
+	status.UpToDate = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Current })
+	status.ObservedAt = r.index.OldestPass()
+	for _, p := range r.providers.Listed {
+		status.ObservedAt = step.Earliest(status.ObservedAt, p.ListedAt)
 	}
 }
 
-// tally counts a group's instances.
-type tally struct {
-	// present counts all that exist, and perfect those that are in service and need nothing done.
-	present, perfect int
-	outdated         int
-	// ailing is the first instance that is not in service and has no intent to explain why.
-	ailing *item
-}
-
-func (p *pass) report() {
-	status := Unobserved(&p.group, "")
-	status.ObservedGeneration = p.in.Group.Generation
-	if p.group.Scaled {
-		status.SizeReason = sentence("set by `remuda scale`; the file says %d", p.group.Policy.Size)
+// noteProblems adds what no part of the step had a reason to look at.
+func (r report) noteProblems() {
+	queue := r.index.Queue(ignored, index.OlderFirst, false)
+	for it := queue.Pop(); it != nil && r.step.MayWarn(); it = queue.Pop() {
+		if r.store.Instance(it.Ref).Abandoned {
+			r.step.Warn(it.About(cause.StillExists))
+		} else {
+			r.step.Warn(it.About(cause.NoMemberTag))
+		}
 	}
-	var count tally
-	if p.surveyed {
-		count = p.tally(&status)
-		status.ObservedAt = p.observedAt()
-		status.Placements = p.placementStatus()
-		p.out.Instances = p.instanceStatus
+	if r.store.Life != fleet.Active {
+		return
 	}
-	if p.group.Rolling() {
-		status.Rollout = &fleet.RolloutStatus{From: p.group.Stable, To: p.group.Target, Canary: p.group.Policy.Update.Canary}
+	if halt := r.rollout().Halt(); !halt.None() {
+		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}
-	status.Intents = p.intentStatus()
-	status.Phase, status.Reason = p.phase(status, count)
-	if status.Phase == fleet.Updating && p.notes.awaitingPromotion && len(p.group.Intents) == 0 && len(p.victims) == 0 {
-		status.Rollout.AwaitingPromotion = true
-		status.Reason = sentence("the canary is healthy; `remuda rollout promote %s` goes on, and `remuda rollout undo %[1]s` goes back", p.group.Name)
+	if r.store.Desired() == 0 || r.index.Any(func(c index.Class) bool {
+		return c.Living() && (c.Health() == fleet.Healthy || c.Trial || !c.New && c.Undecided())
+	}) {
+		return
 	}
-	status.Warnings = p.notes.warnings
-	p.out.Status = status
-
-	if status.Phase == fleet.Blocked && p.memory.blockedOn == "" {
-		p.event(fleet.Warning, "blocked", "", "%s", status.Reason)
-		p.memory.blockedOn = status.Reason
-	} else if status.Phase == fleet.Steady {
-		p.memory.blockedOn = ""
+	last := r.backoff.NeverHealthy(r.index.Target.Slots)
+	if it := r.index.Oldest(func(c index.Class) bool { return c.Tardy() && c.Current }); it != nil {
+		last = r.index.Ailment(it, cause.Ails)
+	}
+	if !last.None() && !r.rollout().UnderWay() {
+		r.step.Note(cause.Cause{Code: cause.NeverHealthy}.For(last))
 	}
 }
 
-func (p *pass) tally(status *fleet.GroupStatus) tally {
-	var count tally
-	for _, it := range p.items {
-		if it.gone() {
-			continue
-		}
-		count.present++
-		if it.State == instance.Running && !it.Missing && !it.accepted {
-			status.Running++
-		}
-		if it.Dead() || it.removal != nil {
-			continue
-		}
-		if it.health == fleet.Healthy {
-			status.Healthy++
-		}
-		if it.current {
-			status.UpToDate++
-		} else if it.slot != nil || p.group.Policy.Kind == fleet.Scaler {
-			count.outdated++
-		}
-		if it.standing == available && it.current && !it.mark.Replace {
-			count.perfect++
-		} else if it.standing != available && it.starting == nil && (count.ailing == nil || it.ID < count.ailing.ID) {
-			count.ailing = it
-		}
-	}
-	return count
-}
-
-func (p *pass) phase(status fleet.GroupStatus, count tally) (fleet.Phase, string) {
-	gravest, idle := p.notes.gravest, len(p.group.Intents) == 0 && len(p.victims) == 0
+func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
+	reason, b := r.step.Reason, r.budget
 	switch {
-	case p.group.Hold != "":
-		return fleet.Blocked, p.group.Hold
-	case gravest.gravity == unobserved:
-		return fleet.Unknown, gravest.text
-	case p.group.Paused && p.surveyed:
-		return fleet.Paused, sentence("nothing changes until `remuda resume %s`", p.group.Name)
-	case gravest.gravity == stuck:
-		return fleet.Blocked, gravest.text
-	case p.group.Life != fleet.Active:
-		return fleet.Destroying, cmp.Or(gravest.text, p.notes.held, "making sure that nothing is left")
-	case p.notes.breaker != "" && (p.stalled() || count.outdated == 0):
-		return fleet.Blocked, p.notes.breaker
-	case p.notes.protected != "" && p.stalled() && (p.notes.replacing == 0 || p.notes.protectedAiling):
-		return fleet.Blocked, p.notes.protected
+	case r.store.Hold != nil:
+		return fleet.Blocked, *r.store.Hold
+	case reason.Severity() == cause.Unobserved:
+		return fleet.Unknown, reason
+	case r.store.Paused && b != nil:
+		return fleet.Paused, cause.Cause{Code: cause.Paused}
+	case reason.Severity() == cause.Stuck || b == nil:
+		return fleet.Blocked, reason
+	case r.store.Life != fleet.Active:
+		return fleet.Destroying, cause.First(reason, r.held, cause.Cause{Code: cause.LastLook})
+	case !b.Breaker.None() && (r.stalled() || !r.outdated()):
+		return fleet.Blocked, b.Breaker
+	case !b.Protection.None() && r.stalled() && (b.Pending == 0 || b.ProtectsAiling):
+		return fleet.Blocked, b.Protection
 	}
 
-	whole := count.perfect == status.Desired && count.present == status.Desired && p.membersDistinct()
-	if whole && idle && gravest.gravity == 0 && !p.group.Rolling() && !p.in.Group.Provisional && p.notes.replacing == 0 {
-		return fleet.Steady, ""
+	perfect := r.index.Count(func(c index.Class) bool { return c.Serving() && c.Current && !c.Replace })
+	twins := slices.ContainsFunc(b.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
+	whole := perfect == status.Desired && r.index.Count(index.Class.Exists) == status.Desired && !twins
+	if whole && r.idle() && reason.None() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && b.Pending == 0 {
+		return fleet.Steady, cause.Cause{}
 	}
-	reason := cmp.Or(gravest.text, p.notes.held)
-	if count.ailing != nil && gravest.gravity <= waiting && idle {
-		reason = sentence("%s is %s", count.ailing.label(), p.ailment(count.ailing))
+	if it := r.index.Oldest(func(c index.Class) bool { return c.Staying() && c.Phase == index.Active && !c.Serving() }); it != nil && reason.Severity() <= cause.Waiting && r.idle() {
+		reason = r.index.Ailment(it, cause.Ails)
 	}
-	if p.group.Rolling() || count.outdated > 0 {
-		return fleet.Updating, cmp.Or(reason, sentence("%d of %d instances are up to date", status.UpToDate, status.Desired))
+	if status.Rollout != nil || r.outdated() {
+		return fleet.Updating, cause.First(reason, r.held, cause.Cause{Code: cause.UpToDate, Count: status.UpToDate, Of: status.Desired})
 	}
-	return fleet.Converging, cmp.Or(reason, "deciding on the next step")
+	return fleet.Converging, cause.First(reason, r.held, cause.Cause{Code: cause.Deciding})
 }
+
+func (r report) outdated() bool {
+	return r.index.Any(func(c index.Class) bool { return c.Staying() && c.Outdated() })
+}
+
+func (r report) idle() bool { return len(r.store.Intents()) == 0 && !r.budget.Removing() }
 
 // stalled reports that nothing is under way but launches that are past their deadline.
-func (p *pass) stalled() bool {
-	return len(p.victims) == 0 && !slices.ContainsFunc(p.intents, func(intent *fleet.Intent) bool { return intent.Stage != "" && !p.overdue(intent) })
+func (r report) stalled() bool {
+	return !r.budget.Removing() && !slices.ContainsFunc(r.store.Intents(), func(intent *record.Intent) bool { return !intent.Overdue })
 }
 
-// membersDistinct reports that no twin is making up for a missing member.
-func (p *pass) membersDistinct() bool {
-	if p.group.Policy.Kind != fleet.Quorum {
-		return true
-	}
-	index, seen := p.indexOf(p.target), make([]bool, len(p.target.Slots))
-	for _, it := range p.items {
-		if i := index[it.Member]; !it.gone() {
-			if seen[i] {
-				return false
-			}
-			seen[i] = true
-		}
-	}
-	return true
-}
-
-// intentStatus describes the open intents, and offers what they wait on as the group's reason.
-func (p *pass) intentStatus() []fleet.IntentStatus {
+// intents describes the open intents, and offers what they wait on as the group's reason.
+func (r report) intents() []fleet.IntentStatus {
 	statuses := []fleet.IntentStatus{}
-	var gravest note
-	for _, intent := range p.intents {
-		if intent.Stage == "" {
-			continue
-		}
-		noted := p.notes.byIntent[intent]
-		if noted.gravity > gravest.gravity {
-			gravest = note{noted.gravity, sentence("%s %s: %s", intentVerbs[intent.Kind], p.describe(intent), noted.text)}
+	var gravest cause.Cause
+	for _, intent := range r.store.Intents() {
+		if intent.Waiting.Severity() > gravest.Severity() {
+			gravest = intent.About(cause.Doing).For(intent.Waiting)
+			gravest.Other = string(intent.Kind)
 		}
 		if len(statuses) < maxShownIntents {
 			statuses = append(statuses, fleet.IntentStatus{
-				ID: intent.ID, Kind: string(intent.Kind), Stage: string(intent.Stage), Slot: intent.Slot,
-				Count: cmp.Or(len(intent.Instances), intent.Count), CreatedAt: intent.CreatedAt, Waiting: cmp.Or(noted.text, "waiting for its turn"),
+				ID: intent.ID, Kind: string(intent.Kind), Stage: string(intent.Stage), Slot: intent.Slot, CreatedAt: intent.CreatedAt,
+				Count: cmp.Or(len(intent.Instances), intent.Count), Waiting: r.say(cause.First(intent.Waiting, cause.Cause{Code: cause.Queued})),
 			})
 		}
 	}
-	if gravest.gravity >= p.notes.gravest.gravity && p.notes.gravest.gravity < unobserved {
-		p.notes.gravest = gravest
+	if r.step.Reason.Severity() < cause.Unobserved {
+		r.step.Reason = cause.Graver(gravest, r.step.Reason)
 	}
 	return statuses
 }
 
-var intentVerbs = map[fleet.IntentKind]string{
-	fleet.Launch: "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
-}
-
-func (p *pass) placementStatus() []fleet.PlacementStatus {
-	if p.group.Policy.Kind == fleet.Quorum || p.target.Slots[0].Name == "" {
+func (r report) placements() []fleet.PlacementStatus {
+	slots := r.index.Target.Slots
+	if r.store.Policy.Kind == fleet.Quorum || slots[0].Name == "" {
 		return nil
 	}
 	held := map[*fleet.Slot]int{}
-	for _, it := range p.items {
-		if !it.Dead() && !it.doomed() {
-			held[it.slot]++
+	for c, count := range r.index.Classes() {
+		if c.Living() {
+			held[c.Placement] += count
 		}
 	}
-	placements := make([]fleet.PlacementStatus, len(p.target.Slots))
-	for i := range placements {
-		slot := &p.target.Slots[i]
-		placements[i] = fleet.PlacementStatus{Name: slot.Name, Provider: slot.Provider, Priority: slot.Priority, Instances: held[slot]}
-		if refused := p.memory.refusals[slot.Name]; !p.reached(refused.until) {
-			placements[i].Problem, placements[i].RestsUntil = refused.Message, refused.until
+	placements := make([]fleet.PlacementStatus, len(slots))
+	for i, slot := range slots {
+		problem, until := r.backoff.Avoided(slot.Name)
+		placements[i] = fleet.PlacementStatus{
+			Name: slot.Name, Provider: slot.Provider, Priority: slot.Priority, Instances: held[&slots[i]], Problem: r.say(problem), RestsUntil: until,
 		}
 	}
 	return placements
-}
-
-// instanceStatus only reads the finished pass, so it may be called later and from any goroutine.
-func (p *pass) instanceStatus() []fleet.InstanceStatus {
-	items := slices.DeleteFunc(slices.Concat(p.items, p.bystanders), (*item).gone)
-	slices.SortFunc(items, func(a, b *item) int { return cmp.Or(cmp.Compare(a.Member, b.Member), olderFirst(a, b)) })
-	statuses := make([]fleet.InstanceStatus, len(items))
-	for i, it := range items {
-		// A new leader's silence is no bad news, or every failover would empty discovery until its first probes.
-		unprobed := it.health == fleet.HealthUnknown && !it.Missing && !it.failing
-		status := fleet.InstanceStatus{
-			ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State),
-			Health: cmp.Or(it.health, fleet.HealthUnknown), Revision: it.revision, Name: it.Name, Provider: it.source.name,
-			Protected: it.mark.Protected, LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
-			InService: (it.health == fleet.Healthy || unprobed) && it.starting == nil && it.removal == nil,
-		}
-		if p.group.Policy.Kind == fleet.Scaler {
-			if status.Placement = it.Placement; it.current {
-				status.Placement = it.slot.Name
-			}
-		}
-		switch {
-		case it.draining():
-			status.State, status.Detail = "draining", it.removal.Why
-		case it.doomed():
-			status.State, status.Detail = "destroying", it.removal.Why
-		case it.failing || it.health != fleet.Healthy && it.health != "":
-			status.Detail = p.ailment(it)
-		}
-		statuses[i] = status
-	}
-	return statuses
-}
-
-// Overtaken returns a status as it reads now that the group may have changed since it was observed.
-func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
-	if status.ObservedGeneration == g.Generation && status.Desired == g.Desired() {
-		return status
-	}
-	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
-	status.Revision, status.Desired, status.Rollout = g.Target, g.Desired(), nil
-	status.Phase, status.Reason = fleet.Converging, "a change has just been committed"
-	switch {
-	case g.Paused:
-		status.Phase = fleet.Paused
-	case g.Life == fleet.Leaving:
-		status.Phase = fleet.Destroying
-	}
-	return status
 }

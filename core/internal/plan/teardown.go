@@ -3,55 +3,48 @@ package plan
 import (
 	"slices"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/edit"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/step"
 )
 
-// tearDown removes every instance of a group that is being destroyed, and then the group.
-// A launch that may have reached the provider is finished first, so that nothing appears afterwards.
-func (p *pass) tearDown() {
-	const why = "the group is being destroyed"
-	p.each(fleet.StagePrepare, p.close)
-	occupied := map[string]bool{}
-	for _, it := range p.items {
-		if it.gone() && !it.draining() && !p.owedHooks(it) {
-			continue
-		}
-		occupied[it.Member] = true
-		if !it.doomed() {
-			p.discard(it, fleet.Destroy, why)
+// proposeTeardown proposes every instance and member of a group that is being destroyed.
+func (g *Group) proposeTeardown(members []*index.Member, review budget.Reviewer) {
+	why := cause.Cause{Code: cause.Teardown}
+	queue := g.index.Queue(func(c index.Class) bool { return c.Living() || c.Remains() }, index.OlderFirst, false)
+	for it := queue.Pop(); it != nil; it = queue.Pop() {
+		if review.Remove(budget.Removal{Instance: it, Reason: fleet.Destroy, Cause: why}) != budget.Admitted {
+			queue.Skip(it)
 		}
 	}
-	for _, intent := range p.intents {
-		if intent.Stage != "" {
-			occupied[intent.Slot] = true
+	for _, m := range members {
+		if m.Joined() && len(m.Instances) == 0 && m.Start == nil && m.Removal == nil {
+			review.Remove(budget.Removal{Member: m, Reason: fleet.Destroy, Cause: why})
 		}
 	}
-	if !p.allSound() {
-		return
-	}
-	for _, seat := range p.group.Seats {
-		if !occupied[seat.Member] {
-			p.removeVacant(seat.Member, fleet.Destroy, why)
-		}
-	}
-	if len(occupied) > 0 || len(p.group.Seats) > 0 {
-		return
-	}
-	// A last look, for anything that a poll has not shown yet.
-	if slices.ContainsFunc(p.sources, func(s *source) bool { return !p.listedSince(s, latest(p.memory.changedAt, p.group.LastClosed)) }) {
-		return
-	}
-	for _, it := range p.bystanders {
-		p.event(fleet.Warning, "left", it.ID, "%s is left running, since it was no member of the group", it.ID)
-	}
-	p.event(fleet.Info, "destroyed", "", "the group is destroyed")
-	p.group = tombstone(&p.group)
 }
 
-// tombstone returns what the ledger keeps of a group that is destroyed or released.
-func tombstone(g *fleet.Group) fleet.Group {
-	return fleet.Group{
-		Name: g.Name, Life: fleet.Removed, Policy: fleet.Policy{Kind: g.Policy.Kind},
-		Generation: g.Generation, Change: g.Change, LastClosed: g.LastClosed,
+// finishTeardown removes the group itself, once nothing is left of it.
+func (g *Group) finishTeardown() {
+	left := len(g.store.Intents()) + len(g.store.Members()) + g.index.Count(func(c index.Class) bool { return c.Exists() || c.Remains() })
+	// A last look, for anything that a poll has not shown yet.
+	if left > 0 || g.step.Frozen || !g.providers.AllSound() || slices.ContainsFunc(g.providers.Listed, func(p *provider.Provider) bool {
+		return !p.ListedSince(step.Latest(g.changedAt, g.store.LastClosed))
+	}) {
+		return
 	}
+	for _, it := range g.index.All(ignored) {
+		g.step.Announce(fleet.Warning, "left", it.About(cause.LeftRunning))
+	}
+	g.step.Announce(fleet.Info, "destroyed", cause.Cause{Code: cause.Destroyed})
+	for ref := range g.store.Instances() {
+		g.store.SaveInstance(fleet.InstanceRecord{Ref: ref})
+	}
+	*g.store.Edit() = *edit.Tombstone(g.store.Group, g.step.Now)
 }
+
+func ignored(c index.Class) bool { return c.Phase == index.Ignored && c.Condition != index.Gone }

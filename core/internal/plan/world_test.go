@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -33,6 +33,8 @@ type machine struct {
 	// unfinished is a machine whose provider has a finish step that it has yet to acknowledge.
 	unfinished bool
 	hidden     bool
+	// failedProbe is a machine whose last probe failed, whatever its health is by now.
+	failedProbe bool
 	// These are zero until they happen.
 	destroyed, gone, stopped, impaired time.Time
 }
@@ -86,16 +88,20 @@ type world struct {
 	machines []*machine
 	byToken  map[string][]*machine
 
+	// group is the ledger's, and edited reports that the planner has yet to be told of a change to it.
+	group  *fleet.Snapshot
+	edited bool
 	// What a supervisor holds.
-	group    *fleet.Group
-	memory   plan.Memory
-	attempts map[plan.TaskKey]plan.Attempt
-	probes   map[fleet.Ref]fleet.Probe
-	view     plan.View
-	pending  []plan.Task
-	out      plan.Output
-	passes   uint64
-	self     string
+	planner *plan.Group
+	view    fleet.View
+	// listed is what the planner has been told of each machine.
+	listed  map[string]*fleet.Instance
+	probes  map[string]*fleet.Probe
+	results []effect.Result
+	pending []effect.Hooks
+	out     plan.Ready
+	terms   uint64
+	self    string
 }
 
 func newWorld(t require.TestingT) *world {
@@ -106,14 +112,19 @@ func newWorld(t require.TestingT) *world {
 
 // failover forgets all but the ledger.
 func (w *world) failover() {
-	w.memory, w.view, w.pending = plan.Memory{}, plan.View{PollInterval: tick, Watching: true}, nil
-	w.attempts, w.probes = map[plan.TaskKey]plan.Attempt{}, map[fleet.Ref]fleet.Probe{}
-	if w.group != nil {
-		stored, err := json.Marshal(w.group)
-		require.NoError(w.t, err)
-		w.group = &fleet.Group{}
-		require.NoError(w.t, json.Unmarshal(stored, w.group))
+	config := plan.Config{Cluster: "test", Self: w.self}
+	w.terms++
+	binary.BigEndian.PutUint64(config.Seed[:], w.terms)
+	w.planner, w.edited, w.view = plan.New(config), true, fleet.View{PollInterval: tick, Watching: true}
+	w.listed, w.probes, w.results, w.pending = map[string]*fleet.Instance{}, map[string]*fleet.Probe{}, nil, nil
+}
+
+// store commits a user's change to the group, apart from its records.
+func (w *world) store(group *fleet.Group) {
+	if w.group == nil {
+		w.group = fleet.NewSnapshot(group)
 	}
+	w.group.Group, w.edited = group, true
 }
 
 func (w *world) say(format string, args ...any) {
@@ -132,43 +143,58 @@ func (w *world) add(image, zone string, tags map[string]string) *machine {
 	return m
 }
 
-func (w *world) list() {
+// list returns what has changed in the cloud's lists.
+func (w *world) list() fleet.Report {
 	if w.listError != "" {
 		if w.view.Failure == nil {
 			w.view.FailingSince = w.now
 		}
-		w.view.Failure, w.view.Lost = &plan.Failure{Class: w.listError, Message: "the list failed"}, nil
-		return
+		w.view.Failure = &fleet.Failure{Class: w.listError, Message: "the list failed"}
+		return fleet.Report{View: w.view}
 	}
-	before := w.view.Instances
-	w.view.Scope, w.view.Failure, w.view.ListedAt, w.view.Instances, w.view.Lost = scope, nil, w.now, nil, nil
+	first := w.view.Lists == 0
+	w.view.Scope, w.view.Failure, w.view.ListedAt, w.view.Lists = scope, nil, w.now, w.view.Lists+1
 	w.view.Info = instance.Info{Scope: "lab", ListLag: w.lag, MaxBatch: w.batch, Tokens: w.tokens}
 	w.view.Abilities = instance.Abilities{Tag: true, Drain: w.drains, Finish: w.drains}
-	if w.view.FirstListedAt.IsZero() {
-		w.view.FirstListedAt = w.now
-	}
-	at := w.now.Add(-w.lag)
+	report, at := fleet.Report{View: w.view, Whole: first}, w.now.Add(-w.lag)
 	for _, m := range w.machines {
-		if m.hidden || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
-			continue
-		}
-		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
+		before := w.listed[m.id]
+		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, Address: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
 		listed.Impaired = w.group.Revisions[0].Slots[0].Health == nil && listed.State == instance.Running && !m.healthyAt(at)
-		w.view.Instances = append(w.view.Instances, &listed)
-		if listed.State == instance.Gone && slices.ContainsFunc(before, func(i *fleet.Instance) bool { return i.ID == m.id && i.State != instance.Gone }) {
-			w.view.Lost = append(w.view.Lost, &listed)
+		if m.hidden || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
+			if before == nil || before.State == instance.Gone || before.Absence != nil {
+				continue
+			}
+			listed = *before
+			listed.Absence = &fleet.Absence{Since: w.now, List: w.view.Lists}
+		}
+		if before == nil || *before != listed {
+			w.listed[m.id], report.Instances = &listed, append(report.Instances, &listed)
 		}
 	}
+	return report
 }
 
-// probe probes what has not been probed in this second, and reports whether there was any.
-func (w *world) probe() (probed bool) {
-	for _, check := range w.out.Checks {
-		probe := w.probes[check.Instance.Ref]
+// whole is a report of all that lists have shown.
+func (w *world) whole() map[string]fleet.Report {
+	report := fleet.Report{View: w.view, Whole: w.view.Lists > 0}
+	for _, m := range w.machines {
+		if listed := w.listed[m.id]; listed != nil {
+			report.Instances = append(report.Instances, listed)
+		}
+	}
+	return map[string]fleet.Report{providerName: report}
+}
+
+// probe probes what has not been probed in this second.
+func (w *world) probe() map[fleet.Ref]fleet.Probe {
+	probed := map[fleet.Ref]fleet.Probe{}
+	for id, probe := range w.probes {
 		if probe.CheckedAt.Equal(w.now) {
 			continue
 		}
-		passes := w.machine(check.Instance.ID).healthyAt(w.now) && !w.probesFail
+		passes := w.machine(id).healthyAt(w.now) && !w.probesFail
+		w.machine(id).failedProbe = !passes
 		if probe.CheckedAt.IsZero() || passes != (probe.Failures == 0) {
 			probe.Since = w.now
 		}
@@ -176,62 +202,50 @@ func (w *world) probe() (probed bool) {
 		if passes {
 			probe.Passed, probe.Failures, probe.Detail = true, 0, ""
 		}
-		w.probes[check.Instance.Ref], probed = probe, true
+		probed[fleet.Ref{Scope: scope, ID: id}] = *probe
 	}
 	return probed
 }
 
-func (w *world) input() plan.Input {
-	in := plan.Input{
-		Cluster: "test", Group: w.group, Views: map[string]plan.View{providerName: w.view}, Probes: w.probes,
-		Attempts: w.attempts, Memory: w.memory, Self: w.self, Now: w.now,
+func (w *world) changes() plan.Changes {
+	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: w.probe(), Results: w.results}
+	if w.edited {
+		changes.Stored = w.group.Clone()
 	}
-	w.passes++
-	binary.BigEndian.PutUint64(in.Seed[:], w.passes)
-	return in
+	w.edited, w.results = false, nil
+	return changes
 }
 
-// pass runs one pass and its tasks, and reports whether another is called for in the same second.
-func (w *world) pass() bool {
-	w.list()
-	before := w.group
-	w.out = plan.Pass(w.input())
-	w.group, w.memory = w.out.Group, w.out.Memory
-	w.checkPass(before)
+// step takes one step and its effects, and reports whether another is called for in the same second.
+func (w *world) step() (again bool) {
+	w.out = w.planner.Step(w.now, w.changes())
+	before := w.group.Clone()
+	w.group.Apply(w.out.Writes)
+	w.checkStep(before)
+	if len(w.machines) < 200 {
+		require.NoError(w.t, w.planner.Audit(w.group), strings.Join(w.log, "\n"))
+	}
 	for _, event := range w.out.Events {
 		if event.Type != "launch" && event.Type != "remove" && event.Type != "blocked" {
 			w.say("%s: %s", event.Type, event.Message)
 		}
 	}
-	maps.DeleteFunc(w.attempts, func(key plan.TaskKey, _ plan.Attempt) bool { return w.intent(key.Intent) == nil })
-	for _, task := range w.out.Tasks {
-		if len(task.Hooks) > 0 && w.slowHooks {
-			w.attempts[task.TaskKey], w.pending = plan.Attempt{Running: true}, append(w.pending, task)
-		} else {
-			w.perform(task)
-		}
+	for _, e := range w.out.Effects {
+		again = w.perform(e) || again
 	}
-	return w.probe() || len(w.out.Tasks) > 0 || w.group != before
-}
-
-func (w *world) intent(id string) *fleet.Intent {
-	if i := slices.IndexFunc(w.group.Intents, func(intent fleet.Intent) bool { return intent.ID == id }); i >= 0 {
-		return &w.group.Intents[i]
-	}
-	return nil
+	return again || !w.out.Writes.Empty()
 }
 
 // second lets the present second play out, and moves on to the next.
 func (w *world) second() {
 	if !w.slowHooks {
-		for _, task := range w.pending {
-			w.perform(task)
+		for _, hooks := range w.pending {
+			w.perform(hooks)
 		}
 		w.pending = nil
 	}
-	w.probe()
-	for passes := 0; w.group.Life != fleet.Removed && w.pass(); passes++ {
-		w.holds(passes < 300, "passes never end")
+	for steps := 0; w.group.Life != fleet.Removed && w.step(); steps++ {
+		w.holds(steps < 300, "steps never end")
 	}
 	w.now = w.now.Add(tick)
 }
@@ -255,67 +269,78 @@ func (w *world) settle(limit time.Duration) {
 	}
 }
 
-func (w *world) perform(task plan.Task) {
-	attempt := w.attempts[task.TaskKey]
-	var fault string
-	if len(task.Hooks) > 0 {
-		w.say("hook %s %s (%s)", task.Step, strings.TrimSpace(task.Subject.Member+" "+task.Subject.ID), task.Reason)
+// perform carries out an effect, and reports whether that gives the planner anything new.
+func (w *world) perform(e effect.Effect) bool {
+	switch e := e.(type) {
+	case effect.Probe:
+		if delete(w.probes, e.Instance.ID); e.Check != nil {
+			w.probes[e.Instance.ID] = &fleet.Probe{}
+		}
+	case effect.Cancel:
+		w.pending = slices.DeleteFunc(w.pending, func(hooks effect.Hooks) bool { return hooks.Key == e.Key })
+	case effect.Hooks:
+		if w.slowHooks {
+			w.pending = append(w.pending, e)
+			break
+		}
+		w.say("hook %s %s (%s)", e.Action, strings.TrimSpace(e.Subject.Member+" "+e.Subject.ID), e.Reason)
+		result := effect.Result{Key: e.Key, EndedAt: w.now}
 		if w.failHooks {
-			fault = string(sdk.Unknown)
+			result.Failure = &fleet.Failure{Class: sdk.Unknown, Message: "it failed"}
 		}
-	} else {
-		require.Empty(w.t, w.listError, "G5: a call was made while lists fail")
-		if len(w.faults) > 0 {
-			fault, w.faults = w.faults[0], w.faults[1:]
-			w.say("%s: %s", task.Step, fault)
-		}
-		if fault == "" || fault == "lost" {
-			created, class := w.call(task)
-			if fault == "" {
-				attempt.Created, fault = slices.Concat(attempt.Created, created), string(class)
+		w.results = append(w.results, result)
+	case effect.Create:
+		w.call(e.Key, func(result *effect.Result) { result.Created, result.Failure = w.create(e) })
+	case effect.Tag:
+		w.call(e.Key, func(*effect.Result) { w.machine(e.ID).tags = e.Tags })
+	case effect.Batch:
+		w.call(e.Key, func(result *effect.Result) {
+			for _, id := range e.IDs {
+				w.change(e.Action, w.machine(id))
 			}
-		}
+			result.Done = e.IDs
+		})
+	default:
+		return false
 	}
-	attempt.Running, attempt.EndedAt, attempt.Failure = false, w.now, nil
+	return true
+}
+
+// call makes a call to the cloud, which suffers the next fault.
+func (w *world) call(key effect.Key, do func(*effect.Result)) {
+	require.Empty(w.t, w.listError, "G5: a call was made while lists fail")
+	var fault string
+	if len(w.faults) > 0 {
+		fault, w.faults = w.faults[0], w.faults[1:]
+		w.say("%s: %s", key.Action, fault)
+	}
+	result := effect.Result{Key: key, EndedAt: w.now}
 	switch fault {
 	case "":
-		attempt.Failures, attempt.Done = 0, maps.Clone(attempt.Done)
-		if attempt.Done == nil {
-			attempt.Done = map[string]time.Time{}
-		}
-		for _, id := range task.IDs {
-			attempt.Done[id] = w.now
-			if task.Step == plan.Finish {
-				w.machine(id).unfinished = false
-			}
-		}
+		do(&result)
 	case "lost", string(sdk.Unknown):
-		attempt.Failure, attempt.Failures, attempt.DoubtedAt = &plan.Failure{Class: sdk.Unknown, Message: "it failed"}, attempt.Failures+1, w.now
-	default:
-		attempt.Failure, attempt.Failures = &plan.Failure{Class: sdk.Class(fault), Message: fault}, attempt.Failures+1
-	}
-	w.attempts[task.TaskKey] = attempt
-}
-
-func (w *world) call(task plan.Task) ([]instance.Instance, sdk.Class) {
-	if task.Step == plan.Create {
-		return w.create(task)
-	}
-	for _, id := range task.IDs {
-		switch m := w.machine(id); {
-		case task.Step == plan.Tag:
-			m.tags = task.Tags
-		case task.Step == plan.Drain:
-			w.say("drain %s", m)
-		case task.Step == plan.Destroy && m.destroyed.IsZero() && !since(m.gone, w.now):
-			m.destroyed, m.gone = w.now, w.now.Add(w.stop)
-			w.say("destroy %s  %s", m, w.census())
+		if result.Failure = (&fleet.Failure{Class: sdk.Unknown, Message: "it failed"}); fault == "lost" {
+			do(&effect.Result{})
 		}
+	default:
+		result.Failure = &fleet.Failure{Class: sdk.Class(fault), Message: fault}
 	}
-	return nil, ""
+	w.results = append(w.results, result)
 }
 
-func (w *world) create(task plan.Task) (created []instance.Instance, class sdk.Class) {
+func (w *world) change(action effect.Action, m *machine) {
+	switch {
+	case action == effect.Finishing:
+		m.unfinished = false
+	case action == effect.Draining:
+		w.say("drain %s", m)
+	case m.destroyed.IsZero() && !since(m.gone, w.now):
+		m.destroyed, m.gone = w.now, w.now.Add(w.stop)
+		w.say("destroy %s  %s", m, w.census())
+	}
+}
+
+func (w *world) create(task effect.Create) (created []effect.Created, failure *fleet.Failure) {
 	made, known := w.byToken[task.Intent]
 	if !known || !w.tokens {
 		var template struct{ Image, Zone string }
@@ -323,7 +348,7 @@ func (w *world) create(task plan.Task) (created []instance.Instance, class sdk.C
 		made = nil
 		for range task.Count {
 			if limit, limited := w.capacity[template.Zone]; limited && w.count(func(m *machine) bool { return m.zone == template.Zone && !since(m.gone, w.now) }) >= limit {
-				class = sdk.NoCapacity
+				failure = &fleet.Failure{Class: sdk.NoCapacity, Message: string(sdk.NoCapacity)}
 				break
 			}
 			made = append(made, w.add(template.Image, template.Zone, task.Tags))
@@ -336,9 +361,9 @@ func (w *world) create(task plan.Task) (created []instance.Instance, class sdk.C
 		}
 	}
 	for _, m := range made {
-		created = append(created, instance.Instance{ID: m.id, State: m.stateAt(w.now)})
+		created = append(created, effect.Created{ID: m.id, Gone: since(m.gone, w.now)})
 	}
-	return created, class
+	return created, failure
 }
 
 func (w *world) count(match func(*machine) bool) int {

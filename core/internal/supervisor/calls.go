@@ -3,11 +3,10 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -15,56 +14,65 @@ import (
 // maxSplitCalls bounds one try at a failing batch. It is enough to single out one instance among a thousand.
 const maxSplitCalls = 24
 
-var errPaused = errors.New("the group is paused")
-
-// call makes one try at a task's provider call.
-func (t *tasks) call(ctx context.Context, task plan.Task, failures int, groupSlots chan struct{}) outcome {
-	provider := t.crew.inventories[task.Provider].Source.Provider
-	var result outcome
-	send := func(ids []string) error {
-		leave, err := t.admit(ctx, groupSlots, t.crew.calls[task.Provider])
-		if err != nil {
-			return err
-		}
-		defer leave()
-		switch task.Step {
-		case plan.Create:
-			launch := instance.Launch[json.RawMessage]{Token: task.Intent, Count: task.Count, Tags: task.Tags, Template: task.Template}
-			created, err := provider.Create(ctx, launch)
-			for _, i := range created {
-				result.created = append(result.created, instance.Instance{ID: i.ID, State: i.State})
-			}
-			return err
-		case plan.Destroy:
-			return provider.Destroy(ctx, ids)
-		case plan.Finish:
-			return provider.(instance.Finisher[json.RawMessage]).Finish(ctx, task.Template, ids)
-		case plan.Drain:
-			return provider.(instance.Drainer[json.RawMessage]).Drain(ctx, task.Template, ids)
-		case plan.Tag:
-			return provider.(instance.Tagger).Tag(ctx, ids[0], task.Tags)
-		case plan.Retire:
-			return provider.(instance.Retirer).Retire(ctx, t.crew.Cluster, t.name, task.Subject.Member)
-		default:
-			return fmt.Errorf("there is no step %q", task.Step)
-		}
-	}
-	if len(task.IDs) == 0 {
-		result.err = send(nil)
-	} else {
-		result.done, result.err = inParts(task, max(provider.Info().MaxBatch, 1), failures, send)
-	}
-	return result
+// caller makes calls to one provider. send runs each once there is room for it.
+type caller struct {
+	provider instance.Provider[json.RawMessage]
+	send     func(context.Context, func() error) error
 }
 
-// inParts sends a task's instances in batches, and halves a batch that fails in a way that may be the
+func (c caller) create(e effect.Create) try {
+	return func(ctx context.Context, result *effect.Result) error {
+		return c.send(ctx, func() error {
+			created, err := c.provider.Create(ctx, instance.Launch[json.RawMessage]{Token: e.Intent, Count: e.Count, Tags: e.Tags, Template: e.Template})
+			for _, i := range created {
+				result.Created = append(result.Created, effect.Created{ID: i.ID, Gone: i.State == instance.Gone})
+			}
+			return err
+		})
+	}
+}
+
+func (c caller) tag(e effect.Tag) try {
+	return func(ctx context.Context, _ *effect.Result) error {
+		return c.send(ctx, func() error { return c.provider.(instance.Tagger).Tag(ctx, e.ID, e.Tags) })
+	}
+}
+
+func (c caller) retire(e effect.Retire, cluster, group string) try {
+	return func(ctx context.Context, _ *effect.Result) error {
+		return c.send(ctx, func() error { return c.provider.(instance.Retirer).Retire(ctx, cluster, group, e.Member) })
+	}
+}
+
+func (c caller) batch(e effect.Batch) try {
+	call := func(ctx context.Context, ids []string) error {
+		switch e.Action {
+		case effect.Finishing:
+			return c.provider.(instance.Finisher[json.RawMessage]).Finish(ctx, e.Template, ids)
+		case effect.Draining:
+			return c.provider.(instance.Drainer[json.RawMessage]).Drain(ctx, e.Template, ids)
+		case effect.Destroying:
+			return c.provider.Destroy(ctx, ids)
+		default:
+			return fmt.Errorf("there is no call to %s a batch", e.Action)
+		}
+	}
+	return func(ctx context.Context, result *effect.Result) (err error) {
+		result.Done, err = inParts(e, max(c.provider.Info().MaxBatch, 1), func(ids []string) error {
+			return c.send(ctx, func() error { return call(ctx, ids) })
+		})
+		return err
+	}
+}
+
+// inParts sends an effect's instances in batches, and halves a batch that fails in a way that may be the
 // fault of one of them. It returns those that succeeded, and the error of the smallest batch that did not.
-func inParts(task plan.Task, batch, failures int, send func(ids []string) error) (done []string, failure error) {
+func inParts(e effect.Batch, batch int, send func(ids []string) error) (done []string, failure error) {
 	// Each try starts somewhere else, so that in time every instance gets a batch without the culprits.
-	start := failures * 7919 % len(task.IDs)
-	parts := slices.Collect(slices.Chunk(slices.Concat(task.IDs[start:], task.IDs[:start]), batch))
+	start := e.Failures * 7919 % len(e.IDs)
+	parts := slices.Collect(slices.Chunk(slices.Concat(e.IDs[start:], e.IDs[:start]), batch))
 	smallest := batch + 1
-	for spare := maxSplitCalls; len(parts) > 0; parts = parts[1:] {
+	for splits := maxSplitCalls; len(parts) > 0; parts = parts[1:] {
 		part := parts[0]
 		err := send(part)
 		if err == nil {
@@ -78,12 +86,12 @@ func inParts(task plan.Task, batch, failures int, send func(ids []string) error)
 		if class == sdk.Throttled {
 			break
 		}
-		if len(part) > 1 && spare > 0 && (task.Split || class == sdk.Invalid || class == sdk.Denied) {
-			spare -= 2
+		if len(part) > 1 && splits > 0 && (e.Split || class == sdk.Invalid || class == sdk.Denied) {
+			splits -= 2
 			parts = slices.Insert(parts, 1, part[:len(part)/2], part[len(part)/2:])
 		}
 	}
-	if len(done) == len(task.IDs) {
+	if len(done) == len(e.IDs) {
 		failure = nil
 	}
 	return done, failure

@@ -1,9 +1,8 @@
 package supervisor
 
 import (
-	"slices"
-
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/inventory"
 )
 
 // secrets scrubs what providers, probes and hooks say about a group, since they may quote its secrets.
@@ -13,29 +12,28 @@ type secrets struct {
 	none      bool
 }
 
-func (s *secrets) update(crew *Crew, group *fleet.Group) {
-	if s.Scrubber != nil && slices.Equal(s.revisions, group.Revisions) {
-		return
-	}
+func newSecrets(sources []inventory.Source, group *fleet.Group) *secrets {
 	var all []string
 	for _, revision := range group.Revisions {
 		all = append(all, revision.Secrets...)
 	}
-	for _, source := range crew.Sources {
+	for _, source := range sources {
 		all = append(all, source.Secrets...)
 	}
-	*s = secrets{Scrubber: fleet.NewScrubber(all), revisions: group.Revisions, none: len(all) == 0}
+	return &secrets{Scrubber: fleet.NewScrubber(all), revisions: group.Revisions, none: len(all) == 0}
 }
 
-// clean covers the text that reaches a status without passing through a task.
+// clean covers the text that reaches a status without passing through an effect's result.
 func (s *secrets) clean(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
-	if s.none || s.Scrubber == nil {
+	if s.none {
 		return status, instances
 	}
-	scrub := s.Scrub
-	status.Reason = scrub(status.Reason)
+	status.Reason = s.Scrub(status.Reason)
 	for i := range status.Intents {
-		status.Intents[i].Waiting = scrub(status.Intents[i].Waiting)
+		status.Intents[i].Waiting = s.Scrub(status.Intents[i].Waiting)
+	}
+	for i := range status.Placements {
+		status.Placements[i].Problem = s.Scrub(status.Placements[i].Problem)
 	}
 	if instances == nil {
 		return status, nil
@@ -43,8 +41,18 @@ func (s *secrets) clean(status fleet.GroupStatus, instances func() []fleet.Insta
 	return status, func() []fleet.InstanceStatus {
 		cleaned := instances()
 		for i := range cleaned {
-			cleaned[i].Detail = scrub(cleaned[i].Detail)
+			cleaned[i].Detail = s.Scrub(cleaned[i].Detail)
 		}
 		return cleaned
 	}
+}
+
+func (s *secrets) cleanPreview(preview fleet.GroupPreview) fleet.GroupPreview {
+	for i := range preview.Instances {
+		preview.Instances[i].Why = s.Scrub(preview.Instances[i].Why)
+	}
+	for i := range preview.Warnings {
+		preview.Warnings[i] = s.Scrub(preview.Warnings[i])
+	}
+	return preview
 }

@@ -2,42 +2,51 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/ledger"
+	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/effect"
 )
 
-// failedPassRetry is the pause after a pass that could not be recorded.
-const failedPassRetry = 5 * time.Second
+// failedStepRetry is the pause after a step that could not be committed. A fresh supervisor then takes
+// over, and rebuilds from the ledger and a list as it would after a failover.
+const failedStepRetry = 5 * time.Second
 
 // supervisor keeps one group.
 type supervisor struct {
-	crew   *Crew
-	name   string
-	ctx    context.Context
-	cancel context.CancelFunc
-	woken  chan struct{}
-	probes *health.Set
-	tasks  *tasks
-	sizer  *sizer
+	manager *Manager
+	name    string
+	ctx     context.Context
+	cancel  context.CancelFunc
+	woken   chan struct{}
+	probes  *health.Set
 
 	// These belong to the goroutine in run.
+	writer     *ledger.Writer
+	executor   *executor
+	autoscaler autoscaler
 	subscribed []string
-	secrets    secrets
-	// recorded is the group as the last pass left it.
-	recorded *fleet.Group
+	secrets    *secrets
 
-	mu     sync.Mutex
-	memory plan.Memory
-	report report
+	// planning guards the planner, which previews and listings read between its steps.
+	planning sync.Mutex
+	planner  *plan.Group
+
+	mu sync.Mutex
+	// results and demand are the inbox, beside what the ledger, the inventories and the probes keep.
+	results []effect.Result
+	demand  *plan.Demand
+	report  report
 }
 
 type report struct {
@@ -45,15 +54,19 @@ type report struct {
 	instances func() []fleet.InstanceStatus
 }
 
-func newSupervisor(crew *Crew, name string) *supervisor {
-	s := &supervisor{crew: crew, name: name, woken: make(chan struct{}, 1)}
-	s.ctx, s.cancel = context.WithCancel(crew.Term.Context())
-	s.probes = crew.Prober.NewSet(s.ctx, s.wake)
-	s.tasks, s.sizer = newTasks(s), &sizer{supervisor: s}
+func newSupervisor(m *Manager, name string) *supervisor {
+	s := &supervisor{manager: m, name: name, woken: make(chan struct{}, 1), writer: m.Ledger.Writer(name), planner: m.newPlanner()}
+	s.ctx, s.cancel = context.WithCancel(m.Term.Context())
+	s.probes = m.Prober.NewSet(s.ctx, s.wake)
+	s.executor = newExecutor(s.ctx, m, name, s.probes, func(result effect.Result) {
+		s.deliver(func() { s.results = append(s.results, result) })
+	})
+	s.autoscaler = autoscaler{name: name, commands: m.Commands, current: s.load, decided: func(demand plan.Demand) {
+		s.deliver(func() { s.demand = &demand })
+	}}
 	return s
 }
 
-// wake asks for a pass. It carries no event: the pass looks at how things are.
 func (s *supervisor) wake() {
 	select {
 	case s.woken <- struct{}{}:
@@ -61,16 +74,25 @@ func (s *supervisor) wake() {
 	}
 }
 
-func (s *supervisor) lastMemory() plan.Memory {
+// deliver puts something in the inbox.
+func (s *supervisor) deliver(put func()) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.memory
+	put()
+	s.mu.Unlock()
+	s.wake()
 }
 
 func (s *supervisor) lastReport() report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.report
+}
+
+// load tells the autoscaler what carries the group's load, if that is known and its size may change.
+func (s *supervisor) load() (size, healthy int, ok bool) {
+	status := s.lastReport().status
+	group := s.manager.Ledger.Group(s.name)
+	return status.Desired, status.Healthy, group != nil && !group.Frozen() && !status.ObservedAt.IsZero() && status.Phase != fleet.Unknown
 }
 
 func (s *supervisor) run() {
@@ -83,17 +105,16 @@ func (s *supervisor) run() {
 		case <-timer.C:
 		case <-s.ctx.Done():
 		}
-		group := s.crew.Ledger.Group(s.name)
-		if s.ctx.Err() != nil || group.Life == fleet.Removed || s.crew.Ledger.HandedOff() || s.overtaken(group) {
+		group := s.manager.Ledger.Group(s.name)
+		if s.ctx.Err() != nil || !s.manager.wanted(s.name) {
 			return
 		}
-		wakeAt, err := s.pass(group)
+		wakeAt, err := s.step()
 		switch {
-		case errors.Is(err, ledger.ErrMoved):
-			s.wake()
 		case err != nil:
-			s.publish(plan.Unobserved(group, err.Error()), nil)
-			timer.Reset(failedPassRetry)
+			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), nil)
+			pause.For(s.ctx, failedStepRetry)
+			return
 		case wakeAt.IsZero():
 			timer.Stop()
 		default:
@@ -102,107 +123,119 @@ func (s *supervisor) run() {
 	}
 }
 
-// overtaken reports intents that were closed behind this supervisor's back, as an import or a release
-// brings. A fresh supervisor then takes over, and waits for lists to show them as it would after a failover.
-func (s *supervisor) overtaken(group *fleet.Group) bool {
-	return s.recorded != nil && !group.LastClosed.Equal(s.recorded.LastClosed)
-}
-
 func (s *supervisor) stop() {
 	s.cancel()
 	s.subscribe(nil)
-	s.sizer.stop()
+	s.autoscaler.stop()
 	s.probes.Close()
-	s.tasks.wait()
-	if s.crew.Ledger.Group(s.name).Life == fleet.Removed {
-		s.crew.Reporter.RemoveGroup(s.name)
+	s.executor.wait()
+	if !s.manager.exists(s.name) {
+		s.manager.Reporter.RemoveGroup(s.name)
 	}
-	s.crew.dismiss(s.name)
+	s.manager.dismiss(s.name)
 }
 
-// pass observes, plans, records and acts once, and returns when to do so again.
-func (s *supervisor) pass(group *fleet.Group) (wakeAt time.Time, err error) {
+// step gathers, plans, commits, executes and publishes once, and returns when to do so again.
+func (s *supervisor) step() (wakeAt time.Time, err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
-			s.crew.Log.Error("a pass panicked", "group", s.name, "panic", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("the supervisor has hit a fault in Remuda, which the core's log shows: %v", cause)
+		if fault := recover(); fault != nil {
+			s.manager.Log.Error("a step panicked", "group", s.name, "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the supervisor has hit a fault in Remuda, which the core's log shows: %v", fault)
 		}
 	}()
-	s.subscribe(group.Providers())
-	s.secrets.update(s.crew, group)
-	in := s.crew.Input(group)
-	out := plan.Pass(in)
-	if err := s.crew.Ledger.Swap(group, out.Group); err != nil {
+	var ready plan.Ready
+	var group *fleet.Group
+	err = s.writer.Write(func(edited *fleet.Snapshot) fleet.Mutation {
+		if group = s.manager.Ledger.Group(s.name); group.Life != fleet.Removed {
+			changes := s.gather(group, edited)
+			s.planning.Lock()
+			defer s.planning.Unlock()
+			ready = s.planner.Step(time.Now(), changes)
+		}
+		return ready.Writes
+	}, func() {
+		if group = s.manager.Ledger.Group(s.name); s.manager.Audit && group.Life != fleet.Removed {
+			s.audit()
+		}
+	})
+	if err != nil {
 		return time.Time{}, err
 	}
-	s.recorded = out.Group
-	s.mu.Lock()
-	s.memory = out.Memory
-	s.mu.Unlock()
 
-	s.tasks.start(out, s.secrets.Scrubber)
-	s.observe(in, out)
-	s.record(out.Events...)
-	if out.Group.Life != fleet.Removed {
-		s.publish(s.sizer.explain(out.Status), out.Instances)
+	for i := range ready.Events {
+		ready.Events[i].Message = s.secrets.Scrub(ready.Events[i].Message)
 	}
-	s.sizer.follow(out.Group, s.secrets.Scrubber)
-	if out.StepDown {
-		s.crew.Reporter.StepDown()
+	if len(ready.Events) > 0 {
+		s.manager.Reporter.Record(ready.Events...)
 	}
-	return out.WakeAt, nil
+	if group.Life == fleet.Removed {
+		return time.Now(), nil
+	}
+	var instances func() []fleet.InstanceStatus
+	if ready.Surveyed {
+		instances = s.instances
+	}
+	s.executor.execute(ready.Effects, group, s.instances, s.secrets.Scrubber)
+	s.publish(ready.Status, instances)
+	s.autoscaler.follow(s.ctx, group, s.secrets.Scrubber)
+	return ready.WakeAt, nil
 }
 
-// observe arranges for the observations that a pass asked for.
-func (s *supervisor) observe(in plan.Input, out plan.Output) {
-	for name, since := range out.Relist {
-		s.crew.inventories[name].Refresh(since)
+// gather empties the inbox.
+func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Changes {
+	if s.secrets == nil || !slices.Equal(s.secrets.revisions, group.Revisions) {
+		s.secrets = newSecrets(s.manager.Sources, group)
 	}
-	if out.Instances == nil {
-		return
-	}
-	for name, view := range in.Views {
-		if len(view.Lost) > 0 {
-			s.crew.inventories[name].Acknowledge(s.name, len(view.Lost))
+	s.subscribe(group.Providers())
+	changes := plan.Changes{Stored: edited, Reports: map[string]fleet.Report{}, Probes: s.probes.Changes()}
+	// Results come first, so that no report is older than a call that the planner knows to have ended.
+	s.mu.Lock()
+	changes.Results, changes.Demand, s.results, s.demand = s.results, s.demand, nil, nil
+	s.mu.Unlock()
+	for _, name := range s.subscribed {
+		if v := s.manager.inventories[name]; v != nil {
+			changes.Reports[name] = v.Changes(s.name)
 		}
 	}
-	targets := make([]health.Target, len(out.Checks))
-	for i, check := range out.Checks {
-		of := check.Instance
-		targets[i] = health.Target{Ref: of.Ref, Group: s.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: check.Health}
-	}
-	s.probes.Track(targets)
-	if !out.Recheck.IsZero() {
-		s.probes.Recheck(out.Recheck)
-	}
+	return changes
 }
 
-// subscribe has the supervisor woken by just these providers.
+// subscribe has the supervisor told of just these providers. When they change, each reports afresh, since
+// another may now speak for a scope that two of them see.
 func (s *supervisor) subscribe(providers []string) {
-	for name, v := range s.crew.inventories {
-		switch was, is := slices.Contains(s.subscribed, name), slices.Contains(providers, name); {
-		case is && !was:
+	if slices.Equal(providers, s.subscribed) {
+		return
+	}
+	for name, v := range s.manager.inventories {
+		if slices.Contains(providers, name) {
 			v.Subscribe(s.name, s.wake)
-		case was && !is:
+		} else {
 			v.Subscribe(s.name, nil)
 		}
 	}
 	s.subscribed = providers
 }
 
-func (s *supervisor) record(events ...fleet.Event) {
-	for i := range events {
-		events[i].Message = s.secrets.Scrub(events[i].Message)
-	}
-	if len(events) > 0 {
-		s.crew.Reporter.Record(events...)
+func (s *supervisor) audit() {
+	s.planning.Lock()
+	defer s.planning.Unlock()
+	if err := s.planner.Audit(s.manager.Ledger.Snapshot(s.name)); err != nil {
+		s.manager.Log.Error("the planner's state has drifted", "group", s.name, "error", err)
 	}
 }
 
+func (s *supervisor) instances() []fleet.InstanceStatus {
+	s.planning.Lock()
+	defer s.planning.Unlock()
+	return s.planner.Instances()
+}
+
 func (s *supervisor) publish(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) {
-	status, instances = s.secrets.clean(status, instances)
+	if s.secrets != nil {
+		status, instances = s.secrets.clean(status, instances)
+	}
 	s.mu.Lock()
 	s.report = report{status, instances}
 	s.mu.Unlock()
-	s.crew.Reporter.PublishGroup(status, instances)
+	s.manager.Reporter.PublishGroup(status, instances)
 }

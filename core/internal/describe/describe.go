@@ -1,0 +1,135 @@
+// Package describe puts causes and differences into words. All of the planner's prose is here.
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Cause returns the sentence for a cause in a group, or nothing for no cause.
+func Cause(g *fleet.Group, c cause.Cause) string {
+	sentence := cmp.Or(reasons[c.Code], statuses[c.Code], requests[c.Code], string(c.Code))
+	return os.Expand(sentence, func(name string) string { return particular(g, c, name) })
+}
+
+// Refusal returns the error, of one of fleet's sorts, for a request that is refused.
+func Refusal(sort error, g *fleet.Group, c cause.Cause) error {
+	return fleet.Refuse(sort, "%s", Cause(g, c))
+}
+
+var doings = map[fleet.IntentKind]string{
+	fleet.Launch: "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
+}
+
+// particular returns what $name stands for in a sentence.
+func particular(g *fleet.Group, c cause.Cause, name string) string {
+	switch name {
+	case "group":
+		return g.Name
+	case "kind":
+		return string(g.Policy.Kind)
+	case "id":
+		return c.ID
+	case "ids":
+		return some(c.IDs)
+	case "member":
+		return c.Member
+	case "instance":
+		return label(c.Member, c.ID)
+	case "subject":
+		return subject(g, c)
+	case "slot":
+		return c.Slot
+	case "where":
+		return where(g, c.Slot)
+	case "provider":
+		return c.Provider
+	case "other":
+		return c.Other
+	case "quoted":
+		return strconv.Quote(cmp.Or(c.Other, c.ID))
+	case "doing":
+		return doings[fleet.IntentKind(c.Other)]
+	case "count":
+		return strconv.Itoa(c.Count)
+	case "instances":
+		return plural(c.Count, "instance", "instances")
+	case "instances_are":
+		return plural(c.Count, "instance is", "instances are")
+	case "instances_were":
+		return plural(c.Count, "instance was", "instances were")
+	case "existing":
+		return plural(c.Count, "existing instance", "existing instances")
+	case "of":
+		return strconv.Itoa(c.Of)
+	case "revision":
+		return strconv.Itoa(c.Revision)
+	case "at":
+		return c.At.UTC().Format("15:04:05 UTC")
+	case "wait":
+		return c.Wait.String()
+	case "detail":
+		return c.Detail
+	case "also":
+		return strings.TrimSuffix(": "+c.Detail, ": ")
+	case "because":
+		return Cause(g, *cmp.Or(c.Because, &cause.Cause{}))
+	default:
+		return "$" + name
+	}
+}
+
+func label(member, id string) string {
+	if member != "" {
+		return member + " (" + id + ")"
+	}
+	return id
+}
+
+// subject names what an intent is about.
+func subject(g *fleet.Group, c cause.Cause) string {
+	switch quorum := g.Policy.Kind == fleet.Quorum; {
+	case quorum && len(c.IDs) == 1:
+		return label(c.Slot, c.IDs[0])
+	case quorum:
+		return c.Slot
+	case len(c.IDs) == 0:
+		return plural(c.Count, "instance", "instances") + where(g, c.Slot)
+	default:
+		return some(c.IDs)
+	}
+}
+
+// where names a member or placement, to follow a noun or verb.
+func where(g *fleet.Group, slot string) string {
+	switch {
+	case slot == "":
+		return ""
+	case g.Policy.Kind == fleet.Quorum:
+		return " for " + slot
+	default:
+		return " in placement " + slot
+	}
+}
+
+func plural(count int, one, many string) string {
+	if count == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", count, many)
+}
+
+// some names the first few of a list.
+func some(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

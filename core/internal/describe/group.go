@@ -1,0 +1,72 @@
+package describe
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Unobserved returns the status of a group that no step has described yet.
+func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
+	return fleet.GroupStatus{
+		Name: g.Name, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), Revision: g.Target,
+		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Desired: g.Desired(),
+		Intents: []fleet.IntentStatus{},
+	}
+}
+
+// Overtaken returns a status as it reads now that the group may have changed since it was observed.
+func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
+	if status.ObservedGeneration == g.Generation && status.Desired == g.Desired() {
+		return status
+	}
+	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
+	status.Revision, status.Desired, status.Rollout = g.Target, g.Desired(), nil
+	status.Phase, status.Reason = fleet.Converging, Cause(g, cause.Cause{Code: cause.JustCommitted})
+	switch {
+	case g.Paused:
+		status.Phase = fleet.Paused
+	case g.Life == fleet.Leaving:
+		status.Phase = fleet.Destroying
+	}
+	return status
+}
+
+// Applied says what an apply does to a group. old is nil for one that the ledger has never known.
+func Applied(old, next *fleet.Group) string {
+	switch {
+	case next == old:
+		return "no change to " + next.Name
+	case next.Life == fleet.Leaving:
+		return "destroy " + next.Name
+	case old == nil || old.Life == fleet.Removed:
+		return "create " + next.Name
+	case next.Target == old.Target:
+		return "update " + next.Name
+	case next.Target < old.Target:
+		return fmt.Sprintf("update %s from revision %d back to %d", next.Name, old.Target, next.Target)
+	case old.Revision(next.Target) != nil:
+		return fmt.Sprintf("update %s from revision %d to %d, which was applied before", next.Name, old.Target, next.Target)
+	default:
+		return fmt.Sprintf("update %s from revision %d to %d", next.Name, old.Target, next.Target)
+	}
+}
+
+// History lists a group's revisions, oldest first.
+func History(g *fleet.Group, instances []fleet.InstanceStatus) []fleet.RevisionSummary {
+	counts := map[int]int{}
+	for _, i := range instances {
+		counts[i.Revision]++
+	}
+	history := make([]fleet.RevisionSummary, len(g.Revisions))
+	for i, r := range g.Revisions {
+		history[i] = fleet.RevisionSummary{
+			Number: r.Number, CreatedAt: r.CreatedAt, Cause: r.Cause,
+			Current: r.Number == g.Target, Instances: counts[r.Number], Failure: r.Failure,
+		}
+	}
+	slices.SortFunc(history, func(a, b fleet.RevisionSummary) int { return a.Number - b.Number })
+	return history
+}

@@ -1,0 +1,71 @@
+package budget
+
+import (
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/step"
+)
+
+// confirmingPolls is how many more polls must agree that much of a group has dropped out of lists.
+const confirmingPolls = 2
+
+// Absences decides which of the instances that have dropped out of lists are gone.
+// Those that it doubts are the ones that would be, but for G10.
+func Absences(in Input) (gone []*index.Instance, doubted map[fleet.Ref]bool) {
+	missing := in.Index.All(func(c index.Class) bool { return c.Absent && c.Condition != index.Gone })
+	if len(missing) == 0 {
+		return nil, nil
+	}
+	count, of := in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent }), in.Index.Count(index.Class.Living)
+	mass := tooMany(in.Store.Policy, count, of)
+
+	doubted = map[fleet.Ref]bool{}
+	recheck := effect.Recheck{}
+	for _, it := range missing {
+		p, since := in.Providers.Of(it.Scope), it.Absence.Since
+		lagged := p.Shows(since)
+		switch {
+		case mass && it.Living() && !pollsAgree(p, *it.Absence):
+			doubted[it.Ref] = true
+			in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
+		case it.Check != nil && it.Probe.CheckedAt.Before(since):
+			doubted[it.Ref] = it.Probe.Failures == 0
+			recheck.Since, recheck.Only = step.Latest(recheck.Since, since), append(recheck.Only, it.Ref)
+		case it.Check != nil && it.Probe.Failures == 0 && !in.Step.Reached(since.Add(it.Check.Grace.Std())):
+			// It is only given time, since its address may have gone to another machine.
+			doubted[it.Ref] = true
+			doubt := it.About(cause.MissingButAnswers)
+			doubt.At = since.Add(it.Check.Grace.Std())
+			in.Step.Note(doubt)
+		case lagged:
+			gone = append(gone, it)
+		}
+	}
+	if len(recheck.Only) > 0 {
+		in.Step.Do(recheck)
+	}
+	return gone, doubted
+}
+
+// Shortfall says why a new leader must wait, if its lists lack much of what its predecessor last counted.
+// found is how many instances they have shown, and first holds when each provider was first listed.
+func Shortfall(in Input, found int, first map[string]fleet.Absence) cause.Cause {
+	if short := in.Store.Living - found; tooMany(in.Store.Policy, short, in.Store.Living) {
+		for _, p := range in.Providers.Listed {
+			if since, known := first[p.Name]; known && !pollsAgree(p, since) {
+				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: in.Store.Living, Provider: p.Name}
+			}
+		}
+	}
+	return cause.Cause{}
+}
+
+// pollsAgree goes by time too, since lists that are asked for may follow each other within milliseconds.
+func pollsAgree(p *provider.Provider, absence fleet.Absence) bool {
+	return p.ListedSince(absence.Since.Add(time.Duration(confirmingPolls)*p.PollInterval)) && p.Lists >= absence.List+confirmingPolls
+}

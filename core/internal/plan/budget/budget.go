@@ -1,0 +1,105 @@
+package budget
+
+import (
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/backoff"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+)
+
+// Input is what a budget reads.
+type Input struct {
+	Step      *step.Step
+	Store     *record.Store
+	Providers *provider.Set
+	Index     *index.Index
+	Backoff   *backoff.Slots
+}
+
+// Memory is what one step's budget hands on to the next. Forgetting it only makes the planner look again.
+type Memory struct {
+	tripped  bool
+	closedAt time.Time
+	// wantedAt is when the planner began to want a removal that needs fresh observations.
+	wantedAt time.Time
+	// recheckedAt is the latest time from which fresh probes were asked for.
+	recheckedAt time.Time
+}
+
+// Budget reviews one step's proposals, each in the light of those that it has admitted.
+type Budget struct {
+	Input
+	Outcome
+	memory *Memory
+	// Members is a quorum's, and nil in a scaler.
+	Members []*index.Member
+
+	breakerOpen bool
+	admitted    map[*index.Instance]bool
+	// staying counts by worth the instances that cover for others, and votes the members that do.
+	staying [Serving + 1]int
+	votes   *votes
+	// changing reports that a quorum's one change at a time has been admitted.
+	changing bool
+	// launched and opened count what has been admitted, in instances and in removal intents.
+	launched int
+	opened   float64
+}
+
+// Outcome is what a budget has made of a step's proposals.
+type Outcome struct {
+	Launches []Launch
+	removals []Removal
+	// Pending counts the replacements that were admitted or deferred.
+	Pending int
+	// Breaker and Protection say what was forbidden. They need a person only if nothing else is going on.
+	Breaker, Protection cause.Cause
+	// ProtectsAiling reports a protected instance that is unhealthy, and so may hold up all the others.
+	ProtectsAiling bool
+	// SelfIsNext reports that only another core can go on, since this one's own instance is to go.
+	SelfIsNext bool
+}
+
+// New returns the budget for one step.
+func New(in Input, memory *Memory) *Budget {
+	b := &Budget{Input: in, memory: memory, admitted: map[*index.Instance]bool{}}
+	b.setBreaker()
+	for c, count := range b.Index.Classes() {
+		if covers(c) {
+			b.staying[b.Worth(c)] += count
+		}
+	}
+	for _, intent := range b.Store.Intents() {
+		if intent.Kind == fleet.Removal {
+			b.opened++
+		}
+	}
+	if b.Store.Policy.Kind == fleet.Quorum {
+		b.Members = b.Index.Members()
+	}
+	return b
+}
+
+// Worth implements Reviewer.
+func (b *Budget) Worth(c index.Class) Worth {
+	switch {
+	case c.Undecided():
+		return Unknown
+	case c.Dead() || c.Condition == index.Booting || c.Condition == index.Unhealthy && (c.New || !b.breakerOpen):
+		return Nothing
+	case c.Condition != index.Healthy:
+		return Doubtful
+	case c.New || c.Phase == index.Restoring:
+		return Warming
+	default:
+		return Serving
+	}
+}
+
+// Removing reports whether any removal has been admitted.
+func (b *Budget) Removing() bool { return len(b.removals) > 0 }

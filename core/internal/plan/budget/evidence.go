@@ -1,0 +1,70 @@
+package budget
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+)
+
+// Removals returns the admitted removals that may go ahead. A new one that is conditional waits until the
+// group has been observed again: the last list may be a poll old, and a probe may be about to fail.
+// While any provider cannot be listed, it reports false: no removal starts, goes on or is called off.
+func (b *Budget) Removals() ([]Removal, bool) {
+	awaits := func(r Removal) bool { return r.Conditional && r.Instance.Phase != index.Draining }
+	m := b.memory
+	if !b.Providers.AllSound() || !slices.ContainsFunc(b.removals, awaits) {
+		m.wantedAt = time.Time{}
+		return b.removals, b.Providers.AllSound()
+	}
+	if m.wantedAt.IsZero() {
+		m.wantedAt = b.Step.Now
+	}
+	probes, stale := b.Members != nil, false
+	for _, r := range b.removals {
+		if it := r.Instance; awaits(r) && it.Condition != index.Healthy {
+			// One that was failing may have just recovered, or just finished booting.
+			probes, stale = true, stale || it.Probe.Failures > 0 && it.Probe.CheckedAt.Before(m.wantedAt)
+		}
+	}
+	if stale {
+		b.recheck(m.wantedAt)
+	}
+	if b.observedSince(m.wantedAt, probes) && !stale {
+		m.wantedAt = time.Time{}
+		return b.removals, true
+	}
+	b.Step.Note(cause.Cause{Code: cause.Confirming})
+	return slices.DeleteFunc(slices.Clone(b.removals), awaits), true
+}
+
+// Confirmed reports whether the group has been listed and probed since a drain ended, and if not arranges for that.
+func (b *Budget) Confirmed(since time.Time) bool { return b.observedSince(since, true) }
+
+// Unsure reports an instance whose health is about to be settled one way or the other.
+func (b *Budget) Unsure() bool {
+	return b.Index.Any(func(c index.Class) bool {
+		return c.Living() && c.Condition == index.Unprobed || c.Staying() && (c.Undecided() || c.Condition == index.Faltering)
+	})
+}
+
+func (b *Budget) observedSince(since time.Time, probes bool) bool {
+	fresh := true
+	for _, p := range b.Providers.Listed {
+		fresh = (p.Watching || p.ListedSince(since)) && fresh
+	}
+	if probes && b.Index.OldestPass().Before(since) {
+		b.recheck(since)
+		return false
+	}
+	return fresh
+}
+
+func (b *Budget) recheck(since time.Time) {
+	if since.After(b.memory.recheckedAt) {
+		b.memory.recheckedAt = since
+		b.Step.Do(effect.Recheck{Since: since})
+	}
+}

@@ -1,0 +1,89 @@
+// Package budget decides whether what a policy proposes may go ahead. Nothing is launched or removed but
+// through it. removal.go says when an instance may go (G4), launch.go when one may come (G2 and G3), and
+// breaker.go, absence.go and evidence.go what has to be confirmed first (G10).
+package budget
+
+import (
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/index"
+)
+
+// Reviewer is what a policy makes its proposals to. In a step that is the Budget. In a preview it is one
+// that turns down only what waiting would not change.
+type Reviewer interface {
+	Remove(Removal) Verdict
+	// Join proposes that a new member joins a quorum.
+	Join(*index.Member) Verdict
+	// Room returns how many instances a scaler may launch. With surge, they replace others.
+	Room(surge bool) int
+	Launch(Launch)
+	// Worth orders a policy's choice of what to remove.
+	Worth(index.Class) Worth
+}
+
+// Verdict is the answer to a proposal. An instance's holds for the rest of its class too, unless it is draining.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Admitted Verdict = iota
+	// Deferred has to wait for other work, or for instances to be healthy.
+	Deferred
+	// Forbidden needs a person, or failures to end by themselves.
+	Forbidden
+)
+
+// Removal proposes to remove an instance. Policies propose anew in every step, and a drain goes on only
+// while its instance keeps being proposed and admitted.
+type Removal struct {
+	// Instance is nil for a member that retires without one, and Member is nil in a scaler.
+	Instance *index.Instance
+	Member   *index.Member
+	Reason   fleet.Reason
+	Cause    cause.Cause
+	// Conditional is set by the budget, on a removal that is safe only while the group's health is as observed.
+	Conditional bool
+}
+
+// Launch proposes to launch instances. One that is still running its hooks has to be proposed again too.
+type Launch struct {
+	Revision *fleet.Revision
+	Slot     *fleet.Slot
+	// Member is nil in a scaler.
+	Member *index.Member
+	Count  int
+	Reason fleet.Reason
+	Cause  cause.Cause
+}
+
+// Worth is how much a group stands to lose with an instance.
+type Worth uint8
+
+// The worths, from the least.
+const (
+	// Nothing is dead, has never been healthy, or is credibly unhealthy.
+	Nothing Worth = iota
+	// Unknown may be anything, so it covers for no other, and goes only if the rest suffice.
+	Unknown
+	// Doubtful is failing but may be serving.
+	Doubtful
+	// Warming is healthy but not yet in service.
+	Warming
+	Serving
+)
+
+// Motive says why a living instance should be replaced though it may be healthy, if it should.
+// maintenance is whether replacement for age may start now.
+func Motive(c index.Class, maintenance bool) cause.Code {
+	switch {
+	case c.Replace:
+		return cause.Requested
+	case !c.Current:
+		return cause.Outdated
+	case c.Expired && (maintenance || c.Phase == index.Draining):
+		return cause.Expired
+	default:
+		return ""
+	}
+}

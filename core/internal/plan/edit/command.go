@@ -1,0 +1,179 @@
+package edit
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// Input is what a command may need to know beyond the ledger.
+type Input struct {
+	Cluster string
+	// Reports holds a whole report from each of the group's providers.
+	Reports map[string]fleet.Report
+	// Found is what a provider returned when asked for the ID in an adopt command, and FoundBy names the provider.
+	Found   *instance.Instance
+	FoundBy string
+	Now     time.Time
+	// Seed is random.
+	Seed [32]byte
+}
+
+// NewIntentID draws the ID of an intent.
+func NewIntentID(random *rand.ChaCha8) string {
+	var id [16]byte
+	_, _ = random.Read(id[:]) // ChaCha8 never fails
+	return hex.EncodeToString(id[:])
+}
+
+// Command returns what a user's command makes of a group, which is old itself if nothing changes,
+// and a sentence for the user.
+func Command(old *fleet.Snapshot, command fleet.Command, in Input) (*fleet.Snapshot, string, error) {
+	e := &editor{Snapshot: old.Clone(), in: in, command: command}
+	e.Group = new(*old.Group)
+	verb, known := map[fleet.Verb]func() (cause.Cause, error){
+		fleet.VerbScale: e.scale, fleet.VerbPause: e.pause, fleet.VerbResume: e.resume,
+		fleet.VerbPromote: e.promote, fleet.VerbUndo: e.undo, fleet.VerbRestart: e.restart,
+		fleet.VerbDestroy: e.destroy, fleet.VerbRelease: e.release,
+		fleet.VerbReplace: e.replace, fleet.VerbProtect: e.protect, fleet.VerbUnprotect: e.protect,
+		fleet.VerbAbandon: e.abandon, fleet.VerbAdopt: e.adopt,
+	}[command.Verb]
+	whileLeaving := []fleet.Verb{fleet.VerbDestroy, fleet.VerbRelease, fleet.VerbAbandon, fleet.VerbPause, fleet.VerbResume}
+	switch {
+	case !known:
+		return nil, "", describe.Refusal(fleet.ErrInvalid, old.Group, cause.Cause{Code: cause.NoSuchCommand, Other: string(command.Verb)})
+	case old.Life == fleet.Leaving && !slices.Contains(whileLeaving, command.Verb):
+		return nil, "", describe.Refusal(fleet.ErrConflict, old.Group, cause.Cause{Code: cause.BeingDestroyed})
+	}
+	outcome, sort := verb()
+	switch {
+	case sort != nil:
+		return nil, "", describe.Refusal(sort, old.Group, outcome)
+	case old.Until(e.Snapshot).Empty():
+		return old, describe.Cause(old.Group, outcome), nil
+	}
+	e.Generation = old.Generation + 1
+	return e.Snapshot, describe.Cause(old.Group, outcome), nil
+}
+
+// editor is one command at work on its own copy of a group. Each verb returns what it did or, beside the
+// sort of its refusal, why it did not.
+type editor struct {
+	*fleet.Snapshot
+	in      Input
+	command fleet.Command
+}
+
+func (e *editor) scale() (cause.Cause, error) {
+	size, scale := e.command.Size, e.Policy.Autoscale
+	switch {
+	case e.Policy.Kind == fleet.Quorum:
+		return cause.Cause{Code: cause.ScalesQuorum}, fleet.ErrConflict
+	case scale != nil:
+		return cause.Cause{Code: cause.ScalesAutoscaled, Count: scale.Min, Of: scale.Max}, fleet.ErrConflict
+	case size == nil || *size < 0 || *size > fleet.MaxSize:
+		return cause.Cause{Code: cause.BadSize, Count: fleet.MaxSize}, fleet.ErrInvalid
+	}
+	done := cause.Cause{Code: cause.DidScale, Of: e.Size, Count: *size}
+	e.Size, e.Scaled = *size, *size != e.Policy.Size
+	return done, nil
+}
+
+func (e *editor) pause() (cause.Cause, error) {
+	e.Paused = true
+	return cause.Cause{Code: cause.DidPause}, nil
+}
+
+func (e *editor) resume() (cause.Cause, error) {
+	if e.Paused || e.Rollout.Halted != nil {
+		e.Paused, e.ResumedAt, e.Rollout.Halted, e.Rollout.RefusedSince = false, e.in.Now, nil, time.Time{}
+	}
+	return cause.Cause{Code: cause.DidResume}, nil
+}
+
+func (e *editor) promote() (cause.Cause, error) {
+	if !e.Rolling() || e.Policy.Update.Canary == 0 {
+		return cause.Cause{Code: cause.NoCanary}, fleet.ErrConflict
+	}
+	if failure := cmp.Or(e.Rollout.Halted, e.Rollout.Failure); failure != nil {
+		return cause.Cause{Code: cause.PromotesFailure}.For(*failure), fleet.ErrConflict
+	}
+	e.Rollout.Promoted = true
+	return cause.Cause{Code: cause.DidPromote, Revision: e.Target}, nil
+}
+
+func (e *editor) undo() (cause.Cause, error) {
+	earlier, from := e.Revision(e.command.Revision), e.Target
+	if e.command.Revision == 0 {
+		for _, revision := range e.Revisions {
+			if revision.Number != e.Target && revision.Failure == "" && (revision.Proven || earlier == nil || !earlier.Proven) {
+				earlier = revision
+			}
+		}
+		if e.Rolling() {
+			earlier = e.Revision(e.Stable)
+		}
+	}
+	switch {
+	case earlier == nil:
+		return cause.Cause{Code: cause.NoSuchRevision}, fleet.ErrNotFound
+	case !goBack(e.Group, earlier, cause.UndoneTo, e.in.Now):
+		return cause.Cause{Code: cause.HasTemplates, Revision: earlier.Number}, fleet.ErrConflict
+	}
+	// A revision that was proven has had its canary. One that never was gets no further by being gone back to.
+	e.Rollout.Promoted = e.Rolling() && earlier.Proven && earlier.Failure == ""
+	if e.Target > from {
+		return cause.Cause{Code: cause.DidRedo, Of: from, Revision: e.Target}, nil
+	}
+	return cause.Cause{Code: cause.DidUndo, Of: from, Revision: e.Target}, nil
+}
+
+func (e *editor) restart() (cause.Cause, error) {
+	next := *e.Revision(e.Target)
+	for _, revision := range e.Revisions {
+		next.Restart = max(next.Restart, revision.Restart)
+	}
+	// A ledger that was lost has forgotten restarts that the instances still show.
+	for _, i := range e.present() {
+		next.Restart = max(next.Restart, fleet.RestartOf(i.Revision))
+	}
+	next.Restart, next.Cause = next.Restart+1, describe.Cause(e.Group, cause.Cause{Code: cause.Restarted})
+	supersede(e.Group)
+	retarget(e.Group, next, e.in.Now)
+	return cause.Cause{Code: cause.DidRestart}, nil
+}
+
+func (e *editor) destroy() (cause.Cause, error) {
+	for _, known := range e.Instances {
+		if known.Protected && known.LostAt.IsZero() {
+			return cause.Cause{Code: cause.DestroysProtected, ID: known.ID}, fleet.ErrConflict
+		}
+	}
+	if e.Life == fleet.Active {
+		supersede(e.Group)
+	}
+	e.Life, e.Paused, e.Provisional, e.Hold = fleet.Leaving, false, false, nil
+	return cause.Cause{Code: cause.DidDestroy, Count: len(e.present())}, nil
+}
+
+func (e *editor) release() (cause.Cause, error) {
+	for _, intent := range e.OpenIntents() {
+		switch {
+		case intent.Stage == fleet.StageCreate || intent.Stage == fleet.StageDestroy:
+			return cause.Cause{Code: cause.ReleasesCall, Other: intent.ID}, fleet.ErrConflict
+		case intent.Stage == fleet.StageDrain && len(intent.Instances) > 0 || intent.Kind == fleet.Restore:
+			return cause.Cause{Code: cause.ReleasesDrained, IDs: intent.Instances, Other: intent.ID}, fleet.ErrConflict
+		}
+		e.LastClosed = e.in.Now
+	}
+	supersede(e.Group)
+	e.Snapshot = fleet.NewSnapshot(Tombstone(e.Group, e.in.Now))
+	return cause.Cause{Code: cause.DidRelease, Count: len(e.present())}, nil
+}

@@ -1,0 +1,115 @@
+package edit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// supersede marks a change that takes the place of whatever was being rolled out.
+func supersede(g *fleet.Group) {
+	g.Generation++
+	g.Change = g.Generation
+}
+
+// retarget makes the given slots the target. Templates that an earlier revision had get its number back.
+func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
+	next.Number, next.CreatedAt, next.Proven = 1, now, g.Stable == 0 // a first revision has none to fall back on
+	for _, old := range g.Revisions {
+		next.Number = max(next.Number, old.Number+1)
+	}
+	for _, old := range g.Revisions {
+		if old.Restart == next.Restart && sameTemplates(old.Slots, next.Slots) {
+			next.Number, next.CreatedAt, next.Cause, next.Proven = old.Number, old.CreatedAt, old.Cause, old.Proven
+		}
+	}
+	next.Generation, next.Failure = g.Generation, ""
+	next.Accepts = equivalents(g, next.Slots)
+	others := slices.DeleteFunc(slices.Clone(g.Revisions), func(old *fleet.Revision) bool { return old.Number == next.Number })
+	g.Revisions = append(others, &next)
+	if g.Stable == 0 {
+		g.Stable = next.Number
+	}
+	if g.Target == next.Number && g.Rollout.Halted != nil {
+		g.ResumedAt = now
+	}
+	if g.Target != next.Number || g.Rollout.Halted != nil {
+		if g.Target, g.Rollout = next.Number, (fleet.Rollout{}); g.Rolling() {
+			g.Rollout.ID = g.Generation
+		}
+	}
+}
+
+// goBack returns to an earlier revision's templates, and reports false if the group has them already.
+// A quorum keeps its present members: undoing a template must neither retire one nor bring one back.
+func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Time) bool {
+	present, next := g.Revision(g.Target), *earlier
+	next.Cause = describe.Cause(g, cause.Cause{Code: how, Revision: earlier.Number})
+	if g.Policy.Kind == fleet.Quorum {
+		next.Slots = slices.Clone(present.Slots)
+		next.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(present.Secrets, earlier.Secrets))))
+		for i, slot := range next.Slots {
+			if old := earlier.Slot(slot.Name); old != nil {
+				next.Slots[i] = *old
+			}
+		}
+	}
+	if present.Restart == next.Restart && sameTemplates(present.Slots, next.Slots) {
+		return false
+	}
+	supersede(g)
+	retarget(g, next, now)
+	return true
+}
+
+// Revert takes a group whose rollout has failed back to its stable templates, and reports whether that changed any.
+func Revert(g *fleet.Group, failure string, now time.Time) bool {
+	reversion := &fleet.Reversion{Change: g.Change, Cause: failure}
+	if !goBack(g, g.Revision(g.Stable), cause.RevertedTo, now) {
+		return false
+	}
+	g.Reverted = reversion
+	return true
+}
+
+func sameTemplates(a, b []fleet.Slot) bool {
+	return slices.EqualFunc(a, b, func(a, b fleet.Slot) bool {
+		return a.Name == b.Name && a.Provider == b.Provider && a.Hash == b.Hash
+	})
+}
+
+// equivalents finds the earlier hashes that differ from each slot's only in ignored fields.
+// The hash itself ignores nothing, so that editing ignore_changes does not replace every instance.
+func equivalents(g *fleet.Group, slots []fleet.Slot) (accepts map[string][]string) {
+	ignored := g.Policy.Update.IgnoreChanges
+	if len(ignored) == 0 {
+		return nil
+	}
+	// A scaler's placements share one history, so that one can be renamed.
+	type essence struct{ member, values string }
+	essenceOf := func(slot fleet.Slot) essence {
+		e := essence{values: string(fleet.AsJSON(slices.DeleteFunc(fleet.Flatten(slot.Template), func(leaf fleet.Leaf) bool { return leaf.Under(ignored) })))}
+		if g.Policy.Kind == fleet.Quorum {
+			e.member = slot.Name
+		}
+		return e
+	}
+	earlier := map[essence][]string{}
+	for _, revision := range g.Revisions {
+		for _, slot := range revision.Slots {
+			key := essenceOf(slot)
+			earlier[key] = append(earlier[key], slot.Hash)
+		}
+	}
+	accepts = map[string][]string{}
+	for _, slot := range slots {
+		hashes := slices.Compact(slices.Sorted(slices.Values(earlier[essenceOf(slot)])))
+		if hashes = slices.DeleteFunc(hashes, func(hash string) bool { return hash == slot.Hash }); len(hashes) > 0 {
+			accepts[slot.Name] = hashes
+		}
+	}
+	return accepts
+}

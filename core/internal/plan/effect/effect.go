@@ -1,0 +1,125 @@
+// Package effect lists what the planner can ask of the world, and the form that answers take.
+package effect
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Effect is something for the supervisor to start, once the step's writes are in the ledger.
+type Effect interface{ effect() }
+
+// Action is a provider's call, or a fleet.HookPoint.
+type Action string
+
+// The calls to a provider.
+const (
+	Creating   Action = "create"
+	Finishing  Action = "finish"
+	Draining   Action = "drain"
+	Destroying Action = "destroy"
+	Retiring   Action = "retire"
+	Tagging    Action = "tag"
+)
+
+// Key names a slow effect across its tries. Each try ends in one Result.
+type Key struct {
+	Intent string
+	Action Action
+	// Instance is set for what an intent does once for each instance.
+	Instance string
+}
+
+// Call is what every call to a provider has.
+type Call struct {
+	Key
+	Provider string
+	Template json.RawMessage
+	// Failures counts the tries that have failed in a row.
+	Failures int
+	// Split asks that a failing batch be tried in parts, so that one instance holds up no other.
+	Split bool
+}
+
+// Create launches instances, with the intent's ID as the token.
+type Create struct {
+	Call
+	Count int
+	Tags  map[string]string
+}
+
+// Batch finishes, drains or destroys instances, as its Action says.
+type Batch struct {
+	Call
+	IDs []string
+}
+
+// Tag tags an instance.
+type Tag struct {
+	Call
+	ID   string
+	Tags map[string]string
+}
+
+// Retire has the provider set aside what it kept for a member.
+type Retire struct {
+	Call
+	Member string
+}
+
+// Hooks runs the hooks of one point.
+type Hooks struct {
+	Key
+	Hooks   []fleet.Hook
+	Subject fleet.Subject
+	Reason  fleet.Reason
+}
+
+// Cancel ends a try whose intent has closed.
+type Cancel struct{ Key }
+
+// Relist asks for a list that begins at or after a time that has come.
+type Relist struct {
+	Provider string
+	Since    time.Time
+}
+
+// Probe has an instance probed from now on, or with no Check no longer.
+type Probe struct {
+	Instance *fleet.Instance
+	Check    *fleet.HealthCheck
+}
+
+// Recheck asks for probes that begin at or after a time: of the given instances, or with none of all.
+type Recheck struct {
+	Since time.Time
+	Only  []fleet.Ref
+}
+
+// StepDown asks for another core to lead, because this one's own instance is next to go.
+type StepDown struct{}
+
+func (Key) effect()      {}
+func (Relist) effect()   {}
+func (Probe) effect()    {}
+func (Recheck) effect()  {}
+func (StepDown) effect() {}
+
+// Result is how one try ended.
+type Result struct {
+	Key
+	EndedAt time.Time
+	// Failure is nil if the try succeeded.
+	Failure *fleet.Failure
+	// Done are the instances that a Batch succeeded for, and Created those that a Create returned.
+	Done    []string
+	Created []Created
+}
+
+// Created is an instance that a create returned. A repeated one may return some that are gone by now.
+type Created struct {
+	ID   string
+	Gone bool
+}

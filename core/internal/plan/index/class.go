@@ -1,0 +1,148 @@
+package index
+
+import (
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Phase is where an instance is in its life with the group.
+type Phase uint8
+
+// The phases, in the order that an instance meets them.
+const (
+	// Launching is listed, but its launch has no answer yet. Nothing is done to it until then.
+	Launching Phase = iota
+	// Starting is on its way into service for the first time.
+	Starting
+	// Restoring is on its way back into service, after a drain or an absence.
+	Restoring
+	// Active has no intent.
+	Active
+	// Draining is on its way out, which can still be called off.
+	Draining
+	// Destroying is irrevocably on its way out.
+	Destroying
+	// Terminating has had its destroy accepted.
+	Terminating
+	// Lost was presumed gone, and is remembered in case it comes back.
+	Lost
+	// Ignored carries the group's tags but is none of its business.
+	Ignored
+)
+
+// Condition is what is known of an instance's health.
+type Condition uint8
+
+// The conditions.
+const (
+	// Gone no longer exists.
+	Gone Condition = iota
+	// Stopped exists, but will never serve again.
+	Stopped
+	// Unhealthy is impaired, has failed its probes, or was not running in time.
+	Unhealthy
+	// Booting has not been healthy yet, and still has time.
+	Booting
+	// Missing has dropped out of lists.
+	Missing
+	// Unprobed may well be healthy, but this term has yet to find out.
+	Unprobed
+	// Unreachable has failed all of this term's probes, though too few for a verdict.
+	Unreachable
+	// Faltering is healthy, but its latest probe failed.
+	Faltering
+	Healthy
+)
+
+// Class is all that decisions know about an instance, bar its age. The index counts instances by it.
+type Class struct {
+	Phase     Phase
+	Condition Condition
+	// Running is the provider's word, and Absent that lists have stopped giving any.
+	Running, Absent bool
+	// Placement is the target's slot for an instance of a scaler, if it has one.
+	Placement *fleet.Slot
+	// Current, OnStable and Trial are as in Origin.
+	Current, OnStable, Trial bool
+	// Retiring is of a member that the target does not have.
+	Retiring bool
+	// New has never been in service, and Overdue has had its time to get there.
+	New, Overdue bool
+	// Expired has reached max_age.
+	Expired bool
+	// Protected, Replace and Force are as in its record.
+	Protected, Replace, Force bool
+	// Late appeared after its launch was given up.
+	Late bool
+	// Self is the one that this core runs on.
+	Self bool
+	// Owed went by itself, and its destroy hooks have yet to run.
+	Owed bool
+	// Task is what has to be done before it is an instance like any other.
+	Task Task
+}
+
+// Task is something that an instance needs because of how it came to be in the group.
+type Task uint8
+
+// The tasks.
+const (
+	NoTask Task = iota
+	// Adopt is for one with no revision tag.
+	Adopt
+	// Start is for one that came after its launch was given up.
+	Start
+	// Restore is for one that came back after its destroy hooks had run.
+	Restore
+	// Upgrade is for one that a newer Remuda tagged.
+	Upgrade
+)
+
+// Exists reports an instance that is the group's and not gone.
+func (c Class) Exists() bool { return c.Condition != Gone && c.Phase < Lost }
+
+// Dead reports an instance that will never serve again.
+func (c Class) Dead() bool { return c.Condition <= Stopped }
+
+// Living reports an instance that is not dead, and whose removal, if any, can be called off.
+func (c Class) Living() bool { return !c.Dead() && c.Phase <= Draining }
+
+// Staying reports a living instance that is not being removed.
+func (c Class) Staying() bool { return !c.Dead() && c.Phase < Draining }
+
+// Serving reports a healthy instance that is in service.
+func (c Class) Serving() bool { return c.Phase == Active && c.Condition == Healthy }
+
+// Outdated reports an instance whose place the target has, but with another template.
+func (c Class) Outdated() bool { return !c.Current && !c.Retiring }
+
+// Undecided reports an instance whose health is not known.
+func (c Class) Undecided() bool { return c.Condition >= Missing && c.Condition <= Unreachable }
+
+// Failing reports a running instance whose latest news is bad.
+func (c Class) Failing() bool {
+	return c.Condition == Unhealthy || c.Condition == Unreachable || c.Condition == Faltering
+}
+
+// Tardy reports a new instance that has been seen not healthy after its deadline.
+func (c Class) Tardy() bool {
+	return c.Overdue && c.Phase == Starting && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering)
+}
+
+// Remains reports a dead instance that still has to be destroyed, or to have its hooks run.
+func (c Class) Remains() bool {
+	return c.Dead() && c.Phase <= Draining && (c.Condition == Stopped || c.Phase == Draining || c.Owed)
+}
+
+// Health returns the condition in the words of a status.
+func (c Class) Health() fleet.Health {
+	switch {
+	case c.Condition <= Unhealthy:
+		return fleet.Unhealthy
+	case c.Condition >= Faltering:
+		return fleet.Healthy
+	case c.Condition == Booting || c.Condition == Unprobed && c.New:
+		return fleet.Starting
+	default:
+		return fleet.HealthUnknown
+	}
+}

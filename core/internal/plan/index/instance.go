@@ -1,0 +1,236 @@
+package index
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// remembrance is how long the record of a Lost instance is kept.
+const remembrance = 24 * time.Hour
+
+// Instance is one of the group's instances. Only the index changes it.
+type Instance struct {
+	Facts
+	links
+	Class
+	Origin *Origin
+
+	bucket *bucket
+	// due is when its class next changes by itself, and passedAt when the probe that vouches for it began.
+	due, passedAt time.Time
+	touched       bool
+}
+
+// Facts are what this term has observed of an instance. All else follows from them and the records.
+type Facts struct {
+	*fleet.Instance
+	Probe fleet.Probe
+	// Check is what it is being probed by, or nil.
+	Check *fleet.HealthCheck
+	// HealthySince is kept while it is starting.
+	HealthySince time.Time
+}
+
+// links are the intents that name an instance. A drain may interrupt a start, so there can be both.
+type links struct{ Start, Removal *record.Intent }
+
+// Presumed reports an instance that is gone only by its absence.
+func (it *Instance) Presumed() bool { return it.Condition == Gone && it.Absence != nil }
+
+// Born returns when the instance was launched, by this cluster's clock if that is known.
+func (it *Instance) Born() time.Time {
+	if it.New {
+		return it.Start.CreatedAt
+	}
+	return it.LaunchedAt
+}
+
+// Subject returns what hooks are told about the instance.
+func (it *Instance) Subject() fleet.Subject {
+	return fleet.Subject{ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port}
+}
+
+// About returns a cause that concerns the instance.
+func (it *Instance) About(code cause.Code) cause.Cause {
+	return cause.Cause{Code: code, ID: it.ID, Member: it.Member}
+}
+
+// OlderFirst orders instances by age.
+func OlderFirst(a, b *Instance) int {
+	if order := a.LaunchedAt.Compare(b.LaunchedAt); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Scope, b.Scope))
+}
+
+// Finished reports whether the provider has done its part in starting an instance.
+func (x *Index) Finished(it *Instance) bool {
+	return it.Start == nil || !x.providers.Views[it.Start.Provider].Abilities.Finish || x.store.Slot(it.Start) == nil || it.Start.Did(effect.Finishing, it.ID)
+}
+
+// Ailment returns a cause about an instance that is not healthy, with what is wrong as its Because.
+func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
+	wrong := cause.Cause{Code: cause.InState, Other: string(it.State), Detail: it.Detail}
+	switch {
+	case it.Condition == Missing:
+		wrong = cause.Cause{Code: cause.Missing}
+	case it.Presumed():
+		wrong.Code = cause.Unlisted
+	case it.State != instance.Running:
+	case it.Impaired:
+		wrong.Code = cause.Impaired
+	case it.New && !x.Finished(it):
+		wrong = cause.Cause{Code: cause.Unfinished}
+		if failure := it.Start.Attempt(effect.Finishing, "").Failure; failure != nil {
+			wrong.Detail = failure.Message
+		}
+	case it.Probe.CheckedAt.IsZero():
+		wrong = cause.Cause{Code: cause.Unprobed}
+	default:
+		wrong = cause.Cause{Code: cause.FailsProbes, Detail: it.Probe.Detail}
+	}
+	return it.About(code).For(wrong)
+}
+
+// classify works out an instance's class, and when that next changes by itself.
+func (x *Index) classify(it *Instance) (Class, time.Time) {
+	known, clock := x.store.Instance(it.Ref), step.Step{Now: x.step.Now}
+	tag := cmp.Or(it.Revision, known.Adopted)
+	if it.Origin != nil {
+		it.Origin.instances--
+	}
+	it.Origin = x.of(tags{it.Scope, cmp.Or(it.Member, it.Instance.Placement), tag, it.Launch != ""})
+	it.Origin.instances++
+	c := Class{
+		Phase: x.phase(it, known), Current: it.Origin.Current, OnStable: it.Origin.OnStable, Trial: it.Origin.Trial,
+		Running: it.State == instance.Running && it.Absence == nil, Absent: it.Absence != nil,
+		New:       it.Start != nil && it.Start.Kind == fleet.Launch,
+		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Self: it.ID == x.self,
+	}
+	if x.quorum {
+		c.Retiring = it.Origin.Slot == nil
+	} else {
+		c.Placement = it.Origin.Slot
+	}
+	c.Overdue = c.New && it.Start.Overdue
+	x.chooseCheck(it, c.Phase)
+	c.Condition = x.condition(it, c, &clock)
+	unclaimed := known.Arrival == "" && !c.New && slices.Contains(x.store.FailedLaunches, it.Launch)
+	c.Late = unclaimed || known.Arrival == fleet.Late
+
+	if limit := x.store.Policy.MaxAge.Std(); limit > 0 && !it.LaunchedAt.IsZero() && it.Start == nil && c.Living() {
+		// Up to a tenth is taken off each instance's limit, so that those born together do not all go together.
+		c.Expired = clock.Reached(it.LaunchedAt.Add(limit - step.Jitter(limit/10, it.ID, 0)))
+	}
+	switch {
+	case c.Condition == Gone && !known.LostAt.IsZero():
+		if !clock.Reached(known.LostAt.Add(remembrance)) {
+			c.Phase = Lost
+		}
+	case c.Condition == Gone:
+		c.Owed = c.Phase < Draining && known.Seen.ID != "" && x.store.HasDestroyHooks(it.Member)
+	case fleet.NewerTag(tag):
+		c.Task = Upgrade
+	case c.Phase != Active || c.Dead() || c.Condition == Missing:
+	case tag == "" && c.Current:
+		c.Task = Adopt
+	case known.Drained:
+		c.Task, c.Phase = Restore, Restoring
+	case unclaimed && it.Origin.Template != nil:
+		c.Task, c.Phase = Start, Restoring
+	}
+	return c, clock.WakeAt
+}
+
+func (x *Index) phase(it *Instance, known fleet.InstanceRecord) Phase {
+	switch {
+	case known.Abandoned || x.quorum && it.Member == "":
+		return Ignored
+	case it.Removal != nil && it.Removal.Stage == fleet.StageDrain:
+		return Draining
+	case it.Removal != nil && it.Removal.Did(effect.Destroying, it.ID):
+		return Terminating
+	case it.Removal != nil:
+		return Destroying
+	case it.Start == nil:
+		return Active
+	case it.Start.Stage == fleet.StageCreate:
+		return Launching
+	case it.Start.Kind == fleet.Restore:
+		return Restoring
+	default:
+		return Starting
+	}
+}
+
+// healthCheck returns an instance's check. An outdated one keeps that of its own revision, since the
+// new check may ask for something that only the new template serves.
+func (x *Index) healthCheck(it *Instance) *fleet.HealthCheck {
+	if slot := cmp.Or(it.Origin.Template, it.Origin.Slot); slot != nil {
+		return slot.Health
+	}
+	if x.quorum {
+		return nil
+	}
+	return x.Target.Slots[0].Health
+}
+
+// chooseCheck has an instance probed by its check for as long as it may be serving.
+func (x *Index) chooseCheck(it *Instance, phase Phase) {
+	check := x.healthCheck(it)
+	if it.State != instance.Running || phase > Draining || it.Absence != nil && it.Address == "" {
+		check = nil
+	}
+	if check != it.Check && !reflect.DeepEqual(check, it.Check) {
+		it.Probe = fleet.Probe{}
+		x.step.Do(effect.Probe{Instance: it.Instance, Check: check})
+	}
+	it.Check = check
+}
+
+// condition combines the provider's word with this term's probes.
+func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
+	unfinished := c.New && !x.Finished(it)
+	booting := it.State == instance.Pending || unfinished && it.Start.Attempt(effect.Finishing, "").Failure != nil
+	switch {
+	case it.State == instance.Gone:
+		return Gone
+	case it.Instance.Dead():
+		return Stopped
+	case it.Absence != nil:
+		return Missing
+	case it.Impaired || booting && c.Overdue:
+		return Unhealthy
+	case booting:
+		return Booting
+	case unfinished:
+		return Unprobed
+	case x.healthCheck(it) == nil:
+		return Healthy
+	}
+	probe, early, graceFrom := it.Probe, Unreachable, it.LaunchedAt
+	if c.New {
+		early, graceFrom = Booting, probe.Since
+	}
+	switch {
+	case probe.CheckedAt.IsZero():
+		return Unprobed
+	case probe.Failures == 0:
+		return Healthy
+	case probe.Passed && probe.Failures < it.Check.Failures:
+		return Faltering
+	case probe.Passed || probe.Failures >= it.Check.Failures && clock.Reached(graceFrom.Add(it.Check.Grace.Std())):
+		return Unhealthy
+	default:
+		return early
+	}
+}

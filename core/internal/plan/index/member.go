@@ -1,0 +1,114 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/record"
+)
+
+// Member is one name in a quorum, with its instances and intents.
+type Member struct {
+	// Member has no Reason until the name has joined.
+	fleet.Member
+	// Slot is nil for a member that is to retire.
+	Slot *fleet.Slot
+	// Instances are those that exist or have hooks to run, the best claim to the name first.
+	Instances []*Instance
+	// Holder is the living instance that is the member, if there is one.
+	Holder *Instance
+	// Start is an open launch, restore or adoption.
+	Start, Removal *record.Intent
+}
+
+// Joined reports a member that counts toward the majority.
+func (m *Member) Joined() bool { return m.Reason != "" }
+
+// Staying reports a member that has joined and is not to retire.
+func (m *Member) Staying() bool { return m.Joined() && m.Slot != nil }
+
+// Up reports a member that is healthy and in service, or was until a drain that can still be called off.
+func (m *Member) Up() bool {
+	return m.Holder != nil && m.Holder.Condition == Healthy && m.Holder.Start == nil && m.Holder.Phase != Restoring
+}
+
+// Serving reports a member that is healthy and in service.
+func (m *Member) Serving() bool { return m.Holder != nil && m.Holder.Serving() }
+
+// NeverWorked reports a member that is outdated, and whose template has never made it healthy. It may
+// need the others to have their new one before it can be, as they may need its own.
+func (m *Member) NeverWorked() bool {
+	it := m.Holder
+	return it != nil && it.New && (it.Condition == Booting || it.Condition == Unhealthy) && !it.Current && (!it.OnStable || m.Reason != fleet.Replace)
+}
+
+// Members arranges a quorum by member, in name order, with those that are to join and to retire.
+func (x *Index) Members() []*Member {
+	wanted := make([]Member, len(x.Target.Slots))
+	members, byName := make([]*Member, len(wanted)), make(map[string]*Member, len(wanted))
+	for i := range wanted {
+		wanted[i].Name, wanted[i].Slot = x.Target.Slots[i].Name, &x.Target.Slots[i]
+		members[i], byName[wanted[i].Name] = &wanted[i], &wanted[i]
+	}
+	named := func(name string) *Member {
+		if byName[name] == nil {
+			byName[name] = &Member{Member: fleet.Member{Name: name}}
+			members = append(members, byName[name])
+		}
+		return byName[name]
+	}
+	for name, known := range x.store.Members() {
+		named(name).Member = known
+	}
+	for _, intent := range x.store.Intents() {
+		if intent.Kind == fleet.Removal {
+			named(intent.Slot).Removal = intent
+		} else {
+			named(intent.Slot).Start = intent
+		}
+	}
+	for name, instances := range x.byMember {
+		for _, it := range instances {
+			if it.Exists() || it.Remains() {
+				named(name).Instances = append(named(name).Instances, it)
+			}
+		}
+	}
+	for _, m := range members {
+		slices.SortFunc(m.Instances, betterClaim)
+		if i := slices.IndexFunc(m.Instances, func(it *Instance) bool { return it.Living() && !it.Force }); i >= 0 {
+			m.Holder = m.Instances[i]
+		}
+	}
+	if len(members) > len(wanted) {
+		slices.SortFunc(members, func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return members
+}
+
+// OfMember returns the instances that carry a member's name.
+func (x *Index) OfMember(name string) []*Instance { return x.byMember[name] }
+
+func (x *Index) joinMember(it *Instance) {
+	if it.Member != "" {
+		x.byMember[it.Member] = append(x.byMember[it.Member], it)
+	}
+}
+
+func (x *Index) leaveMember(it *Instance) {
+	if x.byMember[it.Member] = slices.DeleteFunc(x.byMember[it.Member], func(other *Instance) bool { return other == it }); len(x.byMember[it.Member]) == 0 {
+		delete(x.byMember, it.Member)
+	}
+}
+
+// betterClaim orders twins. The older stays unless it is known to be unhealthy: it holds the data.
+func betterClaim(a, b *Instance) int {
+	return cmp.Or(
+		TrueFirst(a.Protected, b.Protected),
+		TrueFirst(a.Removal == nil, b.Removal == nil),
+		TrueFirst(b.Condition == Unhealthy, a.Condition == Unhealthy),
+		TrueFirst(b.Late, a.Late),
+		OlderFirst(a, b),
+	)
+}

@@ -1,0 +1,160 @@
+package index
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Origin is how an instance's tags relate to the group's revisions. Instances that are alike share one.
+type Origin struct {
+	// Slot is the target's slot that the instance belongs to, if there is one.
+	Slot *fleet.Slot
+	// Current reports that it satisfies the target. OnStable, that it satisfies only the stable revision.
+	Current, OnStable bool
+	// Trial reports that it was launched from a template that has yet to be proven.
+	Trial bool
+	// Revision and Template are what it counts as made from. They are zero if the ledger does not know.
+	Revision int
+	Template *fleet.Slot
+
+	// instances counts those in the index that have it.
+	instances int
+}
+
+// Revisions relates tags to one state of a group's revisions and scopes.
+type Revisions struct {
+	Target, Stable *fleet.Revision
+	// Unproven reports that some template of the target has yet to be proven.
+	Unproven bool
+	// Update reports that the target also takes the place of instances of the stable revision.
+	Update bool
+	// ProbeWindow is the longest that any of their health checks takes to reach a verdict.
+	ProbeWindow time.Duration
+
+	all      []*fleet.Revision
+	scopes   map[string]string
+	quorum   bool
+	unproven map[*fleet.Slot]bool
+	origins  map[tags]*Origin
+}
+
+type tags struct {
+	scope, slot, revision string
+	launched              bool
+}
+
+func newRevisions(g *fleet.Group) *Revisions {
+	r := &Revisions{
+		Target: g.Revision(g.Target), Stable: g.Revision(g.Stable), all: g.Revisions, scopes: g.Scopes,
+		quorum: g.Policy.Kind == fleet.Quorum, unproven: map[*fleet.Slot]bool{}, origins: map[tags]*Origin{},
+	}
+	proven, replaces := map[tags]bool{}, false
+	for i := range r.Stable.Slots {
+		old := &r.Stable.Slots[i]
+		proven[r.tagsOf(r.Stable, old)] = true
+		stays := !r.quorum || r.Target.Slot(old.Name) != nil
+		replaces = replaces || stays && r.fit(r.Target, r.scopes[old.Provider], old.Name, r.Stable.Tag(old)) == nil
+	}
+	for i := range r.Target.Slots {
+		slot := &r.Target.Slots[i]
+		same := proven[r.tagsOf(r.Target, slot)]
+		if old := r.Stable.Slot(slot.Name); r.quorum && old != nil {
+			same = r.tagsOf(r.Stable, old) == r.tagsOf(r.Target, slot)
+		}
+		if !same {
+			r.unproven[slot], r.Unproven = true, true
+		}
+	}
+	r.Update = r.Unproven && replaces
+	for _, slot := range slices.Concat(r.Target.Slots, r.Stable.Slots) {
+		if check := slot.Health; check != nil {
+			r.ProbeWindow = max(r.ProbeWindow, time.Duration(check.Failures)*check.Interval.Std()+check.Timeout.Std())
+		}
+	}
+	return r
+}
+
+func (r *Revisions) tagsOf(revision *fleet.Revision, slot *fleet.Slot) tags {
+	return tags{scope: r.scopes[slot.Provider], revision: revision.Tag(slot)}
+}
+
+// describes reports whether the group is still as it was when r was made.
+func (r *Revisions) describes(g *fleet.Group) bool {
+	return r.Target.Number == g.Target && r.Stable.Number == g.Stable && slices.Equal(r.all, g.Revisions) && maps.Equal(r.scopes, g.Scopes)
+}
+
+// IsUnproven reports a slot of the target whose template the stable revision lacks.
+func (r *Revisions) IsUnproven(slot *fleet.Slot) bool { return r.unproven[slot] }
+
+// OfLaunch returns the origin that the instances of a launch or an adoption will have.
+func (r *Revisions) OfLaunch(intent *fleet.Intent) *Origin {
+	own := r.all[slices.IndexFunc(r.all, func(revision *fleet.Revision) bool { return revision.Number == intent.Revision })]
+	return r.of(tags{r.scopes[intent.Provider], intent.Slot, own.Tag(own.Slot(intent.Slot)), intent.Kind == fleet.Launch})
+}
+
+// InUse reports the latest revision that has the very template of some instance.
+func (r *Revisions) InUse(revision *fleet.Revision) bool {
+	has := func(revision *fleet.Revision, t tags) bool {
+		hash := fleet.HashOf(t.revision)
+		if slot := revision.Slot(t.slot); r.quorum || slot != nil && slot.Hash == hash {
+			return slot != nil && slot.Hash == hash
+		}
+		return slices.ContainsFunc(revision.Slots, func(slot fleet.Slot) bool { return slot.Hash == hash })
+	}
+	later := r.all[slices.Index(r.all, revision)+1:]
+	for t, o := range r.origins {
+		needed := !o.Current && o.Revision == revision.Number ||
+			has(revision, t) && !slices.ContainsFunc(later, func(other *fleet.Revision) bool { return has(other, t) })
+		if o.instances > 0 && needed {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Revisions) of(t tags) *Origin {
+	if known := r.origins[t]; known != nil {
+		return known
+	}
+	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision)}
+	r.origins[t] = o
+	if o.Slot != nil {
+		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot
+		// An instance that was adopted, or that differs in ignored fields, says nothing about the template.
+		o.Trial = r.unproven[o.Slot] && t.launched && t.revision == r.Target.Tag(o.Slot)
+		return o
+	}
+	o.Slot, o.OnStable = r.Target.Slot(t.slot), r.fit(r.Stable, t.scope, t.slot, t.revision) != nil
+	for _, revision := range slices.Backward(r.all) {
+		if slot := r.fit(revision, t.scope, t.slot, t.revision); slot != nil && t.revision != "" {
+			o.Revision, o.Template = revision.Number, slot
+			break
+		}
+	}
+	return o
+}
+
+// fit returns the slot of a revision that an instance satisfies, if any. One with no revision tag is
+// about to be adopted, and so fits whatever is in its scope. A scaler's instance may fit a placement
+// other than its own, so that renaming a placement replaces nothing.
+func (r *Revisions) fit(revision *fleet.Revision, scope, name, tag string) *fleet.Slot {
+	fits := func(slot *fleet.Slot) bool {
+		return r.scopes[slot.Provider] == scope && (tag == "" || revision.Satisfies(slot, tag))
+	}
+	if slot := revision.Slot(name); slot != nil && fits(slot) {
+		return slot
+	}
+	if r.quorum {
+		return nil
+	}
+	var best *fleet.Slot
+	for i := range revision.Slots {
+		if slot := &revision.Slots[i]; fits(slot) && (best == nil || slot.Priority < best.Priority) {
+			best = slot
+		}
+	}
+	return best
+}

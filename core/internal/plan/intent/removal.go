@@ -1,0 +1,262 @@
+package intent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// destroyEffect is how long, beyond the list lag, an accepted destroy may show no effect before it is repeated.
+const destroyEffect = 30 * time.Second
+
+// Remove carries on the drains that the budget has admitted again, calls off the others, and opens the new
+// removals. It returns those.
+func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
+	removals, ok := b.Removals()
+	if !ok {
+		return nil
+	}
+	again := map[*index.Instance]budget.Removal{}
+	removals = slices.DeleteFunc(slices.Clone(removals), func(r budget.Removal) bool {
+		if r.Instance != nil && r.Instance.Phase == index.Draining {
+			again[r.Instance] = r
+			return true
+		}
+		return r.Instance == nil && r.Member.Removal != nil
+	})
+	open := 0
+	for _, intent := range d.Store.Intents() {
+		if intent.Stage == fleet.StageDrain {
+			d.drainOrRestore(intent, again, b)
+		}
+		if intent.Kind == fleet.Removal {
+			open++
+		}
+	}
+	for _, intent := range d.batch(removals, budget.MaxRemovals-open) {
+		opened = append(opened, d.open(*intent))
+		d.begin(opened[len(opened)-1])
+	}
+	return opened
+}
+
+// batch puts removals that are alike into one intent, except where each needs steps of its own.
+func (d *Driver) batch(removals []budget.Removal, room int) (intents []*fleet.Intent) {
+	type likeness struct {
+		origin       *index.Origin
+		why, ailment cause.Code
+		detail       string
+		stage        fleet.Stage
+		ailing       bool
+	}
+	batches := map[likeness]*fleet.Intent{}
+	for _, r := range removals {
+		intent := d.removalOf(r)
+		it, key := r.Instance, likeness{why: r.Cause.Code, stage: intent.Stage, ailing: intent.Ailing}
+		if because := r.Cause.Because; because != nil {
+			key.ailment, key.detail = because.Code, because.Detail
+		}
+		if it != nil {
+			key.origin = it.Origin
+		}
+		if batch := batches[key]; intent.Subject == nil && batch != nil && len(batch.Instances) < d.Providers.Named(batch.Provider).Batch() {
+			batch.Instances = append(batch.Instances, it.ID)
+		} else if len(intents) < room {
+			batches[key], intents = intent, append(intents, intent)
+		} else {
+			continue
+		}
+		if it == nil || r.Reason != fleet.Replace {
+			continue
+		}
+		if d.Backoff.Lost(); it.Condition == index.Stopped || it.Condition == index.Unhealthy && r.Cause.Code == cause.Unhealthy {
+			d.Failed(it)
+		}
+	}
+	return intents
+}
+
+func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
+	intent := &fleet.Intent{Kind: fleet.Removal, Stage: fleet.StageDrain, Reason: r.Reason, Cause: r.Cause}
+	it := r.Instance
+	if it == nil {
+		intent.Provider, intent.Slot, intent.Subject = d.Providers.Listed[0].Name, r.Member.Name, &fleet.Subject{Member: r.Member.Name}
+		for _, revision := range d.Store.Revisions {
+			if slot := revision.Slot(r.Member.Name); slot != nil && d.Providers.Named(slot.Provider) != nil {
+				intent.Provider = slot.Provider
+			}
+		}
+		return intent
+	}
+	p, hooked := d.Providers.Of(it.Scope), d.Store.HasDestroyHooks(it.Member)
+	intent.Provider, intent.Slot, intent.Instances, intent.Ailing = p.Name, it.Member, []string{it.ID}, it.Health() != fleet.Healthy && !it.Undecided()
+	if d.Store.Instance(it.Ref).SkipDrain || !hooked && !p.Abilities.Drain {
+		intent.Stage = fleet.StageDestroy
+	}
+	// The provider drains by the instance's own template or, failing that, the one that replaces it.
+	if made := it.Origin; made.Template != nil {
+		intent.Revision, intent.Slot = made.Revision, made.Template.Name
+	} else if made.Slot != nil && d.Store.Scopes[made.Slot.Provider] == it.Scope {
+		intent.Revision, intent.Slot = d.Store.Target, made.Slot.Name
+	}
+	if hooked || d.Store.Policy.Kind == fleet.Quorum {
+		intent.Subject = new(it.Subject())
+	}
+	return intent
+}
+
+// Failed holds an instance that died or turned unhealthy against its slot and its revision.
+func (d *Driver) Failed(it *index.Instance) {
+	d.Backoff.Lost()
+	if it.Origin.Slot != nil && (it.Current || it.OnStable) {
+		ailment := d.Index.Ailment(it, cause.Ails)
+		d.Rollout.Failed(it, ailment)
+		d.Backoff.Failed(it, ailment, !d.Index.Any(func(c index.Class) bool { return c.Placement == it.Placement && c.Serving() }))
+	}
+}
+
+// begin announces a removal that has just been opened, and takes its first step.
+func (d *Driver) begin(intent *record.Intent) {
+	level := fleet.Info
+	if code := intent.Cause.Code; code == cause.Dead || code == cause.Unhealthy || code == cause.NeverAppeared {
+		level = fleet.Warning
+	}
+	d.Step.Announce(level, "remove", intent.About(cause.Removes).For(intent.Cause))
+	if d.carryOn(intent); intent.Stage == fleet.StageDrain {
+		d.drain(intent)
+	}
+}
+
+func (d *Driver) drainOrRestore(intent *record.Intent, admitted map[*index.Instance]budget.Removal, b *budget.Budget) {
+	var going, staying []string
+	skip, conditional := false, false
+	for _, id := range intent.Instances {
+		it := d.Index.Named(intent, id)
+		if r, goes := admitted[it]; goes {
+			going, skip, conditional = append(going, id), skip || d.Store.Instance(it.Ref).SkipDrain, conditional || r.Conditional
+		} else {
+			staying = append(staying, id)
+		}
+	}
+	if len(staying) > 0 {
+		if b.Unsure() || intent.Attempt(effect.Action(fleet.BeforeDestroy), staying[0]).Running || intent.Attempt(effect.Draining, "").Running {
+			intent.Note(cause.Cause{Code: cause.DrainHeld})
+			return
+		}
+		d.restore(intent, staying)
+		if intent.Instances = going; len(going) == 0 {
+			d.close(intent)
+			return
+		}
+		d.save(intent)
+	}
+	done, ended := true, time.Time{}
+	if !skip {
+		done, ended = d.drain(intent)
+	}
+	if done && conditional && !b.Confirmed(ended) {
+		intent.Note(cause.Cause{Code: cause.ConfirmingDestroy})
+	} else if done {
+		d.next(intent)
+	}
+}
+
+// drain runs a removal's before_destroy hooks and then the provider's drain.
+// Once both are done, it returns true and when they ended.
+func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
+	if intent.Subject != nil {
+		if done, ended = d.runHooks(intent, fleet.BeforeDestroy, *intent.Subject); !done {
+			return false, ended
+		}
+	}
+	if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {
+		return true, ended
+	}
+	left := slices.DeleteFunc(slices.Clone(intent.Instances), func(id string) bool {
+		return d.Index.Named(intent, id).Condition == index.Gone || intent.Did(effect.Draining, id)
+	})
+	if len(left) > 0 {
+		d.callBatch(intent, effect.Draining, left)
+	}
+	return len(left) == 0, step.Latest(ended, intent.Attempt(effect.Draining, "").EndedAt)
+}
+
+// restore calls off the drain of some instances, and sees them back into service.
+func (d *Driver) restore(removal *record.Intent, ids []string) {
+	for _, id := range ids {
+		// One that was still starting starts again, since the drain has undone the provider's finish.
+		if earlier := d.Index.Named(removal, id).Start; earlier != nil && earlier.Stage == fleet.StageStart {
+			earlier.Instances = slices.DeleteFunc(slices.Clone(earlier.Instances), func(other string) bool { return other == id })
+			d.save(earlier)
+		}
+	}
+	intent := d.open(fleet.Intent{
+		Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider,
+		Revision: removal.Revision, Slot: removal.Slot, Instances: ids, Reason: fleet.Replace,
+	})
+	d.Step.Announce(fleet.Warning, "removal-called-off", intent.About(cause.CalledOff))
+}
+
+// awaitGone has a removal's instances destroyed.
+func (d *Driver) awaitGone(intent *record.Intent) bool {
+	p, done := d.Providers.Named(intent.Provider), intent.Attempt(effect.Destroying, "").Done
+	var due, lingering []string
+	for _, id := range intent.Instances {
+		it := d.Index.Named(intent, id)
+		switch acceptedAt, accepted := done[id]; {
+		case it != nil && it.Condition == index.Gone:
+			drained := it.Presumed() && !accepted && d.Store.HasDestroyHooks(it.Member)
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen, known.Drained = fleet.Subject{}, drained })
+		case !accepted:
+			due = append(due, id)
+		case it == nil:
+			// It may only have been slow to appear, so its absence proves nothing until the lag has passed.
+			if !p.Shows(acceptedAt) {
+				lingering = append(lingering, id)
+			}
+		case it.State != instance.Stopping && it.Absence == nil && p.Shows(acceptedAt.Add(destroyEffect)):
+			due = append(due, id)
+		default:
+			p.Expect(acceptedAt)
+			lingering = append(lingering, id)
+		}
+	}
+	switch {
+	case len(due) > 0 && d.Providers.AllSound():
+		d.callBatch(intent, effect.Destroying, due)
+	case len(due) > 0:
+		intent.Note(cause.Cause{Code: cause.DestroyAwaitsList})
+	case len(lingering) > 0:
+		intent.Note(cause.Cause{Code: cause.Terminating, IDs: lingering})
+	}
+	return len(due)+len(lingering) == 0
+}
+
+// cleanUp runs a removal's after_destroy hooks, and ends the time in the quorum of a member that leaves.
+func (d *Driver) cleanUp(intent *record.Intent) bool {
+	subject := intent.Subject
+	if subject == nil {
+		return true
+	}
+	if done, _ := d.runHooks(intent, fleet.AfterDestroy, *subject); !done || intent.Reason == fleet.Replace || subject.Member == "" {
+		return done
+	}
+	// A twin that is still there will have its own removal, and the last one retires the member.
+	if slices.ContainsFunc(d.Index.OfMember(subject.Member), func(it *index.Instance) bool { return it.Exists() && it.Removal != intent }) {
+		return true
+	}
+	if d.Providers.Named(intent.Provider).Abilities.Retire && !intent.Attempt(effect.Retiring, "").Succeeded() {
+		d.call(intent, effect.Retiring, func(call effect.Call) effect.Effect { return effect.Retire{Call: call, Member: subject.Member} })
+		return false
+	}
+	d.Store.SaveMember(fleet.Member{Name: subject.Member})
+	return true
+}

@@ -1,0 +1,183 @@
+package intent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/backoff"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// minAppearance is the least time that a created instance gets to show up in a list.
+const minAppearance = 10 * time.Minute
+
+// awaitService sees new and restored instances into service.
+func (d *Driver) awaitService(intent *record.Intent) bool {
+	becameOverdue := d.checkDeadline(intent)
+	var left, unseen, unfinished []string
+	for _, id := range intent.Instances {
+		switch it := d.Index.Named(intent, id); {
+		case it == nil:
+			left, unseen = append(left, id), append(unseen, id)
+		case it.Condition == index.Gone && it.Removal == nil:
+			// It is owed its destroy hooks, though no step may have had the chance to record it.
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen = it.Subject() })
+		case it.Condition == index.Gone || it.Phase > index.Draining:
+		case it.Phase == index.Draining || !d.enterService(it):
+			left = append(left, id)
+			if it.State == instance.Running && it.Phase != index.Draining && !d.Index.Finished(it) {
+				unfinished = append(unfinished, id)
+			}
+		}
+	}
+	if becameOverdue && intent.Waiting.Code == cause.Overdue && (intent.Kind != fleet.Launch || !d.Index.OfLaunch(&intent.Intent).Trial) {
+		d.Step.Announce(fleet.Warning, "overdue", intent.Waiting)
+	}
+	if len(unfinished) > 0 {
+		d.callBatch(intent, effect.Finishing, unfinished)
+	}
+	if len(unseen) > 0 && d.giveUpOn(intent, unseen) {
+		left, unseen = slices.DeleteFunc(left, func(id string) bool { return d.Index.Named(intent, id) == nil }), nil
+	}
+	if len(left) < len(intent.Instances) {
+		// No intent names those any more, and the next leader's lists may not show them yet.
+		d.Store.Edit().LastClosed = d.Step.Now
+	}
+	if len(left) < len(intent.Instances) || len(unseen) != len(intent.Unseen) {
+		intent.Instances, intent.Unseen = left, unseen
+		d.save(intent)
+	}
+	return len(left) == 0
+}
+
+// checkDeadline notes whether a start has had its time, and reports if that is news. The deadline is the
+// ledger's, so that no command or failover puts it off. Only a leader can have an instance finished,
+// though, so a provider gets its time again if the deadline passed while there was none.
+func (d *Driver) checkDeadline(intent *record.Intent) bool {
+	p, deadline := d.Providers.Named(intent.Provider), d.Store.Policy.Update.Deadline.Std()
+	due := step.Latest(intent.StageAt, d.Store.ResumedAt).Add(p.Info.ListLag + deadline)
+	if due.Before(d.TermAt) && slices.ContainsFunc(intent.Instances, func(id string) bool {
+		it := d.Index.Named(intent, id)
+		return it != nil && it.State == instance.Running && !d.Index.Finished(it)
+	}) {
+		due = d.TermAt.Add(deadline)
+	}
+	overdue := p.Sound && d.Step.Reached(due)
+	if overdue == intent.Overdue {
+		return false
+	}
+	intent.Overdue = overdue
+	d.Index.Link(intent)
+	return overdue
+}
+
+// enterService reports whether a starting instance has done all that it must.
+func (d *Driver) enterService(it *index.Instance) bool {
+	intent, finished := it.Start, d.Index.Finished(it)
+	switch wait := d.Store.Policy.Update.MinHealthyTime.Std(); {
+	case !it.New && finished && it.Condition == index.Unhealthy:
+		return true // it is for repair to deal with
+	case intent.Overdue && (it.Tardy() || !it.New && it.Failing()):
+		if intent.Waiting.Code != cause.Overdue {
+			late := d.Index.Ailment(it, cause.Overdue)
+			late.Wait = d.Store.Policy.Update.Deadline.Std()
+			intent.Note(late)
+		}
+		return false
+	case it.Condition != index.Healthy || !finished:
+		if intent.Waiting.None() {
+			intent.Note(d.Index.Ailment(it, cause.NotYet))
+		}
+		return false
+	case it.New && (intent.Reason == fleet.Replace || it.Trial) && !d.Step.Reached(it.HealthySince.Add(wait)):
+		warming := it.About(cause.Warming)
+		warming.Wait = wait
+		intent.Note(warming)
+		return false
+	}
+	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())
+	if done && it.New {
+		d.Backoff.Served(intent.Slot)
+	}
+	return done
+}
+
+// giveUpOn reports whether instances that were created but never listed have been handed to a removal.
+// They keep their place in the group's size until the provider accepts their destroy.
+func (d *Driver) giveUpOn(intent *record.Intent, unseen []string) bool {
+	p := d.Providers.Named(intent.Provider)
+	patience, leaving := max(minAppearance, 2*p.Info.ListLag), d.Store.Life == fleet.Leaving
+	if d.Step.Frozen || !d.Providers.AllSound() || !leaving && !p.ListedSince(intent.StageAt.Add(patience)) {
+		p.Expect(intent.StageAt)
+		intent.Note(cause.Cause{Code: cause.Unseen, Count: len(unseen), At: intent.StageAt.Add(patience)})
+		return false
+	}
+	removal := fleet.Intent{
+		Kind: fleet.Removal, Stage: fleet.StageDestroy, Provider: intent.Provider, Slot: intent.Slot,
+		Instances: unseen, Reason: fleet.Destroy, Cause: cause.Cause{Code: cause.Teardown},
+	}
+	if !leaving {
+		removal.Reason, removal.Cause = fleet.Replace, cause.Cause{Code: cause.NeverAppeared, Wait: patience}
+		message := describe.Cause(d.Store.Group, cause.Cause{Code: cause.NoneAppeared, Count: len(unseen)}.For(removal.Cause))
+		d.refuse(intent, fleet.Failure{Class: sdk.Unknown, Message: message}, backoff.UnknownTries)
+	}
+	d.begin(d.open(removal))
+	return true
+}
+
+// TakeIn gives instances that came to the group by no launch of this ledger's what they need to be like any other.
+func (d *Driver) TakeIn() {
+	for _, it := range d.Index.All(func(c index.Class) bool { return c.Task != index.NoTask }) {
+		p := d.Providers.Of(it.Scope)
+		if !p.Sound {
+			continue
+		}
+		intent := fleet.Intent{Stage: fleet.StageStart, Provider: p.Name, Slot: it.Member, Instances: []string{it.ID}, Reason: fleet.Replace}
+		if made := it.Origin; made.Template != nil {
+			intent.Revision, intent.Slot = made.Revision, made.Template.Name
+		}
+		switch it.Task {
+		case index.Adopt:
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Adopted = d.Index.Target.Tag(it.Origin.Slot) })
+			event := it.About(cause.Adopts)
+			event.Revision = intent.Revision
+			d.Step.Announce(fleet.Info, "adopt", event)
+			if intent.Kind, intent.Stage, intent.Reason = fleet.Adoption, fleet.StageTag, ""; !p.Abilities.Tag {
+				continue
+			}
+		case index.Start:
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Arrival = fleet.Late })
+			intent.Kind, intent.Count = fleet.Launch, 1
+		case index.Restore:
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = false })
+			d.Step.Announce(fleet.Warning, "returned", it.About(cause.Returned))
+			intent.Kind = fleet.Restore
+		}
+		d.carryOn(d.open(intent))
+	}
+}
+
+// awaitTags has an adopted instance tagged.
+func (d *Driver) awaitTags(intent *record.Intent) bool {
+	it, attempt, tags := d.Index.Named(intent, intent.Instances[0]), intent.Attempt(effect.Tagging, ""), d.tags(intent)
+	switch {
+	case it != nil && (it.Revision == tags[instance.TagRevision] && it.Member == tags[instance.TagMember] || it.Condition == index.Gone || it.Removal != nil && !it.Living()):
+		return true
+	case !attempt.Succeeded():
+		d.call(intent, effect.Tagging, func(call effect.Call) effect.Effect {
+			return effect.Tag{Call: call, ID: intent.Instances[0], Tags: tags}
+		})
+		return false
+	default:
+		intent.Note(cause.Cause{Code: cause.AwaitsTags})
+		return d.Providers.Named(intent.Provider).Shows(attempt.EndedAt) // it has vanished, or its record stands in for the tag
+	}
+}

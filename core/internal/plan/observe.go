@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/intent"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// observe brings the index up to date, and reports whether every place that may hold an instance has been seen.
+func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
+	g.step = step.Step{Now: now}
+	rebuild := changes.Stored != nil
+	if rebuild {
+		g.load(changes.Stored)
+	}
+	views := make(map[string]fleet.View, len(changes.Reports))
+	for name, report := range changes.Reports {
+		views[name], rebuild = report.View, rebuild || report.Abilities != g.providers.Views[name].Abilities
+	}
+	firstLook := len(g.store.Scopes) == 0
+	surveyed = g.providers.Review(&g.step, &g.store, views)
+	g.catchUp(rebuild)
+	g.takeResults(changes.Results)
+	for _, p := range g.providers.Listed {
+		if report := changes.Reports[p.Name]; g.providers.Of(p.Scope) == p {
+			g.takeReport(p, report)
+			rebuild = rebuild || report.Whole
+		}
+	}
+	if rebuild {
+		g.recall()
+	}
+	for ref, probe := range changes.Probes {
+		g.index.Probed(ref, probe)
+	}
+	g.index.Tick()
+	if !surveyed {
+		return false
+	}
+
+	var gone []*index.Instance
+	gone, g.doubted = budget.Absences(g.input())
+	for _, it := range gone {
+		presumed := *it.Instance
+		presumed.State, presumed.Detail = instance.Gone, ""
+		g.rival.own(it.Launch)
+		g.takeInstance(&presumed)
+	}
+	if firstLook {
+		g.inheritSize()
+	}
+	g.step.Frozen = g.store.Frozen()
+	if it := g.index.Oldest(func(c index.Class) bool { return c.Task == index.Upgrade }); it != nil {
+		newer := it.About(cause.NewerTag)
+		g.step.Frozen, newer.Detail = true, it.Revision
+		g.step.Note(newer)
+	}
+	return true
+}
+
+// load takes over the group as the ledger has it.
+func (g *Group) load(stored *fleet.Snapshot) {
+	// An import or a release closes intents behind the planner's back, just as an earlier leader does.
+	if g.store.Group == nil || !stored.LastClosed.Equal(g.store.LastClosed) {
+		g.takeover = takeover{at: g.step.Now, lastChange: step.Earliest(stored.LastClosed, g.step.Now), again: g.index != nil}
+	}
+	for _, closed := range g.store.Load(stored, g.store.Intents()) {
+		intent.Cancel(&g.step, closed)
+	}
+	for _, open := range g.store.Intents() {
+		if open.Stage == fleet.StageCreate && open.InheritedAt.IsZero() && !open.Sent {
+			open.InheritedAt = g.step.Now
+		}
+	}
+}
+
+// catchUp follows a change to the group's definition or revisions, which may have changed every instance's class.
+func (g *Group) catchUp(rebuild bool) {
+	if g.generation != g.store.Generation {
+		g.backoff.Reset(g.change != g.store.Change)
+		g.generation, g.change, g.changedAt = g.store.Generation, g.store.Change, g.step.Now
+	}
+	if !rebuild && !g.index.Outdated() {
+		return
+	}
+	var facts []index.Facts
+	if g.index != nil {
+		scopes := slices.Collect(maps.Values(g.store.Scopes))
+		facts = slices.DeleteFunc(g.index.Facts(), func(it index.Facts) bool {
+			left := !slices.Contains(scopes, it.Scope) && g.providers.Of(it.Scope) == nil
+			if left && it.Check != nil {
+				g.step.Do(effect.Probe{Instance: it.Instance})
+			}
+			return left
+		})
+	}
+	g.index = index.New(&g.step, &g.store, &g.providers, g.config.Self, facts)
+	g.index.Tick()
+}
+
+func (g *Group) takeResults(results []effect.Result) {
+	if len(results) == 0 {
+		return
+	}
+	open := make(map[string]*record.Intent, len(g.store.Intents()))
+	for _, intent := range g.store.Intents() {
+		open[intent.ID] = intent
+	}
+	for _, result := range results {
+		if intent := open[result.Intent]; intent != nil {
+			intent.End(result)
+			if result.Action == effect.Finishing || result.Action == effect.Destroying {
+				g.index.Link(intent)
+			}
+		}
+	}
+}
+
+func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
+	g.takeover.listed(p)
+	for _, listed := range report.Instances {
+		known := g.index.Find(listed.Ref)
+		switch {
+		case listed.Absence != nil && known != nil && known.Absence != nil:
+		case listed.Absence != nil && known == nil && p.Shows(listed.Absence.Since):
+		case known == nil:
+			g.takeover.found++
+			if it := g.takeInstance(listed); !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
+				g.store.Edit().Hold = &cause.Cause{Code: cause.Rival, ID: it.ID}
+			}
+		default:
+			g.takeInstance(listed)
+		}
+	}
+	if !report.Whole {
+		return
+	}
+	shown := make(map[string]bool, len(report.Instances))
+	for _, listed := range report.Instances {
+		shown[listed.ID] = true
+	}
+	for _, it := range g.index.Facts() {
+		if it.Scope == p.Scope && it.Absence == nil && it.State != instance.Gone && !shown[it.ID] {
+			absent := *it.Instance
+			absent.Absence = &fleet.Absence{Since: p.ListedAt, List: p.Lists}
+			g.index.Observe(&absent)
+		}
+	}
+}
+
+// takeInstance takes in a word on an instance, and accounts for one that has gone unless Remuda removed it.
+func (g *Group) takeInstance(listed *fleet.Instance) *index.Instance {
+	before := g.index.Find(listed.Ref)
+	existed, wasGone := before != nil && before.Exists(), before != nil && before.Condition == index.Gone
+	it := g.index.Observe(listed)
+	if it.Condition != index.Gone || wasGone || it.Removal != nil || it.Phase == index.Ignored {
+		return it
+	}
+	if existed {
+		g.step.Announce(fleet.Warning, "lost", g.index.Ailment(it, cause.Ails))
+	}
+	if existed || it.Start != nil {
+		g.driver().Failed(it)
+	}
+	if g.store.Instance(it.Ref).Seen.ID != "" {
+		g.backoff.Lost()
+	}
+	return it
+}
+
+// recall makes sure of the instances that the ledger knows to have been there.
+func (g *Group) recall() {
+	unseen := map[fleet.Ref]bool{}
+	for _, intent := range g.store.Intents() {
+		for _, id := range intent.Unseen {
+			unseen[g.store.Ref(intent, id)] = true
+		}
+		for _, id := range intent.Instances {
+			ref := g.store.Ref(intent, id)
+			if intent.Stage == fleet.StageDestroy || intent.Stage == fleet.StageCleanup {
+				unseen[ref] = true // its removal sees to it
+			} else if intent.Stage != fleet.StageTag && !unseen[ref] {
+				g.index.Recall(ref, cmp.Or(g.store.Instance(ref).Seen, g.store.Subject(intent, id)))
+			}
+		}
+	}
+	for ref, known := range g.store.Instances() {
+		if !unseen[ref] {
+			g.index.Recall(ref, known.Seen)
+		}
+	}
+}

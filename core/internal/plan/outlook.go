@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/index"
+)
+
+// lister is the reviewer of a preview. It looks to the end of the work, and not just to its next step.
+type lister struct {
+	*budget.Budget
+	listed   map[*index.Instance]bool
+	removals []budget.Removal
+	launches []budget.Launch
+}
+
+func (l *lister) Remove(r budget.Removal) budget.Verdict {
+	if l.Forbids(r) {
+		if r.Instance.Protected && !l.listed[r.Instance] {
+			l.listed[r.Instance] = true
+			l.Step.Warn(r.Instance.About(cause.ProtectedStays).For(r.Cause))
+		}
+		return budget.Forbidden
+	}
+	if it := r.Instance; it != nil && it.Exists() && !l.listed[it] {
+		l.listed[it], l.removals = true, append(l.removals, r)
+	}
+	return budget.Admitted
+}
+
+func (l *lister) Join(*index.Member) budget.Verdict { return budget.Admitted }
+
+func (l *lister) Room(bool) int { return fleet.MaxSize }
+
+func (l *lister) Launch(launch budget.Launch) {
+	if m := launch.Member; m == nil || m.Start == nil {
+		l.launches = append(l.launches, launch)
+	}
+}
+
+// replaces pairs a removal with a launch, in its own slot if there is one, and reports whether it found any.
+func (l *lister) replaces(r budget.Removal) bool {
+	if r.Reason != fleet.Replace || r.Cause.Code == cause.Surplus || r.Cause.Code == cause.Twin {
+		return false
+	}
+	i := slices.IndexFunc(l.launches, func(launch budget.Launch) bool { return launch.Count > 0 && launch.Slot == r.Instance.Origin.Slot })
+	if i < 0 && r.Member == nil {
+		i = slices.IndexFunc(l.launches, func(launch budget.Launch) bool { return launch.Count > 0 })
+	}
+	if i >= 0 {
+		l.launches[i].Count--
+	}
+	// A member is launched only once its instance has gone, so that is proposed later.
+	return i >= 0 || r.Member != nil && (r.Member.Holder == nil || r.Member.Holder == r.Instance)
+}
+
+// change is a fleet.InstanceChange before it is put into words.
+type change struct {
+	action fleet.Action
+	slot   string
+	count  int
+	ids    []string
+	why    cause.Cause
+}
+
+// outlook lists what has to happen to instances before the group is steady. It leaves the planner unfit for a step.
+func (g *Group) outlook() (changes []change) {
+	type likeness struct {
+		action       fleet.Action
+		slot         string
+		why, ailment cause.Code
+	}
+	places := map[likeness]int{}
+	add := func(action fleet.Action, slot string, why cause.Cause, count int, ids ...string) {
+		key := likeness{action, slot, why.Code, cmp.Or(why.Because, &why).Code}
+		if _, known := places[key]; !known {
+			places[key], changes = len(changes), append(changes, change{action: action, slot: slot, why: why})
+		}
+		c := &changes[places[key]]
+		c.count, c.ids = c.count+count, append(c.ids, ids...)
+	}
+
+	l, assumed := &lister{Budget: budget.New(g.input(), &g.budget), listed: map[*index.Instance]bool{}}, g.rollout()
+	assumed.Assumed = true
+	g.propose(l.Budget, assumed, l)
+	size := cause.Cause{Code: cause.Surplus, Count: g.store.Size}
+	for _, r := range l.removals {
+		action, why := fleet.ActionDestroy, r.Cause
+		if l.replaces(r) {
+			action = fleet.ActionReplace
+		} else if r.Member == nil && r.Reason == fleet.Replace {
+			why = size
+		}
+		add(action, r.Instance.Member+r.Instance.Instance.Placement, why, 1, r.Instance.ID)
+	}
+	for _, it := range g.index.All(func(c index.Class) bool { return c.Task == index.Adopt }) {
+		if !l.listed[it] {
+			add(fleet.ActionAdopt, it.Member+it.Instance.Placement, cause.Cause{Code: cause.Untagged}, 1, it.ID)
+		}
+	}
+	for _, launch := range l.launches {
+		if launch.Cause.Code == cause.Replacing {
+			launch.Cause = size
+		}
+		if launch.Count > 0 {
+			add(fleet.ActionCreate, launch.Slot.Name, launch.Cause, launch.Count)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b change) int {
+		if g.store.Policy.Kind == fleet.Quorum {
+			return cmp.Compare(a.slot, b.slot)
+		}
+		return index.TrueFirst(a.action == fleet.ActionDestroy, b.action == fleet.ActionDestroy)
+	})
+	return changes
+}

@@ -1,0 +1,198 @@
+// Package plan makes every decision about a group. A Group is a state machine that is told the time and
+// what has changed, and returns what to do. It does no I/O, reads no clock and starts no goroutine.
+//
+// In each step, a policy (scaler or quorum) compares the index with the group's definition and makes
+// proposals, the budget admits or refuses each, and intent carries out what was admitted. The rollout says
+// which revision a launch gets. Package edit, which needs no Group, says what a user's request does.
+package plan
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/backoff"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/edit"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/intent"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/quorum"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/rollout"
+	"github.com/remuda/remuda/core/internal/plan/scaler"
+	"github.com/remuda/remuda/core/internal/plan/step"
+)
+
+// Config is what does not change in a Group's life.
+type Config struct {
+	Cluster string
+	// Self is the ID of the instance that this core runs on, if any.
+	Self string
+	// Seed is random. Intent IDs are drawn from it.
+	Seed [32]byte
+}
+
+// Changes is what has happened since the last step.
+type Changes struct {
+	// Stored is the group in the ledger, if this is the first step or a command has changed it.
+	Stored *fleet.Snapshot
+	// Reports has an entry for each of the group's providers that this core has, by name.
+	Reports map[string]fleet.Report
+	Probes  map[fleet.Ref]fleet.Probe
+	Results []effect.Result
+	// Demand is the autoscaler's latest word, if it has spoken.
+	Demand *Demand
+}
+
+// Ready is what a step decided.
+type Ready struct {
+	// Writes must be in the ledger before any of Effects starts. If they cannot be, the Group is of no more use.
+	Writes  fleet.Mutation
+	Effects []effect.Effect
+	Events  []fleet.Event
+	Status  fleet.GroupStatus
+	// Surveyed reports that the instances are known, so that Instances describes them.
+	Surveyed bool
+	// WakeAt, unless zero, is when to step again even if nothing happens.
+	WakeAt time.Time
+}
+
+// Group plans one group for one term. It is not safe for concurrent use.
+type Group struct {
+	config    Config
+	random    *rand.ChaCha8
+	step      step.Step
+	store     record.Store
+	providers provider.Set
+	index     *index.Index
+	backoff   *backoff.Slots
+	budget    budget.Memory
+
+	takeover takeover
+	rival    rival
+	demand   Demand
+	// generation and change are the last that were seen, and changedAt is when the first of them was.
+	generation, change int64
+	changedAt          time.Time
+	// doubted holds the instances that lists lack and that are taken to be there all the same.
+	doubted map[fleet.Ref]bool
+	// blocked reports that being blocked has been announced.
+	blocked bool
+}
+
+// New returns a planner that knows nothing until its first step.
+func New(config Config) *Group {
+	g := &Group{config: config, random: rand.NewChaCha8(config.Seed)}
+	g.backoff = backoff.New(&g.step)
+	return g
+}
+
+// Step decides what to do next.
+func (g *Group) Step(now time.Time, changes Changes) Ready {
+	surveyed := g.observe(now, changes)
+	status := report{Group: g, generation: g.store.Generation}
+	if surveyed {
+		g.driver().Advance()
+		g.takeDemand(changes.Demand)
+		status.budget, status.held = g.decide()
+		g.keepRecords(status.held.None())
+	}
+	ready := Ready{Status: status.summarise(), Surveyed: surveyed}
+	if surveyed && status.held.None() && g.store.Life == fleet.Leaving {
+		g.finishTeardown()
+	}
+	if g.store.Changed() {
+		g.step.Wake(now) // one step often makes way for the next
+	}
+	for _, event := range g.step.Events {
+		ready.Events = append(ready.Events, fleet.Event{
+			Time: now, Level: event.Level, Type: event.Type, Group: g.store.Name,
+			Instance: event.Cause.Instance(), Message: describe.Cause(g.store.Group, event.Cause),
+		})
+	}
+	ready.Writes, ready.Effects, ready.WakeAt = g.store.Flush(), g.step.Effects, g.step.WakeAt
+	return ready
+}
+
+// decide opens the intents that bring the group closer to what it wants, or says why none may be opened yet.
+func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
+	if held = g.takeover.obstacle(g.input()); held.None() && g.store.Provisional {
+		g.vetProvisional()
+		held = cause.Cause{Code: cause.Deciding}
+	}
+	if g.step.Frozen || !held.None() {
+		return budget.New(g.input(), &g.budget), held
+	}
+	if g.store.Life == fleet.Active {
+		g.rollout().Steer(g.providers.AllSound())
+		g.catchUp(false)
+		g.driver().TakeIn()
+	}
+	b = budget.New(g.input(), &g.budget)
+	g.propose(b, g.rollout(), b)
+	driver := g.driver()
+	driver.Launch(b.Launches)
+	g.rival.note(g.store.Intents(), driver.Remove(b))
+	if b.SelfIsNext && !b.Removing() && len(g.store.Intents()) == 0 && g.providers.AllSound() {
+		g.step.Do(effect.StepDown{})
+		g.step.Note(cause.Cause{Code: cause.SelfIsNext, ID: g.config.Self})
+	}
+	return b, held
+}
+
+// propose is the one diff between the group and its definition, for a step and for a preview.
+func (g *Group) propose(b *budget.Budget, r *rollout.Rollout, review budget.Reviewer) {
+	switch {
+	case g.store.Life == fleet.Leaving:
+		g.proposeTeardown(b.Members, review)
+	case g.store.Policy.Kind == fleet.Quorum:
+		quorum.Propose(g.input(), b.Members, r, g.inMaintenance(), review)
+	default:
+		scaler.Propose(g.input(), r, g.inMaintenance(), review)
+	}
+}
+
+// inMaintenance reports whether replacement for age may start now.
+func (g *Group) inMaintenance() bool {
+	window := g.store.Policy.Maintenance
+	if window == nil {
+		return true
+	}
+	open, next := window.At(g.step.Now)
+	if !next.IsZero() {
+		g.step.Wake(next)
+	}
+	return open
+}
+
+func (g *Group) input() budget.Input {
+	return budget.Input{Step: &g.step, Store: &g.store, Providers: &g.providers, Index: g.index, Backoff: g.backoff}
+}
+
+func (g *Group) rollout() *rollout.Rollout {
+	return &rollout.Rollout{Step: &g.step, Store: &g.store, Index: g.index, Backoff: g.backoff}
+}
+
+func (g *Group) driver() *intent.Driver {
+	return &intent.Driver{
+		Input: g.input(), Rollout: g.rollout(), Cluster: g.config.Cluster, TermAt: g.takeover.at, ChangedAt: g.changedAt,
+		NewID: func() string { return edit.NewIntentID(g.random) },
+	}
+}
+
+// Audit checks the state that the steps have kept up against one that is built afresh, from the group as
+// the ledger has it. A difference is a fault in Remuda.
+func (g *Group) Audit(stored *fleet.Snapshot) error {
+	if behind := stored.Until(g.store.Snapshot()); !behind.Empty() {
+		return fmt.Errorf("the planner's records differ from the ledger's by %+v", behind)
+	}
+	if g.store.Life == fleet.Removed {
+		return nil
+	}
+	return g.index.Differs(index.New(&step.Step{Now: g.step.Now}, &g.store, &g.providers, g.config.Self, g.index.Facts()))
+}

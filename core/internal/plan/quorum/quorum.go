@@ -1,0 +1,134 @@
+// Package quorum says how a quorum differs from its definition, as proposals. It keeps each member alive,
+// and puts changes in order: joins, then retirements, then replacements.
+package quorum
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/rollout"
+)
+
+type quorum struct {
+	budget.Input
+	review      budget.Reviewer
+	members     []*index.Member
+	turns       *rollout.Turns
+	maintenance bool
+}
+
+// Propose proposes what would bring a quorum to its members, revision and health.
+func Propose(in budget.Input, members []*index.Member, r *rollout.Rollout, maintenance bool, review budget.Reviewer) {
+	q := &quorum{Input: in, review: review, members: members, maintenance: maintenance}
+	if !q.enrol(r.Assumed) {
+		return
+	}
+	q.turns = r.Turns(members)
+	q.removeLeftovers()
+	// A join or retirement that waits for a member's health must not keep that member from being mended.
+	onlyAiling := !q.changeMembership()
+	q.replace(onlyAiling)
+	q.revive()
+}
+
+// removeLeftovers leaves each member with no instance but its holder.
+func (q *quorum) removeLeftovers() {
+	for _, m := range q.members {
+		for _, it := range m.Instances {
+			r := budget.Removal{Instance: it, Member: m, Reason: fleet.Replace}
+			switch {
+			case it == m.Holder || it.Phase > index.Draining:
+				continue
+			case m.Slot == nil && m.Holder == nil:
+				continue // it waits for its turn to retire
+			case it.Dead():
+				r.Cause = q.Index.Ailment(it, cause.Dead)
+			case it.Force:
+				r.Cause = cause.Cause{Code: cause.Requested}
+			default:
+				r.Cause = cause.Cause{Code: cause.Twin, Member: m.Name, Other: m.Holder.ID}
+			}
+			q.review.Remove(r)
+		}
+		// Its turn comes when its instance has gone, be that for the rollout or by itself.
+		if m.Staying() && m.Holder == nil && m.Start == nil {
+			q.turns.Take(m)
+		}
+	}
+}
+
+// replace repairs or rolls the members that need it. They go by name, except that a replacement in hand
+// and the unhealthy come first.
+func (q *quorum) replace(onlyAiling bool) {
+	var proposals []budget.Removal
+	for _, m := range q.members {
+		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up()) {
+			if why := q.motive(m); !why.None() {
+				proposals = append(proposals, budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: why})
+			}
+		}
+	}
+	slices.SortStableFunc(proposals, func(a, b budget.Removal) int {
+		return cmp.Or(
+			index.TrueFirst(a.Member.Removal != nil, b.Member.Removal != nil),
+			index.TrueFirst(a.Instance.Protected, b.Instance.Protected),
+			cmp.Compare(q.worth(a.Member), q.worth(b.Member)),
+			index.TrueFirst(b.Instance.Self, a.Instance.Self),
+		)
+	})
+	for _, r := range proposals {
+		if q.review.Remove(r) == budget.Deferred {
+			return
+		}
+	}
+}
+
+func (q *quorum) worth(m *index.Member) budget.Worth {
+	if m.Holder == nil {
+		return budget.Nothing
+	}
+	return q.review.Worth(m.Holder.Class)
+}
+
+// motive says why a member's holder should be replaced, if it should.
+func (q *quorum) motive(m *index.Member) cause.Cause {
+	it, class := m.Holder, m.Holder.Class
+	// Until its turn, being outdated is not enough, unless it is of a third revision and serves nobody.
+	if !it.Current && (it.OnStable || q.worth(m) != budget.Nothing) {
+		due, awaits := q.turns.Due(m)
+		class.Current = !due
+		q.Step.Note(awaits)
+	}
+	switch motive := budget.Motive(class, q.maintenance); {
+	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
+		return cause.Cause{Code: motive}
+	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected:
+		return it.Removal.Cause
+	case it.Condition == index.Unhealthy && !q.turns.Judges(it.Class):
+		return q.Index.Ailment(it, cause.Unhealthy)
+	default:
+		return cause.Cause{}
+	}
+}
+
+var launchCauses = map[fleet.Reason]cause.Code{fleet.Bootstrap: cause.Founder, fleet.Join: cause.NewMember, fleet.Replace: cause.Revival}
+
+// revive launches every member that has joined and has no instance, all at once.
+func (q *quorum) revive() {
+	for _, m := range q.members {
+		if !m.Staying() || m.Holder != nil {
+			continue
+		}
+		if revision := q.turns.Revision(m); revision != nil {
+			why := cause.Cause{Code: launchCauses[m.Reason]}
+			if q.turns.Rolls(m) {
+				why.Code = cause.Turn
+			}
+			q.review.Launch(budget.Launch{Revision: revision, Slot: revision.Slot(m.Name), Member: m, Count: 1, Reason: m.Reason, Cause: why})
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/edit"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/sdk"
+)
+
+const (
+	// A rollout fails once instances of failedRounds launches in turn have failed,
+	// unless it has servedPerFailure in service for each one that has.
+	failedRounds     = 3
+	servedPerFailure = 4
+)
+
+// Judges reports a new instance that is left for the rollout to pass or fail, and so is not repaired.
+// Without auto_revert it is left after a failure too, for a person to look into.
+func (r *Rollout) Judges(c index.Class) bool {
+	return c.Trial && c.New && !r.placementAtFault(c) && (r.Store.Rollout.Halted == nil || !r.Store.Policy.Update.AutoRevert)
+}
+
+// placementAtFault reports an instance in a placement where nothing is healthy, of a revision that is healthy elsewhere.
+func (r *Rollout) placementAtFault(of index.Class) bool {
+	return of.Placement != nil && r.Index.Any(func(c index.Class) bool { return c.Trial && c.Serving() }) &&
+		!r.Index.Any(func(c index.Class) bool { return c.Placement == of.Placement && c.Serving() })
+}
+
+// Failed takes in an instance that died or turned unhealthy.
+func (r *Rollout) Failed(it *index.Instance, ailment cause.Cause) {
+	if !it.Trial || r.Store.Rollout.Halted != nil || it.New && r.placementAtFault(it.Class) {
+		return
+	}
+	record := &r.Store.Edit().Rollout
+	if record.Failures++; !record.Rounds.Covers(it.Born(), it.Launch) {
+		record.Rounds = record.Rounds.With(r.Step.Now, it.Launch)
+	}
+	others := r.Index.Count(served)
+	if served(it.Class) {
+		others--
+	}
+	switch {
+	case record.Failure != nil:
+	case r.atCanary() && !it.New && it.Condition == index.Unhealthy:
+		record.Failure = r.scrubbed(cause.Cause{Code: cause.CanaryFailed}.For(ailment))
+	case record.Rounds.Count >= failedRounds && record.Failures*servedPerFailure > others:
+		record.Failure = r.scrubbed(cause.Cause{Code: cause.TooManyFailed, Count: record.Failures, Of: others}.For(ailment))
+	}
+}
+
+// Answered takes in the answer to a launch: nil if it gave any instance, or else why it gave none.
+func (r *Rollout) Answered(launch *fleet.Intent, failure *fleet.Failure) {
+	origin, record := r.Index.OfLaunch(launch), r.Store.Rollout
+	switch {
+	case !r.Store.Rolling() || !origin.Current || record.Halted != nil:
+	case failure == nil && !record.RefusedSince.IsZero():
+		r.Store.Edit().Rollout.RefusedSince = time.Time{}
+	case failure == nil || !origin.Trial:
+	case failure.Class == sdk.Invalid:
+		r.Store.Edit().Rollout.Failure = r.scrubbed(cause.Cause{Code: cause.TemplateRefused, Detail: failure.Message})
+	case record.RefusedSince.IsZero() && launch.Cause.Code != cause.Rebalance:
+		r.Store.Edit().Rollout.RefusedSince = r.Step.Now
+	}
+}
+
+// failure says why the rollout has failed, if it has.
+func (r *Rollout) failure() cause.Cause {
+	record, deadline := r.Store.Rollout, r.Store.Policy.Update.Deadline.Std()
+	if record.Failure != nil {
+		return *record.Failure
+	}
+	if late := r.Index.Oldest(func(c index.Class) bool { return c.Tardy() && r.Judges(c) }); late != nil {
+		failure := r.Index.Ailment(late, cause.Overdue)
+		failure.Wait = deadline
+		return failure
+	}
+	if record.RefusedSince.IsZero() {
+		return cause.Cause{}
+	}
+	if !r.outdated() && r.Index.Count(index.Class.Staying) >= r.Store.Desired() {
+		r.Store.Edit().Rollout.RefusedSince = time.Time{} // no launch is wanted any more
+	} else if r.Step.Reached(record.RefusedSince.Add(deadline)) {
+		for _, slot := range r.Index.Target.Slots {
+			if message, refused := r.Backoff.Refusal(slot.Name); refused {
+				return cause.Cause{Code: cause.NoneLaunched, Wait: deadline, Detail: message}
+			}
+		}
+	}
+	return cause.Cause{}
+}
+
+// scrubbed returns a cause that is fit to be stored. It may quote a probe's output.
+func (r *Rollout) scrubbed(c cause.Cause) *cause.Cause {
+	return new(c.Edited(fleet.NewScrubber(slices.Concat(r.Index.Target.Secrets, r.Index.Stable.Secrets)).Scrub))
+}
+
+// fail reverts the rollout, or halts it.
+func (r *Rollout) fail(why cause.Cause) {
+	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
+	failed.Failure = describe.Cause(g, *failure)
+	g.PutRevision(failed)
+	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Promoted: g.Rollout.Promoted, Halted: failure}
+	if !g.Policy.Update.AutoRevert || !edit.Revert(g, failed.Failure, r.Step.Now) {
+		r.Step.Announce(fleet.Warning, "rollout-halted", cause.Cause{Code: cause.Halts, Revision: failed.Number}.For(*failure))
+		return
+	}
+	r.Step.Announce(fleet.Warning, "rollout-reverted", cause.Cause{Code: cause.Reverts, Revision: failed.Number, Of: g.Target}.For(*failure))
+	// A member that the rollout added has no earlier template. Unless it has worked, the rollout stays halted.
+	if slices.ContainsFunc(r.Index.Target.Slots, r.lacksTemplate) {
+		g.Rollout.Halted = failure
+	} else {
+		r.stabilise()
+	}
+}
+
+func (r *Rollout) lacksTemplate(member fleet.Slot) bool {
+	return r.Store.Policy.Kind == fleet.Quorum && r.Index.Stable.Slot(member.Name) == nil &&
+		r.Index.IsUnproven(r.Index.Target.Slot(member.Name)) && r.Store.Members()[member.Name].Reason != fleet.Replace
+}
+
+// Halt says why the rollout needs a person, if it does.
+func (r *Rollout) Halt() cause.Cause {
+	halted := r.Store.Rollout.Halted
+	if halted == nil {
+		return cause.Cause{}
+	}
+	if i := slices.IndexFunc(r.Index.Target.Slots, r.lacksTemplate); i >= 0 && !r.Index.Update {
+		return cause.Cause{Code: cause.NoTemplate, Member: r.Index.Target.Slots[i].Name}.For(*halted)
+	}
+	return cause.Cause{Code: cause.Halted, Revision: r.Store.Target}.For(*halted)
+}

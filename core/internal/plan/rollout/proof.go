@@ -1,0 +1,71 @@
+package rollout
+
+import (
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/index"
+)
+
+// Steer fails, completes or promotes the rollout. listed says that every provider is sound.
+func (r *Rollout) Steer(listed bool) {
+	if !r.Store.Rolling() {
+		return
+	}
+	if r.Store.Rollout.Halted == nil {
+		if failure := r.failure(); !failure.None() {
+			r.fail(failure)
+			return
+		}
+	}
+	switch {
+	case listed && r.proven():
+		r.complete()
+	case r.Store.Policy.Update.AutoPromote && r.AwaitsPromotion():
+		r.Store.Edit().Rollout.Promoted = true
+		r.Step.Announce(fleet.Info, "rollout-promoted", cause.Cause{Code: cause.Promoted, Revision: r.Store.Target})
+	}
+}
+
+// proven is the rule by which a revision becomes the stable one.
+func (r *Rollout) proven() bool {
+	x := r.Index
+	// Nothing may be left of another revision, and an instance that no list shows could be of any.
+	if r.outdated() || x.Any(func(c index.Class) bool { return c.Exists() && c.Condition == index.Missing }) {
+		return false
+	}
+	if !x.Unproven {
+		return true // the stable revision has proven each of its templates already
+	}
+	// The group must be whole, so that having few instances or none is no way past the trial.
+	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.Store.Desired()
+	seenHealthy := x.Any(func(c index.Class) bool { return c.Trial && c.Serving() })
+	inDoubt := r.trialLaunches() > 0 || x.Any(func(c index.Class) bool {
+		return c.Trial && c.Staying() && c.Health() != fleet.Healthy && !c.Protected
+	})
+	return whole && seenHealthy && !inDoubt && !r.atCanary() && r.Store.Rollout.Halted == nil
+}
+
+func (r *Rollout) complete() {
+	if r.Index.Update {
+		r.Step.Announce(fleet.Info, "rollout-complete", cause.Cause{Code: cause.RolledOut, Revision: r.Store.Target})
+	}
+	r.stabilise()
+}
+
+func (r *Rollout) stabilise() {
+	g := r.Store.Edit()
+	proven := *g.Revision(g.Target)
+	proven.Proven = true
+	g.PutRevision(proven)
+	g.Stable, g.Rollout = g.Target, fleet.Rollout{}
+}
+
+// AwaitsPromotion reports that the canaries are in service: as many as are asked for, or as the group has room for.
+func (r *Rollout) AwaitsPromotion() bool {
+	if !r.atCanary() || r.Store.Rollout.Halted != nil {
+		return false
+	}
+	canaries := r.Index.Count(func(c index.Class) bool { return c.Trial && c.Serving() })
+	others := r.Index.Count(func(c index.Class) bool { return !c.Trial && c.Living() && !c.Retiring && (c.Current || c.Protected) })
+	return canaries > 0 && canaries >= min(r.Store.Policy.Update.Canary, r.Store.Desired()-others)
+}

@@ -1,0 +1,59 @@
+// Package rollout decides which revision a launch gets, and when one is proven or has failed.
+// G9 is read here: proof.go says when a revision becomes stable, and spread.go how far it gets before that.
+package rollout
+
+import (
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/backoff"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/record"
+	"github.com/remuda/remuda/core/internal/plan/step"
+)
+
+// Rollout reads and writes one group's fleet.Rollout for one step. It keeps nothing of its own.
+type Rollout struct {
+	Step    *step.Step
+	Store   *record.Store
+	Index   *index.Index
+	Backoff *backoff.Slots
+	// Assumed takes the target as proven, for a preview of the whole rollout.
+	Assumed bool
+}
+
+// UnderWay reports a rollout that has instances to replace or to try. One that has neither, as in an
+// empty group, is dormant: its revision goes on trial with its first instance.
+func (r *Rollout) UnderWay() bool {
+	return r.Store.Rolling() && (r.Index.Any(func(c index.Class) bool { return c.Exists() && c.Trial }) || r.trialLaunches() > 0 || r.outdated())
+}
+
+// outdated reports that an instance of another revision exists or is coming, in a place that the target has.
+func (r *Rollout) outdated() bool {
+	for _, intent := range r.Store.Intents() {
+		if intent.Kind == fleet.Launch {
+			if origin := r.Index.OfLaunch(&intent.Intent); !origin.Current && origin.Slot != nil {
+				return true
+			}
+		}
+	}
+	return r.Index.Any(func(c index.Class) bool { return c.Exists() && c.Outdated() })
+}
+
+// trialLaunches counts the open launches of unproven templates.
+func (r *Rollout) trialLaunches() (count int) {
+	for _, intent := range r.Store.Intents() {
+		if intent.Kind == fleet.Launch && r.Index.OfLaunch(&intent.Intent).Trial {
+			count++
+		}
+	}
+	return count
+}
+
+// atCanary reports a rollout whose canary has yet to be promoted.
+func (r *Rollout) atCanary() bool {
+	return r.Index.Update && r.Store.Policy.Update.Canary > 0 && !r.Store.Rollout.Promoted
+}
+
+// served reports an instance on trial that has entered service, and is not known to have failed since.
+func served(c index.Class) bool {
+	return c.Trial && c.Phase == index.Active && c.Condition >= index.Missing && c.Condition != index.Unreachable
+}

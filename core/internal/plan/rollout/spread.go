@@ -1,0 +1,147 @@
+package rollout
+
+import (
+	"math"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/index"
+)
+
+// Gate is what limits an unproven revision in a scaler.
+type Gate uint8
+
+// The gates, in the order that a rollout meets them.
+const (
+	// Canary lasts until promotion.
+	Canary Gate = iota
+	// Trial lasts until an instance has entered service. It admits one round of replacements.
+	Trial
+	Open
+	// Halted admits nothing.
+	Halted
+)
+
+// Gate returns the gate that a scaler's rollout is at.
+func (r *Rollout) Gate() Gate {
+	switch {
+	case !r.Index.Unproven || r.Assumed:
+		return Open
+	case r.Store.Rollout.Halted != nil:
+		return Halted
+	case r.atCanary():
+		return Canary
+	case !r.Index.Any(served):
+		return Trial
+	default:
+		return Open
+	}
+}
+
+// Allowance returns how many more instances of a scaler may be launched from unproven templates,
+// whatever the launch is for.
+func (r *Rollout) Allowance() int {
+	var limit int
+	switch r.Gate() {
+	case Open:
+		return math.MaxInt
+	case Canary:
+		limit = r.Store.Policy.Update.Canary
+	case Trial:
+		surge, unavailable := r.Store.Policy.Update.Budget(r.Store.Size)
+		limit = surge + unavailable
+	}
+	limit -= r.Index.Count(func(c index.Class) bool { return c.Trial && !c.Dead() && c.Phase < index.Terminating })
+	for _, intent := range r.Store.Intents() {
+		if intent.Kind == fleet.Launch && r.Index.OfLaunch(&intent.Intent).Trial {
+			limit -= r.Index.Unlisted(intent)
+		}
+	}
+	return max(limit, 0)
+}
+
+// Fallback returns the revision for a scaler's launches beyond the allowance, or nil if they should wait.
+// A trial is short, and is not worth launching a revision for that may be the very thing being mended.
+func (r *Rollout) Fallback() *fleet.Revision {
+	if r.Gate() == Trial && !r.Index.Any(func(c index.Class) bool { return c.Serving() && !c.Trial && (c.OnStable || c.Current) }) {
+		return nil
+	}
+	return r.Index.Stable
+}
+
+// Turns gives a quorum's members the unproven templates one at a time, so that a bad one reaches one at most.
+type Turns struct {
+	*Rollout
+	taken []*index.Member
+}
+
+// Turns returns the turns among a quorum's members.
+func (r *Rollout) Turns(members []*index.Member) *Turns {
+	t := &Turns{Rollout: r}
+	for _, m := range members {
+		switch {
+		case t.has(m) && m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing: // it came back on another revision
+			m.Turn = 0
+			t.Store.SaveMember(m.Member)
+		case t.has(m):
+			t.taken = append(t.taken, m)
+		case m.Joined() && m.Holder != nil && m.Holder.Trial:
+			t.take(m)
+		}
+	}
+	return t
+}
+
+func (t *Turns) needs(m *index.Member) bool { return t.Index.IsUnproven(m.Slot) && !t.Assumed }
+
+func (t *Turns) has(m *index.Member) bool {
+	return m.Joined() && t.Index.IsUnproven(m.Slot) && m.Turn == t.Store.Rollout.ID
+}
+
+func (t *Turns) take(m *index.Member) {
+	m.Turn, t.taken = t.Store.Rollout.ID, append(t.taken, m)
+	t.Store.SaveMember(m.Member)
+}
+
+// Due reports whether a member may have the target's template now. If it only has to wait for another
+// member, the cause says so.
+func (t *Turns) Due(m *index.Member) (bool, cause.Cause) {
+	switch {
+	case !t.needs(m):
+		return true, cause.Cause{}
+	case t.Store.Rollout.Halted != nil || !t.has(m) && t.atCanary() && len(t.taken) >= t.Store.Policy.Update.Canary:
+		return false, cause.Cause{}
+	}
+	for _, other := range t.taken {
+		// A member that has never been healthy may need the others to have their new template, and they its.
+		if other != m && !other.Serving() && (!m.Joined() || m.Reason == fleet.Replace) {
+			return false, cause.Cause{Code: cause.AwaitsMember, Member: m.Name, Other: other.Name}
+		}
+	}
+	return true, cause.Cause{}
+}
+
+// Take gives a member that has no instance its turn, if that is due.
+func (t *Turns) Take(m *index.Member) {
+	if due, _ := t.Due(m); due && t.needs(m) && !t.has(m) {
+		t.take(m)
+	}
+}
+
+// Revision returns what to launch a member from, or nil if it has only a template that has failed.
+func (t *Turns) Revision(m *index.Member) *fleet.Revision {
+	halted := t.Store.Rollout.Halted
+	switch {
+	case !t.needs(m) || t.has(m) && halted == nil:
+		return t.Index.Target
+	case t.Index.Stable.Slot(m.Name) != nil:
+		return t.Index.Stable
+	case halted != nil && m.Reason != fleet.Replace:
+		return nil
+	default:
+		return t.Index.Target // it has joined, and has no other template
+	}
+}
+
+// Rolls reports a member that is launched because its turn has come.
+func (t *Turns) Rolls(m *index.Member) bool { return t.has(m) && m.Reason == fleet.Replace }

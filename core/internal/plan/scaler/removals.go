@@ -1,0 +1,208 @@
+package scaler
+
+import (
+	"cmp"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/rollout"
+)
+
+// propose proposes one of a queue's instances, and drops its class from the queue unless that is admitted.
+func (s *scaler) propose(queue *index.Queue, r budget.Removal) (admitted bool) {
+	admitted = s.review.Remove(r) == budget.Admitted
+	if !admitted && r.Instance.Phase != index.Draining {
+		queue.Skip(r.Instance)
+	}
+	return admitted
+}
+
+// removeBroken proposes the instances that go before their replacements come.
+func (s *scaler) removeBroken() {
+	queue := s.Index.Queue(func(c index.Class) bool {
+		return c.Remains() || c.Living() && (c.Force || c.Condition == index.Unhealthy && !s.rollout.Judges(c) ||
+			c.Phase == index.Draining && !c.Protected && c.Condition != index.Healthy && !c.Undecided())
+	}, index.OlderFirst, false)
+	for it := queue.Pop(); it != nil; it = queue.Pop() {
+		r := budget.Removal{Instance: it, Reason: fleet.Replace, Cause: s.Index.Ailment(it, cause.Unhealthy)}
+		switch {
+		case it.Dead():
+			r.Cause.Code = cause.Dead
+		case it.Force:
+			r.Cause = cause.Cause{Code: cause.Requested}
+		case it.Phase == index.Draining && !it.Protected:
+			r.Reason, r.Cause = it.Removal.Reason, it.Removal.Cause
+		}
+		if s.propose(queue, r) {
+			s.takeOut(it)
+		}
+	}
+}
+
+// replace proposes the instances whose replacements may come first.
+func (s *scaler) replace() {
+	picked := s.pickForTrial()
+	proposePicked := func(draining bool) {
+		for _, it := range picked {
+			if draining == (it.Phase == index.Draining) {
+				s.review.Remove(budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: cause.Outdated}})
+			}
+		}
+	}
+	proposePicked(true)
+	queue, next := s.replacementOrder(s.stale)
+	for it := next(); it != nil; it = next() {
+		if !it.Protected {
+			s.replacing = cmp.Or(s.replacing, s.motive(it.Class))
+		}
+		s.propose(queue, budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: s.motive(it.Class)}})
+	}
+	proposePicked(false)
+
+	if s.gate != rollout.Open && len(picked) == 0 && !s.Index.Any(func(c index.Class) bool { return c.Trial && c.Living() }) {
+		// Only protected instances may be left to try the revision in place of.
+		if it := s.Index.Oldest(func(c index.Class) bool { return c.Living() && c.Outdated() && c.Protected }); it != nil {
+			s.review.Remove(budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: cause.Outdated}})
+		}
+	}
+}
+
+// pickForTrial makes room behind a gate for the new instances that vacancies do not already make room for.
+func (s *scaler) pickForTrial() (picked []*index.Instance) {
+	allowance := s.rollout.Allowance()
+	if s.gate == rollout.Open || allowance == 0 {
+		return nil
+	}
+	wanted := allowance - s.vacancies()
+	_, next := s.replacementOrder(func(c index.Class) bool { return s.kept(c) && c.Outdated() && !c.Protected })
+	for len(picked) < wanted {
+		it := next()
+		if it == nil {
+			break
+		}
+		s.takeOut(it)
+		s.replacing, picked = cause.Outdated, append(picked, it)
+	}
+	return picked
+}
+
+// replacementOrder puts first those that are already draining, then those that are worth least.
+// Among equals, placements take turns and the oldest goes first.
+func (s *scaler) replacementOrder(match func(index.Class) bool) (*index.Queue, func() *index.Instance) {
+	left := s.byPlacement(match)
+	queue := s.Index.Queue(match, func(a, b *index.Instance) int {
+		return cmp.Or(
+			index.TrueFirst(a.Phase == index.Draining, b.Phase == index.Draining),
+			index.TrueFirst(b.Self, a.Self),
+			cmp.Compare(s.review.Worth(a.Class), s.review.Worth(b.Class)),
+			index.TrueFirst(a.Replace, b.Replace),
+			index.TrueFirst(b.OnStable, a.OnStable),
+			cmp.Compare(left[b.Placement], left[a.Placement]),
+			index.OlderFirst(a, b),
+		)
+	}, false)
+	return queue, s.taker(queue, left)
+}
+
+func (s *scaler) byPlacement(match func(index.Class) bool) map[*fleet.Slot]int {
+	counts := map[*fleet.Slot]int{}
+	for c, count := range s.Index.Classes() {
+		if match(c) {
+			counts[c.Placement] += count - s.outOf[c]
+		}
+	}
+	return counts
+}
+
+// taker returns a function that pops the queue's next instance that is not out, and counts its placement down.
+func (s *scaler) taker(queue *index.Queue, left map[*fleet.Slot]int) func() *index.Instance {
+	return func() *index.Instance {
+		it := queue.Pop()
+		for it != nil && s.out[it] {
+			it = queue.Pop()
+		}
+		if it != nil {
+			left[it.Placement]--
+		}
+		return it
+	}
+}
+
+// rank orders the instances of a scaler that has too many.
+type rank int
+
+const (
+	draining rank = iota
+	late
+	unhealthy
+	old
+	sound
+	ownHost
+	protected
+)
+
+func (s *scaler) rank(c index.Class) rank {
+	switch {
+	case c.Protected:
+		return protected
+	case c.Phase == index.Draining:
+		return draining
+	case c.Late:
+		return late
+	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.Judges(c):
+		return unhealthy
+	case c.Self:
+		return ownHost
+	case !c.Current || c.Expired:
+		return old
+	default:
+		return sound
+	}
+}
+
+// removeSurplus goes by rank, then from the least preferred and fullest placement, then takes those not
+// yet in service and the newest.
+func (s *scaler) removeSurplus(surplus int) {
+	held := s.byPlacement(s.kept)
+	worth := func(it *index.Instance) budget.Worth {
+		if !it.New && (it.Undecided() || it.Condition == index.Healthy) {
+			return budget.Serving // having been out of sight is no reason to go first
+		}
+		return s.review.Worth(it.Class)
+	}
+	queue := s.Index.Queue(s.kept, func(a, b *index.Instance) int {
+		return cmp.Or(
+			cmp.Compare(s.rank(a.Class), s.rank(b.Class)),
+			cmp.Compare(priority(b.Placement), priority(a.Placement)),
+			cmp.Compare(held[b.Placement], held[a.Placement]),
+			cmp.Compare(worth(a), worth(b)),
+			index.OlderFirst(b, a),
+		)
+	}, true)
+	next := s.taker(queue, held)
+	for it := next(); it != nil && surplus > 0; it = next() {
+		// Instances that are still to appear are the newest of all, so their turn comes before a sound one's.
+		if s.rank(it.Class) >= sound && surplus <= s.comingTotal {
+			return
+		}
+		r := budget.Removal{Instance: it, Reason: fleet.Retire, Cause: cause.Cause{Code: cause.Surplus, Count: s.Store.Size}}
+		switch {
+		case it.Phase == index.Draining && it.Removal.Cause.Code == cause.Outdated && it.Outdated():
+			r.Reason, r.Cause = fleet.Replace, it.Removal.Cause
+		case s.rank(it.Class) == old:
+			r.Reason = fleet.Replace
+		}
+		// One that has to wait keeps its place in the surplus, so that a better one does not go instead.
+		s.review.Remove(r)
+		surplus--
+	}
+}
+
+func priority(slot *fleet.Slot) int {
+	if slot == nil {
+		return 0
+	}
+	return slot.Priority
+}

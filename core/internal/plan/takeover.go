@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/provider"
+)
+
+// takeover keeps a new leader from acting until its lists can be trusted to show what its predecessor left.
+type takeover struct {
+	at time.Time
+	// lastChange is the last time that an earlier leader saw an intent through.
+	lastChange time.Time
+	// first holds each provider's first list, and found counts the instances that lists have shown.
+	first map[string]fleet.Absence
+	found int
+	// again reports that lists had been trusted before, and counted that they have shown enough.
+	again, counted bool
+}
+
+func (t *takeover) listed(p *provider.Provider) {
+	if _, known := t.first[p.Name]; !known {
+		if t.first == nil {
+			t.first = map[string]fleet.Absence{}
+		}
+		t.first[p.Name] = fleet.Absence{Since: p.ListedAt, List: p.Lists}
+	}
+}
+
+// obstacle says why the lists cannot be trusted yet, if they cannot.
+func (t *takeover) obstacle(in budget.Input) cause.Cause {
+	for _, p := range in.Providers.Listed {
+		if !p.Shows(t.lastChange) {
+			return cause.Cause{Code: cause.Settling, Provider: p.Name}
+		}
+	}
+	if t.again || t.counted {
+		return cause.Cause{}
+	}
+	short := budget.Shortfall(in, t.found, t.first)
+	in.Step.Note(short)
+	t.counted = short.None()
+	return short
+}
+
+// vetProvisional lets a group that a starting core committed go ahead, unless it would harm an instance
+// that already exists. That is what a lost data folder and an old file look like.
+func (g *Group) vetProvisional() {
+	if !g.providers.AllSound() {
+		return
+	}
+	reports := map[string]fleet.Report{}
+	for name, view := range g.providers.Views {
+		reports[name] = fleet.Report{View: view}
+	}
+	fork := g.fork()
+	fork.observe(g.step.Now, Changes{Stored: g.store.Snapshot(), Reports: reports})
+	group := g.store.Edit()
+	group.Provisional = false
+	for _, change := range fork.outlook() {
+		if (change.action == fleet.ActionReplace || change.action == fleet.ActionDestroy) && change.why.Code != cause.Unhealthy {
+			group.Hold = new(cause.Cause{Code: cause.WouldHarm, Other: string(change.action), Count: change.count}.For(change.why))
+			return
+		}
+	}
+}

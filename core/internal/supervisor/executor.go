@@ -1,0 +1,146 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/health"
+	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/sdk"
+)
+
+// Bounds on what is in flight. A group's share is well below a provider's, so that one whose calls hang
+// starves no other.
+const (
+	maxGroupCalls    = 8
+	maxGroupHooks    = 16
+	maxProviderCalls = 128
+)
+
+var errPaused = errors.New("the group is paused")
+
+// executor carries out a group's effects. The slow ones run beside its steps, and end in a result.
+type executor struct {
+	ctx     context.Context
+	manager *Manager
+	name    string
+	probes  *health.Set
+	deliver func(effect.Result)
+
+	callSlots map[string]chan struct{} // by provider
+	hookSlots chan struct{}
+	running   sync.WaitGroup
+
+	mu      sync.Mutex
+	cancels map[effect.Key]context.CancelFunc
+}
+
+func newExecutor(ctx context.Context, m *Manager, name string, probes *health.Set, deliver func(effect.Result)) *executor {
+	return &executor{
+		ctx: ctx, manager: m, name: name, probes: probes, deliver: deliver,
+		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelFunc{},
+	}
+}
+
+func (x *executor) wait() { x.running.Wait() }
+
+// execute starts the effects of a step that has been committed.
+func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instances func() []fleet.InstanceStatus, scrubber *fleet.Scrubber) {
+	peers := func() []fleet.InstanceStatus { return nil }
+	if group.Policy.Kind == fleet.Quorum {
+		peers = sync.OnceValue(instances)
+	}
+	for _, e := range effects {
+		switch e := e.(type) {
+		case effect.Create:
+			x.start(e.Key, scrubber, x.caller(e.Call).create(e))
+		case effect.Batch:
+			x.start(e.Key, scrubber, x.caller(e.Call).batch(e))
+		case effect.Tag:
+			x.start(e.Key, scrubber, x.caller(e.Call).tag(e))
+		case effect.Retire:
+			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.name))
+		case effect.Hooks:
+			x.start(e.Key, scrubber, func(ctx context.Context, _ *effect.Result) error { return x.runHooks(ctx, e, peers, scrubber) })
+		case effect.Cancel:
+			x.forget(e.Key)
+		case effect.Relist:
+			x.manager.inventories[e.Provider].Refresh(e.Since)
+		case effect.Probe:
+			of := e.Instance
+			x.probes.Track(health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
+		case effect.Recheck:
+			x.probes.Recheck(e.Since, e.Only...)
+		case effect.StepDown:
+			x.manager.Reporter.StepDown()
+		}
+	}
+}
+
+// try is one try at a slow effect. It puts what it has achieved in the result, even beside an error.
+type try func(context.Context, *effect.Result) error
+
+func (x *executor) start(key effect.Key, scrubber *fleet.Scrubber, run try) {
+	ctx, cancel := context.WithCancel(x.ctx)
+	x.mu.Lock()
+	x.cancels[key] = cancel
+	x.mu.Unlock()
+	x.running.Go(func() {
+		result := effect.Result{Key: key}
+		if err := run(ctx, &result); err != nil {
+			result.Failure = &fleet.Failure{Class: sdk.ClassOf(err), Message: scrubber.Scrub(err.Error())}
+			x.manager.Log.Debug("an effect failed", "group", x.name, "intent", key.Intent, "action", key.Action, "error", result.Failure.Message)
+		}
+		result.EndedAt = time.Now()
+		x.forget(key)
+		x.deliver(result)
+	})
+}
+
+func (x *executor) forget(key effect.Key) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if cancel := x.cancels[key]; cancel != nil {
+		cancel()
+		delete(x.cancels, key)
+	}
+}
+
+func (x *executor) caller(call effect.Call) caller {
+	if x.callSlots[call.Provider] == nil {
+		x.callSlots[call.Provider] = make(chan struct{}, maxGroupCalls)
+	}
+	groupSlots := x.callSlots[call.Provider]
+	return caller{
+		provider: x.manager.inventories[call.Provider].Source.Provider,
+		send: func(ctx context.Context, send func() error) error {
+			return x.admitted(ctx, send, groupSlots, x.manager.calls[call.Provider])
+		},
+	}
+}
+
+// admitted waits for a place in each of the queues, and runs act if the core may still act.
+// If it may not, the error is Throttled, because nothing was sent.
+func (x *executor) admitted(ctx context.Context, act func() error, queues ...chan struct{}) error {
+	for _, queue := range queues {
+		select {
+		case queue <- struct{}{}:
+			defer func() { <-queue }()
+		case <-ctx.Done():
+		}
+	}
+	err := x.manager.Term.Check()
+	switch group := x.manager.Ledger.Group(x.name); {
+	case err != nil:
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case group == nil || group.Paused || x.manager.Ledger.HandedOff():
+		err = errPaused
+	default:
+		return act()
+	}
+	return sdk.Errorf(sdk.Throttled, "not sent: %w", err)
+}

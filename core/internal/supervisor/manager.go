@@ -1,0 +1,202 @@
+// Package supervisor runs the loop that keeps each group as the ledger wants it: gather what has changed,
+// step, commit, execute and publish. Every decision is package plan's. Every group has a goroutine of its
+// own, so none delays another.
+package supervisor
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/command"
+	"github.com/remuda/remuda/core/internal/describe"
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/health"
+	"github.com/remuda/remuda/core/internal/inventory"
+	"github.com/remuda/remuda/core/internal/ledger"
+	"github.com/remuda/remuda/core/internal/plan"
+)
+
+// Reporter is told what supervisors see and do. Its methods must not block.
+type Reporter interface {
+	// PublishGroup is given a nil function while the instances are unknown.
+	PublishGroup(status fleet.GroupStatus, instances func() []fleet.InstanceStatus)
+	RemoveGroup(name string)
+	Record(events ...fleet.Event)
+	// StepDown is called when this core's own instance is next to go.
+	StepDown()
+}
+
+// Config is what one term's supervisors share.
+type Config struct {
+	Cluster string
+	// Commands runs hooks and metric commands.
+	Commands command.Runner
+	// Self is the ID of the instance that this core runs on, if any.
+	Self     string
+	Term     ledger.Term
+	Ledger   *ledger.Ledger
+	Sources  []inventory.Source
+	Prober   *health.Prober
+	Reporter Reporter
+	Log      hclog.Logger
+	// Audit has the planner checked against a rebuilt one after each step, at the cost of the whole group.
+	Audit bool
+}
+
+// Manager holds the supervisors of one term. They work until the term's context ends.
+type Manager struct {
+	Config
+	inventories map[string]*inventory.Inventory
+	// calls bounds, by provider, the calls in flight.
+	calls   map[string]chan struct{}
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	supervisors map[string]*supervisor
+}
+
+// Start begins to observe the providers and to supervise the ledger's groups.
+func Start(config Config) *Manager {
+	m := &Manager{
+		Config:      config,
+		inventories: map[string]*inventory.Inventory{}, calls: map[string]chan struct{}{}, supervisors: map[string]*supervisor{},
+	}
+	for _, source := range config.Sources {
+		v := inventory.New(source, config.Cluster)
+		m.inventories[source.Name], m.calls[source.Name] = v, make(chan struct{}, maxProviderCalls)
+		m.running.Go(func() { v.Run(config.Term.Context()) })
+	}
+	for _, group := range config.Ledger.Groups() {
+		m.Notify(group.Name)
+	}
+	return m
+}
+
+// Wait returns once the term has ended and every call, hook and probe with it.
+func (m *Manager) Wait() {
+	<-m.Term.Context().Done()
+	m.mu.Lock() // lets a Notify that saw the term alive finish starting its supervisor
+	m.supervisors = map[string]*supervisor{}
+	m.mu.Unlock()
+	m.running.Wait()
+}
+
+// Notify says that a group has changed in the ledger.
+func (m *Manager) Notify(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s := m.supervisors[name]; s != nil {
+		s.wake()
+	} else if m.wanted(name) && m.Term.Context().Err() == nil {
+		s = newSupervisor(m, name)
+		m.supervisors[name] = s
+		m.running.Go(s.run)
+	}
+}
+
+func (m *Manager) wanted(name string) bool { return m.exists(name) && !m.Ledger.HandedOff() }
+
+func (m *Manager) exists(name string) bool {
+	group := m.Ledger.Group(name)
+	return group != nil && group.Life != fleet.Removed
+}
+
+// dismiss forgets a supervisor that has stopped, and starts another if its group is still wanted.
+func (m *Manager) dismiss(name string) {
+	m.mu.Lock()
+	delete(m.supervisors, name)
+	m.mu.Unlock()
+	m.Notify(name)
+}
+
+func (m *Manager) supervisor(name string) *supervisor {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.supervisors[name]
+}
+
+func (m *Manager) newPlanner() *plan.Group {
+	config := plan.Config{Cluster: m.Cluster, Self: m.Self}
+	rand.Read(config.Seed[:])
+	return plan.New(config)
+}
+
+// Status returns a group's status, and a function that describes its instances.
+func (m *Manager) Status(group *fleet.Group) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
+	var last report
+	if s := m.supervisor(group.Name); s != nil {
+		last = s.lastReport()
+	}
+	if last.instances == nil {
+		last.instances = func() []fleet.InstanceStatus { return []fleet.InstanceStatus{} }
+	}
+	if last.status.Name == "" {
+		return describe.Unobserved(group, cause.Cause{Code: cause.FirstLook}), last.instances
+	}
+	return describe.Overtaken(last.status, group), last.instances
+}
+
+// Reports returns all that a group's providers have said about it. The group need not be in the ledger.
+func (m *Manager) Reports(group *fleet.Group) map[string]fleet.Report {
+	reports := map[string]fleet.Report{}
+	for _, name := range group.Providers() {
+		if v := m.inventories[name]; v != nil {
+			reports[name] = v.Report(group.Name)
+		}
+	}
+	return reports
+}
+
+// Preview says what would happen if next took the place of old, which is nil for a new group.
+func (m *Manager) Preview(old, next *fleet.Group) fleet.GroupPreview {
+	changes := plan.Changes{Stored: fleet.NewSnapshot(next), Reports: m.Reports(next)}
+	if stored := m.Ledger.Snapshot(next.Name); stored != nil && stored.Life != fleet.Removed {
+		// Steps may have been committed since next was worked out, and the records go with those.
+		changes.Stored.Records = stored.Records
+		changes.Stored.Intents = lo.PickBy(stored.Intents, func(_ string, intent fleet.Intent) bool {
+			return next.Scopes[intent.Provider] != "" && (intent.Revision == 0 || next.Revision(intent.Revision) != nil)
+		})
+	}
+	planner := m.newPlanner()
+	if s := m.supervisor(next.Name); s != nil {
+		s.planning.Lock()
+		defer s.planning.Unlock()
+		planner = s.planner
+	}
+	return newSecrets(m.Sources, next).cleanPreview(planner.Preview(time.Now(), old, changes))
+}
+
+// Observe has groups listed and probed afresh, and returns the time from which that is so.
+func (m *Manager) Observe(groups []*fleet.Group) time.Time {
+	since := time.Now()
+	for _, group := range groups {
+		for _, name := range group.Providers() {
+			if v := m.inventories[name]; v != nil {
+				v.Refresh(since)
+			}
+		}
+		if s := m.supervisor(group.Name); s != nil {
+			s.probes.Recheck(since)
+			s.wake()
+		}
+	}
+	return since
+}
+
+// AwaitLists is Observe that waits until the groups' providers have answered, or ctx ends.
+func (m *Manager) AwaitLists(ctx context.Context, groups []*fleet.Group) {
+	since := m.Observe(groups)
+	for _, group := range groups {
+		for _, name := range group.Providers() {
+			if v := m.inventories[name]; v != nil {
+				v.AwaitList(ctx, since)
+			}
+		}
+	}
+}
