@@ -43,6 +43,19 @@ func TestAProviderCanBeRenamedDuringADrain(t *testing.T) {
 	require.Equal(t, fleet.StageDrain, s.group.OpenIntents()[0].Stage)
 }
 
+func TestRenamingAProviderIsNoRollout(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	s.obey("given size=2 canary=1")
+	spec := s.spec(nil)
+	spec.Slots[0].Provider = "mock.renamed"
+	s.store(s.applied(spec))
+	changes := s.changes()
+	changes.Reports = map[string]fleet.Report{"mock.renamed": s.whole()[providerName]}
+	ready := s.planner.Step(s.now, changes)
+	require.Equal(t, fleet.Steady, ready.Status.Phase, ready.Status.Reason)
+	require.Equal(t, 2, ready.Writes.Group.Stable)
+}
+
 func TestAValueThatBecomesSensitiveIsScrubbedFromThenOn(t *testing.T) {
 	s := &script{world: newWorld(t)}
 	s.obey("given size=1 hooks=after_healthy")

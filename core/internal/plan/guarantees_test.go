@@ -23,7 +23,7 @@ func (w *world) holds(ok bool, guarantee string) {
 func (w *world) checkCreate(task effect.Create) {
 	if member := task.Tags[instance.TagMember]; member != "" {
 		twins := w.count(func(m *machine) bool {
-			return m.tags[instance.TagMember] == member && !since(m.gone, w.now) && !w.recordOf(w.group, m).Abandoned
+			return m.tags[instance.TagMember] == member && !since(m.gone, w.now) && !m.omitted && !w.recordOf(w.group, m).Abandoned
 		})
 		w.holds(twins == 1, "G3: a member has two live instances")
 	}
@@ -71,7 +71,7 @@ func (w *world) checkSurplus() {
 	total := w.count(func(m *machine) bool {
 		// One that somebody added by hand cannot be known until the lag has passed.
 		unknowable := m.tags[instance.TagLaunch] == "" && m.born.After(w.now.Add(-w.lag))
-		return m.destroyed.IsZero() && !since(m.gone, w.now) && !unknowable
+		return m.destroyed.IsZero() && !since(m.gone, w.now) && !unknowable && !m.omitted
 	})
 	for _, intent := range w.group.Intents {
 		if intent.Stage == fleet.StageCreate && len(w.byToken[intent.ID]) == 0 {

@@ -183,6 +183,11 @@ func (g *Group) takeInstance(listed *fleet.Instance) *index.Instance {
 // recall makes sure of the instances that the ledger knows to have been there.
 func (g *Group) recall() {
 	unseen := map[fleet.Ref]bool{}
+	recall := func(ref fleet.Ref, last fleet.Subject) {
+		if !unseen[ref] && g.index.Recall(ref, last) {
+			g.takeover.found++
+		}
+	}
 	for _, intent := range g.store.Intents() {
 		for _, id := range intent.Unseen {
 			unseen[g.store.Ref(intent, id)] = true
@@ -191,14 +196,12 @@ func (g *Group) recall() {
 			ref := g.store.Ref(intent, id)
 			if intent.Stage == fleet.StageDestroy || intent.Stage == fleet.StageCleanup {
 				unseen[ref] = true // its removal sees to it
-			} else if intent.Stage != fleet.StageTag && !unseen[ref] {
-				g.index.Recall(ref, cmp.Or(g.store.Instance(ref).Seen, g.store.Subject(intent, id)))
+			} else if intent.Stage != fleet.StageTag {
+				recall(ref, cmp.Or(g.store.Instance(ref).Seen, g.store.Subject(intent, id)))
 			}
 		}
 	}
 	for ref, known := range g.store.Instances() {
-		if !unseen[ref] {
-			g.index.Recall(ref, known.Seen)
-		}
+		recall(ref, known.Seen)
 	}
 }

@@ -78,7 +78,7 @@ func (g *Group) dropRevisions() {
 // dropScopes stops listing a provider that the group has left.
 func (g *Group) dropScopes() {
 	for _, p := range g.providers.Listed {
-		if g.store.Rolling() || g.index.Target.Uses(p.Name) || p.ListedAt.Before(g.store.LastClosed.Add(p.Info.ListLag)) {
+		if g.index.Target.Uses(p.Name) || g.rollout().UnderWay() || p.ListedAt.Before(g.store.LastClosed.Add(p.Info.ListLag)) {
 			continue
 		}
 		there := slices.DeleteFunc(g.index.All(func(index.Class) bool { return true }), func(it *index.Instance) bool { return it.Scope != p.Scope })

@@ -128,7 +128,7 @@ func (w *world) afflict(how string, m *machine) {
 	case "heal":
 		m.impaired = time.Time{}
 	case "hide", "show":
-		m.hidden = how == "hide"
+		m.omitted = how == "hide"
 	}
 }
 
@@ -137,6 +137,8 @@ func (s *script) command(verb string, args []string) error {
 	switch {
 	case command.Verb == fleet.VerbScale:
 		command.Size = new(s.number(args[0]))
+	case command.Verb == fleet.VerbUndo && len(args) > 0:
+		command.Revision = s.number(args[0])
 	case command.Verb == fleet.VerbAbandon && len(s.group.Intents) > 0:
 		command.Intent = s.group.OpenIntents()[0].ID
 	case len(args) > 0:

@@ -14,7 +14,7 @@ type takeover struct {
 	at time.Time
 	// lastChange is the last time that an earlier leader saw an intent through.
 	lastChange time.Time
-	// first holds each provider's first list, and found counts the instances that lists have shown.
+	// first holds each provider's first list, and found counts the instances that are accounted for.
 	first map[string]fleet.Absence
 	found int
 	// again reports that lists had been trusted before, and counted that they have shown enough.

@@ -32,7 +32,8 @@ type machine struct {
 	born, running   time.Time
 	// unfinished is a machine whose provider has a finish step that it has yet to acknowledge.
 	unfinished bool
-	hidden     bool
+	// hidden has never been listed. omitted has, so after a while nobody can know that it is still there.
+	hidden, omitted bool
 	// failedProbe is a machine whose last probe failed, whatever its health is by now.
 	failedProbe bool
 	// These are zero until they happen.
@@ -161,7 +162,7 @@ func (w *world) list() fleet.Report {
 		before := w.listed[m.id]
 		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, Address: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
 		listed.Impaired = w.group.Revisions[0].Slots[0].Health == nil && listed.State == instance.Running && !m.healthyAt(at)
-		if m.hidden || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
+		if m.hidden || m.omitted || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
 			if before == nil || before.State == instance.Gone || before.Absence != nil {
 				continue
 			}

@@ -112,11 +112,11 @@ func (x *Index) add(facts Facts) *Instance {
 	return it
 }
 
-// Recall makes sure of an instance that the ledger names. If no list has shown it, it is missing.
-func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) {
+// Recall makes sure of an instance that the ledger names, and reports whether it is missing for that.
+func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) bool {
 	p := x.providers.Of(ref.Scope)
 	if x.instances[ref] != nil || p == nil {
-		return
+		return false
 	}
 	absent := &fleet.Instance{
 		Ref: ref, Group: x.store.Name, Member: last.Member, Address: last.Address, Port: last.Port,
@@ -125,7 +125,7 @@ func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) {
 	if !x.store.Instance(ref).LostAt.IsZero() {
 		absent.State = instance.Gone
 	}
-	x.add(Facts{Instance: absent})
+	return x.add(Facts{Instance: absent}).Condition == Missing
 }
 
 // Probed takes in what probes have found out about an instance.

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -56,7 +57,7 @@ func newRevisions(g *fleet.Group) *Revisions {
 		old := &r.Stable.Slots[i]
 		proven[r.tagsOf(r.Stable, old)] = true
 		stays := !r.quorum || r.Target.Slot(old.Name) != nil
-		replaces = replaces || stays && r.fit(r.Target, r.scopes[old.Provider], old.Name, r.Stable.Tag(old)) == nil
+		replaces = replaces || stays && r.fit(r.Target, r.tagsOf(r.Stable, old).scope, old.Name, r.Stable.Tag(old)) == nil
 	}
 	for i := range r.Target.Slots {
 		slot := &r.Target.Slots[i]
@@ -78,7 +79,11 @@ func newRevisions(g *fleet.Group) *Revisions {
 }
 
 func (r *Revisions) tagsOf(revision *fleet.Revision, slot *fleet.Slot) tags {
-	return tags{scope: r.scopes[slot.Provider], revision: revision.Tag(slot)}
+	scope, pinned := r.scopes[slot.Provider]
+	if !pinned { // its provider block may have been renamed
+		scope = r.scopes[cmp.Or(r.Target.Slot(slot.Name), &r.Target.Slots[0]).Provider]
+	}
+	return tags{scope: scope, revision: revision.Tag(slot)}
 }
 
 // describes reports whether the group is still as it was when r was made.
