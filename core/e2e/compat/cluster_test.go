@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,8 +25,9 @@ func TestUpgradeOfThreeCoresUnderChurn(t *testing.T) {
 	u.underChurn(func() { u.upgrade(first) })
 	require.Equal(t, u.released, u.leader().build)
 	u.underChurn(nil)
+	require.Empty(t, first.savedExports(), "a follower must not migrate the ledger")
 
-	// It takes over from a killed one, and leads a released one.
+	// It takes over from a killed one, migrates the ledger, and leads released ones.
 	u.underChurn(func() {
 		old := u.leader()
 		other := slices.DeleteFunc(u.followers(), func(c *core) bool { return c == first })[0]
@@ -35,12 +37,16 @@ func TestUpgradeOfThreeCoresUnderChurn(t *testing.T) {
 		old.start(u.released)
 		other.start(u.released)
 	})
+	first.awaitMigration()
 	u.underChurn(nil)
 
-	// The released cores must not keep the cluster from having a leader.
+	// The released cores still campaign, and must not keep it from leading again.
 	u.underChurn(func() { first.must("cluster", "step-down") })
 	u.underChurn(func() {
 		first.Kill()
+		for _, c := range u.running() {
+			harness.Eventually(t, "core "+c.Name+" to refuse the ledger", func() bool { return strings.Contains(c.Status().Problem, refusal) })
+		}
 		first.start(u.today)
 	})
 

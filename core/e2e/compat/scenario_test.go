@@ -170,3 +170,19 @@ func (h *handover) finish(c *core) {
 
 	}
 }
+
+// finishFromExport carries on with a core whose ledger is empty.
+func (h *handover) finishFromExport(c *core, export string) {
+	h.t.Helper()
+	c.must("ledger", "import", export, "--yes")
+	for _, sc := range h.scenarios {
+		if !sc.gone {
+			c.AwaitPhase(sc.group, fleet.Paused, "")
+		}
+		if !sc.gone && !sc.paused {
+			c.must("resume", sc.group)
+		}
+	}
+	h.compare(c)
+	h.finish(c)
+}

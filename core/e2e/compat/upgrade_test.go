@@ -4,8 +4,6 @@ package compat_test
 
 import (
 	"testing"
-
-	"github.com/remuda/remuda/core/internal/fleet"
 )
 
 // onEachElector runs a test with a lone core on the built-in elector, and with one on etcd.
@@ -44,17 +42,5 @@ func TestImportOfAReleasedExport(t *testing.T) {
 	old.must("ledger", "export", "--handoff", "--yes", "ledger.json")
 	old.stop()
 	h.whileDown()
-
-	c := s.core("new", "cloud.hcl", "slow.hcl").lead(s.today)
-	c.must("ledger", "import", "ledger.json", "--yes")
-	for _, sc := range h.scenarios {
-		if !sc.gone {
-			c.AwaitPhase(sc.group, fleet.Paused, "")
-		}
-		if !sc.gone && !sc.paused {
-			c.must("resume", sc.group)
-		}
-	}
-	h.compare(c)
-	h.finish(c)
+	h.finishFromExport(s.core("new", "cloud.hcl", "slow.hcl").lead(s.today), "ledger.json")
 }
