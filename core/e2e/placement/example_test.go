@@ -4,7 +4,6 @@ package placement_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -36,14 +35,4 @@ func throughout(t *testing.T, span time.Duration, check func()) {
 		check()
 		return time.Now().After(end)
 	})
-}
-
-// merged returns the journals of several clouds as one.
-func merged(clouds ...harness.Cloud) harness.Journal {
-	var journal harness.Journal
-	for _, cloud := range clouds {
-		journal = append(journal, cloud.Journal()...)
-	}
-	slices.SortStableFunc(journal, func(a, b harness.Entry) int { return a.Time.Compare(b.Time) })
-	return journal
 }

@@ -26,7 +26,7 @@ func startWorkers(t *testing.T, args ...string) workers {
 }
 
 func (w workers) judge(since time.Time) harness.Verdict {
-	return merged(w.main, w.other).Judge("batch", since)
+	return harness.Merge(w.main.Journal(), w.other.Journal()).Judge("batch", since)
 }
 
 // zones counts the live workers by zone, and those of the other cloud under "other".

@@ -15,7 +15,6 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-
 // autoscaled is the group "web", sized by the given settings.
 func autoscaled(settings []string, body ...string) string {
 	return groupBlock("web", append(body, block("autoscale", append(settings, `interval = "1s"`)...))...)

@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,5 +87,38 @@ func TestMembersJoinAHealthyBootstrapMemberOneAtATime(t *testing.T) {
 		require.Len(t, live, 3)
 		assert.Equal(t, "a", live[1].Member())
 		assert.False(t, live[2].Time.Before(live[1].RunningAt), "c was launched while a was booting")
+	})
+}
+
+func TestGroupsThatComeAndGoLeaveABoundedLedger(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.steadyScaler(1)
+		web.do(fleet.VerbDestroy)
+		web.awaitGone()
+
+		const rounds, perRound = 6, 200
+		spec := s.proposal().Groups[0]
+		spec.Policy.Size = 0
+		for round := range rounds {
+			var passing fleet.Proposal
+			for i := range perRound {
+				spec.Name = fmt.Sprintf("preview-%d-%d", round, i)
+				passing.Groups = append(passing.Groups, spec)
+			}
+			for _, proposal := range []fleet.Proposal{passing, {Prune: true}} {
+				_, err := s.core.Apply(t.Context(), proposal)
+				require.NoError(t, err)
+			}
+			s.eventually("the groups to go", func() bool { return len(s.core.Status().Groups) == 0 })
+			time.Sleep(time.Second)
+		}
+
+		// The file still has its group, which must not come back.
+		s.failOver()
+		s.idle(10 * time.Second)
+		export, err := s.core.Export(t.Context(), false)
+		require.NoError(t, err)
+		assert.LessOrEqual(t, strings.Count(string(export), `"preview-`), 1000)
+		assert.Equal(t, perRound, strings.Count(string(export), fmt.Sprintf(`"preview-%d-`, rounds-1)), "the latest are kept")
 	})
 }

@@ -44,22 +44,26 @@ type faults struct {
 	// unlisted instances are left out of the next omissions lists.
 	unlisted  []string
 	omissions int
-	// promptWatch spares watch events the list lag.
-	promptWatch bool
+	// Watch events come without the list lag if promptWatch, and not at all if silentWatch.
+	promptWatch, silentWatch bool
+	extraBootTime            time.Duration
+	// finishTime, if set before the core starts, makes the provider a Finisher.
+	finishTime time.Duration
 	// undeletable fails every destroy that names it.
 	undeletable string
 
 	// mute, if set, picks further new instances that pass no probe.
 	mute func(launch) bool
 	// cutOff fails every probe, though the instances are sound.
-	cutOff    bool
-	probeTime time.Duration
+	cutOff bool
+	// probeTime, if set, says how long the probe of an instance takes.
+	probeTime func(id string) time.Duration
 }
 
 type machine struct {
-	zone    string
-	mute    bool
-	history []snapshot
+	zone         string
+	broken, mute bool
+	history      []snapshot
 }
 
 // snapshot is an instance as it was from some time on.
@@ -105,6 +109,9 @@ func (c *cloud) show(m *machine, next instance.Instance) {
 func (c *cloud) move(m *machine, state instance.State) {
 	next := m.now()
 	next.State = state
+	if m.broken && state == instance.Running {
+		next.Impaired, next.Detail = true, "failing the cloud's status check"
+	}
 	c.show(m, next)
 }
 
@@ -130,15 +137,13 @@ func (c *cloud) start(l launch, bootTime time.Duration) *machine {
 		ID: fmt.Sprintf("%s-%05d", c.name, serial), Address: fmt.Sprintf("127.64.%d.%d", serial>>8, serial&0xff),
 		State: instance.Pending, Tags: maps.Clone(l.Tags), LaunchedAt: time.Now(),
 	}
-	if l.Template.Image == brokenImage {
-		first.Impaired, first.Detail = true, "failing the cloud's status check"
-	}
-	m := &machine{zone: l.Template.Zone, mute: l.Template.Image == muteImage || c.faults.mute != nil && c.faults.mute(l)}
+	m := &machine{zone: l.Template.Zone, broken: l.Template.Image == brokenImage}
+	m.mute = l.Template.Image == muteImage || c.faults.mute != nil && c.faults.mute(l)
 	c.machines, c.byID[first.ID] = append(c.machines, m), m
 	c.record(harness.Entry{
 		Op: "create", ID: first.ID, Address: first.Address, Token: l.Token, Tags: first.Tags,
 		Template: harness.Template{Image: l.Template.Image, Zone: l.Template.Zone},
-		Impaired: first.Impaired || m.mute, RunningAt: time.Now().Add(bootTime),
+		Impaired: m.broken || m.mute, RunningAt: time.Now().Add(bootTime),
 	})
 	c.show(m, first)
 	c.moveAfter(bootTime, m, instance.Running)
@@ -159,6 +164,10 @@ func (c *cloud) script(change func(*faults)) { c.locked(func() { change(&c.fault
 
 // limit sets the capacity of zones, and lifts that of all others.
 func (c *cloud) limit(capacity map[string]int) { c.script(func(f *faults) { f.capacity = capacity }) }
+
+func (c *cloud) slowProbes(takes func(id string) time.Duration) {
+	c.script(func(f *faults) { f.probeTime = takes })
+}
 
 func (c *cloud) cutOffProbes(cut bool) { c.script(func(f *faults) { f.cutOff = cut }) }
 

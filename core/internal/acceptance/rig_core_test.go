@@ -127,7 +127,11 @@ func (s *site) probeFor(r *run, sources []inventory.Source) func(context.Context
 	return func(ctx context.Context, target health.Target) error {
 		c := clouds[target.Ref.Scope]
 		var takes time.Duration
-		c.locked(func() { takes = c.faults.probeTime })
+		c.locked(func() {
+			if c.faults.probeTime != nil {
+				takes = c.faults.probeTime(target.Ref.ID)
+			}
+		})
 		if err := r.sleep(ctx, takes); err != nil {
 			return err
 		}

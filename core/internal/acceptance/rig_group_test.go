@@ -6,10 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -149,15 +147,13 @@ func (g group) awaitCreates(n int) {
 	g.eventually(fmt.Sprint(n, " creates in ", g.name), func() bool { return g.verdict().Creates >= n })
 }
 
-func (g group) events() []fleet.Event {
-	return slices.DeleteFunc(slices.Clone(g.core.Events("")), func(e fleet.Event) bool { return e.Group != g.name })
-}
-
-// told returns the messages of the group's events.
-func (g group) told() string {
+// told returns the messages of the group's events of one level.
+func (g group) told(level fleet.Level) string {
 	var text strings.Builder
-	for _, event := range g.events() {
-		fmt.Fprintln(&text, event.Message)
+	for _, event := range g.core.Events("") {
+		if event.Group == g.name && event.Level == level {
+			fmt.Fprintln(&text, event.Message)
+		}
 	}
 	return text.String()
 }
@@ -178,76 +174,4 @@ func (g group) addMember(name string) (id string) {
 	tags := g.tags()
 	tags[instance.TagMember] = name
 	return g.cloud.add(tags)
-}
-
-// The rest judge by the clouds' record alone.
-
-func (g group) verdict() harness.GroupVerdict {
-	return g.journal().Judge(cluster, time.Time{}).Group(g.name)
-}
-
-func (g group) check(limits harness.Limits) harness.GroupVerdict {
-	g.t.Helper()
-	return g.checkSince(time.Time{}, limits)
-}
-
-func (g group) checkSince(since time.Time, limits harness.Limits) harness.GroupVerdict {
-	g.t.Helper()
-	return g.journal().Judge(cluster, since).Check(g.t, g.name, limits)
-}
-
-// expect checks the guarantees, and how many instances Remuda has ever created and destroyed.
-func (g group) expect(limits harness.Limits, creates, destroys int) {
-	g.t.Helper()
-	verdict := g.check(limits)
-	assert.Equal(g.t, creates, verdict.Creates, "creates in %s", g.name)
-	assert.Equal(g.t, destroys, verdict.Destroys, "destroys in %s", g.name)
-}
-
-// expectOnly checks that the group was launched once, and left alone since.
-func (g group) expectOnly(size int) {
-	g.t.Helper()
-	g.expect(harness.Limits{MaxLive: size}, size, 0)
-}
-
-// ids returns the live instances, oldest first.
-func (g group) ids() []string { return g.verdict().IDs() }
-
-func (g group) countBy(key func(harness.Machine) string) map[string]int {
-	counts := map[string]int{}
-	for _, m := range g.verdict().Live {
-		counts[key(m)]++
-	}
-	return counts
-}
-
-func (g group) images() map[string]int {
-	return g.countBy(func(m harness.Machine) string { return m.Template.Image })
-}
-
-func (g group) zones() map[string]int {
-	return g.countBy(func(m harness.Machine) string { return m.Template.Zone })
-}
-
-// members returns the ID of each member's newest live instance.
-func (g group) members() map[string]string {
-	ids := map[string]string{}
-	for _, m := range g.verdict().Live {
-		ids[m.Member()] = m.ID
-	}
-	return ids
-}
-
-// steps tells a quorum's story: "+a" for a create, and "-a" for a destroy.
-func (g group) steps() (steps []string) {
-	memberOf := map[string]string{}
-	for _, entry := range g.entries("create", "destroy") {
-		if entry.Op == "create" {
-			memberOf[entry.ID] = entry.Tags[instance.TagMember]
-			steps = append(steps, "+"+memberOf[entry.ID])
-		} else {
-			steps = append(steps, "-"+memberOf[entry.ID])
-		}
-	}
-	return steps
 }

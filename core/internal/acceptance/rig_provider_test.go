@@ -40,7 +40,16 @@ func (p *provider) Info() instance.Info {
 }
 
 func (p *provider) Abilities() instance.Abilities {
-	return instance.Abilities{Watch: p.settings.Watch, Tag: true}
+	return instance.Abilities{Watch: p.settings.Watch, Tag: true, Finish: p.finishTime() > 0}
+}
+
+func (p *provider) finishTime() (takes time.Duration) {
+	p.locked(func() { takes = p.faults.finishTime })
+	return takes
+}
+
+func (p *provider) Finish(ctx context.Context, _ json.RawMessage, _ []string) error {
+	return p.run.sleep(ctx, p.finishTime())
 }
 
 // call runs do under the lock, half way through the latency. It always takes some time, so that journals merge in order.
@@ -103,7 +112,7 @@ func (p *provider) Create(ctx context.Context, request instance.Launch[json.RawM
 			var count int
 			count, err = p.granted(l)
 			for range count {
-				machines = append(machines, p.start(l, p.settings.BootTime))
+				machines = append(machines, p.start(l, p.settings.BootTime+p.faults.extraBootTime))
 			}
 		}
 		if p.settings.Idempotent {
@@ -191,7 +200,7 @@ func (p *provider) Watch(ctx context.Context, filter instance.Filter, emit func(
 					due = time.After(wait)
 					return
 				}
-				if filter.Matches(change.Instance) {
+				if filter.Matches(change.Instance) && !p.faults.silentWatch {
 					batch = append(batch, change.Instance)
 				}
 			}
