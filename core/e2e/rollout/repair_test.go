@@ -47,7 +47,7 @@ template { command = ["sh", "-c", "mkdir -p starts/$REMUDA_INSTANCE_ID; exit 9"]
 	var starts []time.Time
 	harness.Eventually(t, "eight starts", func() bool { starts = startTimes(t, s.lab.Path("starts")); return len(starts) >= 8 })
 	assert.Greater(t, starts[7].Sub(starts[6]), 2*time.Second)
-	assert.Contains(t, s.AwaitPhase("web", fleet.Converging, "keep dying young").Reason, "exit status 9")
+	assert.Contains(t, s.AwaitPhase("web", fleet.Blocked, "no instance has become healthy").Reason, "exit status 9")
 
 	s.change("exit 9", "exec sleep 600").Must()
 	assert.Len(t, s.lab.InstancePIDs(), 1)

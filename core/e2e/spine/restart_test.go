@@ -35,7 +35,8 @@ func TestRestartWithAnOldFileUndoesNothing(t *testing.T) {
 	r.core.AwaitSteady("db")
 	r.core.AwaitLog("remuda apply")
 	assert.Equal(t, map[string]int{"v2": 4}, images(r.judge().Group("web")))
-	r.expect("web", harness.Limits{MaxLive: 5, MinHealthy: 2}, 6, 2)
+	// One of the two new places is filled from v1, while v2 is on trial.
+	r.expect("web", harness.Limits{MaxLive: 5, MinHealthy: 2}, 7, 3)
 	r.expectOnly("db", 3)
 }
 

@@ -102,7 +102,7 @@ func TestAMassLossIsDoubtedAloudAndThenRepaired(t *testing.T) {
 		s.cloud.omit(always, web.ids()...)
 		s.cloud.kill(web.ids()...)
 		web.await("its doubt", func(status fleet.GroupStatus) bool {
-			return status.Phase != fleet.Steady && strings.Contains(status.Reason, "missing from lists")
+			return status.Phase != fleet.Steady && strings.Contains(status.Reason, "6 of 6 instances are missing")
 		})
 		assert.Equal(t, 6, web.verdict().Creates)
 
