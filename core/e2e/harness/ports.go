@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,30 +11,36 @@ import (
 
 // Ports that must be known in advance come from below those that the process provider and the system hand out,
 // so that nothing takes one before its program binds it.
-const firstPort, portCount = 10000, 9000
+const firstPort, blockCount, blockSize = 10000, 450, 20
 
-var (
-	portOffset = rand.IntN(portCount)
-	portsTaken atomic.Int64
-)
-
-// FreePorts returns the first of a run of free ports that no other test of the package has been given.
+// FreePorts returns the first of a run of free ports, which are the test's own until it ends. It claims
+// their block by listening on its first port, which also keeps out the tests of other packages.
 func FreePorts(t testing.TB, count int) int {
 	t.Helper()
-	for range 100 {
-		first, free := firstPort+(portOffset+int(portsTaken.Add(int64(count)))-count)%portCount, 0
-		for port := first; port < first+count; port++ {
-			if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
-				require.NoError(t, listener.Close())
-				free++
-			}
+	require.Less(t, count, blockSize)
+	for _, block := range rand.Perm(blockCount) {
+		first := firstPort + block*blockSize
+		claim, err := net.Listen("tcp", Loopback(first))
+		if err != nil {
+			continue
 		}
-		if free == count {
-			return first
+		t.Cleanup(func() { _ = claim.Close() })
+		if areFree(first+1, count) {
+			return first + 1
 		}
 	}
 	require.FailNow(t, "found no free ports")
 	return 0
+}
+
+func areFree(first, count int) bool {
+	for port := first; port < first+count; port++ {
+		listener, err := net.Listen("tcp", Loopback(port))
+		if err != nil || listener.Close() != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // FreeAddress returns a loopback address with a port from FreePorts.
