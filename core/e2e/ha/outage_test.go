@@ -1,6 +1,8 @@
 package ha_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -177,8 +179,11 @@ func TestNewerLedgerFormat(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, stored.Kvs, 1)
 	header := string(stored.Kvs[0].Value)
-	require.Contains(t, header, `"version":1`)
-	_, err = client.Put(t.Context(), formatKey, strings.Replace(header, `"version":1`, `"version":2`, 1))
+	var format struct{ Version int }
+	require.NoError(t, json.Unmarshal([]byte(header), &format))
+	newer := strings.Replace(header, fmt.Sprintf(`"version":%d`, format.Version), fmt.Sprintf(`"version":%d`, format.Version+1), 1)
+	require.NotEqual(t, header, newer)
+	_, err = client.Put(t.Context(), formatKey, newer)
 	require.NoError(t, err)
 
 	c.leader().Must("cluster", "step-down")
@@ -186,7 +191,7 @@ func TestNewerLedgerFormat(t *testing.T) {
 	c.cloud.Hand("kill", c.cloud.Judge("demo").Group("web").IDs()[0])
 
 	// The lease is long, so a core has its turn only if the one before has resigned.
-	const why = "the ledger has format 2, and this Remuda reads up to 1; upgrade it"
+	why := fmt.Sprintf("the ledger has format %d, and this Remuda reads up to %d; upgrade it", format.Version+1, format.Version)
 	for _, core := range c.cores {
 		core.AwaitLog(why)
 		harness.Eventually(t, core.Name+" to say why nobody leads", func() bool { return strings.Contains(core.Status().Problem, why) })
