@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"flag"
 	"io"
 	"testing"
 	"time"
@@ -24,6 +25,14 @@ const (
 	leaderKey = "/remuda/test/leader"
 	dataKeys  = "/remuda/test/data/"
 )
+
+// Most tests wait for an etcd of their own, so more run at once than there are CPUs.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // core is a provider and the name under which it campaigns.
 type core struct {

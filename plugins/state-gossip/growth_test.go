@@ -60,13 +60,13 @@ func TestTheVectorStaysWholeBesideTheFirstRelease(t *testing.T) {
 		a.pastRuns(300)
 		peer := &memberlist.Node{Name: "old", Addr: []byte{127, 0, 0, 1}, Port: 7001}
 		delegate{a.cluster}.NotifyJoin(peer)
-		time.Sleep(collectInterval + time.Minute)
+		a.collect()
 		assert.Len(t, a.digest().Seen, 300)
 		assert.True(t, a.cluster.isOutdated(netip.MustParseAddrPort("127.0.0.1:7001")))
 
 		peer.Meta = delegate{}.NodeMeta(memberlist.MetaMaxSize)
 		delegate{a.cluster}.NotifyUpdate(peer)
-		time.Sleep(collectInterval)
+		a.collect()
 		assert.LessOrEqual(t, len(a.digest().Seen), 256)
 	})
 }

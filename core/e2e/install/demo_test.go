@@ -23,6 +23,7 @@ func demo(t *testing.T, lab *harness.Lab) *harness.Process {
 }
 
 func TestTheDemoServesAndCleansUpOnInterrupt(t *testing.T) {
+	t.Parallel()
 	lab := harness.New(t)
 	script := demo(t, lab)
 	harness.Eventually(t, "the demo to say what to try", func() bool {
@@ -49,6 +50,7 @@ func TestTheDemoServesAndCleansUpOnInterrupt(t *testing.T) {
 }
 
 func TestTheDemoLeavesAnotherCoresDataAlone(t *testing.T) {
+	t.Parallel()
 	lab := harness.New(t)
 	lab.Write(".remuda/ledger.db", "precious")
 	result := demo(t, lab).Wait()

@@ -3,6 +3,7 @@ package install
 
 import (
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/http"
@@ -36,7 +37,23 @@ func run(t *testing.T, dir string, argv ...string) string {
 	return string(out)
 }
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// clonePath is the same at each run from a checkout, because Go compiles a package afresh in each new folder.
+func clonePath(t *testing.T) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = t.TempDir()
+	}
+	clone := filepath.Join(cache, "remuda", fmt.Sprintf("clone-%08x", crc32.ChecksumIEEE([]byte(testbin.Root(t)))))
+	require.NoError(t, os.RemoveAll(clone))
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(clone)) })
+	return clone
+}
+
 func TestAnArchiveBringsUpServers(t *testing.T) {
+	testbin.SkipIfShort(t)
+	t.Parallel()
 	dist := t.TempDir()
 	run(t, testbin.Root(t), "make", "dist", "DIST="+dist, "VERSION=v0.0.1", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, localOnly)
 	name := fmt.Sprintf("remuda_v0.0.1_%s_%s", runtime.GOOS, runtime.GOARCH)
@@ -50,13 +67,15 @@ func TestAnArchiveBringsUpServers(t *testing.T) {
 }
 
 func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
+	testbin.SkipIfShort(t)
+	t.Parallel()
 	testbin.Need(t, "git")
 	_, err := os.Stat(filepath.Join(testbin.Root(t), ".git"))
 	testbin.SkipIfLacking(t, "a git checkout", err)
-	clone, prefix, gobin := filepath.Join(t.TempDir(), "clone"), t.TempDir(), t.TempDir()
+	clone, prefix, gobin := clonePath(t), t.TempDir(), t.TempDir()
 	run(t, "", "git", "clone", "--quiet", "--depth=1", "file://"+testbin.Root(t), clone)
 	run(t, clone, "make", "install", "PREFIX="+prefix, localOnly)
-	run(t, clone, "env", "GOBIN="+gobin, "go", "install", "./...")
+	run(t, clone, "env", "GOBIN="+gobin, "go", "install", testbin.NoDebugInfo, "./...")
 	require.NoError(t, os.RemoveAll(clone))
 
 	require.Equal(t, []string{

@@ -6,7 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,13 +28,14 @@ func goTool(t *testing.T, args ...string) string {
 // scaffolded writes and builds a plugin outside the checkout, and moves into its folder.
 func scaffolded(t *testing.T, kind string) (binary string) {
 	t.Helper()
+	testbin.SkipIfShort(t)
 	checkout := testbin.Root(t)
 	t.Chdir(t.TempDir())
 	got := remuda(t, "plugin", "new", kind, "my-own", "--sdk", checkout)
 	require.Zero(t, got.code)
 	require.Empty(t, got.stderr)
 	t.Chdir("remuda-" + kind + "-my-own")
-	goTool(t, "build")
+	goTool(t, "build", testbin.NoDebugInfo)
 	return "./remuda-" + kind + "-my-own"
 }
 
@@ -41,7 +44,13 @@ func TestANewPluginOfEachKindWorks(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			binary := scaffolded(t, kind)
 			assert.NotRegexp(t, `aws|cloud\.google|hashicorp/hcl|go-cty|etcd`, goTool(t, "list", "-deps", "-test"))
-			goTool(t, "test")
+			// Its own test and `plugin test` both wait out leases, so they run side by side.
+			var ownTest sync.WaitGroup
+			defer ownTest.Wait()
+			ownTest.Go(func() {
+				out, err := exec.Command("go", "test").CombinedOutput()
+				assert.NoError(t, err, "go test:\n%s", out)
+			})
 			assert.Equal(t, result{}, remuda(t, "fmt", "--check"))
 			sources, _ := filepath.Glob("*.go")
 			for _, source := range sources {
@@ -58,15 +67,35 @@ func TestANewPluginOfEachKindWorks(t *testing.T) {
 			assert.Zero(t, tested.code, tested.stderr)
 			assert.Contains(t, tested.stderr, "example.hcl")
 			assert.NotEmpty(t, decode[suiteResult](t, tested).Checks)
+			ownTest.Wait()
+
+			if kind == "instance" { // these share the plugin, since building one takes seconds
+				t.Run("it keeps a group alive", keepsAGroupAlive)
+				t.Run("plugin test explains a broken rule", func(t *testing.T) { explainsABrokenRule(t, binary) })
+			}
 		})
 	}
 }
 
-func TestPluginTestExplainsABrokenRule(t *testing.T) {
-	binary := scaffolded(t, "instance")
+func keepsAGroupAlive(t *testing.T) {
+	inBackground(t, "run", "example.hcl", "--plugin-dir", ".", "--listen", "127.0.0.1:0")
+	machines := func() []string {
+		files, _ := filepath.Glob("machines/*.json")
+		return files
+	}
+	require.Zero(t, remuda(t, "wait", "web", "--timeout", "1m").code)
+	require.Len(t, machines(), 3)
+
+	lost := machines()[0]
+	require.NoError(t, os.Remove(lost))
+	require.Eventually(t, func() bool { return len(machines()) == 3 }, time.Minute, 10*time.Millisecond)
+	assert.NotContains(t, machines(), lost)
+}
+
+func explainsABrokenRule(t *testing.T, binary string) {
 	careless := strings.Replace(readFile(t, "main.go"), " && filter.Matches(machine)", "", 1)
 	require.NoError(t, os.WriteFile("main.go", []byte(careless), 0o644))
-	goTool(t, "build")
+	goTool(t, "build", testbin.NoDebugInfo)
 
 	got := remuda(t, "plugin", "test", binary, "--timeout", "2s")
 	assert.Equal(t, 1, got.code)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,20 +69,4 @@ func TestValidateChecksTheStarterFileAgainstItsPlugin(t *testing.T) {
 	assert.Equal(t, 1, got.code)
 	assert.Contains(t, got.stderr, "comand =")
 	assert.Equal(t, misspelt, decode[validateResult](t, got).Diagnostics[0].File)
-}
-
-func TestANewInstancePluginKeepsAGroupAlive(t *testing.T) {
-	scaffolded(t, "instance")
-	inBackground(t, "run", "example.hcl", "--plugin-dir", ".", "--listen", "127.0.0.1:0")
-	machines := func() []string {
-		files, _ := filepath.Glob("machines/*.json")
-		return files
-	}
-	require.Zero(t, remuda(t, "wait", "web", "--timeout", "1m").code)
-	require.Len(t, machines(), 3)
-
-	lost := machines()[0]
-	require.NoError(t, os.Remove(lost))
-	require.Eventually(t, func() bool { return len(machines()) == 3 }, time.Minute, 10*time.Millisecond)
-	assert.NotContains(t, machines(), lost)
 }

@@ -21,6 +21,7 @@ import (
 
 // The example's messages were generated from the first protocol, so it also stands for an old plugin.
 func TestPythonExample(t *testing.T) {
+	t.Parallel()
 	testbin.SkipIfLacking(t, "python3-grpcio and python3-protobuf", exec.Command("/usr/bin/python3", "-c", "import grpc, google.protobuf").Run())
 	b := newBench(t)
 	b.Dirs = []string{filepath.Join(testbin.Root(t), "examples", "plugins", "python")}
@@ -45,6 +46,8 @@ func TestPythonExample(t *testing.T) {
 
 // TestTutorial builds the Go files of docs/plugins.md as a module outside the checkout.
 func TestTutorial(t *testing.T) {
+	t.Parallel()
+	testbin.SkipIfShort(t)
 	const remuda = "github.com/remuda/remuda"
 	b, root := newBench(t), testbin.Root(t)
 	read := func(name string) string {
@@ -71,7 +74,7 @@ func TestTutorial(t *testing.T) {
 
 	assert.Contains(t, goTool("test", "-v"), "--- PASS: TestConformance/tokens")
 	assert.NotRegexp(t, `aws|cloud\.google|hcl/|cty|etcd|remuda/core`, goTool("list", "-deps"))
-	goTool("build")
+	goTool("build", testbin.NoDebugInfo)
 	config := Config{Plugin: Plugin{Type: "file"}, Settings: json.RawMessage(fmt.Sprintf(`{"dir": %q}`, t.TempDir()))}
 	conformance.InstanceSuite(start(t, b.StartInstance, config), json.RawMessage(`{"image": "v1"}`)).Test(t)
 }

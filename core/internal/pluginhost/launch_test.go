@@ -23,6 +23,7 @@ import (
 )
 
 func TestLaunchErrorsSayWhatToDo(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	script := func(name, body string) Plugin { return Plugin{Path: b.write(name, "#!/bin/sh\n"+body+"\n", 0o755)} }
 	foreign, err := binary.Append(nil, binary.LittleEndian, elf.Header64{
@@ -66,6 +67,7 @@ func TestLaunchErrorsSayWhatToDo(t *testing.T) {
 }
 
 func TestChecksumHoldsAtEveryLaunch(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	b.timing.downWait = 10 * time.Millisecond
 	wrapper := "#!/bin/sh\nexec " + b.path("remuda-instance-puppet")
@@ -151,6 +153,7 @@ func TestSocketFitsAnyTempDirAndLeavesNothing(t *testing.T) {
 }
 
 func TestInspectorNeverConfigures(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	inspector, err := b.Open(t.Context(), Plugin{Path: b.path("remuda-instance-puppet")})
 	require.NoError(t, err)
@@ -178,6 +181,7 @@ func TestInspectorNeverConfigures(t *testing.T) {
 }
 
 func TestRunByHand(t *testing.T) {
+	t.Parallel()
 	out, err := exec.Command(newBench(t).path("remuda-instance-puppet")).CombinedOutput()
 	assert.Error(t, err)
 	assert.Contains(t, string(out), "is a Remuda instance plugin")

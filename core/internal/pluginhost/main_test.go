@@ -98,6 +98,9 @@ func newBench(t testing.TB) bench {
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 func (b bench) write(name, text string, mode os.FileMode) string {
+	// A process that another test forks meanwhile would hold the file open, and make it "busy" to run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	require.NoError(b.t, os.WriteFile(b.path(name), []byte(text), mode))
 	return b.path(name)
 }

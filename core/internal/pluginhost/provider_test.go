@@ -25,6 +25,7 @@ func boltConfig(t *testing.T) Config {
 }
 
 func TestConformanceOverTheWire(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	t.Run("instance", func(t *testing.T) {
 		config := Config{Plugin: Plugin{Type: "mock"}, Settings: json.RawMessage(fmt.Sprintf(`{"dir": %q}`, t.TempDir()))}
@@ -44,6 +45,7 @@ func listOf(which string) instance.Filter {
 }
 
 func TestInstanceCalls(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	p := b.puppet()
 	t.Run("instances come beside an error", func(t *testing.T) {
@@ -118,6 +120,7 @@ func bulk() (entries []elector.Entry, keys []string) {
 }
 
 func TestLargeLedger(t *testing.T) {
+	t.Parallel()
 	p := start(t, newBench(t).StartElector, boltConfig(t))
 	term, err := p.Campaign(t.Context(), elector.Candidate{Name: "one"})
 	require.NoError(t, err)
@@ -144,6 +147,7 @@ func TestLargeLedger(t *testing.T) {
 }
 
 func TestLargeState(t *testing.T) {
+	t.Parallel()
 	p := start(t, newBench(t).StartState, boltConfig(t))
 	entries, keys := bulk()
 	var records []state.Record

@@ -34,6 +34,7 @@ func signal(t *testing.T, h *handle, signal syscall.Signal) int {
 func kill(t *testing.T, h *handle) int { return signal(t, h, syscall.SIGKILL) }
 
 func TestLostPluginIsRestarted(t *testing.T) {
+	t.Parallel()
 	for _, blow := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM} {
 		t.Run(blow.String(), func(t *testing.T) {
 			b := newBench(t)
@@ -83,6 +84,7 @@ func TestBusyPluginIsGivenTime(t *testing.T) {
 }
 
 func TestExitIsNoticedWhileGrandchildHoldsOutput(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	config := puppetConfig(b.dir)
 	// The grandchild lasts until the test's folder is removed, or two minutes.
@@ -110,6 +112,7 @@ func TestCallsEnd(t *testing.T) {
 }
 
 func TestInvalidSettingsFailTheStart(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	config := puppetConfig(b.dir)
 	config.Settings = json.RawMessage(`{"dir": "d", "zones": 0}`)
@@ -124,6 +127,7 @@ func TestInvalidSettingsFailTheStart(t *testing.T) {
 }
 
 func TestRefusedConstructorIsRetried(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	refusal := b.write("refuse", string(sdk.Denied), 0o600)
 	p := b.puppet()
@@ -143,6 +147,7 @@ func TestRefusedConstructorIsRetried(t *testing.T) {
 }
 
 func TestRestartInAnotherScopeIsRefused(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	p := b.puppet()
 	scope := b.write("scope", "-two", 0o600)
@@ -160,6 +165,7 @@ func TestRestartInAnotherScopeIsRefused(t *testing.T) {
 }
 
 func TestCloseEndsThePlugin(t *testing.T) {
+	t.Parallel()
 	b := newBench(t)
 	p := b.puppet()
 	pid, created := p.Status().PID, b.hang(t.Context(), p)
@@ -175,11 +181,13 @@ func TestCloseEndsThePlugin(t *testing.T) {
 
 	frozen := b.puppet()
 	pid = signal(t, frozen.handle, syscall.SIGSTOP)
+	await(t, func() bool { return isStopped(pid) })
 	require.NoError(t, frozen.Close())
 	assert.True(t, gone(pid))
 }
 
 func TestKilledCoreLeavesNoPlugin(t *testing.T) {
+	t.Parallel()
 	for name, frozen := range map[string]bool{"running": false, "frozen": true} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
