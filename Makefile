@@ -10,11 +10,16 @@ HA       := ./plugins/elector-etcd/cmd/... ./plugins/state-gossip/cmd/...
 CLOUD    := ./plugins/instance-aws/cmd/... ./plugins/instance-gce/cmd/...
 PROGRAMS ?= $(LOCAL) $(HA) $(CLOUD)
 
+# Packages that need built binaries or a cloud SDK throughout, and packages that start no goroutine.
+SLOW       := /core/e2e/|/plugins/instance-(aws|gce)
+SEQUENTIAL := /core/internal/(config|plan)(/|$$)
+TAGS       := chaos,compat
+
 BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli.release=$(VERSION)"
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha build local test lint generate bench simulate mutate chaos compat install dist clean help
+.PHONY: demo demo-ha build local check test lint generate bench simulate mutate chaos compat install dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -35,16 +40,21 @@ build: ## build the core and every plugin into bin/
 bin/etcd: tools/etcd/go.mod ## build the etcd server that the examples use
 	go build -C tools/etcd -o $(CURDIR)/$@ go.etcd.io/etcd/server/v3
 
-# The race detector would compile the cloud SDKs a second time, and cannot see into the built binaries
-# that core/e2e runs. Those packages run one at a time, since each keeps the machine busy by itself.
-test: ## run the tests
-	go test $(RACE) -count=1 -timeout 20m $$(go list ./... | grep -v -e /core/e2e/ -e /plugins/instance-aws -e /plugins/instance-gce)
-	go test -count=1 -timeout 20m ./plugins/instance-aws/... ./plugins/instance-gce/...
-	go test -count=1 -timeout 30m -p 1 ./core/e2e/...
+# Tests that build a program skip under -short. Go reruns only the packages that a change can affect.
+check: ## run go vet and the tests that need no built binary or cloud SDK
+	go vet -tags $(TAGS) ./...
+	go test -short -vet=off -p 4 $$(go list ./... | grep -vE '$(SLOW)') ./core/e2e/harness
+
+# The race detector would compile the cloud SDKs a second time, cannot see into the built binaries that core/e2e
+# runs, and has nothing to find where there is no goroutine. Packages overlap, since most of their time is waiting.
+test: export TESTBIN_RUN := $(shell echo $$$$-$$(date +%s))
+test: ## run every test
+	go test $(RACE) -count=1 -timeout 20m -p 4 $$(go list ./... | grep -vE '$(SLOW)|$(SEQUENTIAL)')
+	go test -count=1 -timeout 30m -p 3 $$(go list ./... | grep -E '$(SLOW)|$(SEQUENTIAL)')
 
 lint: ## run go vet, golangci-lint and buf lint
-	go vet -tags chaos,compat ./...
-	$(call tool,lint) golangci-lint run --build-tags chaos,compat --timeout 30m ./...
+	go vet -tags $(TAGS) ./...
+	$(call tool,lint) golangci-lint run --build-tags $(TAGS) --timeout 30m ./...
 	$(call tool,buf) buf lint
 
 generate: ## generate the protocol's Go code
