@@ -54,9 +54,12 @@ func takeTour(s *site, command, core build) []string {
 	tr.rollOut()
 	tr.operate()
 	tr.look()
+	tr.run(0, "ledger", "export", "ledger.json")
 	tr.json("release", 0, "release", "db", "--yes")
 	tr.json("destroy", 0, "destroy", "web", "--yes", "--wait")
 	assert.Contains(s.t, tr.run(1, "status", "web").Stderr, `there is no group "web"`)
+	tr.json("import", 0, "ledger", "import", "ledger.json", "--yes")
+	tr.run(0, "resume", "db", "--wait")
 
 	s.expect("web", outcome{8, 9, images{}, harness.Limits{MaxLive: 4}})
 	s.expect("db", outcome{6, 3, images{"v1": 3}, harness.Limits{MaxLive: 3, MinHealthy: 2}})

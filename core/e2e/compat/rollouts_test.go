@@ -3,6 +3,8 @@
 package compat_test
 
 import (
+	"strings"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/remuda/remuda/core/e2e/harness"
@@ -29,6 +31,31 @@ func rollouts(s *site) []scenario {
 				c.must("rollout", "promote", "canary", "--wait")
 			},
 			want: outcome{6, 3, images{"v2": 3}, harness.Limits{MaxLive: 4, MinHealthy: 3}},
+		},
+		{
+			// Its canary has waited for longer than the deadline, which must not fail the rollout.
+			group: "overdue", body: quorum("update {\ncanary = 1\ndeadline = \"10m\"\n}"), rests: awaitsPromotion,
+			arrange: func(c *core) {
+				c.apply("overdue", "v1", "v2")
+				c.Await("overdue", "a canary", func(s fleet.GroupStatus) bool { return awaitsPromotion(s) && len(s.Intents) == 0 })
+				c.apply("overdue", "10m", "1s")
+			},
+			finish: func(c *core) {
+				s.expect("overdue", outcome{4, 1, images{"v1": 2, "v2": 1}, harness.Limits{MaxLive: 3, MinHealthy: 2}})
+				c.apply("overdue", "1s", "10m")
+				c.must("rollout", "promote", "overdue", "--wait")
+			},
+			want: outcome{6, 3, images{"v2": 3}, harness.Limits{MaxLive: 3, MinHealthy: 2}},
+		},
+		{
+			// A member that the file no longer names still has its hooks to run.
+			group: "retiring", body: quorum(hooks), open: "remove drain",
+			arrange: func(c *core) {
+				s.hold("retiring", "before_destroy")
+				c.apply("retiring", "c", "d")
+			},
+			finish: func(*core) { assert.Equal(s.t, 1, strings.Count(s.Read("hooks.log"), "retiring after_destroy")) },
+			want:   outcome{4, 1, images{"v1": 3}, harness.Limits{MaxLive: 4, MinHealthy: 3}},
 		},
 		{
 			group: "promoted", body: scaler(3, canary, hooks), open: "launch start",
