@@ -58,7 +58,7 @@ func (c *core) boot(after time.Duration) {
 	parts := engine.Parts{
 		Name: c.name, Address: c.name, Log: logger{hclog.NewNullLogger(), p},
 		Wiring:   config.Wiring{Cluster: cluster, Elector: &config.Provider{}, State: &config.Provider{}},
-		Commands: p.runCommand, Templates: map[string]engine.Templates{},
+		Commands: p.runCommand, Audit: c.audited, Templates: map[string]engine.Templates{},
 		Elector: electorLink{p}, State: stateLink{p},
 		Prober: health.NewProberWith(health.Method{Probe: p.probe, Stagger: p.stagger}),
 	}

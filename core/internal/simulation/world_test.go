@@ -60,6 +60,8 @@ type setting struct {
 	stateHangs bool
 	// selfHosted has cores run on the machines that they manage.
 	selfHosted bool
+	// audited has supervisors compare their state with a rebuilt one after each step.
+	audited bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -80,6 +82,7 @@ func newSetting(d dice) setting {
 	case roll < 0.025:
 		s.maxSize = 24 + d.IntN(16)
 	}
+	s.audited = d.chance(0.15) && s.maxSize < 100
 	return s
 }
 
