@@ -38,7 +38,9 @@ type Revisions struct {
 	all      []*fleet.Revision
 	scopes   map[string]string
 	quorum   bool
-	unproven map[*fleet.Slot]bool
+	// unproven holds the target's slots whose templates the stable revision lacks, and reworked those of them
+	// that differ from it in more than ignored fields.
+	unproven, reworked map[*fleet.Slot]bool
 	origins  map[tags]*Origin
 }
 
@@ -50,7 +52,7 @@ type tags struct {
 func newRevisions(g *fleet.Group) *Revisions {
 	r := &Revisions{
 		Target: g.Revision(g.Target), Stable: g.Revision(g.Stable), all: g.Revisions, scopes: g.Scopes,
-		quorum: g.Policy.Kind == fleet.Quorum, unproven: map[*fleet.Slot]bool{}, origins: map[tags]*Origin{},
+		quorum: g.Policy.Kind == fleet.Quorum, unproven: map[*fleet.Slot]bool{}, reworked: map[*fleet.Slot]bool{}, origins: map[tags]*Origin{},
 	}
 	proven, replaces := map[tags]bool{}, false
 	for i := range r.Stable.Slots {
@@ -67,6 +69,8 @@ func newRevisions(g *fleet.Group) *Revisions {
 		}
 		if !same {
 			r.unproven[slot], r.Unproven = true, true
+			r.reworked[slot] = len(r.Target.Accepts[slot.Name]) > 0 &&
+				!slices.ContainsFunc(r.Stable.Slots, func(old fleet.Slot) bool { return r.Target.Satisfies(slot, r.Stable.Tag(&old)) })
 		}
 	}
 	r.Update = r.Unproven && replaces
@@ -128,8 +132,9 @@ func (r *Revisions) of(t tags) *Origin {
 	r.origins[t] = o
 	if o.Slot != nil {
 		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot
-		// An instance that was adopted, or that differs in ignored fields, says nothing about the template.
-		o.Trial = r.unproven[o.Slot] && t.launched && t.revision == r.Target.Tag(o.Slot)
+		// An instance that was adopted says nothing about the template. Nor does one that differs in ignored
+		// fields, unless it has the rest of the change: it stays on trial when only those fields change again.
+		o.Trial = r.unproven[o.Slot] && t.launched && (t.revision == r.Target.Tag(o.Slot) || r.reworked[o.Slot])
 		return o
 	}
 	o.Slot, o.OnStable = r.Target.Slot(t.slot), r.fit(r.Stable, t.scope, t.slot, t.revision) != nil

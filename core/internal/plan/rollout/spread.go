@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -139,7 +140,7 @@ func (t *Turns) Revision(m *index.Member) *fleet.Revision {
 	case halted != nil && m.Reason != fleet.Replace:
 		return nil
 	default:
-		return t.Index.Target // it has joined, and has no other template
+		return cmp.Or(t.lastServed(m), t.Index.Target) // it has joined, and may have no other template
 	}
 }
 
