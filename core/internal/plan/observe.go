@@ -136,7 +136,10 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 		case listed.Absence != nil && known != nil && known.Absence != nil:
 		case listed.Absence != nil && known == nil && p.Shows(listed.Absence.Since):
 		case known == nil:
-			g.takeover.found++
+			// Lists go on showing what was destroyed long ago, which makes up for nothing that they lack.
+			if listed.State != instance.Gone && listed.State != instance.Stopping {
+				g.takeover.found++
+			}
 			if it := g.takeInstance(listed); !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
 				g.store.Edit().Hold = &cause.Cause{Code: cause.Rival, ID: it.ID}
 			}

@@ -9,6 +9,7 @@ package plan
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -138,11 +139,17 @@ func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
 	driver := g.driver()
 	driver.Launch(b.Launches)
 	g.rival.note(g.store.Intents(), driver.Remove(b))
-	if b.SelfIsNext && !b.Removing() && len(g.store.Intents()) == 0 && g.providers.AllSound() {
+	// A start that is overdue is not waited for: it may be that of this core's own instance.
+	if b.SelfIsNext && g.stalled(b) && g.providers.AllSound() {
 		g.step.Do(effect.StepDown{})
 		g.step.Note(cause.Cause{Code: cause.SelfIsNext, ID: g.config.Self})
 	}
 	return b, held
+}
+
+// stalled reports that nothing is under way but launches that are past their deadline.
+func (g *Group) stalled(b *budget.Budget) bool {
+	return !b.Removing() && !slices.ContainsFunc(g.store.Intents(), func(intent *record.Intent) bool { return !intent.Overdue })
 }
 
 // propose is the one diff between the group and its definition, for a step and for a preview.

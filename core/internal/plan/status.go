@@ -9,7 +9,6 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/index"
-	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/step"
 )
 
@@ -116,9 +115,9 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 		return fleet.Blocked, reason
 	case r.store.Life != fleet.Active:
 		return fleet.Destroying, cause.First(reason, r.held, cause.Cause{Code: cause.LastLook})
-	case !b.Breaker.None() && (r.stalled() || !r.outdated()):
+	case !b.Breaker.None() && (r.stalled(b) || !r.outdated()):
 		return fleet.Blocked, b.Breaker
-	case !b.Protection.None() && r.stalled() && (b.Pending == 0 || b.ProtectsAiling):
+	case !b.Protection.None() && r.stalled(b) && (b.Pending == 0 || b.ProtectsAiling):
 		return fleet.Blocked, b.Protection
 	}
 
@@ -142,11 +141,6 @@ func (r report) outdated() bool {
 }
 
 func (r report) idle() bool { return len(r.store.Intents()) == 0 && !r.budget.Removing() }
-
-// stalled reports that nothing is under way but launches that are past their deadline.
-func (r report) stalled() bool {
-	return !r.budget.Removing() && !slices.ContainsFunc(r.store.Intents(), func(intent *record.Intent) bool { return !intent.Overdue })
-}
 
 // intents describes the open intents, and offers what they wait on as the group's reason.
 func (r report) intents() []fleet.IntentStatus {

@@ -277,6 +277,11 @@ func (w *world) perform(e effect.Effect) bool {
 		if delete(w.probes, e.Instance.ID); e.Check != nil {
 			w.probes[e.Instance.ID] = &fleet.Probe{}
 		}
+	case effect.StepDown:
+		if !slices.ContainsFunc(w.log, func(line string) bool { return strings.HasSuffix(line, "step down") }) {
+			w.say("step down")
+		}
+		return false
 	case effect.Cancel:
 		w.pending = slices.DeleteFunc(w.pending, func(hooks effect.Hooks) bool { return hooks.Key == e.Key })
 	case effect.Hooks:

@@ -91,7 +91,7 @@ const (
 	Adopt
 	// Start is for one that came after its launch was given up.
 	Start
-	// Restore is for one that came back after its destroy hooks had run.
+	// Restore is for one that is back, from the dead or from ill health, and has not been seen into service since.
 	Restore
 	// Upgrade is for one that a newer Remuda tagged.
 	Upgrade

@@ -143,7 +143,7 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	case c.Phase != Active || c.Dead() || c.Condition == Missing:
 	case tag == "" && c.Current:
 		c.Task = Adopt
-	case known.Drained:
+	case known.Drained && c.Condition != Unhealthy:
 		c.Task, c.Phase = Restore, Restoring
 	case unclaimed && it.Origin.Template != nil:
 		c.Task, c.Phase = Start, Restoring
@@ -199,7 +199,8 @@ func (x *Index) chooseCheck(it *Instance, phase Phase) {
 
 // condition combines the provider's word with this term's probes.
 func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
-	unfinished := c.New && !x.Finished(it)
+	// One that is draining is not going to be finished, so waiting for that would leave it without a verdict for ever.
+	unfinished := c.New && c.Phase != Draining && !x.Finished(it)
 	booting := it.State == instance.Pending || unfinished && it.Start.Attempt(effect.Finishing, "").Failure != nil
 	switch {
 	case it.State == instance.Gone:

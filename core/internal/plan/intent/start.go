@@ -28,8 +28,9 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 		case it == nil:
 			left, unseen = append(left, id), append(unseen, id)
 		case it.Condition == index.Gone && it.Removal == nil:
-			// It is owed its destroy hooks, though no step may have had the chance to record it.
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen = it.Subject() })
+			// It is owed its destroy hooks, though no step may have had the chance to record it. If it comes back
+			// after all, it is owed the rest of its start.
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen, known.Drained = it.Subject(), it.Presumed() })
 		case it.Condition == index.Gone || it.Phase > index.Draining:
 		case it.Phase == index.Draining || !d.enterService(it):
 			left = append(left, id)
@@ -84,7 +85,10 @@ func (d *Driver) enterService(it *index.Instance) bool {
 	intent, finished := it.Start, d.Index.Finished(it)
 	switch wait := d.Store.Policy.Update.MinHealthyTime.Std(); {
 	case !it.New && finished && it.Condition == index.Unhealthy:
-		return true // it is for repair to deal with
+		// It is for repair to deal with. If it recovers instead, it is still owed its hooks.
+		owed := len(d.Store.Hooks(it.Member, fleet.AfterHealthy)) > 0
+		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = owed })
+		return true
 	case intent.Overdue && (it.Tardy() || !it.New && it.Failing()):
 		if intent.Waiting.Code != cause.Overdue {
 			late := d.Index.Ailment(it, cause.Overdue)
@@ -157,8 +161,10 @@ func (d *Driver) TakeIn() {
 			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Arrival = fleet.Late })
 			intent.Kind, intent.Count = fleet.Launch, 1
 		case index.Restore:
+			if !d.Store.Instance(it.Ref).LostAt.IsZero() && d.Store.HasDestroyHooks(it.Member) {
+				d.Step.Announce(fleet.Warning, "returned", it.About(cause.Returned))
+			}
 			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = false })
-			d.Step.Announce(fleet.Warning, "returned", it.About(cause.Returned))
 			intent.Kind = fleet.Restore
 		}
 		d.carryOn(d.open(intent))
