@@ -10,12 +10,16 @@ func (v verdict) voters() map[string]bool {
 		if m.createdAt >= v.now || len(m.unseen) > 0 || m.waivedAt <= v.now || m.launch.life != v.life {
 			continue
 		}
-		wanted := !slices.ContainsFunc(g.wishesIn(span{g.decidedIn(m.launch.at).from, v.now}), func(w *wish) bool { return w.slots[m.member] == slot{} })
-		if wanted || m.goneAt > v.now && !v.leaves(m) {
+		if g.wantedSince(m, v.now) || m.goneAt > v.now && !v.leaves(m) {
 			voters[m.member] = true
 		}
 	}
 	return voters
+}
+
+// wantedSince reports that a machine's member has been wanted ever since it was launched, up to t.
+func (g *group) wantedSince(m *machine, t moment) bool {
+	return !slices.ContainsFunc(g.wishesIn(span{g.decidedIn(m.launch.at).from + 1, t}), func(w *wish) bool { return w.slots[m.member] == slot{} })
 }
 
 func membersOf(machines []*machine) map[string]bool {

@@ -20,8 +20,30 @@ func (g *group) pastCanary(l *life, image int, t moment) bool {
 		return true
 	}
 	return slices.ContainsFunc(g.wishesIn(span{l.began, t}), func(w *wish) bool {
-		return w.hasImage(image) && (w.canary == 0 || w.autoPromote && g.servedBy(l, image, t))
+		return w.hasImage(image) && (w.canary == 0 || w.autoPromote && g.servedBy(l, image, t) || g.quorum && g.onlyJoins(w, image))
 	})
+}
+
+// onlyJoins reports an image that may replace no member's instance, and so has no canary.
+func (g *group) onlyJoins(w *wish, image int) bool {
+	for member, s := range w.slots {
+		if s.template.Image == image && g.alwaysHad(w, member) {
+			return false
+		}
+	}
+	return true
+}
+
+// outOfTurn reports a machine of a member that has joined and never served. Such a member may need the others to
+// have the new template too before it can, so it does not wait its turn.
+func (m *machine) outOfTurn() bool {
+	g, l := m.group, m.launch
+	served := slices.ContainsFunc(g.machines, func(other *machine) bool {
+		return other.member == m.member && other.establishedAt < l.at && other.launch.life == l.life && g.wantedSince(other, l.at)
+	})
+	triedBefore := slices.ContainsFunc(g.launchOrder, func(other *launch) bool { return other.member == m.member && other.at < l.at })
+	founder := !slices.ContainsFunc(g.machinesIn(instant(l.at)), func(other *machine) bool { return other.establishedAt < l.at })
+	return !served && (triedBefore || founder)
 }
 
 // mayBeProven is G9's condition for an image to be the stable one.
@@ -58,7 +80,10 @@ func (g *group) checkSpread(m *machine, live []*machine, window span) {
 		return other.template.Image == image && len(other.unseen) == 0 && other.needed(w, t) && !other.unwanted.touch(window) &&
 			min(other.endedAt(), other.destroySentAt) > t && !other.draining.touch(window)
 	})
-	budget := highest(wishes, func(w *wish) int { return w.allowedSurge() + w.allowedDown() })
+	budget := highest(wishes, func(w *wish) int { return max(w.allowedSurge()+w.allowedDown(), w.canary) })
+	if g.quorum {
+		budget = 1 + count(tried, (*machine).outOfTurn)
+	}
 	if !g.servedBy(w.life, image, t) && len(tried) > budget {
 		g.violateAt(t, "G9", "%v have image %d before any has served, and the budget is %d", tried, image, budget)
 	}

@@ -75,7 +75,10 @@ func (u *user) undo(g *group) {
 				u.violate("G6", "an undo takes %s to revision %d, which it never had", g.name, status.Revision)
 				return
 			}
-			g.returns = append(g.returns, turn{instant(next.lasted.from), next})
+			// The first revision is always there to go back to, unless it is the present one or has been dropped.
+			if revisions := next.life.revisions; !next.equals(revisions[0]) && len(revisions) <= 10 && len(g.failures) == 0 {
+				g.returns = append(g.returns, turn{instant(next.lasted.from), next})
+			}
 		}
 		next.revision = next.backTo(earlier)
 		g.retry(next)

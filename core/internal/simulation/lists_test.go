@@ -124,6 +124,8 @@ func (m *machine) closeAbsence() {
 	if m.settled(w.now()) && m.passedIn == a.term && !m.sick.touch(window) && !w.blackouts.touch(window) && !w.freezes.touch(window) {
 		from = max(from, a.since+probeGrace)
 	}
+	// The doubt is for machines that are expected to be there.
+	from = min(from, max(a.since, min(m.endedAt(), m.destroySentAt)))
 	if from <= w.now() {
 		m.unseen.begin(from)
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -129,13 +130,13 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 	}
 	revertedFirst := reverted && status.Reverted.Change <= g.generation
 	if revertedFirst {
-		g.learnRevert(window, status)
+		g.learnRevert(window, status, changes == 0)
 	}
 	if !g.learnOutcome(status, term, changes) && changes != 0 && status.Name != "" {
 		g.violate("G6", "%s went from generation %d to %d unasked", g.name, g.generation, status.Generation)
 	}
 	if reverted && !revertedFirst {
-		g.learnRevert(window, status)
+		g.learnRevert(window, status, true)
 	}
 	if status.Name == "" {
 		g.learnAbsence(window)
@@ -172,20 +173,34 @@ func (g *group) fail(window span) {
 	g.halts.begin(window.to)
 }
 
-func (g *group) learnRevert(window span, status fleet.GroupStatus) {
+// learnRevert is told whether the revert is the last thing that the status shows.
+func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 	if !g.wish().autoRevert {
 		g.violate("G6", "%s is reverted without auto_revert", g.name)
 	}
 	g.fail(window)
 	g.change(window, func(next *wish) {
-		if told := next.life.numbered[status.Revision]; told != nil && status.Change == status.Reverted.Change+1 {
+		if told := next.life.numbered[status.Revision]; told != nil && last {
 			next.revision = told
 		} else {
-			next.revision = next.backTo(g.stable)
+			next.revision = next.backTo(g.working(next))
 		}
 	})
 	g.returns = append(g.returns, turn{window, g.wish()})
 	g.stable = g.wish().revision
+}
+
+// working returns the stable revision, with what each member that has joined since has last served on.
+func (g *group) working(w *wish) *revision {
+	working := &revision{quorum: g.quorum, slots: maps.Clone(g.stable.slots), restartedAt: g.stable.restartedAt}
+	for _, m := range g.machines {
+		if g.quorum && g.stable.slots[m.member] == (slot{}) && m.establishedAt != never && m.launch.life == w.life && g.wantedSince(m, g.now()) {
+			if working.slots[m.member] = (slot{m.provider, m.template}); m.surelyCurrent(w) {
+				delete(working.slots, m.member)
+			}
+		}
+	}
+	return working
 }
 
 func (g *group) learnAbsence(window span) {
@@ -247,7 +262,8 @@ func (g *group) learnLaunches(status fleet.GroupStatus) {
 		}
 	}
 	g.starting = slices.DeleteFunc(g.starting, func(m *machine) bool {
-		if !open[m.launch] && m.firstServedAt() <= g.now() {
+		left := min(m.endedAt(), m.destroySentAt) <= g.now() || len(m.draining)+len(m.omitted) > 0
+		if !open[m.launch] && !left && m.firstServedAt() <= g.now() {
 			m.establishedAt = g.now()
 		}
 		return !open[m.launch]
