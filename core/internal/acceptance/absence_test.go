@@ -2,6 +2,8 @@ package acceptance
 
 import (
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -174,5 +176,47 @@ func TestOfTwinsTheOlderStaysThoughItIsProbedLast(t *testing.T) {
 		db.awaitSteady()
 		assert.Contains(t, db.ids(), older.ID)
 		assert.NotContains(t, db.ids(), twin)
+	})
+}
+
+func TestListsThatKeepOmittingAreNotMistakenForLossOrForAnotherCore(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.steadyScaler(6, probed)
+		for range 6 {
+			s.cloud.omit(2, web.ids()...)
+			s.awaitOmissions()
+			s.idle(1500 * time.Millisecond)
+		}
+		assert.Equal(t, fleet.Steady, web.status().Phase)
+	})
+}
+
+func TestAnOmissionAfterTheSizeHasChangedIsDoubtedByANewLeader(t *testing.T) {
+	forEach(t, map[string]func(group){
+		"scaled out": func(web group) { web.finish(web.scale(12)) },
+		"rolled":     func(web group) { web.finish(web.change("v1", "v2")) },
+		"repaired": func(web group) {
+			web.cloud.kill(web.ids()...)
+			web.awaitCreates(6)
+			web.awaitSteady()
+		},
+		"imported": func(web group) {
+			export, err := web.core.Export(web.t.Context(), true)
+			require.NoError(web.t, err)
+			web.stop()
+			require.NoError(web.t, os.RemoveAll(filepath.Join(web.dir, ".data")))
+			web.write(unhurried)
+			web.start()
+			_, err = web.core.Import(web.t.Context(), export)
+			require.NoError(web.t, err)
+			web.finish(web.do(fleet.VerbResume))
+		},
+	}, func(_ *testing.T, s *site, change func(group)) {
+		web := s.steadyScaler(3)
+		change(web)
+		s.crash()
+		s.cloud.omit(2, web.ids()...)
+		s.start()
+		s.idle(10 * time.Second)
 	})
 }

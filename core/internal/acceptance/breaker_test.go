@@ -141,3 +141,30 @@ func TestARolloutTakesImpairedInstancesWithinItsBudgetWhileTheBreakerIsOpen(t *t
 		assert.LessOrEqual(t, web.verdict().Destroys, 1)
 	})
 }
+
+func TestAnOutageOfAnyLengthCostsNoInstance(t *testing.T) {
+	forEach(t, eitherKind, func(_ *testing.T, s *site, start func(*site, ...string) group) {
+		start(s, probed)
+		// Probes are spread over a second, so these end with every mix of failing and unhealthy instances.
+		for outage := 1500 * time.Millisecond; outage < 4*time.Second; outage += 170 * time.Millisecond {
+			s.cloud.cutOffProbes(true)
+			s.idle(outage)
+			s.cloud.cutOffProbes(false)
+			s.idle(10 * time.Second)
+		}
+	})
+}
+
+func TestAFailoverAsTheProberRecoversCostsNoInstance(t *testing.T) {
+	forEach(t, eitherKind, func(_ *testing.T, s *site, start func(*site, ...string) group) {
+		g := start(s, probed)
+		time.Sleep(time.Minute)
+		for outage := 1500 * time.Millisecond; outage < 4*time.Second; outage += 370 * time.Millisecond {
+			g.openBreaker()
+			s.failOver()
+			s.idle(outage)
+			s.cloud.cutOffProbes(false)
+			s.idle(10 * time.Second)
+		}
+	})
+}

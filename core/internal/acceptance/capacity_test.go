@@ -3,6 +3,8 @@ package acceptance
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,5 +163,38 @@ func TestARolloutHalvesARefusedSurge(t *testing.T) {
 		})
 		web.finish(web.change("v1", "v2"))
 		assert.Equal(t, map[string]int{"v2": 8}, web.images())
+	})
+}
+
+func TestAFailingPlacementIsTriedAgainAtNoCostToTheOthers(t *testing.T) {
+	forEach(t, faultsOfZoneA, func(t *testing.T, s *site, fault func(*faults)) {
+		s.cloud.script(fault)
+		s.write(lab(`poll_interval = "30s"`), scaler(4, strings.Replace(probed, `"1s"`, `"10s"`, 1), zone("a"), zone("b"), `rebalance_after = "1m"`))
+		s.start()
+		web := s.web()
+		s.patience = 5 * time.Minute
+		web.await("all four in b", func(fleet.GroupStatus) bool { return web.zones()["b"] == 4 })
+		web.awaitSteady()
+		working := web.ids()
+		web.keeps(8*time.Minute, working)
+		s.failOver()
+		web.keeps(8*time.Minute, working)
+
+		s.cloud.script(func(f *faults) { *f = faults{} })
+		s.patience = time.Hour
+		web.await("its share back in a", func(fleet.GroupStatus) bool { return maps.Equal(web.zones(), map[string]int{"a": 2, "b": 2}) })
+		web.check(harness.Limits{MaxLive: 5, MinHealthy: 4})
+	})
+}
+
+func TestAProberThatIsCutOffMovesNoShare(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.steadyScaler(4, probed, zone("a"), zone("b", "priority = 1"))
+		working := web.openBreaker()
+		web.scale(6)
+		web.keeps(2*time.Minute, working)
+		s.cloud.cutOffProbes(false)
+		web.awaitSteady()
+		assert.Subset(t, web.ids(), working)
 	})
 }

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"path/filepath"
@@ -101,7 +102,7 @@ func (s *site) start() {
 	parts.Commands = s.commands.run
 	parts.Prober = health.NewProberWith(health.Method{
 		Probe:   s.probeFor(r, parts.Sources),
-		Stagger: func(_ health.Target, interval time.Duration) time.Duration { return interval / 2 },
+		Stagger: stagger,
 	})
 	folder, err := builtin.Lock(filepath.Join(s.dir, ".data"), parts.Name)
 	require.NoError(s.t, err)
@@ -117,6 +118,11 @@ func (s *site) start() {
 	go func() { r.ended <- r.Run(ctx) }()
 	_, err = r.Leader(ctx)
 	require.NoError(s.t, err)
+}
+
+// stagger spreads probes over their interval as chance would, but alike in every run.
+func stagger(target health.Target, interval time.Duration) time.Duration {
+	return interval * time.Duration(crc32.ChecksumIEEE([]byte(target.Ref.ID))%100) / 100
 }
 
 func (s *site) probeFor(r *run, sources []inventory.Source) func(context.Context, health.Target) error {
