@@ -123,6 +123,17 @@ func TestAMassLossThatTheProviderReportsIsRepairedAtOnce(t *testing.T) {
 	})
 }
 
+func TestMembersReportedGoneAreRelaunchedAtOnceByANewLeader(t *testing.T) {
+	onFakeTime(t, func(_ *testing.T, s *site) {
+		s.settle(lab(neverPoll), quorum())
+		s.crash()
+		s.cloud.kill(s.db().ids()[1:]...)
+		s.start()
+		s.patience = time.Second
+		s.db().awaitCreates(5)
+	})
+}
+
 func TestAnAbsentInstanceThatPassesItsProbeIsGivenItsGrace(t *testing.T) {
 	forEach(t, eitherKind, func(_ *testing.T, s *site, start func(*site, ...string) group) {
 		g := start(s, probed)

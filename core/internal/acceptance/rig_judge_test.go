@@ -16,12 +16,7 @@ func (g group) verdict() harness.GroupVerdict {
 
 func (g group) check(limits harness.Limits) harness.GroupVerdict {
 	g.t.Helper()
-	return g.checkSince(time.Time{}, limits)
-}
-
-func (g group) checkSince(since time.Time, limits harness.Limits) harness.GroupVerdict {
-	g.t.Helper()
-	return g.journal().Judge(cluster, since).Check(g.t, g.name, limits)
+	return g.journal().Judge(cluster, time.Time{}).Check(g.t, g.name, limits)
 }
 
 // expect checks the guarantees, and how many instances Remuda has ever created and destroyed.

@@ -137,7 +137,8 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 		case listed.Absence != nil && known == nil && p.Shows(listed.Absence.Since):
 		case known == nil:
 			// Lists go on showing what was destroyed long ago, which makes up for nothing that they lack.
-			if listed.State != instance.Gone && listed.State != instance.Stopping {
+			// One that the ledger last saw living has died since, and is accounted for.
+			if listed.State != instance.Gone && listed.State != instance.Stopping || g.store.Instance(listed.Ref).Seen.ID != "" {
 				g.takeover.found++
 			}
 			if it := g.takeInstance(listed); !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
