@@ -51,7 +51,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	}
 
 	var gone []*index.Instance
-	gone, g.doubted = budget.Absences(g.input())
+	gone, g.doubted = budget.Absences(g.input(), &g.budget, g.takeover.unnamed(&g.store))
 	for _, it := range gone {
 		presumed := *it.Instance
 		presumed.State, presumed.Detail = instance.Gone, ""
@@ -189,7 +189,7 @@ func (g *Group) recall() {
 	unseen := map[fleet.Ref]bool{}
 	recall := func(ref fleet.Ref, last fleet.Subject) {
 		if !unseen[ref] && g.index.Recall(ref, last) {
-			g.takeover.found++
+			g.takeover.named++
 		}
 	}
 	for _, intent := range g.store.Intents() {

@@ -7,6 +7,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/record"
 )
 
 // takeover keeps a new leader from acting until its lists can be trusted to show what its predecessor left.
@@ -14,9 +15,10 @@ type takeover struct {
 	at time.Time
 	// lastChange is the last time that an earlier leader saw an intent through.
 	lastChange time.Time
-	// first holds each provider's first list, and found counts the instances that are accounted for.
-	first map[string]fleet.Absence
-	found int
+	// first holds each provider's first list, found counts the instances that lists have shown, and named
+	// those that they lack and the ledger names.
+	first        map[string]fleet.Absence
+	found, named int
 	// again reports that lists had been trusted before, and counted that they have shown enough.
 	again, counted bool
 }
@@ -30,6 +32,14 @@ func (t *takeover) listed(p *provider.Provider) {
 	}
 }
 
+// unnamed returns how many instances the lists still lack that the ledger has counted but does not name.
+func (t *takeover) unnamed(store *record.Store) int {
+	if t.again || t.counted {
+		return 0
+	}
+	return max(store.Living-t.found-t.named, 0)
+}
+
 // obstacle says why the lists cannot be trusted yet, if they cannot.
 func (t *takeover) obstacle(in budget.Input) cause.Cause {
 	for _, p := range in.Providers.Listed {
@@ -37,10 +47,7 @@ func (t *takeover) obstacle(in budget.Input) cause.Cause {
 			return cause.Cause{Code: cause.Settling, Provider: p.Name}
 		}
 	}
-	if t.again || t.counted {
-		return cause.Cause{}
-	}
-	short := budget.Shortfall(in, t.found, t.first)
+	short := budget.Shortfall(in, t.named, t.unnamed(in.Store), t.first)
 	in.Step.Note(short)
 	t.counted = short.None()
 	return short

@@ -15,23 +15,25 @@ import (
 const confirmingPolls = 2
 
 // Absences decides which of the instances that have dropped out of lists are gone.
-// Those that it doubts are the ones that would be, but for G10.
-func Absences(in Input) (gone []*index.Instance, doubted map[fleet.Ref]bool) {
+// Those that it doubts are the ones that would be, but for G10. unnamed is how many more a new leader lacks.
+func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, doubted map[fleet.Ref]bool) {
 	missing := in.Index.All(func(c index.Class) bool { return c.Absent && c.Condition != index.Gone })
-	if len(missing) == 0 {
+	// The doubt outlasts the numbers that raised it: replacing some of the missing must not end it for the rest.
+	before := memory.missingTogether
+	if memory.missingTogether = nil; len(missing) == 0 {
 		return nil, nil
 	}
-	count, of := in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent }), in.Index.Count(index.Class.Living)
+	count, of := in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent })+unnamed, in.Index.Count(index.Class.Living)+unnamed
 	mass := tooMany(in.Store.Policy, count, of)
 
-	doubted = map[fleet.Ref]bool{}
+	doubted, memory.missingTogether = map[fleet.Ref]bool{}, map[fleet.Ref]bool{}
 	recheck := effect.Recheck{}
 	for _, it := range missing {
 		p, since := in.Providers.Of(it.Scope), it.Absence.Since
 		lagged := p.Shows(since)
 		switch {
-		case mass && it.Living() && !pollsAgree(p, *it.Absence):
-			doubted[it.Ref] = true
+		case (mass || before[it.Ref]) && it.Living() && !pollsAgree(p, *it.Absence):
+			doubted[it.Ref], memory.missingTogether[it.Ref] = true, true
 			in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
 		case it.Check != nil && it.Probe.CheckedAt.Before(since):
 			doubted[it.Ref] = it.Probe.Failures == 0
@@ -53,9 +55,10 @@ func Absences(in Input) (gone []*index.Instance, doubted map[fleet.Ref]bool) {
 }
 
 // Shortfall says why a new leader must wait, if its lists lack much of what its predecessor last counted.
-// found is how many instances they have shown, and first holds when each provider was first listed.
-func Shortfall(in Input, found int, first map[string]fleet.Absence) cause.Cause {
-	if short := in.Store.Living - found; tooMany(in.Store.Policy, short, in.Store.Living) {
+// Of those that they lack, the ledger names so many, and Absences sees to them if there are no others.
+// first holds when each provider was first listed.
+func Shortfall(in Input, named, unnamed int, first map[string]fleet.Absence) cause.Cause {
+	if short := named + unnamed; unnamed > 0 && tooMany(in.Store.Policy, short, in.Store.Living) {
 		for _, p := range in.Providers.Listed {
 			if since, known := first[p.Name]; known && !pollsAgree(p, since) {
 				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: in.Store.Living, Provider: p.Name}

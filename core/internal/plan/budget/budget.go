@@ -25,6 +25,8 @@ type Input struct {
 type Memory struct {
 	tripped  bool
 	closedAt time.Time
+	// missingTogether holds the instances that dropped out of lists many at once, until polls confirm that.
+	missingTogether map[fleet.Ref]bool
 	// wantedAt is when the planner began to want a removal that needs fresh observations.
 	wantedAt time.Time
 	// recheckedAt is the latest time from which fresh probes were asked for.
