@@ -35,13 +35,13 @@ type Revisions struct {
 	// ProbeWindow is the longest that any of their health checks takes to reach a verdict.
 	ProbeWindow time.Duration
 
-	all      []*fleet.Revision
-	scopes   map[string]string
-	quorum   bool
+	all    []*fleet.Revision
+	scopes map[string]string
+	quorum bool
 	// unproven holds the target's slots whose templates the stable revision lacks, and reworked those of them
 	// that differ from it in more than ignored fields.
 	unproven, reworked map[*fleet.Slot]bool
-	origins  map[tags]*Origin
+	origins            map[tags]*Origin
 }
 
 type tags struct {

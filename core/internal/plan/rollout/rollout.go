@@ -38,10 +38,10 @@ func (r *Rollout) outdated() bool {
 	return r.Index.Any(func(c index.Class) bool { return c.Exists() && c.Outdated() })
 }
 
-// trialLaunches counts the open launches of unproven templates.
+// trialLaunches counts the launches of unproven templates that can no longer be called off.
 func (r *Rollout) trialLaunches() (count int) {
 	for _, intent := range r.Store.Intents() {
-		if intent.Kind == fleet.Launch && r.Index.OfLaunch(&intent.Intent).Trial {
+		if intent.Kind == fleet.Launch && intent.Stage != fleet.StagePrepare && r.Index.OfLaunch(&intent.Intent).Trial {
 			count++
 		}
 	}

@@ -139,7 +139,6 @@ const (
 	unhealthy
 	old
 	sound
-	ownHost
 	protected
 )
 
@@ -153,8 +152,6 @@ func (s *scaler) rank(c index.Class) rank {
 		return late
 	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.Judges(c):
 		return unhealthy
-	case c.Self:
-		return ownHost
 	case !c.Current || c.Expired:
 		return old
 	default:
@@ -162,8 +159,8 @@ func (s *scaler) rank(c index.Class) rank {
 	}
 }
 
-// removeSurplus goes by rank, then from the least preferred and fullest placement, then takes those not
-// yet in service and the newest.
+// removeSurplus goes by rank, with this core's own instance last in its rank, then from the least preferred
+// and fullest placement, then takes those not yet in service and the newest.
 func (s *scaler) removeSurplus(surplus int) {
 	held := s.byPlacement(s.kept)
 	worth := func(it *index.Instance) budget.Worth {
@@ -175,6 +172,7 @@ func (s *scaler) removeSurplus(surplus int) {
 	queue := s.Index.Queue(s.kept, func(a, b *index.Instance) int {
 		return cmp.Or(
 			cmp.Compare(s.rank(a.Class), s.rank(b.Class)),
+			index.TrueFirst(b.Self, a.Self),
 			cmp.Compare(priority(b.Placement), priority(a.Placement)),
 			cmp.Compare(held[b.Placement], held[a.Placement]),
 			cmp.Compare(worth(a), worth(b)),
