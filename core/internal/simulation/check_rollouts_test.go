@@ -54,12 +54,16 @@ func (g *group) mayBeProven(l *life, image int, t moment) bool {
 // checkTemplate makes sure that a launch is of a proven image, or of one that is being tried.
 func (g *group) checkTemplate(l *launch, at moment, w *wish) *offence {
 	image := l.template.Image
+	// A member that joined in mid-rollout has no stable template, and comes back on what it has served on.
+	servedOnIt := func(m *machine) bool {
+		return m.member == l.member && m.template == l.template && m.createdAt < at && m.firstServedAt() <= at
+	}
 	switch {
 	case w.presence != active:
 		return offend("G6", "%s is launched for, although it is %s", g.name, w.presence)
 	case g.quorum && w.slots[l.member] == slot{}:
 		return offend("G2", "%s is launched, although it is no member", l.member)
-	case g.mayBeProven(w.life, image, at):
+	case g.mayBeProven(w.life, image, at) || g.quorum && !g.alwaysHad(w, l.member) && slices.ContainsFunc(g.machines, servedOnIt):
 		return nil
 	case !w.hasImage(image):
 		return offend("G9", "image %d is launched, although it is neither wanted nor proven", image)
@@ -98,7 +102,7 @@ func (g *group) checkRollouts() {
 		w, t := r.wish, r.window.to
 		// A member that joined with the image has no other to go back to, and is then not launched.
 		for name, s := range w.slots {
-			if image := s.template.Image; !g.mayBeProven(w.life, image, t) && (!g.quorum || g.alwaysHad(w, name)) {
+			if image := s.template.Image; !w.vague && !g.mayBeProven(w.life, image, t) && (!g.quorum || g.alwaysHad(w, name)) {
 				g.violateAt(t, "G9", "%s goes back to image %d, which was never proven", g.name, image)
 			}
 		}
@@ -130,7 +134,7 @@ func (g *group) broken(s slot) bool {
 
 // mayFail reports whether anything happened by t that a rollout may be failed for.
 func (g *group) mayFail(w *wish, t moment) bool {
-	if w.has(g.broken) {
+	if w.vague || w.has(g.broken) {
 		return true
 	}
 	tried := filter(g.machinesIn(span{g.sight(w.triedSince).from, t}), func(m *machine) bool { return m.mayBeCurrent(w) })

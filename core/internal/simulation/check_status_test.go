@@ -42,7 +42,7 @@ func (g *group) unsteady(w *wish, window span) string {
 	good := filter(machines, func(m *machine) bool {
 		remembered := !m.unseen.touch(span{0, window.to}) && m.waivedAt > window.to
 		overdue := m.unwanted.enclose(span{w.lasted.from + 1, w.lasted.from + 1}) && remembered ||
-			w.maxAge > 0 && window.from-m.createdAt > w.maxAge && len(m.protected) == 0
+			w.maxAge > 0 && window.from-m.createdAt > w.maxAge && len(m.protected) == 0 && !g.mayTrip(window)
 		return m.mayBeCurrent(w) && !overdue && (m.destroySentAt >= window.from || !remembered) &&
 			m.mayRun(window) && m.mayPass(window) && m.mayBeRegistered(window)
 	})
@@ -54,6 +54,12 @@ func (g *group) unsteady(w *wish, window span) string {
 		return fmt.Sprintf("it has %v, and wants %d", present, w.desired())
 	}
 	return ""
+}
+
+// mayTrip reports whether the breaker, which holds up expiry too, can be open at the end of the window.
+func (g *group) mayTrip(window span) bool {
+	window.from -= 4 * probeInterval
+	return g.blackouts.touch(window) || count(g.machinesIn(window), func(m *machine) bool { return !m.healthyAll(window) }) > 1
 }
 
 // checkDestroyed makes sure that a group is not forgotten while it has machines.

@@ -50,7 +50,7 @@ func (u *user) promote(g *group) {
 
 func (u *user) restart(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbRestart}, func(next *wish, _ fleet.GroupStatus) {
-		next.revision = &revision{quorum: g.quorum, slots: next.slots, restartedAt: next.lasted.from}
+		next.revision = &revision{quorum: g.quorum, slots: next.slots, restartedAt: next.lasted.from, vague: next.vague}
 		g.retry(next)
 	})
 }

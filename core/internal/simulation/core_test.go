@@ -111,6 +111,9 @@ func (m *machine) evict() {
 }
 
 func (p *process) crash(downFor time.Duration) {
+	if p.crashed {
+		return // it may hold the lease for a while yet
+	}
 	p.note("fault: %s crashes, for %s", p.name, brief(downFor))
 	p.crashed, p.process = true, nil
 	p.stop()

@@ -50,7 +50,7 @@ var episodes = []episode{
 // work plays episodes until the storm is over.
 func (u *user) work() {
 	d := u.choice
-	pace := d.between(4*time.Second, 25*time.Second)
+	pace := d.between(3*time.Second, 20*time.Second)
 	u.await(patience, func() bool { return u.groups[0].status.Name != "" })
 	for u.pass(d.upTo(pace)) && u.now() < u.storm {
 		g := pick(d, u.groups...)

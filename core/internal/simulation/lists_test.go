@@ -82,6 +82,8 @@ type absence struct {
 	term  elector.Term
 	since moment
 	lists int
+	// many reports that most of the group dropped out together.
+	many bool
 	// confirmedAt is when the lists alone would let the leader take the machine for gone.
 	confirmedAt moment
 }
@@ -92,14 +94,17 @@ func (p *process) recordListing(answer listing, askedAt moment) {
 		if m.absence != nil && m.absence.term != p.term {
 			m.closeAbsence()
 		}
+	}
+	dropped := filter(answer.omitted, func(m *machine) bool { return m.absence == nil })
+	for _, m := range answer.omitted {
 		if m.absence == nil {
-			m.absence = &absence{term: p.term, since: askedAt, confirmedAt: never}
+			m.absence = &absence{term: p.term, since: askedAt, many: m.group.mostlyAmong(dropped), confirmedAt: never}
 		}
 		m.omitted.begin(p.now())
 		a := m.absence
 		a.lists++
 		lagPassed := m.shownIn != p.term || p.now()-a.since >= m.provider.info.ListLag
-		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !m.group.mostlyAmong(answer.omitted)) {
+		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !a.many) {
 			a.confirmedAt = min(a.confirmedAt, p.now())
 		}
 	}

@@ -101,9 +101,10 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 		return nil
 	case g.status.Rollout != nil && g.status.Rollout.AwaitingPromotion:
 		return func() { u.promote(g) }
-	case w.has(entrenched) || blocked && (failed || g.quorum && g.halts.cover(now)):
+	case w.has(entrenched) || w.vague && w.has(g.broken) || blocked && (failed || g.quorum && g.halts.cover(now)):
 		return mend
-	case g.stable.has(entrenched) && w.canary > 0 && g.status.Rollout != nil && !w.has(g.broken):
+	case w.canary > 0 && g.status.Rollout != nil && !w.has(g.broken) && u.choice.chance(0.3) &&
+		slices.ContainsFunc(w.life.revisions, func(r *revision) bool { return r.has(entrenched) }):
 		return func() { u.promote(g) } // all but the canaries are kept on the broken image
 	case w.maxAge > 0 && calmFor > 20*time.Second:
 		return func() { g.file.maxAge = 0; u.apply(g, false) } // they may expire faster than they can be replaced
@@ -116,7 +117,8 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	}
 	// Repair stops while too many are unhealthy, and one that will never recover then needs a person.
 	machines = filter(machines, func(m *machine) bool {
-		return m.protected.cover(now) || m.endedAt() > now && m.incurable() && (!m.unwanted.cover(now) || m.forcedAt == never || len(m.unseen) > 0)
+		onTrial := m.template.Flaw != "" && w.hasImage(m.template.Image)
+		return m.protected.cover(now) || m.endedAt() > now && m.incurable() && !onTrial && (!m.unwanted.cover(now) || m.forcedAt == never || len(m.unseen) > 0)
 	})
 	if len(machines) == 0 {
 		return nil

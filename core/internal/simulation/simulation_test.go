@@ -28,8 +28,7 @@ const fixedSeeds = "1-400"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time
-	debug.SetGCPercent(1600)
-	debug.SetMemoryLimit(1 << 30)
+	debug.SetGCPercent(400)
 	os.Exit(m.Run())
 }
 

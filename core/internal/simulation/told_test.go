@@ -1,7 +1,7 @@
 package simulation
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -183,24 +183,26 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 		if told := next.life.numbered[status.Revision]; told != nil && last {
 			next.revision = told
 		} else {
-			next.revision = next.backTo(g.working(next))
+			next.revision = g.revertedTo(next)
 		}
 	})
 	g.returns = append(g.returns, turn{window, g.wish()})
 	g.stable = g.wish().revision
 }
 
-// working returns the stable revision, with what each member that has joined since has last served on.
-func (g *group) working(w *wish) *revision {
-	working := &revision{quorum: g.quorum, slots: maps.Clone(g.stable.slots), restartedAt: g.stable.restartedAt}
-	for _, m := range g.machines {
-		if g.quorum && g.stable.slots[m.member] == (slot{}) && m.establishedAt != never && m.launch.life == w.life && g.wantedSince(m, g.now()) {
-			if working.slots[m.member] = (slot{m.provider, m.template}); m.surelyCurrent(w) {
-				delete(working.slots, m.member)
-			}
-		}
+// revertedTo returns what a revert makes of a revision, as far as the user can tell. A member that
+// has joined since the stable revision goes back to what it last served on, which status does not say.
+func (g *group) revertedTo(w *wish) *revision {
+	next := w.backTo(g.stable)
+	if !g.quorum {
+		return next
 	}
-	return working
+	for member, s := range w.slots {
+		changed := slices.ContainsFunc(w.life.revisions, func(r *revision) bool { return r.slots[member] != s && r.slots[member] != slot{} })
+		next.vague = next.vague || changed && g.stable.slots[member] == slot{}
+	}
+	next.vague = next.vague || next.equals(w.revision)
+	return next
 }
 
 func (g *group) learnAbsence(window span) {
@@ -229,16 +231,18 @@ func (g *group) learnSize(window span, status fleet.GroupStatus) {
 
 func (g *group) learnRevisions(status fleet.GroupStatus) {
 	w := g.wish()
-	if known := w.life.numbered[status.Revision]; known != nil && !known.equals(w.revision) {
+	if known := w.life.numbered[status.Revision]; known != nil && !known.equals(w.revision) && !w.vague {
 		g.violate("G6", "%s is at revision %d, which is %v, and was asked for %v", g.name, status.Revision, known.slots, w.slots)
 	}
-	if status.Revision != g.status.Revision && g.status.Name != "" && w.life.numbered[g.status.Revision] == w.revision && g.lookedAt > w.triedSince {
+	if status.Revision != g.status.Revision && g.status.Name != "" && w.life.numbered[g.status.Revision] == w.revision && g.lookedAt > w.triedSince && !w.vague {
 		g.violate("G7", "%s went from revision %d to %d, with the same templates", g.name, g.status.Revision, status.Revision)
 	}
-	w.life.numbered[status.Revision] = w.revision
-	if status.Rollout != nil && w.life.numbered[status.Rollout.From] != nil {
-		g.stable = w.life.numbered[status.Rollout.From]
-	} else if status.Rollout == nil && observed(status) {
+	if !w.vague {
+		w.life.numbered[status.Revision] = w.revision
+	}
+	if status.Rollout != nil {
+		g.stable = cmp.Or(w.life.numbered[status.Rollout.From], &revision{quorum: g.quorum, vague: true})
+	} else if status.Phase == fleet.Steady {
 		g.stable = w.revision
 	}
 }

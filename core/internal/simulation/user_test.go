@@ -57,7 +57,7 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 				next.size = g.minSize
 			}
 		} else {
-			r.restartedAt = next.restartedAt
+			r.restartedAt, r.vague = next.restartedAt, next.vague && next.life.restarted()
 		}
 		if b.size != next.fileSize && g.metric == noMetric {
 			next.size = b.size

@@ -77,6 +77,8 @@ type revision struct {
 	slots  map[string]slot
 	// restartedAt is when the restart was asked for that its instances must have been launched after, or zero.
 	restartedAt moment
+	// vague reports that only its members are known for sure. No machine can then be told to be outdated.
+	vague bool
 }
 
 type slot struct {
@@ -127,11 +129,11 @@ func (r *revision) has(matches func(slot) bool) bool {
 func (r *revision) uses(p *provider) bool { return r.has(func(s slot) bool { return s.provider == p }) }
 
 func (r *revision) hasImage(image int) bool {
-	return r.has(func(s slot) bool { return s.template.Image == image })
+	return r.vague || r.has(func(s slot) bool { return s.template.Image == image })
 }
 
 func (r *revision) equals(other *revision) bool {
-	return r.restartedAt == other.restartedAt && maps.Equal(r.slots, other.slots)
+	return !r.vague && !other.vague && r.restartedAt == other.restartedAt && maps.Equal(r.slots, other.slots)
 }
 
 // backTo returns what going back to an earlier revision gives. A quorum keeps its members.
@@ -139,13 +141,17 @@ func (r *revision) backTo(earlier *revision) *revision {
 	if !r.quorum {
 		return earlier
 	}
-	next := &revision{quorum: true, slots: maps.Clone(r.slots), restartedAt: earlier.restartedAt}
+	next := &revision{quorum: true, slots: maps.Clone(r.slots), restartedAt: earlier.restartedAt, vague: r.vague || earlier.vague}
 	for name, s := range earlier.slots {
 		if _, member := next.slots[name]; member {
 			next.slots[name] = s
 		}
 	}
 	return next
+}
+
+func (l *life) restarted() bool {
+	return slices.ContainsFunc(l.revisions, func(r *revision) bool { return r.restartedAt > 0 })
 }
 
 // restartRange bounds the restart that a machine was launched after.
@@ -191,13 +197,16 @@ func (m *machine) fits(r *revision, exactly bool) bool {
 
 // mayBeCurrent and surelyCurrent differ where the record cannot tell which revision a machine counts as.
 func (m *machine) mayBeCurrent(w *wish) bool {
-	if m.launch == nil {
-		return w.uses(m.provider)
+	if m.launch == nil || w.vague {
+		return w.vague || w.uses(m.provider)
 	}
 	return m.fits(w.revision, false) && m.launch.restarts.latest >= w.restartedAt
 }
 
 func (m *machine) surelyCurrent(w *wish) bool {
+	if w.vague {
+		return false
+	}
 	if m.launch == nil {
 		unchanged := !slices.ContainsFunc(m.group.wishesIn(span{m.adoptedAt, max(m.adoptedAt, w.lasted.from)}), func(other *wish) bool { return other.revision != w.revision })
 		return unchanged && w.uses(m.provider) && (!w.quorum || w.slots[m.member].provider == m.provider)
@@ -233,7 +242,7 @@ func (g *group) change(window span, edit func(*wish)) {
 	next := *old
 	old.lasted.to, next.lasted = window.to, span{window.from, never}
 	edit(&next)
-	if next.life == old.life && next.revision.equals(old.revision) {
+	if next.life == old.life && (next.revision == old.revision || next.equals(old.revision)) {
 		next.revision = old.revision
 	} else {
 		next.life.revisions, next.triedSince = append(next.life.revisions, next.revision), window.to

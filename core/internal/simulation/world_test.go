@@ -70,19 +70,19 @@ type setting struct {
 
 func newSetting(d dice) setting {
 	s := setting{
-		coreCount: pick(d, 2, 2, 3), stateHangs: d.chance(0.8), selfHosted: d.chance(0.08), maxSize: smallSize,
-		storm: d.between(20*time.Second, 80*time.Second),
+		coreCount: pick(d, 2, 2, 2, 3), stateHangs: d.chance(0.92), selfHosted: d.chance(0.08), maxSize: smallSize,
+		storm: d.between(15*time.Second, 60*time.Second),
 	}
 	if d.chance(0.8) {
-		s.faultPace = d.between(4*time.Second, 20*time.Second)
+		s.faultPace = d.between(3*time.Second, 16*time.Second)
 	}
 	switch roll := d.Float64(); {
 	case roll < 0.002:
 		s.maxSize = 100 + d.IntN(250)
-	case roll < 0.025:
-		s.maxSize = 24 + d.IntN(16)
+	case roll < 0.012:
+		s.maxSize = 24 + d.IntN(8)
 	}
-	s.audited = d.chance(0.15) && s.maxSize < 100
+	s.audited = d.chance(0.1) && s.maxSize < 100
 	return s
 }
 
