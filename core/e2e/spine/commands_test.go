@@ -194,16 +194,16 @@ func TestStalePlanIsNotApplied(t *testing.T) {
 func TestPlanNamesTheInstancesThatApplyReplaces(t *testing.T) {
 	r := startSteady(t, mock(), db)
 	r.Edit(file, `image = "v1"`, `image = each.key == "db-1" ? "v2" : "v1"`)
-	doomed := r.member("db-1")
+	outdated := r.member("db-1")
 	var preview fleet.Preview
 	r.core.Spawn("plan", "--json").Decode(&preview)
 	require.Len(t, preview.Groups[0].Instances, 1)
-	assert.Equal(t, []string{doomed}, preview.Groups[0].Instances[0].IDs)
+	assert.Equal(t, []string{outdated}, preview.Groups[0].Instances[0].IDs)
 	r.expectOnly("db", 3)
 
 	r.apply()
 	r.expect("db", dbLimits, 4, 1)
-	assert.NotContains(t, r.live("db"), doomed)
+	assert.NotContains(t, r.live("db"), outdated)
 }
 
 // Scripts depend on these names, so they are spelt out here and not taken from the core's types.
