@@ -12,7 +12,8 @@ PROGRAMS ?= $(LOCAL) $(HA) $(CLOUD)
 
 # Packages that need built binaries or a cloud SDK throughout, and packages that start no goroutine.
 SLOW       := /core/e2e/|/plugins/instance-(aws|gce)
-SEQUENTIAL := /core/internal/(config|plan)(/|$$)
+# The acceptance tests join those: the race detector makes them eight times slower, and sees the same code in the simulation.
+SEQUENTIAL := /core/internal/(acceptance|config|plan)(/|$$)
 TAGS       := chaos,compat
 
 BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli.release=$(VERSION)"
