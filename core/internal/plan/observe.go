@@ -51,7 +51,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	}
 
 	var gone []*index.Instance
-	gone, g.doubted = budget.Absences(g.input(), &g.budget, g.takeover.unnamed(&g.store))
+	gone, g.doubted = budget.Absences(g.input(), &g.budget, g.takeover.unnamed())
 	for _, it := range gone {
 		presumed := *it.Instance
 		presumed.State, presumed.Detail = instance.Gone, ""
@@ -74,7 +74,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 func (g *Group) load(stored *fleet.Snapshot) {
 	// An import or a release closes intents behind the planner's back, just as an earlier leader does.
 	if g.store.Group == nil || !stored.LastClosed.Equal(g.store.LastClosed) {
-		g.takeover = takeover{at: g.step.Now, lastChange: step.Earliest(stored.LastClosed, g.step.Now), again: g.index != nil}
+		g.takeover = takeover{at: g.step.Now, lastChange: step.Earliest(stored.LastClosed, g.step.Now), expected: stored.Living, again: g.index != nil}
 	}
 	for _, closed := range g.store.Load(stored, g.store.Intents()) {
 		intent.Cancel(&g.step, closed)
@@ -136,12 +136,13 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 		case listed.Absence != nil && known != nil && known.Absence != nil:
 		case listed.Absence != nil && known == nil && p.Shows(listed.Absence.Since):
 		case known == nil:
-			// Lists go on showing what was destroyed long ago, which makes up for nothing that they lack.
+			seen, it := g.store.Instance(listed.Ref).Seen.ID != "", g.takeInstance(listed)
+			// What was destroyed long ago, or has only just been launched, makes up for nothing that lists lack.
 			// One that the ledger last saw living has died since, and is accounted for.
-			if listed.State != instance.Gone && listed.State != instance.Stopping || g.store.Instance(listed.Ref).Seen.ID != "" {
+			if (listed.State != instance.Gone && listed.State != instance.Stopping || seen) && !it.New && it.Removal == nil {
 				g.takeover.found++
 			}
-			if it := g.takeInstance(listed); !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
+			if !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
 				g.store.Edit().Hold = &cause.Cause{Code: cause.Rival, ID: it.ID}
 			}
 		default:
@@ -188,7 +189,7 @@ func (g *Group) takeInstance(listed *fleet.Instance) *index.Instance {
 func (g *Group) recall() {
 	unseen := map[fleet.Ref]bool{}
 	recall := func(ref fleet.Ref, last fleet.Subject) {
-		if !unseen[ref] && g.index.Recall(ref, last) {
+		if !unseen[ref] && g.index.Recall(ref, last) && counted(g.index.Find(ref).Class) {
 			g.takeover.named++
 		}
 	}

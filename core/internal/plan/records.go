@@ -24,7 +24,7 @@ func (g *Group) keepRecords(trusted bool) {
 		g.keepRecord(it)
 	}
 	g.index.Tick()
-	if living := g.index.Count(index.Class.Staying); trusted && g.store.Changed() && living != g.store.Living {
+	if living := g.index.Count(counted); g.store.Changed() && (living > g.store.Living || trusted && living < g.store.Living) {
 		g.store.Edit().Living = living
 	}
 }

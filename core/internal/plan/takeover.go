@@ -6,8 +6,8 @@ import (
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
+	"github.com/remuda/remuda/core/internal/plan/index"
 	"github.com/remuda/remuda/core/internal/plan/provider"
-	"github.com/remuda/remuda/core/internal/plan/record"
 )
 
 // takeover keeps a new leader from acting until its lists can be trusted to show what its predecessor left.
@@ -15,10 +15,10 @@ type takeover struct {
 	at time.Time
 	// lastChange is the last time that an earlier leader saw an intent through.
 	lastChange time.Time
-	// first holds each provider's first list, found counts the instances that lists have shown, and named
-	// those that they lack and the ledger names.
-	first        map[string]fleet.Absence
-	found, named int
+	// first holds each provider's first list.
+	first map[string]fleet.Absence
+	// Of the instances that its predecessor counted, lists have shown found, and lack named that the ledger names.
+	expected, found, named int
 	// again reports that lists had been trusted before, and counted that they have shown enough.
 	again, counted bool
 }
@@ -32,12 +32,15 @@ func (t *takeover) listed(p *provider.Provider) {
 	}
 }
 
+// counted reports an instance that a successor should expect to find, though no intent may name it.
+func counted(c index.Class) bool { return c.Staying() && !c.New }
+
 // unnamed returns how many instances the lists still lack that the ledger has counted but does not name.
-func (t *takeover) unnamed(store *record.Store) int {
+func (t *takeover) unnamed() int {
 	if t.again || t.counted {
 		return 0
 	}
-	return max(store.Living-t.found-t.named, 0)
+	return max(t.expected-t.found-t.named, 0)
 }
 
 // obstacle says why the lists cannot be trusted yet, if they cannot.
@@ -47,7 +50,7 @@ func (t *takeover) obstacle(in budget.Input) cause.Cause {
 			return cause.Cause{Code: cause.Settling, Provider: p.Name}
 		}
 	}
-	short := budget.Shortfall(in, t.named, t.unnamed(in.Store), t.first)
+	short := budget.Shortfall(in, t.unnamed(), t.first)
 	in.Step.Note(short)
 	t.counted = short.None()
 	return short

@@ -23,7 +23,7 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 	if memory.missingTogether = nil; len(missing) == 0 {
 		return nil, nil
 	}
-	count, of := in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent })+unnamed, in.Index.Count(index.Class.Living)+unnamed
+	count, of := lacking(in, unnamed)
 	mass := tooMany(in.Store.Policy, count, of)
 
 	doubted, memory.missingTogether = map[fleet.Ref]bool{}, map[fleet.Ref]bool{}
@@ -55,17 +55,24 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 }
 
 // Shortfall says why a new leader must wait, if its lists lack much of what its predecessor last counted.
-// Of those that they lack, the ledger names so many, and Absences sees to them if there are no others.
-// first holds when each provider was first listed.
-func Shortfall(in Input, named, unnamed int, first map[string]fleet.Absence) cause.Cause {
-	if short := named + unnamed; unnamed > 0 && tooMany(in.Store.Policy, short, in.Store.Living) {
+// unnamed is how many of those the ledger does not name, and first holds when each provider was first listed.
+func Shortfall(in Input, unnamed int, first map[string]fleet.Absence) cause.Cause {
+	if unnamed == 0 {
+		return cause.Cause{} // Absences sees to the others
+	}
+	if short, of := lacking(in, unnamed); tooMany(in.Store.Policy, short, of) {
 		for _, p := range in.Providers.Listed {
 			if since, known := first[p.Name]; known && !pollsAgree(p, since) {
-				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: in.Store.Living, Provider: p.Name}
+				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: of, Provider: p.Name}
 			}
 		}
 	}
 	return cause.Cause{}
+}
+
+// lacking returns how many instances lists lack, and of how many.
+func lacking(in Input, unnamed int) (count, of int) {
+	return unnamed + in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent }), unnamed + in.Index.Count(index.Class.Living)
 }
 
 // pollsAgree goes by time too, since lists that are asked for may follow each other within milliseconds.
