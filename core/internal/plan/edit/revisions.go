@@ -65,10 +65,10 @@ func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Ti
 	return true
 }
 
-// Revert takes a group whose rollout has failed back to templates that have worked, and reports whether that changed any.
-func Revert(g *fleet.Group, working *fleet.Revision, failure string, now time.Time) bool {
+// Revert takes a group whose rollout has failed back to its stable templates, and reports whether that changed any.
+func Revert(g *fleet.Group, failure string, now time.Time) bool {
 	reversion := &fleet.Reversion{Change: g.Change, Cause: failure}
-	if !goBack(g, working, cause.RevertedTo, now) {
+	if !goBack(g, g.Revision(g.Stable), cause.RevertedTo, now) {
 		return false
 	}
 	g.Reverted = reversion

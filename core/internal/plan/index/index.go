@@ -122,6 +122,10 @@ func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) bool {
 		Ref: ref, Group: x.store.Name, Member: last.Member, Address: last.Address, Port: last.Port,
 		State: instance.Running, Absence: &fleet.Absence{Since: p.ListedAt, List: p.Lists},
 	}
+	// Its launch says what it was made from, so that it goes on counting against a trial.
+	if launch := x.awaited[ref].Start; launch != nil && launch.Kind == fleet.Launch && x.store.Slot(launch) != nil {
+		absent.Launch, absent.Revision = launch.ID, x.store.Revision(launch.Revision).Tag(x.store.Slot(launch))
+	}
 	if !x.store.Instance(ref).LostAt.IsZero() {
 		absent.State = instance.Gone
 	}

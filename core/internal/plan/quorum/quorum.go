@@ -97,8 +97,8 @@ func (q *quorum) worth(m *index.Member) budget.Worth {
 // motive says why a member's holder should be replaced, if it should.
 func (q *quorum) motive(m *index.Member) cause.Cause {
 	it, class := m.Holder, m.Holder.Class
-	// Until its turn, being outdated is not enough, unless it serves nobody and would come back as something else.
-	if next := q.turns.Revision(m); !it.Current && (it.OnStable || q.worth(m) != budget.Nothing || next != nil && next.Number == it.Origin.Revision) {
+	// Until its turn, being outdated is not enough, unless it is of a third revision and serves nobody.
+	if !it.Current && (it.OnStable || q.worth(m) != budget.Nothing) {
 		due, awaits := q.turns.Due(m)
 		class.Current = !due
 		q.Step.Note(awaits)

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -102,59 +101,21 @@ func (r *Rollout) scrubbed(c cause.Cause) *cause.Cause {
 
 // fail reverts the rollout, or halts it.
 func (r *Rollout) fail(why cause.Cause) {
-	working, whole := r.working()
 	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
 	failed.Failure = describe.Cause(g, *failure)
 	g.PutRevision(failed)
 	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Promoted: g.Rollout.Promoted, Halted: failure}
-	if !g.Policy.Update.AutoRevert || !edit.Revert(g, working, failed.Failure, r.Step.Now) {
+	if !g.Policy.Update.AutoRevert || !edit.Revert(g, failed.Failure, r.Step.Now) {
 		r.Step.Announce(fleet.Warning, "rollout-halted", cause.Cause{Code: cause.Halts, Revision: failed.Number}.For(*failure))
 		return
 	}
 	r.Step.Announce(fleet.Warning, "rollout-reverted", cause.Cause{Code: cause.Reverts, Revision: failed.Number, Of: g.Target}.For(*failure))
-	if whole {
-		r.stabilise()
-	} else {
+	// A member that the rollout added has no earlier template. Unless it has worked, the rollout stays halted.
+	if slices.ContainsFunc(r.Index.Target.Slots, r.lacksTemplate) {
 		g.Rollout.Halted = failure
+	} else {
+		r.stabilise()
 	}
-}
-
-// working returns what a failed rollout goes back to: the stable revision and, for each member that has joined
-// since, the template that it last served on. whole reports that all of them are known to work.
-func (r *Rollout) working() (_ *fleet.Revision, whole bool) {
-	if r.Store.Policy.Kind != fleet.Quorum {
-		return r.Index.Stable, true
-	}
-	working, whole := *r.Index.Stable, true
-	working.Slots = slices.Clone(working.Slots)
-	for _, m := range r.Index.Members() {
-		if m.Slot == nil || r.Index.Stable.Slot(m.Name) != nil {
-			continue
-		}
-		slot := m.Slot
-		if last := r.lastServed(m); last != nil {
-			slot, working.Secrets = last.Slot(m.Name), slices.Concat(working.Secrets, last.Secrets)
-			working.Slots = append(working.Slots, *slot)
-		}
-		whole = whole && (m.Holder != nil && m.Holder.Start == nil || slot == m.Slot && !r.Index.IsUnproven(slot))
-	}
-	slices.SortFunc(working.Slots, func(a, b fleet.Slot) int { return cmp.Compare(a.Name, b.Name) })
-	return &working, whole
-}
-
-// lastServed returns the revision on which a member that the stable revision lacks was last in service, or nil.
-// With its instance gone, that is taken to be the latest before the target that has not failed.
-func (r *Rollout) lastServed(m *index.Member) *fleet.Revision {
-	if it := m.Holder; it != nil && !it.New && it.Origin.Template != nil {
-		return r.Store.Revision(it.Origin.Revision)
-	}
-	for _, revision := range slices.Backward(r.Store.Revisions) {
-		earlier := revision.Number != r.Store.Target && revision.Generation <= m.Turn && revision.Generation > r.Index.Stable.Generation
-		if m.Reason == fleet.Replace && earlier && revision.Failure == "" && revision.Slot(m.Name) != nil {
-			return revision
-		}
-	}
-	return nil
 }
 
 func (r *Rollout) lacksTemplate(member fleet.Slot) bool {

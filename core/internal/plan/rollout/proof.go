@@ -1,6 +1,9 @@
 package rollout
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/index"
@@ -8,7 +11,7 @@ import (
 
 // Steer fails, completes or promotes the rollout. listed says that every provider is sound.
 func (r *Rollout) Steer(listed bool) {
-	if !r.Store.Rolling() {
+	if !r.Store.Rolling() || r.keepJoiners() {
 		return
 	}
 	if r.Store.Rollout.Halted == nil {
@@ -24,6 +27,26 @@ func (r *Rollout) Steer(listed bool) {
 		r.Store.Edit().Rollout.Promoted = true
 		r.Step.Announce(fleet.Info, "rollout-promoted", cause.Cause{Code: cause.Promoted, Revision: r.Store.Target})
 	}
+}
+
+// keepJoiners adds to the stable revision each member that it lacks and that has served on a template which is
+// no longer the target's, so that the member has something to come back on. It reports whether there was any.
+func (r *Rollout) keepJoiners() bool {
+	if r.Store.Policy.Kind != fleet.Quorum {
+		return false
+	}
+	stable := *r.Index.Stable
+	for _, it := range r.Index.All(func(c index.Class) bool { return c.Exists() && c.Outdated() && !c.OnStable && !c.New }) {
+		if made := it.Origin; made.Template != nil && stable.Slot(it.Member) == nil && r.Store.Members()[it.Member].Reason == fleet.Replace {
+			stable.Slots = slices.SortedFunc(slices.Values(append(slices.Clip(stable.Slots), *made.Template)), func(a, b fleet.Slot) int { return cmp.Compare(a.Name, b.Name) })
+			stable.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stable.Secrets, r.Store.Revision(made.Revision).Secrets))))
+		}
+	}
+	grown := len(stable.Slots) > len(r.Index.Stable.Slots)
+	if grown {
+		r.Store.Edit().PutRevision(stable)
+	}
+	return grown
 }
 
 // proven is the rule by which a revision becomes the stable one.

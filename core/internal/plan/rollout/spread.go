@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -86,11 +85,16 @@ func (r *Rollout) Turns(members []*index.Member) *Turns {
 			t.Store.SaveMember(m.Member)
 		case t.has(m):
 			t.taken = append(t.taken, m)
-		case m.Joined() && m.Holder != nil && m.Holder.Trial:
+		case m.Joined() && (m.Holder != nil && m.Holder.Trial || m.Holder == nil && t.launches(m)):
 			t.take(m)
 		}
 	}
 	return t
+}
+
+// launches reports a member that is being launched from an unproven template, and whose instance no list shows yet.
+func (t *Turns) launches(m *index.Member) bool {
+	return m.Start != nil && m.Start.Kind == fleet.Launch && m.Start.Stage != fleet.StagePrepare && t.Index.OfLaunch(&m.Start.Intent).Trial
 }
 
 func (t *Turns) needs(m *index.Member) bool { return t.Index.IsUnproven(m.Slot) && !t.Assumed }
@@ -140,7 +144,7 @@ func (t *Turns) Revision(m *index.Member) *fleet.Revision {
 	case halted != nil && m.Reason != fleet.Replace:
 		return nil
 	default:
-		return cmp.Or(t.lastServed(m), t.Index.Target) // it has joined, and may have no other template
+		return t.Index.Target // it has joined, and has no other template
 	}
 }
 
