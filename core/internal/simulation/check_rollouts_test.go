@@ -81,17 +81,20 @@ func (g *group) checkSpread(m *machine, live []*machine, window span) {
 		return
 	}
 	tried := filter(live, func(other *machine) bool {
-		return other.template.Image == image && len(other.unseen) == 0 && other.needed(w, t) && !other.unwanted.touch(window) &&
+		twinned := g.quorum && count(g.machinesIn(window), func(twin *machine) bool { return twin.member == other.member }) > 1
+		return other.template.Image == image && !twinned && len(other.unseen) == 0 && other.needed(w, t) && !other.unwanted.touch(window) &&
 			min(other.endedAt(), other.destroySentAt) > t && !other.draining.touch(window)
 	})
 	budget := highest(wishes, func(w *wish) int { return max(w.allowedSurge()+w.allowedDown(), w.canary) })
+	outOfTurn := 0
 	if g.quorum {
-		budget = 1 + count(tried, (*machine).outOfTurn)
+		outOfTurn = count(tried, (*machine).outOfTurn)
+		budget = 1 + outOfTurn
 	}
 	if !g.servedBy(w.life, image, t) && len(tried) > budget {
 		g.violateAt(t, "G9", "%v have image %d before any has served, and the budget is %d", tried, image, budget)
 	}
-	if canaries := highest(wishes, func(w *wish) int { return w.canary }); !g.pastCanary(w.life, image, t) && len(tried) > canaries {
+	if canaries := highest(wishes, func(w *wish) int { return w.canary }) + outOfTurn; !g.pastCanary(w.life, image, t) && len(tried) > canaries {
 		g.violateAt(t, "G9", "%v have image %d, and %d may until it is promoted", tried, image, canaries)
 	}
 }

@@ -83,7 +83,7 @@ func (c *core) boot(after time.Duration) {
 // pickHost returns the ID of a running machine that has no core yet, if the cores are to run on such.
 func (p *process) pickHost() string {
 	free := filter(p.groups[0].machines, func(m *machine) bool {
-		return p.selfHosted && m.stateAt(p.now()) == instance.Running && m.guest() == nil
+		return p.selfHosted && m.stateAt(p.now()) == instance.Running && !m.hidden && m.guest() == nil
 	})
 	if len(free) == 0 {
 		return ""

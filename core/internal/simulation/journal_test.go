@@ -174,7 +174,7 @@ func (m *machine) skippedStep() verb {
 		return ""
 	case m.group.hooked && !m.done[beforeDestroy]:
 		return beforeDestroy
-	case m.provider.abilities.Drain && !m.done[drain] && m.endedAt() > now && len(m.unseen) == 0:
+	case m.provider.abilities.Drain && !m.done[drain] && m.endedAt() > now && len(m.unseen) == 0 && m.absence == nil:
 		return drain
 	}
 	return ""

@@ -84,6 +84,8 @@ type absence struct {
 	lists int
 	// many reports that most of the group dropped out together.
 	many bool
+	// probed reports that the leader had seen it pass a probe.
+	probed bool
 	// confirmedAt is when the lists alone would let the leader take the machine for gone.
 	confirmedAt moment
 }
@@ -98,11 +100,14 @@ func (p *process) recordListing(answer listing, askedAt moment) {
 	dropped := filter(answer.omitted, func(m *machine) bool { return m.absence == nil })
 	for _, m := range answer.omitted {
 		if m.absence == nil {
-			m.absence = &absence{term: p.term, since: askedAt, many: m.group.mostlyAmong(dropped), confirmedAt: never}
+			m.absence = &absence{term: p.term, since: askedAt, many: m.group.mostlyAmong(dropped), probed: m.passedIn == p.term, confirmedAt: never}
 		}
 		m.omitted.begin(p.now())
 		a := m.absence
 		a.lists++
+		if m.shownIn != p.term {
+			a.many = a.many && m.group.mostlyAmong(answer.omitted) // a new leader knows only how many it lacks
+		}
 		lagPassed := m.shownIn != p.term || p.now()-a.since >= m.provider.info.ListLag
 		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !a.many) {
 			a.confirmedAt = min(a.confirmedAt, p.now())
@@ -126,11 +131,14 @@ func (m *machine) closeAbsence() {
 		return
 	}
 	from, window := a.confirmedAt, span{a.since - probeInterval, w.now()}
-	if m.settled(w.now()) && m.passedIn == a.term && !m.sick.touch(window) && !w.blackouts.touch(window) && !w.freezes.touch(window) {
+	if m.settled(w.now()) && a.probed && !m.sick.touch(window) && !w.blackouts.touch(window) && !w.freezes.touch(window) {
 		from = max(from, a.since+probeGrace)
 	}
 	// The doubt is for machines that are expected to be there.
 	from = min(from, max(a.since, min(m.endedAt(), m.destroySentAt)))
+	if life := m.group.wish().life; m.launch != nil && m.launch.life != life {
+		from = min(from, max(a.since, life.began))
+	}
 	if from <= w.now() {
 		m.unseen.begin(from)
 	}

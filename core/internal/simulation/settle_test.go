@@ -117,7 +117,7 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	}
 	// Repair stops while too many are unhealthy, and one that will never recover then needs a person.
 	machines = filter(machines, func(m *machine) bool {
-		onTrial := m.template.Flaw != "" && w.hasImage(m.template.Image)
+		onTrial := m.template.Flaw != "" && w.hasImage(m.template.Image) && now < m.createdAt+4*deadline
 		return m.protected.cover(now) || m.endedAt() > now && m.incurable() && !onTrial && (!m.unwanted.cover(now) || m.forcedAt == never || len(m.unseen) > 0)
 	})
 	if len(machines) == 0 {

@@ -178,31 +178,18 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 	if !g.wish().autoRevert {
 		g.violate("G6", "%s is reverted without auto_revert", g.name)
 	}
+	failed := g.wish().revision
 	g.fail(window)
 	g.change(window, func(next *wish) {
-		if told := next.life.numbered[status.Revision]; told != nil && last {
+		if told := next.life.numbered[status.Revision]; told != nil && last && !g.quorum {
 			next.revision = told
 		} else {
-			next.revision = g.revertedTo(next)
+			next.revision = next.backTo(g.stable)
+			next.vague = next.vague || g.quorum && next.equals(failed)
 		}
 	})
 	g.returns = append(g.returns, turn{window, g.wish()})
 	g.stable = g.wish().revision
-}
-
-// revertedTo returns what a revert makes of a revision, as far as the user can tell. A member that
-// has joined since the stable revision goes back to what it last served on, which status does not say.
-func (g *group) revertedTo(w *wish) *revision {
-	next := w.backTo(g.stable)
-	if !g.quorum {
-		return next
-	}
-	for member, s := range w.slots {
-		changed := slices.ContainsFunc(w.life.revisions, func(r *revision) bool { return r.slots[member] != s && r.slots[member] != slot{} })
-		next.vague = next.vague || changed && g.stable.slots[member] == slot{}
-	}
-	next.vague = next.vague || next.equals(w.revision)
-	return next
 }
 
 func (g *group) learnAbsence(window span) {
@@ -231,7 +218,7 @@ func (g *group) learnSize(window span, status fleet.GroupStatus) {
 
 func (g *group) learnRevisions(status fleet.GroupStatus) {
 	w := g.wish()
-	if known := w.life.numbered[status.Revision]; known != nil && !known.equals(w.revision) && !w.vague {
+	if known := w.life.numbered[status.Revision]; known != nil && !w.vague && !w.revision.withTemplatesOf(known).equals(w.revision) {
 		g.violate("G6", "%s is at revision %d, which is %v, and was asked for %v", g.name, status.Revision, known.slots, w.slots)
 	}
 	if status.Revision != g.status.Revision && g.status.Name != "" && w.life.numbered[g.status.Revision] == w.revision && g.lookedAt > w.triedSince && !w.vague {

@@ -136,8 +136,21 @@ func (r *revision) equals(other *revision) bool {
 	return !r.vague && !other.vague && r.restartedAt == other.restartedAt && maps.Equal(r.slots, other.slots)
 }
 
-// backTo returns what going back to an earlier revision gives. A quorum keeps its members.
-func (r *revision) backTo(earlier *revision) *revision {
+// backTo returns what going back to an earlier revision gives. A member that has joined since goes back to
+// what it last served on, which status does not say.
+func (w *wish) backTo(earlier *revision) *revision {
+	next := w.withTemplatesOf(earlier)
+	for member, s := range w.slots {
+		differs := func(r *revision) bool { return r.slots[member] != s && r.slots[member] != slot{} }
+		if w.quorum && earlier.slots[member] == (slot{}) && slices.ContainsFunc(w.life.revisions, differs) {
+			next.vague = true
+		}
+	}
+	return next
+}
+
+// withTemplatesOf leaves a quorum its members.
+func (r *revision) withTemplatesOf(earlier *revision) *revision {
 	if !r.quorum {
 		return earlier
 	}

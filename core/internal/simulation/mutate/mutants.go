@@ -1,3 +1,125 @@
 package main
 
-var mutants = []mutant{}
+import "slices"
+
+var mutants = slices.Concat(ownership, size, availability, doubt, proof, liveness)
+
+// ownership breaks G1, G5, G6 and G7.
+var ownership = []mutant{
+	{
+		"take in a member with no name", "1", "plan/index/instance.go",
+		`case known.Abandoned || x.quorum && it.Member == "":`, `case known.Abandoned:`,
+	},
+	{
+		"trust a provider whose list has failed", "1", "plan/provider/provider.go",
+		`Sound: doubt.None()`, `Sound: true`,
+	},
+	{
+		"ignore a protection", "1", "plan/index/instance.go",
+		`Protected: known.Protected,`, `Protected: false,`,
+	},
+	{
+		"act while paused", "1", "fleet/group.go",
+		`return d.Paused || d.Provisional`, `return d.Provisional`,
+	},
+	{
+		"forget a scale at the next apply", "1", "plan/edit/apply.go",
+		`} else if !g.Scaled {`, `} else {`,
+	},
+	{
+		"hash a template's text", "1", "fleet/revision.go",
+		`sha256.Sum256(canonical)`, `sha256.Sum256(append(canonical, template...))`,
+	},
+	{
+		"drop a revision that instances run", "1", "plan/records.go",
+		` && !g.index.InUse(r)`, ``,
+	},
+	{
+		"expire instances at half their age", "1", "plan/index/instance.go",
+		`it.LaunchedAt.Add(limit - step.Jitter(`, `it.LaunchedAt.Add(limit/2 - step.Jitter(`,
+	},
+}
+
+// size breaks G2 and G3.
+var size = []mutant{
+	{
+		"forget a token", "1", "supervisor/calls.go",
+		`Token: e.Intent,`, `Token: e.Intent + fmt.Sprint(e.Failures),`,
+	},
+	{
+		"repeat a launch at a provider without tokens", "1", "plan/intent/launch.go",
+		`replay := p.Info.Tokens && `, `replay := `,
+	},
+	{
+		"look a lost launch up before lists must show it", "1", "plan/intent/launch.go",
+		`case p.Sound && p.Shows(doubtedAt.Add(callGrace)):`, `case p.Sound:`,
+	},
+	{
+		"surge by one too many", "1", "plan/budget/launch.go",
+		`ceiling += extra`, `ceiling += extra + 1`,
+	},
+	{
+		"stop counting an instance before its destroy is accepted", "1", "plan/budget/launch.go",
+		`c.Exists() && c.Phase != index.Terminating`, `c.Exists() && c.Phase < index.Destroying`,
+	},
+	{
+		"launch a member while its last instance is stopping", "1", "plan/budget/launch.go",
+		`len(m.Instances) > 0 || m.Removal != nil || `, ``,
+	},
+	{
+		"take over before lists show the last change", "1", "plan/takeover.go",
+		`if !p.Shows(t.lastChange) {`, `if !p.Shows(time.Time{}) {`,
+	},
+	{
+		"count the surge in an average's load", "1", "autoscale/decide.go",
+		`load = averageLoad(value/metric.Target, size, healthy)`, `load = value / metric.Target * float64(max(healthy, 1))`,
+	},
+}
+
+// availability breaks G4 and G8, and what hooks are promised.
+var availability = []mutant{
+	{
+		"drop the majority rule", "1", "plan/budget/removal.go",
+		`return others > voters/2 ||`, `return others >= 0 ||`,
+	},
+	{
+		"ignore a quorum's max_unavailable", "1", "plan/budget/removal.go",
+		`(down <= tolerated || worth == Nothing)`, `(down <= tolerated+1 || worth == Nothing)`,
+	},
+	{
+		"go one below a scaler's floor", "1", "plan/budget/removal.go",
+		`return b.Store.Size - unavailable`, `return b.Store.Size - unavailable - 1`,
+	},
+	{
+		"spend the same budget twice in a step", "1", "plan/budget/removal.go",
+		`b.staying[b.Worth(it.Class)] -= one(covers(it.Class))`, ``,
+	},
+	{
+		"remove without looking again", "1", "plan/budget/evidence.go",
+		`if b.observedSince(m.wantedAt, probes) && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
+	},
+	{
+		"remove the core's own instance", "1", "plan/budget/removal.go",
+		`if it.Self && !it.Dead() {`, `if false {`,
+	},
+	{
+		"destroy without draining", "1", "plan/intent/removal.go",
+		`if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {`, `if true {`,
+	},
+	{
+		"serve without hooks after a drain is called off", "1", "plan/intent/start.go",
+		`	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
+		`	if !it.New {
+		return true
+	}
+	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
+	},
+	{
+		"serve without hooks after being taken for gone", "1", "plan/index/instance.go",
+		`case known.Drained && c.Condition != Unhealthy:`, `case false:`,
+	},
+	{
+		"call an unhealthy group steady", "1", "plan/status.go",
+		`return c.Serving() && c.Current && !c.Replace`, `return c.Staying() && c.Current && !c.Replace`,
+	},
+}
