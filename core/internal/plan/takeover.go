@@ -19,8 +19,9 @@ type takeover struct {
 	first map[string]fleet.Absence
 	// Of the instances that its predecessor counted, lists have shown found, and lack named that the ledger names.
 	expected, found, named int
-	// again reports that lists had been trusted before, and counted that they have shown enough.
-	again, counted bool
+	// again reports that lists had been trusted before, counted that they have shown enough,
+	// and doubted that they have lacked too many.
+	again, counted, doubted bool
 }
 
 func (t *takeover) listed(p *provider.Provider) {
@@ -50,9 +51,9 @@ func (t *takeover) obstacle(in budget.Input) cause.Cause {
 			return cause.Cause{Code: cause.Settling, Provider: p.Name}
 		}
 	}
-	short := budget.Shortfall(in, t.unnamed(), t.first)
+	short := budget.Shortfall(in, t.unnamed(), t.doubted, t.first)
 	in.Step.Note(short)
-	t.counted = short.None()
+	t.counted, t.doubted = short.None(), !short.None()
 	return short
 }
 

@@ -56,11 +56,12 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 
 // Shortfall says why a new leader must wait, if its lists lack much of what its predecessor last counted.
 // unnamed is how many of those the ledger does not name, and first holds when each provider was first listed.
-func Shortfall(in Input, unnamed int, first map[string]fleet.Absence) cause.Cause {
+// Once doubted, it waits until none is lacking or the polls agree.
+func Shortfall(in Input, unnamed int, doubted bool, first map[string]fleet.Absence) cause.Cause {
 	if unnamed == 0 {
 		return cause.Cause{} // Absences sees to the others
 	}
-	if short, of := lacking(in, unnamed); tooMany(in.Store.Policy, short, of) {
+	if short, of := lacking(in, unnamed); doubted || tooMany(in.Store.Policy, short, of) {
 		for _, p := range in.Providers.Listed {
 			if since, known := first[p.Name]; known && !pollsAgree(p, since) {
 				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: of, Provider: p.Name}

@@ -95,7 +95,8 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	m, it, v, worth := r.Member, r.Instance, b.count(), b.worthOf(r.Instance)
 	_, tolerated := b.Store.Policy.Update.Budget(len(b.Index.Target.Slots))
 	if it != m.Holder {
-		return worth == Nothing || m.Holder.Condition == index.Healthy // its twin stays
+		// Its twin stays, and must be at least as far into service.
+		return worth == Nothing || m.Holder.Condition == index.Healthy && (m.Up() || worth < Serving)
 	}
 	if r.Reason == fleet.Retire {
 		return worth == Nothing || v.down < tolerated && v.majorityWithout(m, v.voters-1) || b.wait(cause.RetiresWhenHealthy, m, "")

@@ -191,18 +191,29 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 
 // restore calls off the drain of some instances, and sees them back into service.
 func (d *Driver) restore(removal *record.Intent, ids []string) {
+	back := fleet.Intent{Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider, Revision: removal.Revision, Slot: removal.Slot, Reason: fleet.Replace}
 	for _, id := range ids {
 		// One that was still starting starts again, since the drain has undone the provider's finish.
-		if earlier := d.Index.Named(removal, id).Start; earlier != nil && earlier.Stage == fleet.StageStart {
+		earlier := d.Index.Named(removal, id).Start
+		if earlier != nil && earlier.Stage == fleet.StageStart {
 			earlier.Instances = slices.DeleteFunc(slices.Clone(earlier.Instances), func(other string) bool { return other == id })
 			d.save(earlier)
 		}
+		if earlier == nil || earlier.Kind != fleet.Launch {
+			back.Instances = append(back.Instances, id)
+			continue
+		}
+		// It has never served, and must not pass for an instance that has.
+		again := earlier.Intent
+		again.Instances, again.Unseen, again.Count = []string{id}, nil, 1
+		d.open(again)
 	}
-	intent := d.open(fleet.Intent{
-		Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider,
-		Revision: removal.Revision, Slot: removal.Slot, Instances: ids, Reason: fleet.Replace,
-	})
-	d.Step.Announce(fleet.Warning, "removal-called-off", intent.About(cause.CalledOff))
+	if len(back.Instances) > 0 {
+		d.open(back)
+	}
+	calledOff := removal.About(cause.CalledOff)
+	calledOff.IDs = ids
+	d.Step.Announce(fleet.Warning, "removal-called-off", calledOff)
 }
 
 // awaitGone has a removal's instances destroyed.

@@ -51,7 +51,10 @@ func (r *Rollout) Allowance() int {
 		surge, unavailable := r.Store.Policy.Update.Budget(r.Store.Size)
 		limit = surge + unavailable
 	}
-	limit -= r.Index.Count(func(c index.Class) bool { return c.Trial && !c.Dead() && c.Phase < index.Terminating })
+	// A new leader cannot tell what an instance that its lists lack was made from.
+	limit -= r.Index.Count(func(c index.Class) bool {
+		return (c.Trial || c.Current && c.Condition == index.Missing) && !c.Dead() && c.Phase < index.Terminating
+	})
 	for _, intent := range r.Store.Intents() {
 		if intent.Kind == fleet.Launch && r.Index.OfLaunch(&intent.Intent).Trial {
 			limit -= r.Index.Unlisted(intent)
