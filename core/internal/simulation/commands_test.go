@@ -89,14 +89,15 @@ func (u *user) destroy(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbDestroy}, func(next *wish, _ fleet.GroupStatus) { next.presence, next.paused = leaving, false })
 }
 
-// release leaves machines that are still starting as they are, and forgets what was asked about any.
+// release leaves machines that are not in service as they are, and forgets what was asked about any.
 func (u *user) release(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbRelease}, func(next *wish, _ fleet.GroupStatus) {
 		next.presence = absent
 		for _, m := range g.machines {
 			m.protected.end(next.lasted.from)
 			m.unwanted.end(next.lasted.from)
-			if m.establishedAt == never {
+			if m.establishedAt == never || m.draining.cover(next.lasted.from) {
+				m.draining.end(next.lasted.from)
 				m.waivedAt = min(m.waivedAt, next.lasted.from)
 			}
 		}

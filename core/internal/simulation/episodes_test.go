@@ -44,6 +44,7 @@ var episodes = []episode{
 	{3, func(g *group) bool { return !g.quorum && g.probed }, (*user).growInTheDark},
 	{2, nil, (*user).fidgetDuringRollout},
 	{4, nil, (*user).loseSight},
+	{5, nil, (*user).changeWhileWeakened},
 	{60, func(g *group) bool { return g.large() }, (*user).rollWithLosses},
 }
 
@@ -187,6 +188,28 @@ func (u *user) loseSight(g *group) {
 		g.omit(u.choice)
 	})
 	u.linger(15)
+}
+
+// changeWhileWeakened harms a few machines of a group at rest, and asks for a change before that need be known.
+func (u *user) changeWhileWeakened(g *group) {
+	u.awaitCalm(g)
+	u.locked(func() {
+		running := filter(g.machines, func(m *machine) bool { return m.endedAt() > u.now() })
+		for i, at := range u.choice.Perm(len(running))[:min(1+u.choice.IntN(2), len(running))] {
+			m := running[at]
+			m.harm(pick(u.choice, [][]harm{{vanishes, isPreempted, fallsSick}, {isImpaired, fallsSick}}[i]...))
+			if u.choice.chance(0.5) {
+				m.provider.runShort(m.template.Zone, 0, u.now()+longestFault)
+			}
+		}
+	})
+	u.linger(8)
+	switch u.choice.IntN(3) {
+	case 0:
+		u.applyImage(g, "")
+	case 1:
+		onMachine(func(u *user, m *machine) { u.replace(m, false) })(u, g)
+	}
 }
 
 // rollWithLosses kills a few new machines of a sound rollout, each after many have come into service.

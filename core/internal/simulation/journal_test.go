@@ -31,7 +31,7 @@ type sending struct {
 	unlisted []*provider
 }
 
-// launch is all the calls that share a token.
+// launch is all the calls that share a launch tag.
 type launch struct {
 	sending
 	group    *group
@@ -84,16 +84,16 @@ func (p *process) sending() sending {
 
 // recordLaunch returns the launch that a call belongs to, or nil if the call is not to be made.
 func (p *process) recordLaunch(provider *provider, request instance.Launch[json.RawMessage]) *launch {
-	g := p.group(request.Tags[instance.TagGroup])
-	if g == nil || request.Tags[instance.TagCluster] != cluster || request.Tags[instance.TagLaunch] != request.Token {
+	g, token := p.group(request.Tags[instance.TagGroup]), request.Tags[instance.TagLaunch]
+	if g == nil || request.Tags[instance.TagCluster] != cluster || token == "" {
 		p.violate("G1", "a launch has the tags %v", request.Tags)
 		return nil
 	}
-	if l := g.launches[request.Token]; l != nil || p.crashed {
+	if l := g.launches[token]; l != nil || p.crashed {
 		return l
 	}
 	l := &launch{
-		sending: p.sending(), group: g, life: g.wish().life, token: request.Token, provider: provider,
+		sending: p.sending(), group: g, life: g.wish().life, token: token, provider: provider,
 		member: request.Tags[instance.TagMember], answeredAt: never, waivedAt: never,
 	}
 	if err := json.Unmarshal(request.Template, &l.template); err != nil {

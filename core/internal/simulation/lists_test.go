@@ -105,9 +105,6 @@ func (p *process) recordListing(answer listing, askedAt moment) {
 		m.omitted.begin(p.now())
 		a := m.absence
 		a.lists++
-		if m.shownIn != p.term {
-			a.many = a.many && m.group.mostlyAmong(answer.omitted) // a new leader knows only how many it lacks
-		}
 		lagPassed := m.shownIn != p.term || p.now()-a.since >= m.provider.info.ListLag
 		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !a.many) {
 			a.confirmedAt = min(a.confirmedAt, p.now())

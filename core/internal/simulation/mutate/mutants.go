@@ -19,8 +19,8 @@ var ownership = []mutant{
 		`Protected: known.Protected,`, `Protected: false,`,
 	},
 	{
-		"act while paused", "1", "fleet/group.go",
-		`return d.Paused || d.Provisional`, `return d.Provisional`,
+		"forget a pause at the next apply", "1", "plan/edit/apply.go",
+		`g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil`, `g.Policy, g.Provisional, g.Hold, g.Paused = spec.Policy, false, nil, false`,
 	},
 	{
 		"forget a scale at the next apply", "1", "plan/edit/apply.go",
