@@ -105,7 +105,7 @@ func (s *script) obey(order string) []string {
 		s.failover()
 	case "add":
 		s.add("handmade", "", map[string]string{instance.TagCluster: "test", instance.TagGroup: "g", instance.TagMember: set["member"], instance.TagRevision: set["revision"]}).running = s.now
-	case "kill", "stop", "impair", "heal", "hide", "show":
+	case "kill", "stop", "impair", "flag", "heal", "hide", "show":
 		for _, id := range args {
 			s.afflict(verb, s.machine(id))
 		}
@@ -123,8 +123,8 @@ func (w *world) afflict(how string, m *machine) {
 		m.gone = w.now
 	case "stop":
 		m.stopped = w.now
-	case "impair":
-		m.impaired = w.now
+	case "impair", "flag":
+		m.impaired, m.flagged = w.now, how == "flag"
 	case "heal":
 		m.impaired = time.Time{}
 	case "hide", "show":
@@ -141,6 +141,8 @@ func (s *script) command(verb string, args []string) error {
 		command.Revision = s.number(args[0])
 	case command.Verb == fleet.VerbAbandon && len(s.group.Intents) > 0:
 		command.Intent = s.group.OpenIntents()[0].ID
+	case command.Verb == fleet.VerbUndo && len(args) > 0:
+		command.Revision = s.number(args[0])
 	case len(args) > 0:
 		command.Instance = args[0]
 	}

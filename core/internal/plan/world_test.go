@@ -34,6 +34,8 @@ type machine struct {
 	unfinished bool
 	// hidden has never been listed. omitted has, so after a while nobody can know that it is still there.
 	hidden, omitted bool
+	// flagged is a machine that its provider calls impaired, even in a group with probes.
+	flagged bool
 	// failedProbe is a machine whose last probe failed, whatever its health is by now.
 	failedProbe bool
 	// These are zero until they happen.
@@ -161,7 +163,7 @@ func (w *world) list() fleet.Report {
 	for _, m := range w.machines {
 		before := w.listed[m.id]
 		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, Address: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
-		listed.Impaired = w.group.Revisions[0].Slots[0].Health == nil && listed.State == instance.Running && !m.healthyAt(at)
+		listed.Impaired = m.flagged || w.group.Revisions[0].Slots[0].Health == nil && listed.State == instance.Running && !m.healthyAt(at)
 		if m.hidden || m.omitted || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
 			if before == nil || before.State == instance.Gone || before.Absence != nil {
 				continue

@@ -32,6 +32,9 @@ func (b *Budget) Removals() ([]Removal, bool) {
 	if stale {
 		b.recheck(m.wantedAt)
 	}
+	// The first probes of the others may yet open the breaker.
+	stale = stale || slices.ContainsFunc(b.removals, func(r Removal) bool { return awaits(r) && r.Cause.Code == cause.Unhealthy }) &&
+		b.Index.Any(func(c index.Class) bool { return c.Phase == index.Active && c.Condition == index.Unprobed })
 	if b.observedSince(m.wantedAt, probes) && !stale {
 		m.wantedAt = time.Time{}
 		return b.removals, true

@@ -69,8 +69,7 @@ func newRevisions(g *fleet.Group) *Revisions {
 		}
 		if !same {
 			r.unproven[slot], r.Unproven = true, true
-			r.reworked[slot] = len(r.Target.Accepts[slot.Name]) > 0 &&
-				!slices.ContainsFunc(r.Stable.Slots, func(old fleet.Slot) bool { return r.Target.Satisfies(slot, r.Stable.Tag(&old)) })
+			r.reworked[slot] = !r.keepsStable(slot)
 		}
 	}
 	r.Update = r.Unproven && replaces
@@ -80,6 +79,16 @@ func newRevisions(g *fleet.Group) *Revisions {
 		}
 	}
 	return r
+}
+
+// keepsStable reports a slot of the target in which instances of the stable revision can stay.
+func (r *Revisions) keepsStable(slot *fleet.Slot) bool {
+	stays := func(old fleet.Slot) bool { return r.Target.Satisfies(slot, r.Stable.Tag(&old)) }
+	if !r.quorum {
+		return slices.ContainsFunc(r.Stable.Slots, stays)
+	}
+	old := r.Stable.Slot(slot.Name)
+	return old != nil && stays(*old)
 }
 
 func (r *Revisions) tagsOf(revision *fleet.Revision, slot *fleet.Slot) tags {
@@ -133,7 +142,8 @@ func (r *Revisions) of(t tags) *Origin {
 	if o.Slot != nil {
 		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot
 		// An instance that was adopted says nothing about the template. Nor does one that differs in ignored
-		// fields, unless it has the rest of the change: it stays on trial when only those fields change again.
+		// fields, unless it has the rest of the change: it stays on trial when only those fields change again,
+		// or a restart is undone.
 		o.Trial = r.unproven[o.Slot] && t.launched && (t.revision == r.Target.Tag(o.Slot) || r.reworked[o.Slot])
 		return o
 	}

@@ -118,9 +118,10 @@ func (r *Rollout) fail(why cause.Cause) {
 	}
 }
 
+// lacksTemplate reports a member that has only an unproven template, and no instance that has served on it.
 func (r *Rollout) lacksTemplate(member fleet.Slot) bool {
-	return r.Store.Policy.Kind == fleet.Quorum && r.Index.Stable.Slot(member.Name) == nil &&
-		r.Index.IsUnproven(r.Index.Target.Slot(member.Name)) && r.Store.Members()[member.Name].Reason != fleet.Replace
+	return r.Store.Policy.Kind == fleet.Quorum && r.Index.Stable.Slot(member.Name) == nil && r.Index.IsUnproven(r.Index.Target.Slot(member.Name)) &&
+		!slices.ContainsFunc(r.Index.OfMember(member.Name), func(it *index.Instance) bool { return served(it.Class) })
 }
 
 // Halt says why the rollout needs a person, if it does.

@@ -144,7 +144,7 @@ func (t *Turns) Revision(m *index.Member) *fleet.Revision {
 		return t.Index.Target
 	case t.Index.Stable.Slot(m.Name) != nil:
 		return t.Index.Stable
-	case halted != nil && m.Reason != fleet.Replace:
+	case halted != nil:
 		return nil
 	default:
 		return t.Index.Target // it has joined, and has no other template
