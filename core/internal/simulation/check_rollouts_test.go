@@ -42,7 +42,7 @@ func (m *machine) outOfTurn() bool {
 		return other.member == m.member && other.establishedAt < l.at && other.launch.life == l.life && g.wantedSince(other, l.at)
 	})
 	triedBefore := slices.ContainsFunc(g.launchOrder, func(other *launch) bool { return other.member == m.member && other.at < l.at })
-	founder := !slices.ContainsFunc(g.machinesIn(instant(l.at)), func(other *machine) bool { return other.establishedAt < l.at })
+	founder := !slices.ContainsFunc(g.machinesIn(instant(l.at)), func(other *machine) bool { return other.establishedAt < l.at && other.launch.life == l.life })
 	return !served && (triedBefore || founder)
 }
 

@@ -89,19 +89,23 @@ func (u *user) destroy(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbDestroy}, func(next *wish, _ fleet.GroupStatus) { next.presence, next.paused = leaving, false })
 }
 
-// release leaves machines that are not in service as they are, and forgets what was asked about any.
 func (u *user) release(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbRelease}, func(next *wish, _ fleet.GroupStatus) {
 		next.presence = absent
-		for _, m := range g.machines {
-			m.protected.end(next.lasted.from)
-			m.unwanted.end(next.lasted.from)
-			if m.establishedAt == never || m.draining.cover(next.lasted.from) {
-				m.draining.end(next.lasted.from)
-				m.waivedAt = min(m.waivedAt, next.lasted.from)
-			}
-		}
+		g.letGo(next.lasted.from)
 	})
+}
+
+// letGo leaves the machines of a group that is forgotten as they are, in service or not.
+func (g *group) letGo(at moment) {
+	for _, m := range g.machinesIn(span{at, never}) {
+		m.protected.end(at)
+		m.unwanted.end(at)
+		if m.establishedAt == never || m.draining.cover(at) {
+			m.draining.end(at)
+			m.waivedAt = min(m.waivedAt, at)
+		}
+	}
 }
 
 func (u *user) replace(m *machine, force bool) {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/remuda/remuda/sdk"
@@ -133,6 +134,9 @@ func (m *machine) closeAbsence() {
 	}
 	// The doubt is for machines that are expected to be there.
 	from = min(from, max(a.since, min(m.endedAt(), m.destroySentAt)))
+	if w.moves.touch(window) {
+		from = a.since // no supervisor need have seen the lists that raised it
+	}
 	if life := m.group.wish().life; m.launch != nil && m.launch.life != life {
 		from = min(from, max(a.since, life.began))
 	}
@@ -151,6 +155,10 @@ func (m *machine) settled(t moment) bool {
 func (g *group) mostlyAmong(machines []*machine) bool {
 	now := g.now()
 	among := count(machines, func(m *machine) bool { return m.group == g && m.settled(now) })
+	if slices.ContainsFunc(machines, func(m *machine) bool { return m.shownIn != g.election.term }) {
+		// A new leader knows only how many to expect, so any that came unannounced make up for those that it lacks.
+		among -= count(g.machinesIn(g.sight(now)), func(m *machine) bool { return len(m.unseen) > 0 || m.waivedAt <= now })
+	}
 	return among > 1 && 2*among > max(g.wish().desired(), len(g.machinesIn(g.sight(now))))
 }
 

@@ -96,7 +96,7 @@ func (w *world) look(everywhere bool) {
 				if i := slices.IndexFunc(statuses, func(s fleet.GroupStatus) bool { return s.Name == g.name }); i >= 0 {
 					status = statuses[i]
 				}
-				if leading && !w.user.moving {
+				if leading && !w.moves.cover(w.now()) {
 					g.learn(status, p.term)
 				}
 				if status.Name != "" && !p.frozen() {
@@ -111,7 +111,7 @@ func (g *group) hear(p *process, status fleet.GroupStatus, firstHand bool) {
 	if status.Phase != fleet.Steady && status.Reason == "" {
 		g.violate("G8", "%s calls %s %s, and gives no reason", p.name, g.name, status.Phase)
 	}
-	if firstHand || status.Phase == fleet.Steady {
+	if firstHand && observed(status) || status.Phase == fleet.Steady {
 		g.claims = append(g.claims, claim{g.now(), p.name, firstHand, status.Phase, status.Generation})
 	}
 }
@@ -199,6 +199,7 @@ func (g *group) learnAbsence(window span) {
 	case leaving:
 		g.change(window, func(next *wish) { next.presence = absent })
 		g.checkDestroyed()
+		g.letGo(window.to)
 	}
 }
 

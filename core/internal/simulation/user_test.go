@@ -13,8 +13,6 @@ type user struct {
 	*world
 	choice    dice
 	firstFile []fleet.Spec
-	// moving reports that the ledger is on its way from an export to an import.
-	moving bool
 }
 
 func newUser(w *world) *user {
@@ -162,7 +160,7 @@ func (u *user) moveLedger(afresh bool) {
 	})
 	u.look(false)
 	u.locked(func() {
-		u.moving = true
+		u.moves.begin(u.now())
 		for _, g := range u.groups {
 			g.change(instant(u.now()), func(next *wish) { next.paused = true })
 		}
@@ -186,7 +184,8 @@ func (u *user) moveLedger(afresh bool) {
 		return err
 	})
 	u.locked(func() {
-		u.moving, u.stalls = false, append(u.stalls, span{began, u.now()})
+		u.moves.end(u.now())
+		u.stalls = append(u.stalls, span{began, u.now()})
 		for _, g := range u.groups {
 			g.pending = &request{answeredAt: u.now(), receipt: &fleet.Receipt{}, effect: func(*wish, fleet.GroupStatus) {}}
 		}

@@ -42,8 +42,8 @@ type world struct {
 	freezes, blackouts, hookFaults spans
 	// stalls are when a step that had been decided may have had to wait before it was sent.
 	stalls spans
-	// takeovers are when a new leader was finding its feet.
-	takeovers spans
+	// takeovers are when a new leader was finding its feet, and moves when the ledger was between an export and an import.
+	takeovers, moves spans
 	// steps and removals are what the cores have sent for machines that exist.
 	steps    []step
 	removals []removal
