@@ -78,6 +78,8 @@ func particular(g *fleet.Group, c cause.Cause, name string) string {
 		return c.Detail
 	case "also":
 		return strings.TrimSuffix(": "+c.Detail, ": ")
+	case "and":
+		return strings.TrimSuffix(", and "+particular(g, c, "because"), ", and ")
 	case "because":
 		return Cause(g, *cmp.Or(c.Because, &cause.Cause{}))
 	default:

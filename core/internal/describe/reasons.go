@@ -22,7 +22,7 @@ var reasons = map[cause.Code]string{
 	cause.NewMember:     "it is a new member",
 	cause.Revival:       "its last instance is gone",
 	cause.Turn:          "it is its turn in the rollout",
-	cause.Surplus:       "the size is $count",
+	cause.Surplus:       "the size is $count$and",
 	cause.Dead:          "it is $because",
 	cause.Unhealthy:     "it is $because",
 	cause.Outdated:      "the revision is outdated",

@@ -46,7 +46,7 @@ var requests = map[cause.Code]string{
 	cause.HasTemplates:       `group "$group" already has the templates of revision $revision`,
 	cause.DestroysProtected:  "group \"$group\" has a protected instance; `remuda unprotect $group $id` first",
 	cause.ReleasesCall:       "group \"$group\" has a provider call whose outcome is still open; wait for it, or `remuda abandon $group $other`",
-	cause.ReleasesDrained:    "group \"$group\" would leave $ids drained; wait for that to end, or `remuda abandon $group $other`",
+	cause.ReleasesDrained:    "group \"$group\" would leave $ids drained; let that end, which a pause prevents, or `remuda abandon $group $other`",
 	cause.ReplacesProtected:  "group \"$group\" protects $id; `remuda unprotect $group $id` first",
 	cause.ReplacesStranger:   `group "$group" leaves $id alone, since it has no member tag`,
 	cause.ProtectsTooLate:    `group "$group" is already destroying $id`,

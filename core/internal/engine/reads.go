@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// leaderPatience is how long a request waits for an standing.
+	// leaderPatience is how long a request waits for an election.
 	leaderPatience = 3 * time.Second
 	// flushPatience is how long a read of the registry waits for it to catch up with the supervisors.
 	flushPatience = time.Second

@@ -37,6 +37,8 @@ type Definition struct {
 	Generation int64      `json:"generation"`
 	Change     int64      `json:"change"`
 	Reverted   *Reversion `json:"reverted,omitempty"`
+	// Revert is the Change that the last revert made.
+	Revert int64 `json:"revert,omitempty"`
 
 	// Target is the revision to run.
 	Target int `json:"target"`

@@ -95,3 +95,20 @@ func TestAPlanSaysWhyAnAutoscaledGroupHasItsSize(t *testing.T) {
 	require.Equal(t, "autoscaled between 1 and 4", preview.SizeReason)
 	require.Equal(t, []string{"i06", "i05"}, preview.Instances[0].IDs)
 }
+
+func TestAFaultyPlacementIsUsedAgainOnceItsTemplateIsMended(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	spec := s.spec(options{"size": "2", "zones": "a,b", "probe": "yes"})
+	sound := spec.Slots[1].Template
+	spec.Slots[1].Template = []byte(`{"image":"broken","zone":"b"}`)
+	s.store(s.applied(spec))
+	s.settle(time.Minute)
+	inB := func(m *machine) bool { return m.zone == "b" && m.healthyAt(s.now) }
+	require.Equal(t, []int{2, 0}, []int{s.live(), s.count(inB)})
+
+	spec.Slots[1].Template = sound
+	s.store(s.applied(spec))
+	s.obey("scale 3")
+	s.settle(time.Minute)
+	require.Equal(t, []int{3, 1}, []int{s.live(), s.count(inB)})
+}

@@ -142,7 +142,7 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 			if (listed.State != instance.Gone && listed.State != instance.Stopping || seen) && !it.New && it.Removal == nil {
 				g.takeover.found++
 			}
-			if !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval) {
+			if !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval, g.takeover.at) {
 				g.store.Edit().Hold = &cause.Cause{Code: cause.Rival, ID: it.ID}
 			}
 		default:

@@ -48,8 +48,9 @@ func (r *rival) note(open, removals []*record.Intent) {
 }
 
 // strikes takes in an instance that has just appeared, and reports whether it is the last straw.
-func (r *rival) strikes(it *index.Instance, now *step.Step, poll time.Duration) bool {
-	if it.Launch == "" || it.Phase != index.Active || it.Late || slices.Contains(r.tokens, it.Launch) {
+func (r *rival) strikes(it *index.Instance, now *step.Step, poll time.Duration, termAt time.Time) bool {
+	older := !it.LaunchedAt.IsZero() && it.LaunchedAt.Before(termAt)
+	if it.Launch == "" || it.Phase != index.Active || it.Late || older || slices.Contains(r.tokens, it.Launch) {
 		return false
 	}
 	if now.Now.Sub(r.seenAt) > max(rivalWindow, 10*poll) {

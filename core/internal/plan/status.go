@@ -89,7 +89,7 @@ func (r report) noteProblems() {
 		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}
 	if r.store.Desired() == 0 || r.index.Any(func(c index.Class) bool {
-		return c.Living() && (c.Health() == fleet.Healthy || c.Trial || !c.New && c.Undecided())
+		return c.Living() && (c.Health() == fleet.Healthy || c.Trial || !c.New)
 	}) {
 		return
 	}

@@ -188,6 +188,12 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 	}
 	s.subscribe(group.Providers())
 	changes := plan.Changes{Stored: edited, Reports: map[string]fleet.Report{}, Probes: s.probes.Changes()}
+	for ref, probe := range changes.Probes {
+		if probe.Detail != "" { // it may end up in a stored cause
+			probe.Detail = s.secrets.Scrub(probe.Detail)
+			changes.Probes[ref] = probe
+		}
+	}
 	// Results come first, so that no report is older than a call that the planner knows to have ended.
 	s.mu.Lock()
 	changes.Results, changes.Demand, s.results, s.demand = s.results, s.demand, nil, nil

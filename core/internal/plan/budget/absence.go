@@ -8,11 +8,16 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/index"
 	"github.com/remuda/remuda/core/internal/plan/provider"
+	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/step"
 )
 
-// confirmingPolls is how many more polls must agree that much of a group has dropped out of lists.
-const confirmingPolls = 2
+const (
+	// confirmingPolls is how many more polls must agree that much of a group has dropped out of lists.
+	confirmingPolls = 2
+	// minAppearance is the least time that a created instance gets to show up in a list.
+	minAppearance = 10 * time.Minute
+)
 
 // Absences decides which of the instances that have dropped out of lists are gone.
 // Those that it doubts are the ones that would be, but for G10. unnamed is how many more a new leader lacks.
@@ -32,6 +37,8 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 		p, since := in.Providers.Of(it.Scope), it.Absence.Since
 		lagged := p.Shows(since)
 		switch {
+		case it.Phase == index.Destroying && it.Removal.Stage == fleet.StageDestroy:
+			// A short list must not spare it a destroy that the provider has yet to accept.
 		case (mass || before[it.Ref]) && it.Living() && !pollsAgree(p, *it.Absence):
 			doubted[it.Ref], memory.missingTogether[it.Ref] = true, true
 			in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
@@ -74,6 +81,14 @@ func Shortfall(in Input, unnamed int, doubted bool, first map[string]fleet.Absen
 // lacking returns how many instances lists lack, and of how many.
 func lacking(in Input, unnamed int) (count, of int) {
 	return unnamed + in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent }), unnamed + in.Index.Count(index.Class.Living)
+}
+
+// GivesUp reports whether instances that a launch created, and that no list has shown, may be destroyed by
+// their IDs. They cover for no other, so that takes only time: until the given deadline.
+func GivesUp(in Input, launch *record.Intent) (_ bool, deadline time.Time) {
+	p := in.Providers.Named(launch.Provider)
+	deadline = launch.StageAt.Add(max(minAppearance, 2*p.Info.ListLag))
+	return !in.Step.Frozen && in.Providers.AllSound() && (in.Store.Life == fleet.Leaving || p.ListedSince(deadline)), deadline
 }
 
 // pollsAgree goes by time too, since lists that are asked for may follow each other within milliseconds.

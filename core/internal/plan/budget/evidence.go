@@ -49,7 +49,7 @@ func (b *Budget) Confirmed(since time.Time) bool { return b.observedSince(since,
 // Unsure reports an instance whose health is about to be settled one way or the other.
 func (b *Budget) Unsure() bool {
 	return b.Index.Any(func(c index.Class) bool {
-		return c.Living() && c.Condition == index.Unprobed || c.Staying() && (c.Undecided() || c.Condition == index.Faltering)
+		return c.Living() && (c.Condition == index.Unprobed || c.Absent) || c.Staying() && (c.Undecided() || c.Condition == index.Faltering)
 	})
 }
 

@@ -26,6 +26,8 @@ func (b *Budget) Remove(r Removal) Verdict {
 	switch {
 	case it != nil && it.Phase == index.Launching:
 		return Deferred // the launch is finished first, or a repeat of it could bring the instance back
+	case it != nil && it.Absent && it.Condition != index.Gone && !it.Force:
+		return Deferred // lists also lack an instance whose tags a person has taken off
 	case r.Member != nil && r.Reason == fleet.Retire && !b.mayRetire(r):
 		return Deferred
 	case it == nil || it.Dead() || it.Force || b.Store.Life == fleet.Leaving:
@@ -49,6 +51,9 @@ func (b *Budget) Forbids(r Removal) bool {
 		return true
 	case r.Cause.Code == cause.Expired:
 		return b.breakerOpen
+	case r.Cause.Code == cause.Outdated && b.Store.Revert == b.Store.Change && !it.New:
+		// No person asked for a revert, and while nothing is healthy its cause may be the prober.
+		return b.breakerOpen && !b.Index.Any(index.Class.Serving)
 	case r.Cause.Code != cause.Unhealthy:
 		return false
 	case b.breakerOpen:

@@ -71,7 +71,7 @@ func Revert(g *fleet.Group, failure string, now time.Time) bool {
 	if !goBack(g, g.Revision(g.Stable), cause.RevertedTo, now) {
 		return false
 	}
-	g.Reverted = reversion
+	g.Reverted, g.Revert = reversion, g.Change
 	return true
 }
 

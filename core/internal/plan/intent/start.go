@@ -2,12 +2,12 @@ package intent
 
 import (
 	"slices"
-	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/backoff"
+	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/index"
 	"github.com/remuda/remuda/core/internal/plan/record"
@@ -15,9 +15,6 @@ import (
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
-
-// minAppearance is the least time that a created instance gets to show up in a list.
-const minAppearance = 10 * time.Minute
 
 // awaitService sees new and restored instances into service.
 func (d *Driver) awaitService(intent *record.Intent) bool {
@@ -117,19 +114,18 @@ func (d *Driver) enterService(it *index.Instance) bool {
 // giveUpOn reports whether instances that were created but never listed have been handed to a removal.
 // They keep their place in the group's size until the provider accepts their destroy.
 func (d *Driver) giveUpOn(intent *record.Intent, unseen []string) bool {
-	p := d.Providers.Named(intent.Provider)
-	patience, leaving := max(minAppearance, 2*p.Info.ListLag), d.Store.Life == fleet.Leaving
-	if d.Step.Frozen || !d.Providers.AllSound() || !leaving && !p.ListedSince(intent.StageAt.Add(patience)) {
-		p.Expect(intent.StageAt)
-		intent.Note(cause.Cause{Code: cause.Unseen, Count: len(unseen), At: intent.StageAt.Add(patience)})
+	admitted, deadline := budget.GivesUp(d.Input, intent)
+	if !admitted {
+		d.Providers.Named(intent.Provider).Expect(intent.StageAt)
+		intent.Note(cause.Cause{Code: cause.Unseen, Count: len(unseen), At: deadline})
 		return false
 	}
 	removal := fleet.Intent{
 		Kind: fleet.Removal, Stage: fleet.StageDestroy, Provider: intent.Provider, Slot: intent.Slot,
 		Instances: unseen, Reason: fleet.Destroy, Cause: cause.Cause{Code: cause.Teardown},
 	}
-	if !leaving {
-		removal.Reason, removal.Cause = fleet.Replace, cause.Cause{Code: cause.NeverAppeared, Wait: patience}
+	if d.Store.Life != fleet.Leaving {
+		removal.Reason, removal.Cause = fleet.Replace, cause.Cause{Code: cause.NeverAppeared, Wait: deadline.Sub(intent.StageAt)}
 		message := describe.Cause(d.Store.Group, cause.Cause{Code: cause.NoneAppeared, Count: len(unseen)}.For(removal.Cause))
 		d.refuse(intent, fleet.Failure{Class: sdk.Unknown, Message: message}, backoff.UnknownTries)
 	}

@@ -104,6 +104,8 @@ func (q *quorum) motive(m *index.Member) cause.Cause {
 		q.Step.Note(awaits)
 	}
 	switch motive := budget.Motive(class, q.maintenance); {
+	case it.Condition != index.Unhealthy && q.turns.Revision(m) == nil:
+		return cause.Cause{} // nothing could take its place
 	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
 		return cause.Cause{Code: motive}
 	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected:

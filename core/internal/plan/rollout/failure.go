@@ -20,9 +20,13 @@ const (
 )
 
 // Judges reports a new instance that is left for the rollout to pass or fail, and so is not repaired.
-// Without auto_revert it is left after a failure too, for a person to look into.
+// Without auto_revert it is left after a failure too, for a person to look into, unless a scaler needs its place.
 func (r *Rollout) Judges(c index.Class) bool {
-	return c.Trial && c.New && !r.placementAtFault(c) && (r.Store.Rollout.Halted == nil || !r.Store.Policy.Update.AutoRevert)
+	if !c.Trial || !c.New || r.placementAtFault(c) {
+		return false
+	}
+	others := r.Index.Count(func(c index.Class) bool { return c.Living() && (!c.Trial || !c.New) })
+	return r.Store.Rollout.Halted == nil || !r.Store.Policy.Update.AutoRevert && others >= r.Store.Size
 }
 
 // placementAtFault reports an instance in a placement where nothing is healthy, of a revision that is healthy elsewhere.
@@ -79,11 +83,11 @@ func (r *Rollout) failure() cause.Cause {
 		failure.Wait = deadline
 		return failure
 	}
-	if record.RefusedSince.IsZero() {
-		return cause.Cause{}
+	if failure := r.failedInService(); !failure.None() || record.RefusedSince.IsZero() {
+		return failure
 	}
-	if !r.outdated() && r.Index.Count(index.Class.Staying) >= r.Store.Desired() {
-		r.Store.Edit().Rollout.RefusedSince = time.Time{} // no launch is wanted any more
+	if !r.outdated() && (r.Index.Count(index.Class.Staying) >= r.Store.Desired() || r.Store.Policy.Kind == fleet.Scaler && r.Index.Any(served)) {
+		r.Store.Edit().Rollout.RefusedSince = time.Time{} // whatever launches are wanted, they are for the size alone
 	} else if r.Step.Reached(record.RefusedSince.Add(deadline)) {
 		for _, slot := range r.Index.Target.Slots {
 			if message, refused := r.Backoff.Refusal(slot.Name); refused {
@@ -94,6 +98,28 @@ func (r *Rollout) failure() cause.Cause {
 	return cause.Cause{}
 }
 
+// failedInService judges new instances that are unhealthy and that the breaker may be keeping from repair.
+// An instance of another revision whose probes pass while theirs fail shows that the prober is not at fault.
+func (r *Rollout) failedInService() cause.Cause {
+	failing := func(c index.Class) bool { return c.Trial && c.Phase == index.Active && c.Condition == index.Unhealthy }
+	it, witness := r.Index.Oldest(failing), r.Index.Oldest(func(c index.Class) bool { return !c.Trial && c.Serving() })
+	if it == nil || witness == nil {
+		return cause.Cause{}
+	}
+	overlap := witness.Probe.CheckedAt.After(it.Probe.Since) && it.Probe.CheckedAt.After(witness.Probe.Since)
+	if witness.Check != nil && !it.Impaired && !overlap {
+		return cause.Cause{}
+	}
+	switch failed, working := r.Index.Count(failing), r.Index.Count(served); {
+	case r.atCanary():
+		return cause.Cause{Code: cause.CanaryFailed}.For(r.Index.Ailment(it, cause.Ails))
+	case failed > 1 && failed > working:
+		return cause.Cause{Code: cause.TooManyFailed, Count: failed, Of: working}.For(r.Index.Ailment(it, cause.Ails))
+	default:
+		return cause.Cause{}
+	}
+}
+
 // scrubbed returns a cause that is fit to be stored. It may quote a probe's output.
 func (r *Rollout) scrubbed(c cause.Cause) *cause.Cause {
 	return new(c.Edited(fleet.NewScrubber(slices.Concat(r.Index.Target.Secrets, r.Index.Stable.Secrets)).Scrub))
@@ -101,6 +127,7 @@ func (r *Rollout) scrubbed(c cause.Cause) *cause.Cause {
 
 // fail reverts the rollout, or halts it.
 func (r *Rollout) fail(why cause.Cause) {
+	atCanary := r.atCanary()
 	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
 	failed.Failure = describe.Cause(g, *failure)
 	g.PutRevision(failed)
@@ -110,18 +137,21 @@ func (r *Rollout) fail(why cause.Cause) {
 		return
 	}
 	r.Step.Announce(fleet.Warning, "rollout-reverted", cause.Cause{Code: cause.Reverts, Revision: failed.Number, Of: g.Target}.For(*failure))
-	// A member that the rollout added has no earlier template. Unless it has worked, the rollout stays halted.
-	if slices.ContainsFunc(r.Index.Target.Slots, r.lacksTemplate) {
+	// A member that the rollout added has no earlier template. Unless it serves, and as more than a canary,
+	// the rollout stays halted.
+	if slices.ContainsFunc(r.Index.Target.Slots, func(member fleet.Slot) bool {
+		serves := slices.ContainsFunc(r.Index.OfMember(member.Name), func(it *index.Instance) bool { return served(it.Class) })
+		return r.lacksTemplate(member) && (atCanary || !serves)
+	}) {
 		g.Rollout.Halted = failure
 	} else {
 		r.stabilise()
 	}
 }
 
-// lacksTemplate reports a member that has only an unproven template, and no instance that has served on it.
+// lacksTemplate reports a member that has only an unproven template.
 func (r *Rollout) lacksTemplate(member fleet.Slot) bool {
-	return r.Store.Policy.Kind == fleet.Quorum && r.Index.Stable.Slot(member.Name) == nil && r.Index.IsUnproven(r.Index.Target.Slot(member.Name)) &&
-		!slices.ContainsFunc(r.Index.OfMember(member.Name), func(it *index.Instance) bool { return served(it.Class) })
+	return r.Store.Policy.Kind == fleet.Quorum && r.Index.Stable.Slot(member.Name) == nil && r.Index.IsUnproven(r.Index.Target.Slot(member.Name))
 }
 
 // Halt says why the rollout needs a person, if it does.

@@ -49,7 +49,9 @@ func (r *Rollout) keepJoiners() bool {
 	return grown
 }
 
-// proven is the rule by which a revision becomes the stable one.
+// proven is the rule by which a revision becomes the stable one. Only a group's first revision, and the
+// templates that a revert goes back to, are stable without it. Trial marks the instances that were launched
+// from a template which the stable revision lacks, and Unproven says that the target has such a template.
 func (r *Rollout) proven() bool {
 	x := r.Index
 	// Nothing may be left of another revision, and an instance that no list shows could be of any.
@@ -78,7 +80,7 @@ func (r *Rollout) complete() {
 func (r *Rollout) stabilise() {
 	g := r.Store.Edit()
 	proven := *g.Revision(g.Target)
-	proven.Proven = true
+	proven.Proven, proven.Failure = true, ""
 	g.PutRevision(proven)
 	g.Stable, g.Rollout = g.Target, fleet.Rollout{}
 }

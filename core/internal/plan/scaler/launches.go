@@ -24,7 +24,11 @@ func (s *scaler) fill(vacancies int) {
 		launch.Reason = fleet.Bootstrap
 	}
 	held := s.held()
-	excess := s.place(launch, min(vacancies, s.review.Room(s.replacing != "")), held, s.gate != rollout.Open)
+	// A revision is not tried in a faulty placement, unless that is the only one that it changes.
+	wary := s.gate != rollout.Open && slices.ContainsFunc(s.Index.Target.Slots, func(slot fleet.Slot) bool {
+		return s.Index.IsUnproven(s.Index.Target.Slot(slot.Name)) && !s.Backoff.Faulty(slot.Name)
+	})
+	excess := s.place(launch, min(vacancies, s.review.Room(s.replacing != "")), held, wary)
 	if launch.Revision = s.rollout.Fallback(); excess > 0 && launch.Revision != nil {
 		s.place(launch, excess, held, true)
 	}
@@ -33,7 +37,13 @@ func (s *scaler) fill(vacancies int) {
 // place deals new instances out among the preferred placements, always to the emptiest.
 // It returns how many would have taken an unproven template further than the rollout allows.
 func (s *scaler) place(launch budget.Launch, count int, held map[string]int, wary bool) (excess int) {
+	// The stable revision is not launched in a placement that the target has dropped, unless it has no other.
 	slots := launch.Revision.Slots
+	if launch.Revision != s.Index.Target {
+		if kept := slices.DeleteFunc(slices.Clone(slots), func(slot fleet.Slot) bool { return s.Index.Target.Slot(slot.Name) == nil }); len(kept) > 0 {
+			slots = kept
+		}
+	}
 	open := s.Backoff.Preferred(slots, s.Providers.Views, wary)
 	if len(open) == 0 {
 		open = []*fleet.Slot{&slots[0]} // which will say why it rests

@@ -190,7 +190,7 @@ func (s *scaler) removeSurplus(surplus int) {
 		case it.Phase == index.Draining && it.Removal.Cause.Code == cause.Outdated && it.Outdated():
 			r.Reason, r.Cause = fleet.Replace, it.Removal.Cause
 		case s.rank(it.Class) == old:
-			r.Reason = fleet.Replace
+			r.Reason, r.Cause = fleet.Replace, r.Cause.For(cause.Cause{Code: budget.Motive(it.Class, true)})
 		}
 		// One that has to wait keeps its place in the surplus, so that a better one does not go instead.
 		s.review.Remove(r)
