@@ -41,7 +41,7 @@ type leader struct {
 
 // Validate makes sure that this core can read the ledger.
 func (s *service) Validate(_ context.Context, term leadership.Term) (err error) {
-	s.validated, err = ledger.Open(s.engine.parts.Elector, term, s.engine.parts.Wiring.Cluster, s.engine.backUp)
+	s.validated, err = s.engine.openLedger(term)
 	s.engine.giveUpOn(err)
 	return err
 }
