@@ -89,16 +89,16 @@ func (e election) checkFencing() {
 
 func (e election) checkLedger() {
 	term := e.lead(e.a)
-	first, binary, doomed := e.entry("a", "1"), e.entry("b/größe", "\x00\xff\n"), e.entry("c", "1")
-	e.commit(e.a, term, elector.Changes{Put: []elector.Entry{doomed, binary, first}})
-	e.requireLedger(e.a, term, first, binary, doomed)
+	first, binary, deleted := e.entry("a", "1"), e.entry("b/größe", "\x00\xff\n"), e.entry("c", "1")
+	e.commit(e.a, term, elector.Changes{Put: []elector.Entry{deleted, binary, first}})
+	e.requireLedger(e.a, term, first, binary, deleted)
 
 	// This is more than stores such as etcd take in one transaction, and less than a large apply.
 	want := []elector.Entry{e.entry("a", "2"), binary}
 	for i := range 1000 {
 		want = append(want, e.entry(fmt.Sprintf("group/%04d", i), strings.Repeat("x", 2000)))
 	}
-	e.commit(e.a, term, elector.Changes{Put: slices.Concat(want[2:], want[:1]), Delete: []string{doomed.Key, e.prefix + "absent"}})
+	e.commit(e.a, term, elector.Changes{Put: slices.Concat(want[2:], want[:1]), Delete: []string{deleted.Key, e.prefix + "absent"}})
 	e.requireLedger(e.a, term, want...)
 	e.resign(e.a, term)
 	e.requireLedger(e.b, e.lead(e.b), want...)
