@@ -93,6 +93,9 @@ type absence struct {
 
 // recordListing works out when the leader can be expected to know of each machine.
 func (p *process) recordListing(answer listing, askedAt moment) {
+	if p.term != p.election.term {
+		return
+	}
 	for _, m := range answer.omitted {
 		if m.absence != nil && m.absence.term != p.term {
 			m.closeAbsence()
@@ -110,9 +113,6 @@ func (p *process) recordListing(answer listing, askedAt moment) {
 		if !m.settled(p.now()) || lagPassed && (a.lists > 2 || !a.many) {
 			a.confirmedAt = min(a.confirmedAt, p.now())
 		}
-	}
-	if p.term != p.election.term {
-		return
 	}
 	for _, m := range answer.shown {
 		m.closeAbsence()
