@@ -7,7 +7,7 @@ var mutants = slices.Concat(ownership, size, availability, doubt, proof, livenes
 // ownership breaks G1, G5, G6 and G7.
 var ownership = []mutant{
 	{
-		"take in a member with no name", "1", "plan/index/instance.go",
+		"take in a member with no name", "4", "plan/index/instance.go",
 		`case known.Abandoned || x.quorum && it.Member == "":`, `case known.Abandoned:`,
 	},
 	{
@@ -15,7 +15,7 @@ var ownership = []mutant{
 		`Sound: doubt.None()`, `Sound: true`,
 	},
 	{
-		"ignore a protection", "1", "plan/index/instance.go",
+		"ignore a protection", "4", "plan/index/instance.go",
 		`Protected: known.Protected,`, `Protected: false,`,
 	},
 	{
@@ -23,19 +23,19 @@ var ownership = []mutant{
 		`g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil`, `g.Policy, g.Provisional, g.Hold, g.Paused = spec.Policy, false, nil, false`,
 	},
 	{
-		"forget a scale at the next apply", "1", "plan/edit/apply.go",
+		"forget a scale at the next apply", "23", "plan/edit/apply.go",
 		`} else if !g.Scaled {`, `} else {`,
 	},
 	{
-		"hash a template's text", "1", "fleet/revision.go",
+		"hash a template's text", "3", "fleet/revision.go",
 		`sha256.Sum256(canonical)`, `sha256.Sum256(append(canonical, template...))`,
 	},
 	{
-		"drop a revision that instances run", "1", "plan/records.go",
+		"drop a revision that instances run", "576", "plan/records.go",
 		` && !g.index.InUse(r)`, ``,
 	},
 	{
-		"expire instances at half their age", "1", "plan/index/instance.go",
+		"expire instances at half their age", "5", "plan/index/instance.go",
 		`it.LaunchedAt.Add(limit - step.Jitter(`, `it.LaunchedAt.Add(limit/2 - step.Jitter(`,
 	},
 }
@@ -47,31 +47,31 @@ var size = []mutant{
 		`Token: e.Intent,`, `Token: e.Intent + fmt.Sprint(e.Failures),`,
 	},
 	{
-		"repeat a launch at a provider without tokens", "1", "plan/intent/launch.go",
+		"repeat a launch at a provider without tokens", "13", "plan/intent/launch.go",
 		`replay := p.Info.Tokens && `, `replay := `,
 	},
 	{
-		"look a lost launch up before lists must show it", "1", "plan/intent/launch.go",
+		"look a lost launch up before lists must show it", "92", "plan/intent/launch.go",
 		`case p.Sound && p.Shows(doubtedAt.Add(callGrace)):`, `case p.Sound:`,
 	},
 	{
-		"surge by one too many", "1", "plan/budget/launch.go",
+		"surge by one too many", "5", "plan/budget/launch.go",
 		`ceiling += extra`, `ceiling += extra + 1`,
 	},
 	{
-		"stop counting an instance before its destroy is accepted", "1", "plan/budget/launch.go",
+		"stop counting an instance before its destroy is accepted", "20", "plan/budget/launch.go",
 		`c.Exists() && c.Phase != index.Terminating`, `c.Exists() && c.Phase < index.Destroying`,
 	},
 	{
-		"launch a member while its last instance is stopping", "1", "plan/budget/launch.go",
+		"launch a member while its last instance is stopping", "4", "plan/budget/launch.go",
 		`len(m.Instances) > 0 || m.Removal != nil || `, ``,
 	},
 	{
-		"take over before lists show the last change", "1", "plan/takeover.go",
+		"take over before lists show the last change", "170", "plan/takeover.go",
 		`if !p.Shows(t.lastChange) {`, `if !p.Shows(time.Time{}) {`,
 	},
 	{
-		"count the surge in an average's load", "1", "autoscale/decide.go",
+		"count the surge in an average's load", "291", "autoscale/decide.go",
 		`load = averageLoad(value/metric.Target, size, healthy)`, `load = value / metric.Target * float64(max(healthy, 1))`,
 	},
 }
@@ -79,27 +79,27 @@ var size = []mutant{
 // availability breaks G4 and G8, and what hooks are promised.
 var availability = []mutant{
 	{
-		"drop the majority rule", "1", "plan/budget/removal.go",
+		"drop the majority rule", "53", "plan/budget/removal.go",
 		`return others > voters/2 ||`, `return others >= 0 ||`,
 	},
 	{
-		"ignore a quorum's max_unavailable", "1", "plan/budget/removal.go",
+		"ignore a quorum's max_unavailable", "1092", "plan/budget/removal.go",
 		`(down <= tolerated || worth == Nothing)`, `(down <= tolerated+1 || worth == Nothing)`,
 	},
 	{
-		"go one below a scaler's floor", "1", "plan/budget/removal.go",
+		"go one below a scaler's floor", "20", "plan/budget/removal.go",
 		`return b.Store.Size - unavailable`, `return b.Store.Size - unavailable - 1`,
 	},
 	{
-		"spend the same budget twice in a step", "1", "plan/budget/removal.go",
+		"spend the same budget twice in a step", "6", "plan/budget/removal.go",
 		`b.staying[b.Worth(it.Class)] -= one(covers(it.Class))`, ``,
 	},
 	{
-		"remove without looking again", "1", "plan/budget/evidence.go",
+		"remove without looking again", "436", "plan/budget/evidence.go",
 		`if b.observedSince(m.wantedAt, probes) && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
 	},
 	{
-		"remove the core's own instance", "1", "plan/budget/removal.go",
+		"remove the core's own instance", "138", "plan/budget/removal.go",
 		`if it.Self && !it.Dead() {`, `if false {`,
 	},
 	{
@@ -107,7 +107,7 @@ var availability = []mutant{
 		`if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {`, `if true {`,
 	},
 	{
-		"serve without hooks after a drain is called off", "1", "plan/intent/start.go",
+		"serve without hooks after a drain is called off", "54", "plan/intent/start.go",
 		`	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 		`	if !it.New {
 		return true
@@ -115,11 +115,11 @@ var availability = []mutant{
 	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 	},
 	{
-		"serve without hooks after being taken for gone", "1", "plan/index/instance.go",
+		"serve without hooks after being taken for gone", "54", "plan/index/instance.go",
 		`case known.Drained && c.Condition != Unhealthy:`, `case false:`,
 	},
 	{
-		"call an unhealthy group steady", "1", "plan/status.go",
+		"call an unhealthy group steady", "13", "plan/status.go",
 		`return c.Serving() && c.Current && !c.Replace`, `return c.Staying() && c.Current && !c.Replace`,
 	},
 }

@@ -3,11 +3,11 @@ package main
 // doubt breaks G10.
 var doubt = []mutant{
 	{
-		"ignore the breaker", "1", "plan/budget/breaker.go",
+		"ignore the breaker", "6", "plan/budget/breaker.go",
 		`b.breakerOpen = tripped || !b.Step.Reached(m.closedAt.Add(b.Index.ProbeWindow))`, `b.breakerOpen = false`,
 	},
 	{
-		"divide the breaker by the desired size", "1", "plan/budget/breaker.go",
+		"divide the breaker by the desired size", "383", "plan/budget/breaker.go",
 		`tooMany(b.Store.Policy, count, count+healthy) || m.tripped && count > 0 && healthy == 0`, `tooMany(b.Store.Policy, count, b.Store.Desired())`,
 	},
 	{
@@ -15,19 +15,19 @@ var doubt = []mutant{
 		`func (v *votes) majority() bool { return v.serving > v.voters/2 }`, `func (v *votes) majority() bool { return true }`,
 	},
 	{
-		"believe a list that omits most of a group", "1", "plan/budget/absence.go",
+		"believe a list that omits most of a group", "18", "plan/budget/absence.go",
 		`case (mass || before[it.Ref]) &&`, `case mass && before[it.Ref] &&`,
 	},
 	{
-		"believe a new leader's first list", "1", "plan/takeover.go",
+		"believe a new leader's first list", "149", "plan/takeover.go",
 		`return max(t.expected-t.found-t.named, 0)`, `return 0`,
 	},
 	{
-		"give no grace to a missing instance that answers", "1", "plan/budget/absence.go",
+		"give no grace to a missing instance that answers", "35", "plan/budget/absence.go",
 		`!in.Step.Reached(since.Add(it.Check.Grace.Std())):`, `!in.Step.Reached(since):`,
 	},
 	{
-		"keep the younger twin", "1", "plan/index/member.go",
+		"keep the younger twin", "72", "plan/index/member.go",
 		`		OlderFirst(a, b),`, `		OlderFirst(b, a),`,
 	},
 }
@@ -35,35 +35,35 @@ var doubt = []mutant{
 // proof breaks G9.
 var proof = []mutant{
 	{
-		"prove a revision at size 0", "1", "plan/rollout/proof.go",
+		"prove a revision at size 0", "33", "plan/rollout/proof.go",
 		`return whole && seenHealthy && !inDoubt`, `return r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt`,
 	},
 	{
-		"let a dip in size promote a canary", "1", "plan/rollout/proof.go",
+		"let a dip in size promote a canary", "34", "plan/rollout/proof.go",
 		` && !inDoubt && !r.atCanary()`, ` && !inDoubt`,
 	},
 	{
-		"fill vacancies from an untried revision", "1", "plan/rollout/spread.go",
+		"fill vacancies from an untried revision", "6", "plan/rollout/spread.go",
 		`case !r.Index.Any(served):`, `case false:`,
 	},
 	{
-		"launch one canary too many", "1", "plan/rollout/spread.go",
+		"launch one canary too many", "28", "plan/rollout/spread.go",
 		`limit = r.Store.Policy.Update.Canary`, `limit = r.Store.Policy.Update.Canary + 1`,
 	},
 	{
-		"go on launching after a halt", "1", "plan/rollout/spread.go",
+		"go on launching after a halt", "160", "plan/rollout/spread.go",
 		`		return Halted`, `		return Trial`,
 	},
 	{
-		"promote without being asked", "1", "plan/rollout/proof.go",
+		"promote without being asked", "8", "plan/rollout/proof.go",
 		`case r.Store.Policy.Update.AutoPromote && r.AwaitsPromotion():`, `case r.AwaitsPromotion():`,
 	},
 	{
-		"revive a member on the untried revision", "1", "plan/rollout/spread.go",
+		"revive a member on the untried revision", "12", "plan/rollout/spread.go",
 		`		return t.Index.Stable`, `		return t.Index.Target`,
 	},
 	{
-		"skip the canary of an undo that was never proven", "1", "plan/edit/command.go",
+		"skip the canary of an undo that was never proven", "377", "plan/edit/command.go",
 		`e.Rolling() && earlier.Proven && earlier.Failure == ""`, `e.Rolling()`,
 	},
 }
@@ -71,15 +71,15 @@ var proof = []mutant{
 // liveness has a sound rollout fail, a broken one go on, or a group stay short.
 var liveness = []mutant{
 	{
-		"fail a rollout for three deaths among many", "1", "plan/rollout/failure.go",
+		"fail a rollout for three deaths among many", "1139", "plan/rollout/failure.go",
 		` && record.Failures*servedPerFailure > others:`, `:`,
 	},
 	{
-		"restart the deadline at each command", "1", "plan/intent/start.go",
+		"restart the deadline at each command", "4", "plan/intent/start.go",
 		`step.Latest(intent.StageAt, d.Store.ResumedAt)`, `step.Latest(intent.StageAt, d.ChangedAt)`,
 	},
 	{
-		"keep launching in a placement that never works", "1", "plan/backoff/backoff.go",
+		"keep launching in a placement that never works", "42", "plan/backoff/backoff.go",
 		`faulty := sl.faults > 0 && `, `faulty := false && `,
 	},
 }
