@@ -136,7 +136,7 @@ func (t *Turns) Take(m *index.Member) {
 	}
 }
 
-// Revision returns what to launch a member from, or nil if it has only a template that has failed.
+// Revision returns what to launch a member from, or nil if its only template has failed or is not due to it yet.
 func (t *Turns) Revision(m *index.Member) *fleet.Revision {
 	halted := t.Store.Rollout.Halted
 	switch {
@@ -144,10 +144,10 @@ func (t *Turns) Revision(m *index.Member) *fleet.Revision {
 		return t.Index.Target
 	case t.Index.Stable.Slot(m.Name) != nil:
 		return t.Index.Stable
-	case halted != nil:
+	case halted != nil || m.Reason == fleet.Replace:
 		return nil
 	default:
-		return t.Index.Target // it has joined, and has no other template
+		return t.Index.Target // it has never served, and those that have the turn may need it before they can
 	}
 }
 
