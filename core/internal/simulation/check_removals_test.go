@@ -89,7 +89,9 @@ func (v verdict) cover(probed bool) []*machine {
 	inService := v.established(v.machine) && !v.blind && len(v.machine.draining) <= 1
 	return filter(v.machine.group.machinesIn(v.sight), func(m *machine) bool {
 		listed, passed := v.evidence(m)
-		return m != v.machine && !v.leaves(m) && m.mayRun(listed) && (!probed || m.mayPass(passed)) && (!inService || m.mayBeRegistered(v.sight))
+		// With the breaker open, the provider's word that a machine is impaired is doubted like the prober's.
+		runs := m.mayRun(listed) || v.blind && !m.group.quorum && m.impairedAt <= v.now && m.endedAt() > listed.from
+		return m != v.machine && !v.leaves(m) && runs && (!probed || m.mayPass(passed)) && (!inService || m.mayBeRegistered(v.sight))
 	})
 }
 

@@ -112,12 +112,18 @@ func (u *user) moveAndResume(*group) {
 	}
 }
 
-// changeNotes makes more revisions than are kept, none of which replaces anything.
+// changeNotes may make more revisions than are kept, none of which replaces anything. A machine that is
+// launched early on proves one of them, which leaves the others on a revision that is not the stable one.
 func (u *user) changeNotes(g *group) {
-	for range pick(u.choice, 1, 3, 13) {
+	for i := range pick(u.choice, 1, 3, 14) {
 		g.file.note++
 		u.apply(g, false)
 		u.linger(1)
+		if i == 1 {
+			onMachine(func(u *user, m *machine) { u.replace(m, false) })(u, g)
+			u.linger(1)
+			u.awaitCalm(g)
+		}
 	}
 }
 

@@ -49,15 +49,12 @@ func newBench(ctx context.Context) (*bench, error) {
 
 func (b *bench) close() { _ = os.RemoveAll(b.scratch) } // what is left is in the system's temporary folder
 
-var failureLine = regexp.MustCompile(`(?m)^seed \d+: .*$`)
-
-// simulate returns the first seed's failure, or nothing if all pass. The mutant may be nil.
-func (b *bench) simulate(ctx context.Context, m *mutant, seeds string) (failure string, err error) {
+// build compiles the simulation, with a mutant or with none, into a folder of its own.
+func (b *bench) build(ctx context.Context, m *mutant) (simulation, error) {
 	dir, err := os.MkdirTemp(b.scratch, "")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
 	overlay, err := b.writeOverlay(dir, m)
 	if err != nil {
 		return "", err
@@ -68,11 +65,28 @@ func (b *bench) simulate(ctx context.Context, m *mutant, seeds string) (failure 
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("it does not compile: %w\n%s", err, output)
 	}
-	output, err := exec.CommandContext(ctx, program, "-test.failfast", "-test.timeout=20m", "-histories", dir, "-seeds", seeds).CombinedOutput()
-	if failure := failureLine.Find(output); failure != nil || err == nil {
-		return string(failure), nil
+	return simulation(program), nil
+}
+
+// simulation is the path of a compiled one.
+type simulation string
+
+// failure is a seed that has failed, and why.
+type failure struct{ seed, why string }
+
+var failureLine = regexp.MustCompile(`(?m)^seed (\d+): (.*)$`)
+
+// run returns the first failure, or nil if every seed passes.
+func (s simulation) run(ctx context.Context, seeds string) (*failure, error) {
+	program := string(s)
+	output, err := exec.CommandContext(ctx, program, "-test.failfast", "-test.timeout=20m", "-histories", filepath.Dir(program), "-seeds", seeds).CombinedOutput()
+	if match := failureLine.FindStringSubmatch(string(output)); match != nil {
+		return &failure{match[1], match[2]}, nil
 	}
-	return "", fmt.Errorf("the simulation ended without naming a seed: %w\n%.2000s", err, output)
+	if err != nil {
+		return nil, fmt.Errorf("the simulation ended without naming a seed: %w\n%.2000s", err, output)
+	}
+	return nil, nil
 }
 
 func (b *bench) writeOverlay(dir string, m *mutant) (path string, err error) {

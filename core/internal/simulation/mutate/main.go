@@ -7,7 +7,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -47,7 +45,8 @@ func run(ctx context.Context, only, seeds string) error {
 		return err
 	}
 	defer b.close()
-	if err := checkBaseline(ctx, b, chosen); err != nil {
+	sound, err := b.build(ctx, nil)
+	if err != nil {
 		return err
 	}
 
@@ -58,14 +57,14 @@ func run(ctx context.Context, only, seeds string) error {
 		slots <- struct{}{}
 		trying.Go(func() {
 			defer func() { <-slots }()
-			failure, err := b.simulate(ctx, &m, m.seeds+","+seeds)
+			caught, err := catch(ctx, b, sound, &m, seeds)
 			switch {
 			case err != nil:
 				fmt.Printf("ERROR     %s: %v\n", m.name, err)
-			case failure == "":
+			case caught == nil:
 				fmt.Printf("SURVIVED  %s\n", m.name)
 			default:
-				fmt.Printf("caught    %-44s %.110s\n", m.name, failure)
+				fmt.Printf("caught    %-56s seed %s: %.90s\n", m.name, caught.seed, caught.why)
 				return
 			}
 			missed.Add(1)
@@ -79,15 +78,20 @@ func run(ctx context.Context, only, seeds string) error {
 	return nil
 }
 
-// checkBaseline makes sure that the seeds which catch the mutants do not fail without them.
-func checkBaseline(ctx context.Context, b *bench, chosen []mutant) error {
-	var seeds []string
-	for _, m := range chosen {
-		seeds = append(seeds, m.seeds)
+// catch returns a seed that fails with the mutant and passes without it, or nil.
+func catch(ctx context.Context, b *bench, sound simulation, m *mutant, seeds string) (*failure, error) {
+	broken, err := b.build(ctx, m)
+	if err != nil {
+		return nil, err
 	}
-	failure, err := b.simulate(ctx, nil, strings.Join(seeds, ","))
-	if failure != "" {
-		return errors.New("the simulation fails with no mutant: " + failure)
+	defer os.Remove(string(broken))
+	caught, err := broken.run(ctx, m.seeds+","+seeds)
+	if caught == nil {
+		return nil, err
 	}
-	return err
+	anyway, err := sound.run(ctx, caught.seed)
+	if anyway != nil {
+		return nil, fmt.Errorf("seed %s fails with no mutant too: %s", anyway.seed, anyway.why)
+	}
+	return caught, err
 }

@@ -31,7 +31,7 @@ var ownership = []mutant{
 		`sha256.Sum256(canonical)`, `sha256.Sum256(append(canonical, template...))`,
 	},
 	{
-		"drop a revision that instances run", "576", "plan/records.go",
+		"drop a revision that instances run", "1", "plan/records.go",
 		` && !g.index.InUse(r)`, ``,
 	},
 	{
@@ -95,7 +95,7 @@ var availability = []mutant{
 		`b.staying[b.Worth(it.Class)] -= one(covers(it.Class))`, ``,
 	},
 	{
-		"remove without looking again", "436", "plan/budget/evidence.go",
+		"remove without looking again", "1074", "plan/budget/evidence.go",
 		`if b.observedSince(m.wantedAt, probes) && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
 	},
 	{
