@@ -108,9 +108,9 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	}
 
 	removing := b.findMember(func(other *index.Member) bool { return other != m && other.Removal != nil })
-	absent := b.findMember(func(other *index.Member) bool { return other != m && other.Staying() && other.Holder == nil })
+	absent := b.findMember(func(other *index.Member) bool { return other != m && b.expected(other) && other.Holder == nil })
 	starting := b.findMember(func(other *index.Member) bool {
-		return other != m && other.Staying() && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
+		return other != m && b.expected(other) && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
 	})
 	down := v.down
 	if m.Up() {
@@ -135,6 +135,11 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	default:
 		return (down <= tolerated || worth == Nothing) && v.majorityWithout(m, v.voters) || b.wait(cause.AwaitsOthers, m, "")
 	}
+}
+
+// expected reports a member that is worth waiting for. One that a halt has left without a template is not.
+func (b *Budget) expected(m *index.Member) bool {
+	return m.Staying() && (m.Holder != nil || b.Store.Rollout.Halted == nil || b.Index.Stable.Slot(m.Name) != nil || !b.Index.IsUnproven(m.Slot))
 }
 
 // mayRetire holds retirements to one at a time, dead members included.
