@@ -123,7 +123,7 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 
 	perfect := r.index.Count(func(c index.Class) bool { return c.Serving() && c.Current && !c.Replace })
 	twins := slices.ContainsFunc(b.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
-	whole := perfect == status.Desired && r.index.Count(index.Class.Exists) == status.Desired && !twins
+	whole := perfect == status.Desired && r.index.Count(index.Class.Exists) == status.Desired && !twins && r.takeover.unnamed() == 0
 	if whole && r.idle() && reason.None() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && b.Pending == 0 {
 		return fleet.Steady, cause.Cause{}
 	}
