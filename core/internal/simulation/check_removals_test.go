@@ -47,7 +47,7 @@ type verdict struct {
 func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
 	m, sight := r.machine, g.sight(at)
 	v := verdict{removal: r, wish: w, now: at, sight: sight, blind: g.probed && g.blackouts.touch(sight), prompt: g.decidedIn(r.at).from == r.at}
-	forgotten := m.launch != nil && !m.stray && m.unseen.touch(span{0, at})
+	forgotten := len(m.omitted) > 0 && m.unseen.touch(span{m.omitted[0].from, at})
 	switch {
 	case m.protected.enclose(instant(at)) && m.goneAt > at && !m.unseen.touch(span{m.protected[0].from, at}):
 		return offend("G6", "%s is removed although it is protected", m)

@@ -51,19 +51,23 @@ func (g *group) mayBeProven(l *life, image int, t moment) bool {
 	return g.servedBy(l, image, t) && g.pastCanary(l, image, t)
 }
 
+// joinedOn reports a member that joined in mid-rollout and had served on a template by t. It has no other,
+// so for that member alone the template counts as proven once another change takes over.
+func (g *group) joinedOn(w *wish, member string, on template, t moment) bool {
+	return g.quorum && !g.alwaysHad(w, member) && slices.ContainsFunc(g.machines, func(m *machine) bool {
+		return m.member == member && m.template == on && m.createdAt < t && m.firstServedAt() <= t
+	})
+}
+
 // checkTemplate makes sure that a launch is of a proven image, or of one that is being tried.
 func (g *group) checkTemplate(l *launch, at moment, w *wish) *offence {
 	image := l.template.Image
-	// A member that joined in mid-rollout has no stable template, and comes back on what it has served on.
-	servedOnIt := func(m *machine) bool {
-		return m.member == l.member && m.template == l.template && m.createdAt < at && m.firstServedAt() <= at
-	}
 	switch {
 	case w.presence != active:
 		return offend("G6", "%s is launched for, although it is %s", g.name, w.presence)
 	case g.quorum && w.slots[l.member] == slot{}:
 		return offend("G2", "%s is launched, although it is no member", l.member)
-	case g.mayBeProven(w.life, image, at) || g.quorum && !g.alwaysHad(w, l.member) && slices.ContainsFunc(g.machines, servedOnIt):
+	case g.mayBeProven(w.life, image, at) || g.joinedOn(w, l.member, l.template, at):
 		return nil
 	case !w.hasImage(image):
 		return offend("G9", "image %d is launched, although it is neither wanted nor proven", image)
@@ -82,7 +86,8 @@ func (g *group) checkSpread(m *machine, live []*machine, window span) {
 	}
 	tried := filter(live, func(other *machine) bool {
 		twinned := g.quorum && count(g.machinesIn(window), func(twin *machine) bool { return twin.member == other.member }) > 1
-		return other.template.Image == image && !twinned && len(other.unseen) == 0 && other.needed(w, t) && !other.unwanted.touch(window) &&
+		return other.template.Image == image && !twinned && !g.joinedOn(w, other.member, other.template, w.triedSince) &&
+			len(other.unseen) == 0 && other.needed(w, t) && !other.unwanted.touch(window) &&
 			min(other.endedAt(), other.destroySentAt) > t && !other.draining.touch(window)
 	})
 	budget := highest(wishes, func(w *wish) int { return max(w.allowedSurge()+w.allowedDown(), w.canary) })
