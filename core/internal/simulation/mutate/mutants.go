@@ -103,7 +103,7 @@ var availability = []mutant{
 		`if it.Self && !it.Dead() {`, `if false {`,
 	},
 	{
-		"destroy without draining", "1", "plan/intent/removal.go",
+		"destroy without draining", "1", "plan/intent/drain.go",
 		`if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {`, `if true {`,
 	},
 	{
