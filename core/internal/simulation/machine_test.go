@@ -53,11 +53,11 @@ type machine struct {
 	// sick is when its probes fail. unfinished is when it lacks what Finish gives and Drain takes away, and
 	// unregistered what after_healthy gives and before_destroy takes away.
 	sick, unfinished, unregistered spans
-	// harmed marks one that a fault has made sick or impaired.
+	// harmed is one that a fault has made sick or impaired.
 	harmed bool
-	// stray marks one made by a call that G2 and G3 do not cover. See provider.create.
+	// stray is one made by a call that G2 and G3 do not cover. See provider.create.
 	stray bool
-	// hidden marks one that no list or watch ever shows.
+	// hidden is one that no list or watch ever shows.
 	hidden bool
 
 	dealings

@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/elector"
@@ -54,66 +53,6 @@ type request struct {
 	ends bool
 	// effect is what it does to the wish, if it is carried out.
 	effect func(next *wish, status fleet.GroupStatus)
-}
-
-func (w *world) lookSoon() {
-	select {
-	case w.news <- struct{}{}:
-	default:
-	}
-}
-
-// watchStatus reads the leader's status after each commit, and every core's now and then.
-func (w *world) watchStatus() {
-	poll := time.NewTicker(2 * time.Second)
-	defer poll.Stop()
-	for {
-		select {
-		case <-w.news:
-			time.Sleep(time.Nanosecond) // time passes only once every core has done all that it can
-			w.look(false)
-		case <-poll.C:
-			w.look(!w.stateHangs)
-		case <-w.ctx.Done():
-			return
-		}
-	}
-}
-
-func (w *world) look(everywhere bool) {
-	for _, c := range w.cores {
-		var p *process
-		latest := false
-		w.locked(func() { p = c.process; latest = p != nil && p.term == w.election.term })
-		if p == nil || !latest && !everywhere {
-			continue
-		}
-		leading := latest && p.leading()
-		statuses := p.engine.Status().Groups
-		w.locked(func() {
-			for _, g := range w.groups {
-				var status fleet.GroupStatus
-				if i := slices.IndexFunc(statuses, func(s fleet.GroupStatus) bool { return s.Name == g.name }); i >= 0 {
-					status = statuses[i]
-				}
-				if leading && !w.moves.cover(w.now()) {
-					g.learn(status, p.term)
-				}
-				if status.Name != "" && !p.frozen() {
-					g.hear(p, status, leading && w.election.holder == p)
-				}
-			}
-		})
-	}
-}
-
-func (g *group) hear(p *process, status fleet.GroupStatus, firstHand bool) {
-	if status.Phase != fleet.Steady && status.Reason == "" {
-		g.violate("G8", "%s calls %s %s, and gives no reason", p.name, g.name, status.Phase)
-	}
-	if firstHand && observed(status) || status.Phase == fleet.Steady {
-		g.claims = append(g.claims, claim{g.now(), p.name, firstHand, status.Phase, status.Generation})
-	}
 }
 
 // learn brings the wishes up to date with the leader's status, and holds that to G6.
