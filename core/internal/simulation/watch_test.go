@@ -41,6 +41,7 @@ func (w *world) look(everywhere bool) {
 		}
 		leading := latest && p.leading()
 		statuses := p.engine.Status().Groups
+		leading = leading && p.leading() // its term may have ended in this same instant
 		w.locked(func() {
 			for _, g := range w.groups {
 				var status fleet.GroupStatus
