@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
-	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
@@ -165,12 +164,6 @@ func (s *site) idle() {
 	before := s.entries("create", "destroy")
 	s.cloud.AwaitLists(10)
 	require.Empty(s.t, s.entries("create", "destroy")[len(before):], "the core should have done nothing")
-}
-
-func (s *site) history() (revisions []fleet.RevisionSummary) {
-	s.t.Helper()
-	s.Spawn("rollout", "history", s.group, "--json").Decode(&revisions)
-	return revisions
 }
 
 // exits waits for a command to end with a code, having printed each of the texts.
