@@ -97,14 +97,14 @@ func (q *quorum) worth(m *index.Member) budget.Worth {
 // motive says why a member's holder should be replaced, if it should.
 func (q *quorum) motive(m *index.Member) cause.Cause {
 	it, class := m.Holder, m.Holder.Class
+	due, awaits := q.turns.Due(m)
 	// Until its turn, being outdated is not enough, unless it is of a third revision and serves nobody.
 	if !it.Current && (it.OnStable || q.worth(m) != budget.Nothing) {
-		due, awaits := q.turns.Due(m)
 		class.Current = !due
 		q.Step.Note(awaits)
 	}
 	switch motive := budget.Motive(class, q.maintenance); {
-	case it.Condition != index.Unhealthy && q.turns.Revision(m) == nil:
+	case it.Condition != index.Unhealthy && !due && q.turns.Revision(m) == nil:
 		return cause.Cause{} // nothing could take its place
 	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
 		return cause.Cause{Code: motive}
