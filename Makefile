@@ -47,11 +47,13 @@ check: ## run go vet and the tests that need no built binary or cloud SDK
 	go test -short -vet=off -p 4 $$(go list ./... | grep -vE '$(SLOW)') ./core/e2e/harness
 
 # The race detector would compile the cloud SDKs a second time, cannot see into the built binaries that core/e2e
-# runs, and has nothing to find where there is no goroutine. Packages overlap, since most of their time is waiting.
+# runs, and has nothing to find where there is no goroutine. Packages overlap, since most of their time is waiting,
+# except the one whose tests race against leases.
 test: export TESTBIN_RUN := $(shell echo $$$$-$$(date +%s))
 test: ## run every test
 	go test $(RACE) -count=1 -timeout 20m -p 4 $$(go list ./... | grep -vE '$(SLOW)|$(SEQUENTIAL)')
-	go test -count=1 -timeout 30m -p 3 $$(go list ./... | grep -E '$(SLOW)|$(SEQUENTIAL)')
+	go test -count=1 -timeout 30m -p 2 $$(go list ./... | grep -E '$(SLOW)|$(SEQUENTIAL)' | grep -v /e2e/ha)
+	go test -count=1 -timeout 20m ./core/e2e/ha
 
 lint: ## run go vet, golangci-lint and buf lint
 	go vet -tags $(TAGS) ./...

@@ -75,7 +75,7 @@ func TestBadExportIsRefused(t *testing.T) {
 	for why, text := range map[string]string{
 		"not an export":              export[:len(export)/2],
 		"has no format version":      "{}",
-		"has format 2":               edited(`"version":1`, `"version":2`),
+		"has format 99":              edited(`"version":`, `"version":99,"was":`),
 		`belongs to cluster "other"`: edited(`"cluster":"demo"`, `"cluster":"other"`),
 		`damaged at group "web"`:     edited(`"target":1`, `"target":7`),
 	} {
