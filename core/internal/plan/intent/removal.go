@@ -142,7 +142,7 @@ func (d *Driver) awaitGone(intent *record.Intent) bool {
 		it := d.Index.Named(intent, id)
 		switch acceptedAt, accepted := done[id]; {
 		case it != nil && it.Condition == index.Gone:
-			drained := it.Presumed() && !accepted && d.Store.HasDestroyHooks(it.Member)
+			drained := it.Presumed() && !accepted && (d.Store.HasDestroyHooks(it.Member) || p.Abilities.Drain)
 			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen, known.Drained = fleet.Subject{}, drained })
 		case !accepted:
 			due = append(due, id)
