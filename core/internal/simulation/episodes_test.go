@@ -136,6 +136,13 @@ func (u *user) dipDuringCanary(g *group) {
 	u.linger(3)
 	u.awaitCalm(g)
 	u.scale(g, g.maxSize-u.choice.IntN(3))
+	if u.choice.chance(0.4) { // going back and forth is no way past the canary either
+		u.linger(5)
+		u.undo(g)
+		u.awaitCalm(g)
+		u.undo(g)
+		u.linger(15)
+	}
 }
 
 func (u *user) changeWhileEmpty(g *group) {

@@ -24,7 +24,8 @@ var (
 	historyDir  = flag.String("histories", "", "a folder to write histories to, in place of the log")
 )
 
-const fixedSeeds = "1-400"
+// fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
+const fixedSeeds = "1-400,5437,8537"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time

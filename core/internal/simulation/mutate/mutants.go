@@ -11,19 +11,19 @@ var ownership = []mutant{
 		`case known.Abandoned || x.quorum && it.Member == "":`, `case known.Abandoned:`,
 	},
 	{
-		"trust a provider whose list has failed", "1", "plan/provider/provider.go",
+		"trust a provider whose list has failed", "12", "plan/provider/provider.go",
 		`Sound: doubt.None()`, `Sound: true`,
 	},
 	{
-		"ignore a protection", "4", "plan/index/instance.go",
+		"ignore a protection", "19", "plan/index/instance.go",
 		`Protected: known.Protected,`, `Protected: false,`,
 	},
 	{
-		"forget a pause at the next apply", "1", "plan/edit/apply.go",
+		"forget a pause at the next apply", "5", "plan/edit/apply.go",
 		`g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil`, `g.Policy, g.Provisional, g.Hold, g.Paused = spec.Policy, false, nil, false`,
 	},
 	{
-		"forget a scale at the next apply", "23", "plan/edit/apply.go",
+		"forget a scale at the next apply", "11", "plan/edit/apply.go",
 		`} else if !g.Scaled {`, `} else {`,
 	},
 	{
@@ -31,11 +31,11 @@ var ownership = []mutant{
 		`sha256.Sum256(canonical)`, `sha256.Sum256(append(canonical, template...))`,
 	},
 	{
-		"drop a revision that instances run", "1", "plan/records.go",
+		"drop a revision that instances run", "48", "plan/records.go",
 		` && !g.index.InUse(r)`, ``,
 	},
 	{
-		"expire instances at half their age", "5", "plan/index/instance.go",
+		"expire instances at half their age", "61", "plan/index/instance.go",
 		`it.LaunchedAt.Add(limit - step.Jitter(`, `it.LaunchedAt.Add(limit/2 - step.Jitter(`,
 	},
 }
@@ -43,7 +43,7 @@ var ownership = []mutant{
 // size breaks G2 and G3.
 var size = []mutant{
 	{
-		"forget a token", "1", "supervisor/calls.go",
+		"forget a token", "7", "supervisor/calls.go",
 		`Token: e.Intent,`, `Token: e.Intent + fmt.Sprint(e.Failures),`,
 	},
 	{
@@ -51,7 +51,7 @@ var size = []mutant{
 		`replay := p.Info.Tokens && `, `replay := `,
 	},
 	{
-		"look a lost launch up before lists must show it", "92", "plan/intent/launch.go",
+		"look a lost launch up before lists must show it", "64", "plan/intent/launch.go",
 		`case p.Sound && p.Shows(doubtedAt.Add(callGrace)):`, `case p.Sound:`,
 	},
 	{
@@ -59,7 +59,7 @@ var size = []mutant{
 		`ceiling += extra`, `ceiling += extra + 1`,
 	},
 	{
-		"stop counting an instance before its destroy is accepted", "20", "plan/budget/launch.go",
+		"stop counting an instance before its destroy is accepted", "5", "plan/budget/launch.go",
 		`c.Exists() && c.Phase != index.Terminating`, `c.Exists() && c.Phase < index.Destroying`,
 	},
 	{
@@ -79,7 +79,7 @@ var size = []mutant{
 // availability breaks G4 and G8, and what hooks are promised.
 var availability = []mutant{
 	{
-		"drop the majority rule", "53", "plan/budget/removal.go",
+		"drop the majority rule", "8", "plan/budget/removal.go",
 		`return others > voters/2 ||`, `return others >= 0 ||`,
 	},
 	{
@@ -87,11 +87,11 @@ var availability = []mutant{
 		`(down <= tolerated || worth == Nothing)`, `(down <= tolerated+1 || worth == Nothing)`,
 	},
 	{
-		"go one below a scaler's floor", "20", "plan/budget/removal.go",
+		"go one below a scaler's floor", "29", "plan/budget/removal.go",
 		`return b.Store.Size - unavailable`, `return b.Store.Size - unavailable - 1`,
 	},
 	{
-		"spend the same budget twice in a step", "6", "plan/budget/removal.go",
+		"spend the same budget twice in a step", "28", "plan/budget/removal.go",
 		`b.staying[b.Worth(it.Class)] -= one(covers(it.Class))`, ``,
 	},
 	{
@@ -99,15 +99,15 @@ var availability = []mutant{
 		`if b.observedSince(m.wantedAt, probes) && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
 	},
 	{
-		"remove the core's own instance", "138", "plan/budget/removal.go",
+		"remove the core's own instance", "80", "plan/budget/removal.go",
 		`if it.Self && !it.Dead() {`, `if false {`,
 	},
 	{
-		"destroy without draining", "1", "plan/intent/drain.go",
+		"destroy without draining", "9", "plan/intent/drain.go",
 		`if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {`, `if true {`,
 	},
 	{
-		"serve without hooks after a drain is called off", "54", "plan/intent/start.go",
+		"serve without hooks after a drain is called off", "39", "plan/intent/start.go",
 		`	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 		`	if !it.New {
 		return true
@@ -115,11 +115,11 @@ var availability = []mutant{
 	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 	},
 	{
-		"serve without hooks after being taken for gone", "54", "plan/index/instance.go",
+		"serve without hooks after being taken for gone", "39", "plan/index/instance.go",
 		`case known.Drained && c.Condition != Unhealthy:`, `case false:`,
 	},
 	{
-		"call an unhealthy group steady", "13", "plan/status.go",
+		"call an unhealthy group steady", "18", "plan/status.go",
 		`return c.Serving() && c.Current && !c.Replace`, `return c.Staying() && c.Current && !c.Replace`,
 	},
 }

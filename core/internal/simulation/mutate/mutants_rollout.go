@@ -3,31 +3,31 @@ package main
 // doubt breaks G10.
 var doubt = []mutant{
 	{
-		"ignore the breaker", "6", "plan/budget/breaker.go",
+		"ignore the breaker", "34", "plan/budget/breaker.go",
 		`b.breakerOpen = tripped || !b.Step.Reached(m.closedAt.Add(b.Index.ProbeWindow))`, `b.breakerOpen = false`,
 	},
 	{
-		"divide the breaker by the desired size", "383", "plan/budget/breaker.go",
+		"divide the breaker by the desired size", "682", "plan/budget/breaker.go",
 		`tooMany(b.Store.Policy, count, count+healthy) || m.tripped && count > 0 && healthy == 0`, `tooMany(b.Store.Policy, count, b.Store.Desired())`,
 	},
 	{
-		"repair a quorum that has no majority", "1", "plan/budget/removal.go",
+		"repair a quorum that has no majority", "700", "plan/budget/removal.go",
 		`func (v *votes) majority() bool { return v.serving > v.voters/2 }`, `func (v *votes) majority() bool { return true }`,
 	},
 	{
-		"believe a list that omits most of a group", "18", "plan/budget/absence.go",
+		"believe a list that omits most of a group", "35", "plan/budget/absence.go",
 		`case (mass || before[it.Ref]) &&`, `case mass && before[it.Ref] &&`,
 	},
 	{
-		"believe a new leader's first list", "149", "plan/takeover.go",
+		"believe a new leader's first list", "97", "plan/takeover.go",
 		`return max(t.expected-t.found-t.named, 0)`, `return 0`,
 	},
 	{
-		"give no grace to a missing instance that answers", "35", "plan/budget/absence.go",
+		"give no grace to a missing instance that answers", "116", "plan/budget/absence.go",
 		`!in.Step.Reached(since.Add(it.Check.Grace.Std())):`, `!in.Step.Reached(since):`,
 	},
 	{
-		"keep the younger twin", "72", "plan/index/member.go",
+		"keep the younger twin", "7", "plan/index/member.go",
 		`		OlderFirst(a, b),`, `		OlderFirst(b, a),`,
 	},
 }
@@ -35,11 +35,11 @@ var doubt = []mutant{
 // proof breaks G9.
 var proof = []mutant{
 	{
-		"prove a revision at size 0", "33", "plan/rollout/proof.go",
+		"prove a revision at size 0", "107", "plan/rollout/proof.go",
 		`return whole && seenHealthy && !inDoubt`, `return r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt`,
 	},
 	{
-		"let a dip in size promote a canary", "34", "plan/rollout/proof.go",
+		"let a dip in size promote a canary", "106", "plan/rollout/proof.go",
 		` && !inDoubt && !r.atCanary()`, ` && !inDoubt`,
 	},
 	{
@@ -47,15 +47,15 @@ var proof = []mutant{
 		`case !r.Index.Any(served):`, `case false:`,
 	},
 	{
-		"launch one canary too many", "28", "plan/rollout/spread.go",
+		"launch one canary too many", "20", "plan/rollout/spread.go",
 		`limit = r.Store.Policy.Update.Canary`, `limit = r.Store.Policy.Update.Canary + 1`,
 	},
 	{
-		"go on launching after a halt", "160", "plan/rollout/spread.go",
+		"go on launching after a halt", "31", "plan/rollout/spread.go",
 		`		return Halted`, `		return Trial`,
 	},
 	{
-		"promote without being asked", "8", "plan/rollout/proof.go",
+		"promote without being asked", "12", "plan/rollout/proof.go",
 		`case r.Store.Policy.Update.AutoPromote && r.AwaitsPromotion():`, `case r.AwaitsPromotion():`,
 	},
 	{
@@ -63,7 +63,7 @@ var proof = []mutant{
 		`		return t.Index.Stable`, `		return t.Index.Target`,
 	},
 	{
-		"skip the canary of an undo that was never proven", "377", "plan/edit/command.go",
+		"skip the canary of an undo that was never proven", "107", "plan/edit/command.go",
 		`e.Rolling() && earlier.Proven && earlier.Failure == ""`, `e.Rolling()`,
 	},
 }
@@ -75,7 +75,7 @@ var liveness = []mutant{
 		` && record.Failures*servedPerFailure > others:`, `:`,
 	},
 	{
-		"restart the deadline at each command", "4", "plan/intent/start.go",
+		"restart the deadline at each command", "105", "plan/intent/start.go",
 		`step.Latest(intent.StageAt, d.Store.ResumedAt)`, `step.Latest(intent.StageAt, d.ChangedAt)`,
 	},
 	{
