@@ -120,7 +120,7 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 	failed := g.wish().revision
 	g.fail(window)
 	g.change(window, func(next *wish) {
-		if told := next.life.numbered[status.Revision]; told != nil && last && !g.quorum {
+		if told := next.life.numbered[status.Revision]; told != nil && last && next.withTemplatesOf(told).equals(told) {
 			next.revision = told
 		} else {
 			next.revision = next.backTo(g.stable)
