@@ -30,19 +30,19 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 	if doubt := fork.step.Reason; !doubt.None() {
 		fork.step.Warn(cause.Cause{Code: cause.Incomplete}.For(doubt))
 	}
-	var outlook []change
+	var listed []change
 	if surveyed {
-		outlook = fork.outlook()
-		fork.warnOfTrial(outlook)
+		listed = fork.listChanges()
+		fork.warnOfTrial(listed)
 	}
-	for _, c := range outlook {
+	for _, c := range listed {
 		preview.Instances = append(preview.Instances, fleet.InstanceChange{Action: c.action, Slot: c.slot, Count: c.count, IDs: c.ids, Why: describe.Cause(next, c.why)})
 	}
 	preview.Size = fork.store.Desired()
 	if scale := next.Policy.Autoscale; scale != nil && next.Life == fleet.Active {
 		preview.SizeReason = describe.Cause(next, cause.Cause{Code: cause.Autoscaled, Count: scale.Min, Of: scale.Max})
 	}
-	fork.warnOfSurprises(old, outlook)
+	fork.warnOfSurprises(old, listed)
 	for _, warning := range fork.step.Warnings {
 		preview.Warnings = append(preview.Warnings, describe.Cause(next, warning))
 	}
@@ -57,8 +57,8 @@ func (g *Group) fork() *Group {
 }
 
 // warnOfTrial says if a new revision will have no instance to prove itself on.
-func (g *Group) warnOfTrial(outlook []change) {
-	tried := g.rollout().UnderWay() && g.store.Desired() > 0 || slices.ContainsFunc(outlook, func(c change) bool {
+func (g *Group) warnOfTrial(listed []change) {
+	tried := g.rollout().UnderWay() && g.store.Desired() > 0 || slices.ContainsFunc(listed, func(c change) bool {
 		return c.action == fleet.ActionCreate && g.index.IsUnproven(g.index.Target.Slot(c.slot))
 	})
 	if g.index.Unproven && !tried && g.store.Life == fleet.Active {
@@ -66,8 +66,8 @@ func (g *Group) warnOfTrial(outlook []change) {
 	}
 }
 
-func (g *Group) warnOfSurprises(old *fleet.Group, outlook []change) {
-	replaces := slices.ContainsFunc(outlook, func(c change) bool { return c.action == fleet.ActionReplace })
+func (g *Group) warnOfSurprises(old *fleet.Group, listed []change) {
+	replaces := slices.ContainsFunc(listed, func(c change) bool { return c.action == fleet.ActionReplace })
 	if members := len(g.index.Target.Slots); g.store.Policy.Kind == fleet.Quorum && members < 3 && replaces {
 		g.step.Warn(cause.Cause{Code: cause.SmallQuorum, Count: members})
 	}

@@ -31,7 +31,7 @@ func (g *Group) keepRecords(trusted bool) {
 
 func (g *Group) keepRecord(it *index.Instance) {
 	known := g.store.Instance(it.Ref)
-	if it.Condition == index.Gone && it.Start == nil && it.Removal == nil && !it.Owed && it.Phase != index.Lost {
+	if it.Condition == index.Gone && it.Start == nil && it.Removal == nil && !it.HooksDue && it.Phase != index.Lost {
 		// What a person has said about an instance, and that its hooks ran, must hold if it comes back.
 		if known.Seen = (fleet.Subject{}); !it.Presumed() || !known.LostAt.IsZero() || known.Blank() {
 			g.index.Forget(it)
@@ -82,7 +82,7 @@ func (g *Group) dropScopes() {
 			continue
 		}
 		there := slices.DeleteFunc(g.index.All(func(index.Class) bool { return true }), func(it *index.Instance) bool { return it.Scope != p.Scope })
-		if len(g.store.Scopes) > 1 && !slices.ContainsFunc(there, func(it *index.Instance) bool { return it.Exists() || it.Remains() }) {
+		if len(g.store.Scopes) > 1 && !slices.ContainsFunc(there, func(it *index.Instance) bool { return it.Exists() || it.NeedsRemoval() }) {
 			for _, it := range there {
 				g.index.Forget(it)
 			}

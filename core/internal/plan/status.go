@@ -94,7 +94,7 @@ func (r report) noteProblems() {
 		return
 	}
 	last := r.backoff.NeverHealthy(r.index.Target.Slots)
-	if it := r.index.Oldest(func(c index.Class) bool { return c.Tardy() && c.Current }); it != nil {
+	if it := r.index.Oldest(func(c index.Class) bool { return c.MissedDeadline() && c.Current }); it != nil {
 		last = r.index.Ailment(it, cause.Ails)
 	}
 	if !last.None() && !r.rollout().UnderWay() {

@@ -15,7 +15,7 @@ import (
 // proposeTeardown proposes every instance and member of a group that is being destroyed.
 func (g *Group) proposeTeardown(members []*index.Member, review budget.Reviewer) {
 	why := cause.Cause{Code: cause.Teardown}
-	queue := g.index.Queue(func(c index.Class) bool { return c.Living() || c.Remains() }, index.OlderFirst, false)
+	queue := g.index.Queue(func(c index.Class) bool { return c.Living() || c.NeedsRemoval() }, index.OlderFirst, false)
 	for it := queue.Pop(); it != nil; it = queue.Pop() {
 		if review.Remove(budget.Removal{Instance: it, Reason: fleet.Destroy, Cause: why}) != budget.Admitted {
 			queue.Skip(it)
@@ -30,7 +30,7 @@ func (g *Group) proposeTeardown(members []*index.Member, review budget.Reviewer)
 
 // finishTeardown removes the group itself, once nothing is left of it.
 func (g *Group) finishTeardown() {
-	left := len(g.store.Intents()) + len(g.store.Members()) + g.index.Count(func(c index.Class) bool { return c.Exists() || c.Remains() })
+	left := len(g.store.Intents()) + len(g.store.Members()) + g.index.Count(func(c index.Class) bool { return c.Exists() || c.NeedsRemoval() })
 	// A last look, for anything that a poll has not shown yet.
 	if left > 0 || g.step.Frozen || !g.providers.AllSound() || slices.ContainsFunc(g.providers.Listed, func(p *provider.Provider) bool {
 		return !p.ListedSince(step.Latest(g.changedAt, g.store.LastClosed))

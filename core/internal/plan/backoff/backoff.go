@@ -228,13 +228,13 @@ func (s *Slots) NeverHealthy(slots []fleet.Slot) cause.Cause {
 }
 
 // Preferred returns the placements that launches go to: those of the best priority that are not resting.
-// Faulty ones come last: until their time is up or, with wary, in any case.
-func (s *Slots) Preferred(slots []fleet.Slot, views map[string]fleet.View, wary bool) []*fleet.Slot {
+// Faulty ones come last: until their time is up or, with avoidFaulty, in any case.
+func (s *Slots) Preferred(slots []fleet.Slot, views map[string]fleet.View, avoidFaulty bool) []*fleet.Slot {
 	var best []*fleet.Slot
 	bestFaulty := false
 	for i := range slots {
 		slot, sl, view := &slots[i], s.slots[slots[i].Name], views[slots[i].Provider]
-		faulty := sl.faults > 0 && (wary || !s.step.Reached(sl.retryAt))
+		faulty := sl.faults > 0 && (avoidFaulty || !s.step.Reached(sl.retryAt))
 		switch {
 		case sl.refusal.Class == sdk.NoCapacity && !s.step.Reached(sl.refusedUntil):
 		case view.Failure != nil && s.step.Reached(view.FailingSince.Add(outagePatience)):

@@ -73,9 +73,9 @@ const (
 	Serving
 )
 
-// Motive says why a living instance should be replaced though it may be healthy, if it should.
+// WhyReplace says why a living instance should be replaced though it may be healthy, if it should.
 // maintenance is whether replacement for age may start now.
-func Motive(c index.Class, maintenance bool) cause.Code {
+func WhyReplace(c index.Class, maintenance bool) cause.Code {
 	switch {
 	case c.Replace:
 		return cause.Requested

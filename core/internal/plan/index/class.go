@@ -75,8 +75,8 @@ type Class struct {
 	Late bool
 	// Self is the one that this core runs on.
 	Self bool
-	// Owed went by itself, and its destroy hooks have yet to run.
-	Owed bool
+	// HooksDue went by itself, and its destroy hooks have yet to run.
+	HooksDue bool
 	// Task is what has to be done before it is an instance like any other.
 	Task Task
 }
@@ -123,14 +123,14 @@ func (c Class) Failing() bool {
 	return c.Condition == Unhealthy || c.Condition == Unreachable || c.Condition == Faltering
 }
 
-// Tardy reports a new instance that has been seen not healthy after its deadline.
-func (c Class) Tardy() bool {
+// MissedDeadline reports a new instance that has been seen not healthy after its deadline.
+func (c Class) MissedDeadline() bool {
 	return c.Overdue && c.Phase == Starting && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering)
 }
 
-// Remains reports a dead instance that still has to be destroyed, or to have its hooks run.
-func (c Class) Remains() bool {
-	return c.Dead() && c.Phase <= Draining && (c.Condition == Stopped || c.Phase == Draining || c.Owed)
+// NeedsRemoval reports a dead instance that still has to be destroyed, or to have its hooks run.
+func (c Class) NeedsRemoval() bool {
+	return c.Dead() && c.Phase <= Draining && (c.Condition == Stopped || c.Phase == Draining || c.HooksDue)
 }
 
 // Health returns the condition in the words of a status.

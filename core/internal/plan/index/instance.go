@@ -14,8 +14,8 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// remembrance is how long the record of a Lost instance is kept.
-const remembrance = 24 * time.Hour
+// retention is how long the record of a Lost instance is kept.
+const retention = 24 * time.Hour
 
 // Instance is one of the group's instances. Only the index changes it.
 type Instance struct {
@@ -133,11 +133,11 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	}
 	switch {
 	case c.Condition == Gone && !known.LostAt.IsZero():
-		if !clock.Reached(known.LostAt.Add(remembrance)) {
+		if !clock.Reached(known.LostAt.Add(retention)) {
 			c.Phase = Lost
 		}
 	case c.Condition == Gone:
-		c.Owed = c.Phase < Draining && known.Seen.ID != "" && x.store.HasDestroyHooks(it.Member)
+		c.HooksDue = c.Phase < Draining && known.Seen.ID != "" && x.store.HasDestroyHooks(it.Member)
 	case fleet.NewerTag(tag):
 		c.Task = Upgrade
 	case c.Phase != Active || c.Dead() || c.Condition == Missing:

@@ -70,7 +70,7 @@ func (x *Index) Members() []*Member {
 	}
 	for name, instances := range x.byMember {
 		for _, it := range instances {
-			if it.Exists() || it.Remains() {
+			if it.Exists() || it.NeedsRemoval() {
 				named(name).Instances = append(named(name).Instances, it)
 			}
 		}

@@ -86,7 +86,7 @@ func (d *Driver) enterService(it *index.Instance) bool {
 		owed := len(d.Store.Hooks(it.Member, fleet.AfterHealthy)) > 0
 		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = owed })
 		return true
-	case intent.Overdue && (it.Tardy() || !it.New && it.Failing()):
+	case intent.Overdue && (it.MissedDeadline() || !it.New && it.Failing()):
 		if intent.Waiting.Code != cause.Overdue {
 			late := d.Index.Ailment(it, cause.Overdue)
 			late.Wait = d.Store.Policy.Update.Deadline.Std()

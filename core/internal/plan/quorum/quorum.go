@@ -67,7 +67,7 @@ func (q *quorum) replace(onlyAiling bool) {
 	var proposals []budget.Removal
 	for _, m := range q.members {
 		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up()) {
-			if why := q.motive(m); !why.None() {
+			if why := q.whyReplace(m); !why.None() {
 				proposals = append(proposals, budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: why})
 			}
 		}
@@ -94,8 +94,8 @@ func (q *quorum) worth(m *index.Member) budget.Worth {
 	return q.review.Worth(m.Holder.Class)
 }
 
-// motive says why a member's holder should be replaced, if it should.
-func (q *quorum) motive(m *index.Member) cause.Cause {
+// whyReplace says why a member's holder should be replaced, if it should.
+func (q *quorum) whyReplace(m *index.Member) cause.Cause {
 	it, class := m.Holder, m.Holder.Class
 	due, awaits := q.turns.Due(m)
 	// Until its turn, being outdated is not enough, unless it is of a third revision and serves nobody.
@@ -103,14 +103,14 @@ func (q *quorum) motive(m *index.Member) cause.Cause {
 		class.Current = !due
 		q.Step.Note(awaits)
 	}
-	switch motive := budget.Motive(class, q.maintenance); {
+	switch motive := budget.WhyReplace(class, q.maintenance); {
 	case it.Condition != index.Unhealthy && !due && q.turns.Revision(m) == nil:
 		return cause.Cause{} // nothing could take its place
 	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
 		return cause.Cause{Code: motive}
 	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected:
 		return it.Removal.Cause
-	case it.Condition == index.Unhealthy && !q.turns.Judges(it.Class):
+	case it.Condition == index.Unhealthy && !q.turns.AwaitsVerdict(it.Class):
 		return q.Index.Ailment(it, cause.Unhealthy)
 	default:
 		return cause.Cause{}

@@ -19,9 +19,9 @@ const (
 	servedPerFailure = 4
 )
 
-// Judges reports a new instance that is left for the rollout to pass or fail, and so is not repaired.
+// AwaitsVerdict reports a new instance that is left for the rollout to pass or fail, and so is not repaired.
 // Without auto_revert it is left after a failure too, for a person to look into, unless a scaler needs its place.
-func (r *Rollout) Judges(c index.Class) bool {
+func (r *Rollout) AwaitsVerdict(c index.Class) bool {
 	if !c.Trial || !c.New || r.placementAtFault(c) {
 		return false
 	}
@@ -78,7 +78,7 @@ func (r *Rollout) failure() cause.Cause {
 	if record.Failure != nil {
 		return *record.Failure
 	}
-	if late := r.Index.Oldest(func(c index.Class) bool { return c.Tardy() && r.Judges(c) }); late != nil {
+	if late := r.Index.Oldest(func(c index.Class) bool { return c.MissedDeadline() && r.AwaitsVerdict(c) }); late != nil {
 		failure := r.Index.Ailment(late, cause.Overdue)
 		failure.Wait = deadline
 		return failure

@@ -18,17 +18,17 @@ func (s *scaler) fill(vacancies int) {
 	switch {
 	case s.replacing != "":
 		launch.Reason, launch.Cause = fleet.Replace, cause.Cause{Code: cause.Replacing}.For(cause.Cause{Code: s.replacing})
-	case s.rollout.UnderWay() || s.Backoff.Replacing() || s.Index.Any(func(c index.Class) bool { return c.Remains() }):
+	case s.rollout.UnderWay() || s.Backoff.Replacing() || s.Index.Any(func(c index.Class) bool { return c.NeedsRemoval() }):
 		launch.Reason = fleet.Replace
 	case s.Store.LastClosed.IsZero() && !s.Index.Any(index.Class.Exists):
 		launch.Reason = fleet.Bootstrap
 	}
 	held := s.held()
 	// A revision is not tried in a faulty placement, unless that is the only one that it changes.
-	wary := s.gate != rollout.Open && slices.ContainsFunc(s.Index.Target.Slots, func(slot fleet.Slot) bool {
+	avoidFaulty := s.gate != rollout.Open && slices.ContainsFunc(s.Index.Target.Slots, func(slot fleet.Slot) bool {
 		return s.Index.IsUnproven(s.Index.Target.Slot(slot.Name)) && !s.Backoff.Faulty(slot.Name)
 	})
-	excess := s.place(launch, min(vacancies, s.review.Room(s.replacing != "")), held, wary)
+	excess := s.place(launch, min(vacancies, s.review.Room(s.replacing != "")), held, avoidFaulty)
 	if launch.Revision = s.rollout.Fallback(); excess > 0 && launch.Revision != nil {
 		s.place(launch, excess, held, true)
 	}
@@ -36,7 +36,7 @@ func (s *scaler) fill(vacancies int) {
 
 // place deals new instances out among the preferred placements, always to the emptiest.
 // It returns how many would have taken an unproven template further than the rollout allows.
-func (s *scaler) place(launch budget.Launch, count int, held map[string]int, wary bool) (excess int) {
+func (s *scaler) place(launch budget.Launch, count int, held map[string]int, avoidFaulty bool) (excess int) {
 	// The stable revision is not launched in a placement that the target has dropped, unless it has no other.
 	slots := launch.Revision.Slots
 	if launch.Revision != s.Index.Target {
@@ -44,7 +44,7 @@ func (s *scaler) place(launch budget.Launch, count int, held map[string]int, war
 			slots = kept
 		}
 	}
-	open := s.Backoff.Preferred(slots, s.Providers.Views, wary)
+	open := s.Backoff.Preferred(slots, s.Providers.Views, avoidFaulty)
 	if len(open) == 0 {
 		open = []*fleet.Slot{&slots[0]} // which will say why it rests
 	}

@@ -22,7 +22,7 @@ func (s *scaler) propose(queue *index.Queue, r budget.Removal) (admitted bool) {
 // removeBroken proposes the instances that go before their replacements come.
 func (s *scaler) removeBroken() {
 	queue := s.Index.Queue(func(c index.Class) bool {
-		return c.Remains() || c.Living() && (c.Force || c.Condition == index.Unhealthy && !s.rollout.Judges(c) ||
+		return c.NeedsRemoval() || c.Living() && (c.Force || c.Condition == index.Unhealthy && !s.rollout.AwaitsVerdict(c) ||
 			c.Phase == index.Draining && !c.Protected && c.Condition != index.Healthy && !c.Undecided())
 	}, index.OlderFirst, false)
 	for it := queue.Pop(); it != nil; it = queue.Pop() {
@@ -55,9 +55,9 @@ func (s *scaler) replace() {
 	queue, next := s.replacementOrder(s.stale)
 	for it := next(); it != nil; it = next() {
 		if !it.Protected {
-			s.replacing = cmp.Or(s.replacing, s.motive(it.Class))
+			s.replacing = cmp.Or(s.replacing, s.whyReplace(it.Class))
 		}
-		s.propose(queue, budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: s.motive(it.Class)}})
+		s.propose(queue, budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: s.whyReplace(it.Class)}})
 	}
 	proposePicked(false)
 
@@ -150,7 +150,7 @@ func (s *scaler) rank(c index.Class) rank {
 		return draining
 	case c.Late:
 		return late
-	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.Judges(c):
+	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.AwaitsVerdict(c):
 		return unhealthy
 	case !c.Current || c.Expired:
 		return old
@@ -190,7 +190,7 @@ func (s *scaler) removeSurplus(surplus int) {
 		case it.Phase == index.Draining && it.Removal.Cause.Code == cause.Outdated && it.Outdated():
 			r.Reason, r.Cause = fleet.Replace, it.Removal.Cause
 		case s.rank(it.Class) == old:
-			r.Reason, r.Cause = fleet.Replace, r.Cause.For(cause.Cause{Code: budget.Motive(it.Class, true)})
+			r.Reason, r.Cause = fleet.Replace, r.Cause.For(cause.Cause{Code: budget.WhyReplace(it.Class, true)})
 		}
 		// One that has to wait keeps its place in the surplus, so that a better one does not go instead.
 		s.review.Remove(r)

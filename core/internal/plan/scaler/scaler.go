@@ -57,18 +57,20 @@ func (s *scaler) countComing() {
 	}
 }
 
-// motive says why the instances of a class are to be replaced now. Behind a gate, being outdated is not
+// whyReplace says why the instances of a class are to be replaced now. Behind a gate, being outdated is not
 // enough, unless they are of a third revision and serve nobody.
-func (s *scaler) motive(c index.Class) cause.Code {
+func (s *scaler) whyReplace(c index.Class) cause.Code {
 	if s.gate != rollout.Open && (c.OnStable || s.review.Worth(c) != budget.Nothing) {
 		c.Current = true
 	}
-	return budget.Motive(c, s.maintenance)
+	return budget.WhyReplace(c, s.maintenance)
 }
 
-func (s *scaler) stale(c index.Class) bool { return c.Living() && s.motive(c) != "" }
+func (s *scaler) stale(c index.Class) bool { return c.Living() && s.whyReplace(c) != "" }
 
-func (s *scaler) kept(c index.Class) bool { return c.Living() && (c.Protected || s.motive(c) == "") }
+func (s *scaler) kept(c index.Class) bool {
+	return c.Living() && (c.Protected || s.whyReplace(c) == "")
+}
 
 // count is Index.Count, less the instances that are out.
 func (s *scaler) count(match func(index.Class) bool) int {

@@ -67,8 +67,8 @@ type change struct {
 	why    cause.Cause
 }
 
-// outlook lists what has to happen to instances before the group is steady. It leaves the planner unfit for a step.
-func (g *Group) outlook() (changes []change) {
+// listChanges lists what has to happen to instances before the group is steady. It leaves the planner unfit for a step.
+func (g *Group) listChanges() (changes []change) {
 	type likeness struct {
 		action       fleet.Action
 		slot         string
