@@ -77,7 +77,7 @@ simulate: ## check the guarantees over many seeds, and leave each failure's hist
 		xargs -P $$n -I SHARD bin/simulation/run -seeds $(SEEDS) -shard SHARD/$$n -histories bin/simulation
 
 mutate: ## break the core in many small ways, and require the simulation to catch each
-	go run ./core/internal/simulation/mutate
+	go run ./core/internal/simulation/mutate/main.go
 
 chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
 	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos

@@ -1,4 +1,4 @@
-package main
+package mutate
 
 // doubt breaks G10.
 var doubt = []mutant{
