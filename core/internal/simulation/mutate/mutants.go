@@ -95,7 +95,7 @@ var availability = []mutant{
 		`b.staying[b.Worth(it.Class)] -= one(covers(it.Class))`, ``,
 	},
 	{
-		"remove without looking again", "1074", "plan/budget/evidence.go",
+		"remove without looking again", "5519", "plan/budget/evidence.go",
 		`if b.observedSince(m.wantedAt, probes) && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
 	},
 	{
