@@ -153,8 +153,8 @@ func (b *Budget) mayRetire(r Removal) bool {
 
 // votes counts a quorum's members that have joined.
 type votes struct {
-	// up are healthy, and serving are those of them that are not draining.
-	voters, up, serving int
+	// serving are healthy and in service.
+	voters, serving int
 	// down counts those that are to stay and are not up.
 	down int
 }
@@ -164,7 +164,6 @@ func (b *Budget) count() *votes {
 		b.votes = &votes{}
 		for _, m := range b.Members {
 			b.votes.voters += one(m.Joined())
-			b.votes.up += one(m.Joined() && m.Up())
 			b.votes.serving += one(m.Joined() && m.Serving())
 			b.votes.down += one(m.Staying() && !m.Up())
 		}
