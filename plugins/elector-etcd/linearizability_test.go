@@ -29,6 +29,9 @@ var registerWidths = [...]int{1, 2, 2*batchCells + 1}
 // torn is what a register reads as when its keys disagree. No commit writes it.
 const torn = -1
 
+// unanswered is the end of a write whose outcome is unknown.
+const unanswered = math.MaxInt64
+
 type registers [len(registerWidths)]int
 
 type ledgerState struct {
@@ -44,14 +47,12 @@ type (
 	}
 	// didWrite leaves alone the registers for which it has zero.
 	didWrite struct {
-		term    elector.Term
-		values  registers
-		unknown bool
+		term   elector.Term
+		values registers
 	}
 )
 
-// ledgerModel accepts reads and writes only from the latest term. A write of unknown outcome has no
-// end in the history, so it may take effect at any time in its term, or be put after everything else.
+// ledgerModel accepts reads and writes only from the latest term.
 var ledgerModel = porcupine.Model{
 	Init: func() any { return ledgerState{} },
 	Step: func(before, operation, _ any) (bool, any) {
@@ -63,7 +64,7 @@ var ledgerModel = porcupine.Model{
 			return ledgerState(op) == state, state
 		case didWrite:
 			if op.term != state.term {
-				return op.unknown, state
+				return false, state
 			}
 			for i, value := range op.values {
 				if value != 0 {
@@ -88,6 +89,32 @@ func (h *history) add(call, end int64, operation any) {
 	h.operations = append(h.operations, porcupine.Operation{Call: call, Return: end, Input: operation})
 }
 
+// settled returns the history without open-ended writes, each of which would double the checker's search.
+// Values are unique, so one that was read had taken effect by the end of that read, and one that never was
+// explains nothing.
+func (h *history) settled() (operations []porcupine.Operation) {
+	firstRead := map[int]int64{}
+	for _, op := range h.operations {
+		if read, ok := op.Input.(didRead); ok {
+			for _, value := range read.values {
+				if at, seen := firstRead[value]; !seen || op.Return < at {
+					firstRead[value] = op.Return
+				}
+			}
+		}
+	}
+	for _, op := range h.operations {
+		if op.Return == unanswered {
+			values := op.Input.(didWrite).values
+			if op.Return = firstRead[slices.Max(values[:])]; op.Return < op.Call {
+				continue
+			}
+		}
+		operations = append(operations, op)
+	}
+	return operations
+}
+
 func (h *history) write(ctx context.Context, c core, term elector.Term, random *rand.Rand) error {
 	op := didWrite{term: term}
 	var changes elector.Changes
@@ -109,8 +136,7 @@ func (h *history) write(ctx context.Context, c core, term elector.Term, random *
 	case errors.Is(err, elector.ErrDeposed):
 		h.refused.Add(1) // It stays out of the history, so a read that shows it is illegal.
 	default:
-		op.unknown = true
-		h.add(call, math.MaxInt64, op)
+		h.add(call, unanswered, op)
 	}
 	return err
 }
@@ -221,10 +247,10 @@ func TestTheLedgerIsLinearizableAcrossFailovers(t *testing.T) {
 	cores.Wait()
 
 	require.Positive(t, h.refused.Load(), "writes from old terms")
-	assert.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(ledgerModel, h.operations, patience))
+	assert.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(ledgerModel, h.settled(), patience))
 
 	// The check must be able to fail: here the first term writes once all is over.
 	first := slices.IndexFunc(h.operations, func(op porcupine.Operation) bool { _, ok := op.Input.(elected); return ok })
 	h.add(h.clock.Add(1), h.clock.Add(1), didWrite{term: h.operations[first].Input.(elected).term})
-	assert.Equal(t, porcupine.Illegal, porcupine.CheckOperationsTimeout(ledgerModel, h.operations, patience))
+	assert.Equal(t, porcupine.Illegal, porcupine.CheckOperationsTimeout(ledgerModel, h.settled(), patience))
 }
