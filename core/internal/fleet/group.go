@@ -79,6 +79,8 @@ type Rollout struct {
 	// ID is the generation at which it began.
 	ID       int64 `json:"id,omitempty"`
 	Promoted bool  `json:"promoted,omitempty"`
+	// Served reports that one of its instances has been seen in service.
+	Served bool `json:"served,omitempty"`
 	// Failures counts the new instances that have failed, and Rounds the launches that they came from.
 	Failures int    `json:"failures,omitempty"`
 	Rounds   Streak `json:"rounds,omitzero"`

@@ -105,6 +105,9 @@ func (s *script) obey(order string) []string {
 		s.failover()
 	case "add":
 		s.add("handmade", "", map[string]string{instance.TagCluster: "test", instance.TagGroup: "g", instance.TagMember: set["member"], instance.TagRevision: set["revision"]}).running = s.now
+	case "duplicate":
+		m := s.machine(args[0])
+		s.add(m.image, m.zone, m.tags).running = s.now
 	case "kill", "stop", "impair", "flag", "heal", "hide", "show":
 		for _, id := range args {
 			s.afflict(verb, s.machine(id))
@@ -141,8 +144,6 @@ func (s *script) command(verb string, args []string) error {
 		command.Revision = s.number(args[0])
 	case command.Verb == fleet.VerbAbandon && len(s.group.Intents) > 0:
 		command.Intent = s.group.OpenIntents()[0].ID
-	case command.Verb == fleet.VerbUndo && len(args) > 0:
-		command.Revision = s.number(args[0])
 	case len(args) > 0:
 		command.Instance = args[0]
 	}

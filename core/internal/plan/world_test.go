@@ -60,7 +60,7 @@ func (m *machine) stateAt(at time.Time) instance.State {
 }
 
 func (m *machine) healthyAt(at time.Time) bool {
-	return m.stateAt(at) == instance.Running && m.image != "broken" && !since(m.impaired, at)
+	return m.stateAt(at) == instance.Running && m.image != "broken" && m.zone != "ailing" && !since(m.impaired, at)
 }
 
 func (m *machine) String() string {
@@ -353,7 +353,9 @@ func (w *world) create(task effect.Create) (created []effect.Created, failure *f
 	if !known || !w.tokens {
 		var template struct{ Image, Zone string }
 		require.NoError(w.t, json.Unmarshal(task.Template, &template))
-		made = nil
+		if made = nil; template.Image == "erring" {
+			return nil, &fleet.Failure{Class: sdk.Unknown, Message: "internal error"}
+		}
 		for range task.Count {
 			if limit, limited := w.capacity[template.Zone]; limited && w.count(func(m *machine) bool { return m.zone == template.Zone && !since(m.gone, w.now) }) >= limit {
 				failure = &fleet.Failure{Class: sdk.NoCapacity, Message: string(sdk.NoCapacity)}

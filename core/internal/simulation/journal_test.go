@@ -41,6 +41,7 @@ type launch struct {
 	member   string
 	template template
 	restarts restartRange
+	repeats  int
 	// answeredAt is when status first showed that its instances are known.
 	answeredAt moment
 	waivedAt   moment
@@ -89,8 +90,11 @@ func (p *process) recordLaunch(provider *provider, request instance.Launch[json.
 		p.violate("G1", "a launch has the tags %v", request.Tags)
 		return nil
 	}
-	if l := g.launches[token]; l != nil || p.crashed {
+	if l := g.launches[token]; l != nil {
+		l.repeats++
 		return l
+	} else if p.crashed {
+		return nil
 	}
 	l := &launch{
 		sending: p.sending(), group: g, life: g.wish().life, token: token, provider: provider,
@@ -102,7 +106,7 @@ func (p *process) recordLaunch(provider *provider, request instance.Launch[json.
 	if at, abandoned := g.abandoned[l.token]; abandoned {
 		l.waivedAt = at
 	}
-	l.restarts = l.life.restartsOf(request.Tags[instance.TagRevision], l.template)
+	l.restarts = l.life.restartsOf(request.Tags[instance.TagRevision], l.template, g.pending != nil)
 	if g.prepared[l.member] -= request.Count; g.hooked && g.prepared[l.member] < 0 {
 		p.violate("hooks", "%s is launched for without a before_create hook", g.name)
 	}
@@ -147,6 +151,9 @@ func (p *process) recordStep(v verb, machines []*machine) {
 		case (v == drain || v == beforeDestroy) && m.draining.begin(sent.at):
 			p.removals = append(p.removals, r)
 		case v == finish || v == afterHealthy:
+			if m.draining.cover(sent.at) {
+				m.finishedIn = 0 // the drain may have undone that
+			}
 			m.draining.end(sent.at)
 			clear(m.done)
 		}

@@ -91,8 +91,8 @@ func (p *provider) create(request instance.Launch[json.RawMessage], l *launch, c
 	if !p.info.Tokens || len(made) == 0 {
 		// G2 and G3 rest on tokens, and end where a call outlives its intent. Such a call does no harm where
 		// the token has launched already, or is still being replayed. That leaves a provider without
-		// tokens, and a token that was given up because the provider had turned it down.
-		stray := (call.overdue || call.echo) && (!p.info.Tokens || p.turnedDown[request.Token])
+		// tokens, and a token that was given up because the provider had turned it down, or after five tries.
+		stray := (call.overdue || call.echo) && (!p.info.Tokens || p.turnedDown[request.Token] || l.repeats >= 4)
 		made, err = p.launch(request, l, stray)
 		for _, m := range made {
 			if call.echo && stray {

@@ -66,7 +66,8 @@ type tagged struct {
 }
 
 // restartsOf tells restarts apart without reading tags: a new tag for a template stands for a revision that has none yet.
-func (l *life) restartsOf(tag string, t template) restartRange {
+// While a request has an unknown outcome, that may be a restart.
+func (l *life) restartsOf(tag string, t template, undecided bool) restartRange {
 	if known, ok := l.tags[tag]; ok {
 		return known.restarts
 	}
@@ -77,7 +78,7 @@ func (l *life) restartsOf(tag string, t template) restartRange {
 			restarts = restartRange{min(restarts.earliest, at), max(restarts.latest, at)}
 		}
 	}
-	if restarts.earliest == never {
+	if restarts.earliest == never || undecided {
 		restarts = restartRange{0, never}
 	}
 	l.tags[tag] = tagged{t, restarts}

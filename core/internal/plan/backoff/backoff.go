@@ -154,6 +154,13 @@ func (s *Slots) Failed(it *index.Instance, ailment cause.Cause, alone bool) {
 	s.slots[name] = sl
 }
 
+// Blame marks a placement as faulty.
+func (s *Slots) Blame(name string, why cause.Cause) {
+	sl := s.slots[name]
+	s.blame(&sl, why)
+	s.slots[name] = sl
+}
+
 func (s *Slots) blame(sl *slot, why cause.Cause) {
 	sl.faults++
 	sl.why, sl.retryAt = why, s.step.Now.Add(step.Backoff(5*time.Minute, time.Hour, sl.faults, ""))

@@ -100,7 +100,7 @@ func (d *Driver) awaitAnswer(intent *record.Intent) bool {
 	doubtedAt := step.Latest(attempt.DoubtedAt, intent.InheritedAt)
 	// Only a doubt stands between a definite error and closing the launch: an earlier call may have worked.
 	refused := attempt.Failure != nil && attempt.Failure.Class != sdk.Unknown
-	replay := p.Info.Tokens && d.Step.Now.Sub(intent.StageAt) < tokenMemory && !refusesToken(attempt.Failure) && !d.betterElsewhere(intent, attempt)
+	replay := p.Info.Tokens && d.Step.Now.Sub(intent.StageAt) < tokenMemory && !refusesToken(attempt.Failure) && !d.hopeless(intent, attempt)
 
 	switch {
 	case !attempt.Running && (attempt.Succeeded() || len(d.Index.Tagged(intent)) >= intent.Count || refused && doubtedAt.IsZero()):
@@ -132,10 +132,17 @@ func refusesToken(f *fleet.Failure) bool {
 	return f != nil && (f.Class == sdk.Invalid || f.Class == sdk.NoCapacity || f.Class == sdk.Busy)
 }
 
-// betterElsewhere reports a launch that keeps ending in unknown errors, while another placement may work.
-func (d *Driver) betterElsewhere(intent *record.Intent, attempt record.Attempt) bool {
-	return attempt.Failures >= backoff.UnknownTries && attempt.Failure.Class == sdk.Unknown && d.Store.Policy.Kind == fleet.Scaler &&
-		slices.ContainsFunc(d.Index.Target.Slots, func(slot fleet.Slot) bool { return slot.Name != intent.Slot && !d.Backoff.Faulty(slot.Name) })
+// hopeless reports a launch that keeps ending in unknown errors, and that holds up something better: a rollout,
+// for longer than its deadline, or another placement.
+func (d *Driver) hopeless(intent *record.Intent, attempt record.Attempt) bool {
+	if attempt.Failures < backoff.UnknownTries || attempt.Failure.Class != sdk.Unknown {
+		return false
+	}
+	origin := d.Index.OfLaunch(&intent.Intent)
+	return (!origin.Current || origin.Trial) && d.Step.Now.Sub(intent.StageAt) > d.Store.Policy.Update.Deadline.Std() ||
+		d.Store.Policy.Kind == fleet.Scaler && slices.ContainsFunc(d.Index.Target.Slots, func(slot fleet.Slot) bool {
+			return slot.Name != intent.Slot && !d.Backoff.Faulty(slot.Name)
+		})
 }
 
 // takeAnswer fixes which instances a launch made. Any shortfall is left to a new launch, with a new token.

@@ -58,11 +58,11 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 
 // checkDeadline notes whether a start has had its time, and reports if that is news. The deadline is the
 // ledger's, so that no command or failover puts it off. Only a leader can have an instance finished,
-// though, so a provider gets its time again if the deadline passed while there was none.
+// though, so a new one gives the provider its time again for that.
 func (d *Driver) checkDeadline(intent *record.Intent) bool {
 	p, deadline := d.Providers.Named(intent.Provider), d.Store.Policy.Update.Deadline.Std()
 	due := step.Latest(intent.StageAt, d.Store.ResumedAt).Add(p.Info.ListLag + deadline)
-	if due.Before(d.TermAt) && slices.ContainsFunc(intent.Instances, func(id string) bool {
+	if due.Before(d.TermAt.Add(deadline)) && slices.ContainsFunc(intent.Instances, func(id string) bool {
 		it := d.Index.Named(intent, id)
 		return it != nil && it.State == instance.Running && !d.Index.Finished(it)
 	}) {

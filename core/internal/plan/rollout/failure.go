@@ -31,8 +31,11 @@ func (r *Rollout) AwaitsVerdict(c index.Class) bool {
 
 // placementAtFault reports an instance in a placement where nothing is healthy, of a revision that is healthy elsewhere.
 func (r *Rollout) placementAtFault(of index.Class) bool {
-	return of.Placement != nil && r.Index.Any(func(c index.Class) bool { return c.Trial && c.Serving() }) &&
-		!r.Index.Any(func(c index.Class) bool { return c.Placement == of.Placement && c.Serving() })
+	return r.Index.Any(servesOnTrial) && r.nothingServesBeside(of)
+}
+
+func (r *Rollout) nothingServesBeside(of index.Class) bool {
+	return of.Placement != nil && !r.Index.Any(func(c index.Class) bool { return c.Placement == of.Placement && c.Serving() })
 }
 
 // Failed takes in an instance that died or turned unhealthy.
@@ -79,6 +82,9 @@ func (r *Rollout) failure() cause.Cause {
 		return *record.Failure
 	}
 	if late := r.Index.Oldest(func(c index.Class) bool { return c.MissedDeadline() && r.AwaitsVerdict(c) }); late != nil {
+		if len(r.Index.Target.Slots) > 1 && r.nothingServesBeside(late.Class) {
+			r.Backoff.Blame(late.Placement.Name, r.Index.Ailment(late, cause.Ails)) // so that the next trial is made elsewhere
+		}
 		failure := r.Index.Ailment(late, cause.Overdue)
 		failure.Wait = deadline
 		return failure

@@ -14,6 +14,9 @@ func (r *Rollout) Steer(listed bool) {
 	if !r.Store.Rolling() || r.keepJoiners() {
 		return
 	}
+	if !r.Store.Rollout.Served && r.Index.Any(servesOnTrial) {
+		r.Store.Edit().Rollout.Served = true
+	}
 	if r.Store.Rollout.Halted == nil {
 		if failure := r.failure(); !failure.None() {
 			r.fail(failure)
@@ -65,7 +68,7 @@ func (r *Rollout) proven() bool {
 	}
 	// The group must be whole, so that having few instances or none is no way past the trial.
 	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.Store.Desired()
-	seenHealthy := x.Any(func(c index.Class) bool { return c.Trial && c.Serving() })
+	seenHealthy := x.Any(servesOnTrial)
 	inDoubt := r.trialLaunches() > 0 || x.Any(func(c index.Class) bool {
 		return c.Trial && c.Staying() && c.Health() != fleet.Healthy && !c.Protected
 	})
@@ -92,7 +95,7 @@ func (r *Rollout) AwaitsPromotion() bool {
 	if !r.atCanary() || r.Store.Rollout.Halted != nil {
 		return false
 	}
-	canaries := r.Index.Count(func(c index.Class) bool { return c.Trial && c.Serving() })
+	canaries := r.Index.Count(servesOnTrial)
 	others := r.Index.Count(func(c index.Class) bool { return !c.Trial && c.Living() && !c.Retiring && (c.Current || c.Protected) })
 	return canaries > 0 && canaries >= min(r.Store.Policy.Update.Canary, r.Store.Desired()-others)
 }

@@ -53,6 +53,8 @@ func (r *Rollout) atCanary() bool {
 	return r.Index.Update && r.Store.Policy.Update.Canary > 0 && !r.Store.Rollout.Promoted
 }
 
+func servesOnTrial(c index.Class) bool { return c.Trial && c.Serving() }
+
 // served reports an instance on trial that has entered service, and is not known to have failed since.
 func served(c index.Class) bool {
 	return c.Trial && c.Phase == index.Active && c.Condition >= index.Missing && c.Condition != index.Unreachable

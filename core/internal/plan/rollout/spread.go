@@ -31,7 +31,7 @@ func (r *Rollout) Gate() Gate {
 		return Halted
 	case r.atCanary():
 		return Canary
-	case !r.Index.Any(served):
+	case !r.Store.Rollout.Served || !r.Index.Any(served):
 		return Trial
 	default:
 		return Open

@@ -44,7 +44,7 @@ var proof = []mutant{
 	},
 	{
 		"fill vacancies from an untried revision", "6", "plan/rollout/spread.go",
-		`case !r.Index.Any(served):`, `case false:`,
+		`case !r.Store.Rollout.Served || !r.Index.Any(served):`, `case false:`,
 	},
 	{
 		"launch one canary too many", "20", "plan/rollout/spread.go",
