@@ -21,7 +21,7 @@ type Input struct {
 	Backoff   *backoff.Slots
 }
 
-// Memory is what one step's budget hands on to the next. Forgetting it only makes the planner look again.
+// Memory is what one step's budget hands on to the next. A new leader starts without it.
 type Memory struct {
 	tripped  bool
 	closedAt time.Time
@@ -48,9 +48,10 @@ type Budget struct {
 	votes   *votes
 	// changing reports that a quorum's one change at a time has been admitted.
 	changing bool
-	// launched and opened count what has been admitted, in instances and in removal intents.
+	// launched counts the instances that have been admitted.
 	launched int
-	opened   float64
+	// opened is the fewest intents that the removals can fit in. It ends a review that could open no more.
+	opened float64
 }
 
 // Outcome is what a budget has made of a step's proposals.

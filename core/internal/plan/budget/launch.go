@@ -6,13 +6,14 @@ import (
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/provider"
 )
 
 const (
 	// MaxUnanswered bounds a scaler's launches that await the provider's answer.
 	MaxUnanswered = 32
 	// maxRoom is as many instances as those could ask for.
-	maxRoom = MaxUnanswered * 1000
+	maxRoom = MaxUnanswered * provider.MaxBatch
 )
 
 // Room implements Reviewer. It is G2: what exists or may exist counts, less what the provider has agreed to destroy.
@@ -46,7 +47,7 @@ func (b *Budget) Join(m *index.Member) Verdict {
 	if b.changing {
 		return Deferred
 	}
-	if b.count().down > 0 || slices.ContainsFunc(b.Members, func(other *index.Member) bool { return other.Removal != nil }) {
+	if b.count().down > 0 || slices.ContainsFunc(b.Members, beingRemoved) {
 		b.wait(cause.JoinsWhenHealthy, m, "")
 		return Deferred
 	}

@@ -100,23 +100,15 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	m, it, v, worth := r.Member, r.Instance, b.count(), b.worthOf(r.Instance)
 	_, tolerated := b.Store.Policy.Update.Budget(len(b.Index.Target.Slots))
 	if it != m.Holder {
-		// Its twin stays, and must be at least as far into service.
-		return worth == Nothing || m.Holder.Condition == index.Healthy && (m.Up() || worth < Serving)
+		// Its twin stays, and must be at least as far into service, unless it is the twin only for having begun to go.
+		begun := it.Phase == index.Draining && it.Removal.Ailing && mayCure(it, it.Removal.Cause)
+		return worth == Nothing || begun || m.Holder.Condition == index.Healthy && (m.Up() || worth < Serving)
 	}
 	if r.Reason == fleet.Retire {
 		return worth == Nothing || v.down < tolerated && v.majorityWithout(m, v.voters-1) || b.wait(cause.RetiresWhenHealthy, m, "")
 	}
 
-	removing := b.findMember(func(other *index.Member) bool { return other != m && other.Removal != nil })
-	absent := b.findMember(func(other *index.Member) bool { return other != m && b.expected(other) && other.Holder == nil })
-	starting := b.findMember(func(other *index.Member) bool {
-		return other != m && b.expected(other) && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
-	})
-	down := v.down
-	if m.Up() {
-		down++
-	}
-	switch {
+	switch removing := b.otherThan(m, beingRemoved); {
 	case b.changing:
 		return false
 	case !b.canReplace([]fleet.Slot{*m.Slot}):
@@ -124,17 +116,26 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	case removing != "":
 		return b.wait(cause.AwaitsRemoval, m, removing)
 	case m.NeverWorked():
+		absent := b.otherThan(m, func(other *index.Member) bool { return b.expected(other) && other.Holder == nil })
 		return absent == "" || b.wait(cause.AwaitsRunning, m, absent)
 	case worth == Nothing && v.majority():
 		return true
 	case it.Undecided():
 		return b.wait(cause.AwaitsVerdict, m, "")
-	case it.Condition == index.Unhealthy && worth != Serving && (r.Cause.Code == cause.Outdated || r.Cause.Code == cause.Requested):
-		// A person's change may be the cure for a quorum that is down, so it goes ahead, one member at a time.
+	case worth != Serving && mayCure(it, r.Cause):
+		starting := b.otherThan(m, func(other *index.Member) bool {
+			return b.expected(other) && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
+		})
 		return starting == "" || b.wait(cause.AwaitsStarting, m, "")
 	default:
-		return (down <= tolerated || worth == Nothing) && v.majorityWithout(m, v.voters) || b.wait(cause.AwaitsOthers, m, "")
+		return (v.down+one(m.Up()) <= tolerated || worth == Nothing) && v.majorityWithout(m, v.voters) || b.wait(cause.AwaitsOthers, m, "")
 	}
+}
+
+// mayCure reports a person's change to an unhealthy member. That may be the cure for a quorum that is down,
+// so it goes ahead without a majority, one member at a time.
+func mayCure(it *index.Instance, why cause.Cause) bool {
+	return it.Condition == index.Unhealthy && (why.Code == cause.Outdated || why.Code == cause.Requested)
 }
 
 // expected reports a member that is worth waiting for. One that a halt has left without a template is not.
@@ -145,7 +146,7 @@ func (b *Budget) expected(m *index.Member) bool {
 // mayRetire holds retirements to one at a time, dead members included.
 func (b *Budget) mayRetire(r Removal) bool {
 	m := r.Member
-	busy := b.findMember(func(other *index.Member) bool { return other != m && other.Removal != nil }) != "" ||
+	busy := b.otherThan(m, beingRemoved) != "" ||
 		m.Removal != nil && m.Removal.Stage != fleet.StageDrain ||
 		m.Holder == nil && m.Start != nil && (m.Start.Stage != fleet.StageStart || len(m.Start.Unseen) > 0)
 	return !b.changing && (!busy || b.wait(cause.RetiresLater, m, ""))
@@ -208,7 +209,11 @@ func (b *Budget) admit(r Removal) Verdict {
 			if b.opened >= MaxRemovals {
 				return Deferred
 			}
-			b.opened += 1 / float64(b.Providers.Of(it.Scope).Batch())
+			if b.Store.HasDestroyHooks(it.Member) {
+				b.opened++
+			} else {
+				b.opened += 1 / float64(b.Providers.Of(it.Scope).Batch())
+			}
 		}
 		b.admitted[it] = true
 		b.staying[b.Worth(it.Class)] -= one(covers(it.Class))
@@ -220,9 +225,11 @@ func (b *Budget) admit(r Removal) Verdict {
 	return Admitted
 }
 
-// findMember returns the name of the first member that matches, or nothing.
-func (b *Budget) findMember(match func(*index.Member) bool) string {
-	if i := slices.IndexFunc(b.Members, match); i >= 0 {
+func beingRemoved(m *index.Member) bool { return m.Removal != nil }
+
+// otherThan returns the name of the first other member that matches, or nothing.
+func (b *Budget) otherThan(m *index.Member, match func(*index.Member) bool) string {
+	if i := slices.IndexFunc(b.Members, func(other *index.Member) bool { return other != m && match(other) }); i >= 0 {
 		return b.Members[i].Name
 	}
 	return ""

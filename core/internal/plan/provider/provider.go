@@ -16,8 +16,8 @@ import (
 const (
 	// listGrace is how long a list may take, on top of three polls, before the last one is too old to use.
 	listGrace = 30 * time.Second
-	// maxBatch bounds the instances in one intent, whatever the provider allows.
-	maxBatch = 1000
+	// MaxBatch bounds the instances in one intent, whatever the provider allows.
+	MaxBatch = 1000
 )
 
 // Provider is one of the group's providers that has been listed in this term.
@@ -31,7 +31,7 @@ type Provider struct {
 }
 
 // Batch returns how many instances one intent may have.
-func (p *Provider) Batch() int { return min(max(p.Info.MaxBatch, 1), maxBatch) }
+func (p *Provider) Batch() int { return min(max(p.Info.MaxBatch, 1), MaxBatch) }
 
 // ListedSince reports whether a list has begun at or after the given time, and if not arranges for one.
 func (p *Provider) ListedSince(t time.Time) bool {

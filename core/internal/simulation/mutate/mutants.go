@@ -84,7 +84,7 @@ var availability = []mutant{
 	},
 	{
 		"ignore a quorum's max_unavailable", "1092", "plan/budget/removal.go",
-		`(down <= tolerated || worth == Nothing)`, `(down <= tolerated+1 || worth == Nothing)`,
+		`(v.down+one(m.Up()) <= tolerated || worth == Nothing)`, `(v.down+one(m.Up()) <= tolerated+1 || worth == Nothing)`,
 	},
 	{
 		"go one below a scaler's floor", "29", "plan/budget/removal.go",
