@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -89,6 +90,25 @@ func (e *Engine) Group(name string) (fleet.GroupStatus, error) {
 	status, instances := l.status(group)
 	status.Instances = instances()
 	return status, nil
+}
+
+// SelectInstances describes one group without its instances, and yields those that the query picks: by member,
+// then oldest first. The query's Group is not used. The iterator is as that of SelectNodes.
+func (e *Engine) SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {
+	status, err := e.Group(name)
+	instances := slices.DeleteFunc(status.Instances, func(i fleet.InstanceStatus) bool { return !query.Matches(i.Cursor(), i.Address) })
+	slices.SortFunc(instances, func(a, b fleet.InstanceStatus) int { return a.Cursor().Compare(b.Cursor()) })
+	status.Instances = nil
+	return status, slices.Values(instances), err
+}
+
+// SelectNodes yields the nodes that the query picks, by group, member and ID. To go on after one, set the
+// query's After to its Cursor.
+//
+// The iterator reads a short batch at a time and holds no lock between them, so a reader may stall, and one
+// that stops early pays for what it took. A node that comes or goes meanwhile may or may not be yielded.
+func (e *Engine) SelectNodes(query fleet.Query) iter.Seq[fleet.Node] {
+	return slices.Values(slices.DeleteFunc(e.Nodes(), func(n fleet.Node) bool { return !query.Matches(n.Cursor(), n.Address) }))
 }
 
 // Events returns the kept events after the given ID.
