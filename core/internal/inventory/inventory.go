@@ -57,6 +57,8 @@ type record struct {
 	// listedIn and watchedIn are the latest rounds in which a list showed it and the watch spoke of it.
 	listedIn, watchedIn int
 	watchedAt           time.Time
+	// runningAt is when it was last found to have become running.
+	runningAt time.Time
 	// goneAt is when it was found gone.
 	goneAt time.Time
 }
@@ -140,6 +142,7 @@ func (v *Inventory) note(reported instance.Instance, now time.Time) *record {
 	r := v.records[reported.ID]
 	next := fleet.InstanceFrom(v.view.Scope, reported)
 	next.Detail = v.scrub.Scrub(next.Detail)
+	starts := next.State == instance.Running && (r == nil || r.State != instance.Running)
 	ours := reported.ID != "" && reported.Tags[instance.TagCluster] == v.cluster && next.Group != ""
 	switch {
 	case r != nil && r.State == instance.Gone:
@@ -160,6 +163,9 @@ func (v *Inventory) note(reported instance.Instance, now time.Time) *record {
 		v.update(r, next)
 	case *r.Instance != next:
 		v.update(r, next)
+	}
+	if starts {
+		r.runningAt = now
 	}
 	return r
 }

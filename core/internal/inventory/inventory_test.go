@@ -113,6 +113,14 @@ func TestAListWithinItsLagDoesNotUndoWhatTheWatchSaid(t *testing.T) {
 	})
 }
 
+func TestAListWithinItsLagDoesNotMakeARunningInstancePendingAgain(t *testing.T) {
+	scenario(t, time.Minute, func(t *testing.T, p *provider, _ *inventory.Inventory, after func(time.Duration) []string) {
+		p.set(func() { p.listing = []instance.Instance{web("a", instance.Pending)} })
+		require.Equal(t, []string{"a running"}, after(50*time.Second))
+		require.Equal(t, []string{"a pending"}, after(30*time.Second))
+	})
+}
+
 func TestAFailedListLosesNothingAndIsNotHammered(t *testing.T) {
 	scenario(t, 0, func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string) {
 		p.set(func() { p.listing, p.failure, p.lists = nil, errors.New("bad key hunter2"), 0 })

@@ -149,7 +149,9 @@ func (v *Inventory) takeList(listed []instance.Instance, began time.Time) {
 	overtaken := func(r *record) bool { return r.watchedAt.After(began.Add(-lag)) || r.watchedIn == v.round }
 	for _, reported := range listed {
 		r := v.records[reported.ID]
-		if r == nil || !overtaken(r) || reported.State == instance.Gone {
+		// A list may lag by more than the one before it did, and so show a running instance as it was before.
+		outrun := r != nil && r.State == instance.Running && reported.State == instance.Pending && r.runningAt.After(began.Add(-lag))
+		if r == nil || !overtaken(r) && !outrun || reported.State == instance.Gone {
 			r = v.note(reported, now)
 		}
 		if r != nil {
