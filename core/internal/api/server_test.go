@@ -94,6 +94,8 @@ func TestBadRequestsReachNoBackend(t *testing.T) {
 		"misspelt field":       {"POST /v1/groups/web/destroy", strings.NewReader(`{"dryrun":true}`), http.StatusBadRequest},
 		"two values":           {"POST /v1/groups/web/destroy", strings.NewReader(`{} {"dry_run":true}`), http.StatusBadRequest},
 		"cut short":            {"POST /v1/apply", strings.NewReader(`{"prune":true,"groups":[`), http.StatusBadRequest},
+		"too many groups":      {"POST /v1/plan", strings.NewReader(`{"groups":[` + strings.Repeat("{},", fleet.MaxGroups) + `{}]}`), http.StatusBadRequest},
+		"empty slots":          {"POST /v1/apply", strings.NewReader(`{"groups":[` + strings.Repeat(`{"slots":[`+strings.Repeat("{},", 999)+`{}]},`, 300) + `{}]}`), http.StatusBadRequest},
 		"unknown verb":         {"POST /v1/groups/web/explode", nil, http.StatusNotFound},
 		"change by GET":        {"GET /v1/groups/web/destroy", nil, http.StatusNotFound},
 		"bad parameter":        {"GET /v1/status?leader=maybe", nil, http.StatusBadRequest},

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/jsonlimit"
 )
 
 // Limits on a request's body.
@@ -17,6 +19,15 @@ const (
 	MaxDocumentBytes = 256 << 20
 	maxCommandBytes  = 64 << 10
 )
+
+// listLengths are the limits of package fleet that can be held to before a body is decoded.
+var listLengths = jsonlimit.Lengths{
+	reflect.TypeFor[fleet.Spec]():     fleet.MaxGroups,
+	reflect.TypeFor[fleet.Slot]():     fleet.MaxMembers,
+	reflect.TypeFor[fleet.Hook]():     fleet.MaxHooks,
+	reflect.TypeFor[fleet.Metric]():   fleet.MaxMetrics,
+	reflect.TypeFor[fleet.Schedule](): fleet.MaxSchedules,
+}
 
 const (
 	cursorHeader    = "Remuda-Cursor"
@@ -79,11 +90,14 @@ func readBody(r *http.Request) ([]byte, error) {
 
 // decodeStrictly refuses unknown fields: a misspelt dry_run, or a setting that only a newer core
 // knows, must not be dropped in silence. No body at all leaves the request as it is.
-func decodeStrictly(body []byte, request any) error {
+func decodeStrictly[Request any](body []byte, request *Request) error {
+	if err := jsonlimit.Check[Request](body, listLengths); err != nil {
+		return fleet.Refuse(fleet.ErrInvalid, "the request's body is over a limit: %v", err)
+	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(request); err != nil && !errors.Is(err, io.EOF) {
-		return fleet.Refuse(fleet.ErrInvalid, "the request's body is not what this core expects: %v", err)
+		return fleet.Refuse(fleet.ErrInvalid, "the request's body is not what this core expects: %.500v", err)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return fleet.Refuse(fleet.ErrInvalid, "the request's body goes on after its JSON value")

@@ -44,7 +44,7 @@ func Diff(old, next *fleet.Group) []fleet.Difference {
 		}
 	}
 	for i := first; i < len(differences); i++ {
-		if slots := differences[i].Slots; slots[0] == "" || slices.Equal(slots, after.SlotNames()) {
+		if slots := differences[i].Slots; slots[0] == "" || len(slots) == len(after.Slots) && slices.Equal(slots, after.SlotNames()) {
 			differences[i].Slots = nil
 		}
 	}
@@ -127,18 +127,17 @@ func compare(before, after []fleet.Leaf, sensitive [][]string, secrets *fleet.Sc
 		pairs[path] = pair{v, pairs[path].old}
 	}
 	var differences []fleet.Difference
+	hidden := fleet.NewPathSet(sensitive)
 	for path, p := range pairs {
 		show := func(text string) string {
-			if text != "" && (p.Touches(sensitive) || secrets.Scrub(text) != text) {
+			if text != "" && (p.Touches(hidden) || secrets.Scrub(text) != text) {
 				return fleet.Redacted
 			}
 			return text
 		}
 		// The keys of a sensitive map are as secret as its values.
-		for _, secret := range sensitive {
-			if p.Under([][]string{secret}) && len(strings.Join(secret, ".")) < len(path) {
-				path = strings.Join(secret, ".")
-			}
+		if secret, ok := p.Under(hidden); ok {
+			path = strings.Join(secret, ".")
 		}
 		if p.old != p.Text {
 			old, next := abridge(show(p.old), show(p.Text))

@@ -95,7 +95,7 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 	seen := map[string]bool{}
 	for _, spec := range proposal.Groups {
 		if err := spec.Validate(); err != nil {
-			return fleet.Refuse(fleet.ErrInvalid, "group %q: %v", spec.Name, err)
+			return fleet.Refuse(fleet.ErrInvalid, "group %.80q: %v", spec.Name, err)
 		}
 		if seen[spec.Name] {
 			return fleet.Refuse(fleet.ErrInvalid, "group %q is given twice", spec.Name)

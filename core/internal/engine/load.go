@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -125,6 +126,7 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 	answers := map[question][]pluginhost.Problem{}
 	var problems fleet.Problems
 	for _, spec := range specs {
+		secrets := sync.OnceValue(func() *fleet.Scrubber { return fleet.NewScrubber(spec.Secrets) })
 		for _, slot := range spec.Slots {
 			provider := templates[slot.Provider]
 			if provider == nil {
@@ -143,7 +145,7 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 				answers[asked] = found
 			}
 			for _, problem := range found {
-				message := fleet.NewScrubber(spec.Secrets).Scrub(problem.Message)
+				message := secrets().Scrub(problem.Message)
 				problems = append(problems, fleet.Problem{Group: spec.Name, Slot: slot.Name, Field: problem.Field, Message: message})
 			}
 		}

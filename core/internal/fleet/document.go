@@ -24,18 +24,49 @@ type Leaf struct {
 	Text string
 }
 
-// Under reports whether the leaf is at or under one of the paths.
-func (v Leaf) Under(paths [][]string) bool {
-	return slices.ContainsFunc(paths, func(path []string) bool { return hasPrefix(v.Path, path) })
+// PathSet is a set of paths in a document, as a tree, so that a search costs the same however many it holds.
+type PathSet struct {
+	ends  bool
+	below map[string]*PathSet
+}
+
+// NewPathSet returns the set of the given paths.
+func NewPathSet(paths [][]string) *PathSet {
+	root := &PathSet{}
+	for _, path := range paths {
+		node := root
+		for _, step := range path {
+			if node.below == nil {
+				node.below = map[string]*PathSet{}
+			}
+			if node.below[step] == nil {
+				node.below[step] = &PathSet{}
+			}
+			node = node.below[step]
+		}
+		node.ends = true
+	}
+	return root
+}
+
+// Under returns the shortest of the paths that the leaf is at or under, if there is one.
+func (v Leaf) Under(paths *PathSet) ([]string, bool) {
+	depth, node := paths.follow(v.Path)
+	return v.Path[:depth], node != nil && node.ends
 }
 
 // Touches also counts a path inside the value, such as one element of a list.
-func (v Leaf) Touches(paths [][]string) bool {
-	return v.Under(paths) || slices.ContainsFunc(paths, func(path []string) bool { return hasPrefix(path, v.Path) })
+func (v Leaf) Touches(paths *PathSet) bool {
+	_, node := paths.follow(v.Path)
+	return node != nil && (node.ends || len(node.below) > 0)
 }
 
-func hasPrefix(path, prefix []string) bool {
-	return len(prefix) <= len(path) && slices.Equal(path[:len(prefix)], prefix)
+// follow goes down a path until one of the set's ends. The node is nil if the path leaves the set.
+func (s *PathSet) follow(path []string) (depth int, node *PathSet) {
+	for node = s; node != nil && !node.ends && depth < len(path); depth++ {
+		node = node.below[path[depth]]
+	}
+	return depth, node
 }
 
 // Flatten returns a document's leaves in path order.

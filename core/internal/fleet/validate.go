@@ -40,7 +40,7 @@ type Violations []Violation
 func (v Violations) Error() string {
 	lines := make([]string, len(v))
 	for i, violation := range v {
-		place := []string{fmt.Sprintf("group %q", violation.Group), violation.Slot, violation.Path, violation.Message}
+		place := []string{fmt.Sprintf("group %.80q", violation.Group), fmt.Sprintf("%.80s", violation.Slot), violation.Path, violation.Message}
 		lines[i] = strings.Join(slices.DeleteFunc(place, func(part string) bool { return part == "" }), ": ")
 	}
 	return strings.Join(lines, "\n")
@@ -112,7 +112,7 @@ func (c checker) fail(path, format string, args ...any) {
 	const enough = 100
 	if len(*c.found) < enough {
 		violation := c.in(path).at
-		violation.Message = fmt.Sprintf(format, args...)
+		violation.Message = fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))
 		*c.found = append(*c.found, violation)
 	}
 }

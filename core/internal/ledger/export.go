@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/jsonlimit"
 )
 
 // HandedOffReason explains a ledger that no longer acts.
@@ -128,6 +129,9 @@ func readExport(text []byte, cluster string) ([]*fleet.Snapshot, error) {
 }
 
 func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots []*fleet.Snapshot, _ error) {
+	if err := jsonlimit.Check[export[G]](text, nil); err != nil {
+		return nil, fmt.Errorf("the export is over a limit: %w", err)
+	}
 	var whole export[G]
 	if err := json.Unmarshal(text, &whole); err != nil {
 		return nil, fmt.Errorf("the export is damaged: %w", err)
@@ -142,7 +146,7 @@ func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots
 			return nil, fmt.Errorf("the export is damaged: group %d is null or repeated", i+1)
 		}
 		if err := checkImported(s); err != nil {
-			return nil, fmt.Errorf("the export is damaged at group %q: %w", s.Name, err)
+			return nil, fmt.Errorf("the export is damaged at group %.80q: %w", s.Name, err)
 		}
 		seen[s.Name], snapshots = true, append(snapshots, s)
 	}

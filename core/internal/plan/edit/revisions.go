@@ -84,14 +84,14 @@ func sameTemplates(a, b []fleet.Slot) bool {
 // equivalents finds the earlier hashes that differ from each slot's only in ignored fields.
 // The hash itself ignores nothing, so that editing ignore_changes does not replace every instance.
 func equivalents(g *fleet.Group, slots []fleet.Slot) (accepts map[string][]string) {
-	ignored := g.Policy.Update.IgnoreChanges
-	if len(ignored) == 0 {
+	if len(g.Policy.Update.IgnoreChanges) == 0 {
 		return nil
 	}
+	ignored := fleet.NewPathSet(g.Policy.Update.IgnoreChanges)
 	// A scaler's placements share one history, so that one can be renamed.
 	type essence struct{ member, values string }
 	essenceOf := func(slot fleet.Slot) essence {
-		e := essence{values: string(fleet.AsJSON(slices.DeleteFunc(fleet.Flatten(slot.Template), func(leaf fleet.Leaf) bool { return leaf.Under(ignored) })))}
+		e := essence{values: string(fleet.AsJSON(slices.DeleteFunc(fleet.Flatten(slot.Template), func(leaf fleet.Leaf) bool { _, under := leaf.Under(ignored); return under })))}
 		if g.Policy.Kind == fleet.Quorum {
 			e.member = slot.Name
 		}
