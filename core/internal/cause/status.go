@@ -83,6 +83,14 @@ const (
 	FailedBefore   Code = "failed-before"
 )
 
+// A warning that probes are behind their schedule, and why they are.
+const (
+	ProbesLate     Code = "probes-late"
+	ProbesCrowded  Code = "probes-crowded"
+	FewDescriptors Code = "few-descriptors"
+	FewProcesses   Code = "few-processes"
+)
+
 // Events.
 const (
 	Launches           Code = "launches"

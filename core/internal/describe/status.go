@@ -72,6 +72,11 @@ var statuses = map[cause.Code]string{
 	cause.WhileHeld:      "the group is held back until this is applied",
 	cause.FailedBefore:   "this template was tried as revision $revision and failed: $detail",
 
+	cause.ProbesLate:     "health checks have been behind schedule since $at, so failures are found late: $because",
+	cause.ProbesCrowded:  "more are due than this core can make; lengthen health.interval, or give the core more processors",
+	cause.FewDescriptors: "this core has room for only $count probes at once; raise its limit on open files, or shorten health.timeout",
+	cause.FewProcesses:   "this core runs only $count command checks at once; lengthen health.interval, or shorten health.timeout",
+
 	cause.Launches:           "launching $subject at revision $revision: $because",
 	cause.LaunchFailed:       "the launch of $subject failed: $detail",
 	cause.PlacementFull:      "placement $slot is full, so its share goes to the others for now: $detail",

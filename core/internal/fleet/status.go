@@ -59,6 +59,8 @@ type GroupStatus struct {
 	Reverted *Reversion `json:"reverted,omitempty"`
 	// ObservedAt is the time of the oldest list or probe that this status rests on.
 	ObservedAt time.Time `json:"observed_at"`
+	// ProbesLateSince is set while the leader cannot keep the schedule of the group's health checks.
+	ProbesLateSince time.Time `json:"probes_late_since,omitzero"`
 
 	Desired  int `json:"desired"`
 	Running  int `json:"running"`

@@ -3,15 +3,14 @@ package health
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
+	"os"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -19,15 +18,33 @@ import (
 )
 
 const (
-	// maxHeaderBytes bounds the headers of a reply.
-	maxHeaderBytes = 64 << 10
+	// minStall is the least by which the core must be late in noticing a timeout, for that to be no failure.
+	minStall = 250 * time.Millisecond
 	// maxQuoteBytes is the longest body or line of output that a failure quotes. A longer one is left
 	// out whole, since a cut could split a secret and so hide it from scrubbing.
 	maxQuoteBytes = 300
 )
 
+// lacks are the errors of a host that has run out of descriptors, memory, ports or processes.
+var lacks = []error{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EADDRNOTAVAIL, syscall.EAGAIN}
+
 // probe runs the target's check once, and returns why it failed.
 func probe(ctx context.Context, dir string, target Target) error {
+	err := runCheck(ctx, dir, target)
+	if err == nil {
+		return nil
+	}
+	dns, isDNS := errors.AsType[*net.DNSError](err)
+	for _, lack := range lacks {
+		// The resolver keeps only an error's text. The rest of err is left out, since it may name a secret.
+		if errors.Is(err, lack) || isDNS && strings.HasSuffix(dns.Err, lack.Error()) {
+			return fmt.Errorf("%w: %w", ErrNotMade, lack)
+		}
+	}
+	return err
+}
+
+func runCheck(ctx context.Context, dir string, target Target) error {
 	check := target.Check
 	target.Port = cmp.Or(check.Port, target.Port)
 	if len(check.Command) > 0 {
@@ -41,17 +58,19 @@ func probe(ctx context.Context, dir string, target Target) error {
 		return errors.New("the instance has no port of its own; set port in the health block")
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, check.Timeout.Std())
-	defer cancel()
-	endpoint := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
-	var err error
-	if check.TCP {
-		err = probeTCP(ctx, endpoint)
-	} else {
-		err = probeHTTP(ctx, endpoint, check)
+	endpoint, deadline := net.JoinHostPort(target.Address, strconv.Itoa(target.Port)), time.Now().Add(check.Timeout.Std())
+	err := probeNetwork(ctx, endpoint, check, deadline)
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+		return timedOut(endpoint, check.Timeout, time.Since(deadline))
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%s did not answer within %s", endpoint, check.Timeout)
+	return err
+}
+
+// timedOut does not blame the instance if the core was late to notice, since an answer may have lain unread.
+func timedOut(endpoint string, timeout fleet.Duration, late time.Duration) error {
+	err := fmt.Errorf("%s did not answer within %s", endpoint, timeout)
+	if late > max(timeout.Std()/5, minStall) {
+		return fmt.Errorf("%w: it was stalled, and cannot be sure that %w", ErrNotMade, err)
 	}
 	return err
 }
@@ -68,56 +87,6 @@ func probeCommand(ctx context.Context, dir string, target Target) error {
 	}
 	text := strings.TrimSpace(output.Combined)
 	return quoting(err, text[strings.LastIndexByte(text, '\n')+1:])
-}
-
-func probeTCP(ctx context.Context, endpoint string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", endpoint)
-	if err == nil {
-		conn.Close()
-	}
-	return err
-}
-
-// probeHTTP uses a bare transport, which follows no redirect, knows no proxy and keeps no connection.
-func probeHTTP(ctx context.Context, endpoint string, check *fleet.HealthCheck) error {
-	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes}
-	defer transport.CloseIdleConnections() // This also ends a dial that outlived the request.
-	scheme := "http"
-	if check.TLS != nil {
-		config, err := tlsConfig(check.TLS)
-		if err != nil {
-			return err
-		}
-		scheme, transport.TLSClientConfig = "https", config
-	}
-
-	url := scheme + "://" + endpoint + "/" + strings.TrimPrefix(check.HTTP, "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("User-Agent", "remuda-health")
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 == 2 {
-		return nil
-	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxQuoteBytes+1)) // The status is reason enough.
-	return quoting(fmt.Errorf("%s answered HTTP %d", endpoint, response.StatusCode), string(body))
-}
-
-func tlsConfig(settings *fleet.ProbeTLS) (*tls.Config, error) {
-	config := &tls.Config{ServerName: settings.ServerName, InsecureSkipVerify: settings.SkipVerify}
-	if settings.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(settings.CA)) {
-			return nil, errors.New("the health block's ca holds no PEM certificate")
-		}
-	}
-	return config, nil
 }
 
 // quoting adds the instance's own words to a failure, as one line of printable text.

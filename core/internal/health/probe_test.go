@@ -1,6 +1,7 @@
 package health
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,6 +26,20 @@ func TestProbes(t *testing.T) {
 			w.WriteHeader(http.StatusNoContent)
 		case "/moved":
 			http.Redirect(w, r, "/ok?deep=1", http.StatusFound)
+		case "/hints":
+			w.WriteHeader(http.StatusEarlyHints)
+			w.WriteHeader(http.StatusOK)
+		case "/endless":
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		case "/headers":
+			w.Header().Set("Padding", strings.Repeat("x", maxHeaderBytes))
+		case "/cookie":
+			w.Header().Set("Padding", strings.Repeat("x", maxHeaderBytes/2))
+		case "/cut":
+			panic(http.ErrAbortHandler)
+		case "/a%20b":
+			http.Error(w, fmt.Sprintln(r.Method, r.Proto, r.Host, r.Header), http.StatusTeapot)
 		case "/hang":
 			<-r.Context().Done()
 		case "/huge":
@@ -58,6 +74,12 @@ func TestProbes(t *testing.T) {
 		"redirect":       {fleet.HealthCheck{HTTP: "/moved"}, "HTTP 302"},
 		"long body":      {fleet.HealthCheck{HTTP: "/huge"}, "HTTP 500$"},
 		"no answer":      {fleet.HealthCheck{HTTP: "/hang", Timeout: fleet.Duration(20 * time.Millisecond)}, "did not answer within 20ms"},
+		"1xx, then 2xx":  {check: fleet.HealthCheck{HTTP: "/hints"}},
+		"endless body":   {check: fleet.HealthCheck{HTTP: "/endless"}},
+		"long headers":   {check: fleet.HealthCheck{HTTP: "/cookie"}},
+		"huge headers":   {fleet.HealthCheck{HTTP: "/headers"}, "more than 64 KiB of headers"},
+		"cut off":        {fleet.HealthCheck{HTTP: "/cut"}, "EOF"},
+		"the request":    {fleet.HealthCheck{HTTP: "/a b"}, `GET HTTP/1.1 127.0.0.1:\d+ map\[Connection:\[close\] User-Agent:\[remuda-health\]\]$`},
 		"own CA":         {check: https(fleet.ProbeTLS{CA: ca})},
 		"unverified":     {check: https(fleet.ProbeTLS{SkipVerify: true})},
 		"unknown CA":     {https(fleet.ProbeTLS{}), "certificate"},
@@ -86,4 +108,33 @@ func TestProbes(t *testing.T) {
 	require.ErrorContains(t, run(tcp, "127.0.0.1", 0), "set port")
 	plain.Close()
 	require.ErrorContains(t, run(tcp, "127.0.0.1", port(plain)), "refused")
+}
+
+func TestAProbeEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { cancel(); <-r.Context().Done() }))
+	defer server.Close()
+	check := &fleet.HealthCheck{HTTP: "/", Port: server.Listener.Addr().(*net.TCPAddr).Port, Timeout: fleet.Duration(time.Hour)}
+	require.ErrorIs(t, probe(ctx, "", Target{Address: "127.0.0.1", Check: check}), net.ErrClosed)
+}
+
+func TestATimeoutThatTheCoreNoticedLateIsNoFailure(t *testing.T) {
+	timeout := fleet.Duration(5 * time.Second)
+	require.NotErrorIs(t, timedOut("a:1", timeout, 300*ms), ErrNotMade)
+	require.ErrorIs(t, timedOut("a:1", timeout, 2*time.Second), ErrNotMade)
+}
+
+func TestAProbeWithoutADescriptorIsNotMade(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: limit.Max}))
+	defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	for _, check := range []fleet.HealthCheck{{TCP: true}, {HTTP: "/"}, {Command: []string{"true"}}} {
+		check.Port, check.Timeout = server.Listener.Addr().(*net.TCPAddr).Port, fleet.Duration(time.Minute)
+		err := probe(t.Context(), "", Target{Address: "127.0.0.1", Check: &check})
+		require.ErrorIs(t, err, ErrNotMade)
+		require.EqualError(t, err, "the core could not make a probe: too many open files")
+	}
 }

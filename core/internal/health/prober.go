@@ -3,19 +3,30 @@ package health
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
+	"runtime"
+	"sync"
+	"syscall"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// Limits on probes in flight. A set has a few slots of its own, so it keeps moving however many other
-// sets hang, and borrows the rest from a pool of which it can take only a part.
 const (
-	ownSlots    = 4
-	sharedSlots = 512
-	maxPerSet   = 128
+	// maxSockets and maxProcesses bound the probes in flight, however many descriptors there are.
+	maxSockets   = 32_768
+	maxProcesses = 512
+	// processDescriptors is how many a running command holds in the core: its two pipes, and its handle.
+	processDescriptors = 3
+	// The bursts are for each processor.
+	socketBurst  = 256
+	processBurst = 32
 )
+
+// ErrNotMade is wrapped by the error of a probe that says nothing about the instance, since the fault is the core's.
+var ErrNotMade = errors.New("the core could not make a probe")
 
 // Target is an instance and how to probe it.
 type Target struct {
@@ -31,8 +42,12 @@ type Target struct {
 
 // Prober bounds the probes of all groups together.
 type Prober struct {
-	shared chan struct{}
 	method Method
+	epoch  time.Time
+
+	// mu guards the pools and every set.
+	mu                 sync.Mutex
+	sockets, processes pool
 }
 
 // Method is what a prober leaves to the network and to chance, so that a simulation can stand in for both.
@@ -43,42 +58,32 @@ type Method struct {
 	Stagger func(target Target, interval time.Duration) time.Duration
 }
 
-// NewProber returns a prober that runs command checks from dir.
+// NewProber returns a prober that runs command checks from dir, and keeps within this process's limits.
 func NewProber(dir string) *Prober {
-	return NewProberWith(Method{
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // or else the usual limit is assumed
+	return newProber(Method{
 		Probe:   func(ctx context.Context, target Target) error { return probe(ctx, dir, target) },
 		Stagger: func(_ Target, interval time.Duration) time.Duration { return rand.N(interval) },
-	})
+	}, int(min(limit.Cur, 2*maxSockets)), runtime.GOMAXPROCS(0))
 }
 
-// NewProberWith returns a prober that probes by the given method.
-func NewProberWith(method Method) *Prober {
-	return &Prober{shared: make(chan struct{}, sharedSlots), method: method}
+// NewProberWith returns a prober that probes by the given method, alike on every machine.
+func NewProberWith(method Method) *Prober { return newProber(method, 2*maxSockets, 2) }
+
+// newProber gives half of the descriptors to sockets and an eighth to commands, and leaves the rest to the core.
+func newProber(method Method, descriptors, processors int) *Prober {
+	p := &Prober{method: method, epoch: time.Now()}
+	p.sockets = pool{prober: p, size: max(descriptors/2, 1), burst: socketBurst * processors, shortage: cause.FewDescriptors}
+	p.processes = pool{prober: p, size: min(max(descriptors/8/processDescriptors, 1), maxProcesses), burst: processBurst * processors, shortage: cause.FewProcesses}
+	return p
 }
 
-// slots are one set's claim on the prober.
-type slots struct {
-	total, own, shared chan struct{}
-}
+// moment is a time in a third of the room: how long after the prober's epoch it is, plus one. Zero is no time.
+type moment = time.Duration
 
-func (p *Prober) newSlots() slots {
-	return slots{total: make(chan struct{}, maxPerSet), own: make(chan struct{}, ownSlots), shared: p.shared}
-}
+func (p *Prober) now() moment { return p.moment(time.Now()) }
 
-// acquire waits for room to run one probe.
-func (s slots) acquire(ctx context.Context) (release func(), err error) {
-	select {
-	case s.total <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	select {
-	case s.own <- struct{}{}:
-		return func() { <-s.own; <-s.total }, nil
-	case s.shared <- struct{}{}:
-		return func() { <-s.shared; <-s.total }, nil
-	case <-ctx.Done():
-		<-s.total
-		return nil, ctx.Err()
-	}
-}
+func (p *Prober) moment(t time.Time) moment { return t.Sub(p.epoch) + 1 }
+
+func (p *Prober) time(m moment) time.Time { return p.epoch.Add(m - 1) }

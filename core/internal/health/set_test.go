@@ -202,34 +202,6 @@ func TestSteadyProbesAreSpreadAndHoldNoGoroutines(t *testing.T) {
 	})
 }
 
-func TestHangingGroupsAreBoundedAndStarveNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var hanging atomic.Int64
-		prober := NewProber("")
-		prober.method.Probe = func(ctx context.Context, target Target) error {
-			if target.Group == "hung" {
-				hanging.Add(1)
-				<-ctx.Done()
-			}
-			return nil
-		}
-		track := func(group string) *Set {
-			set := prober.NewSet(t.Context(), func() {})
-			t.Cleanup(set.Close)
-			trackAll(set, targets(group, 500))
-			synctest.Wait()
-			return set
-		}
-		track("hung")
-		require.EqualValues(t, maxPerSet, hanging.Load())
-		for range 9 {
-			track("hung")
-		}
-		require.EqualValues(t, sharedSlots+10*ownSlots, hanging.Load())
-		require.Len(t, track("fine").Changes(), 500)
-	})
-}
-
 func TestARecheckCanNameItsTargets(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		slow := targets("web", 3)

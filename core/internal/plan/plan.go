@@ -45,7 +45,9 @@ type Changes struct {
 	// Reports has an entry for each of the group's providers that this core has, by name.
 	Reports map[string]fleet.Report
 	Probes  map[fleet.Ref]fleet.Probe
-	Results []effect.Result
+	// ProbeDelay says why probes are behind their schedule, for as long as they are.
+	ProbeDelay cause.Cause
+	Results    []effect.Result
 	// Demand is the autoscaler's latest word, if it has spoken.
 	Demand *Demand
 }
@@ -96,7 +98,7 @@ func New(config Config) *Group {
 // Step decides what to do next.
 func (g *Group) Step(now time.Time, changes Changes) Ready {
 	surveyed := g.observe(now, changes)
-	status := report{Group: g, generation: g.store.Generation}
+	status := report{Group: g, generation: g.store.Generation, probeDelay: changes.ProbeDelay}
 	if surveyed {
 		g.driver().Advance()
 		g.takeDemand(changes.Demand)

@@ -23,6 +23,8 @@ type report struct {
 	// budget is nil while the instances are unknown, and held says why no intent could be opened.
 	budget *budget.Budget
 	held   cause.Cause
+	// probeDelay is as in Changes.
+	probeDelay cause.Cause
 }
 
 func (r report) say(c cause.Cause) string { return describe.Cause(r.store.Group, c) }
@@ -50,6 +52,9 @@ func (r report) summarise() fleet.GroupStatus {
 		status.Rollout.AwaitingPromotion, reason = true, cause.Cause{Code: cause.AwaitsPromotion}
 	}
 	status.Phase, status.Reason = phase, r.say(reason)
+	if !r.probeDelay.None() {
+		status.ProbesLateSince, status.Warnings = r.probeDelay.At, append(status.Warnings, r.say(r.probeDelay))
+	}
 	for _, warning := range r.step.Warnings {
 		status.Warnings = append(status.Warnings, r.say(warning))
 	}

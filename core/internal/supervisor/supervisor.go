@@ -187,7 +187,7 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 		s.secrets = newSecrets(s.manager.Sources, group)
 	}
 	s.subscribe(group.Providers())
-	changes := plan.Changes{Stored: edited, Reports: map[string]fleet.Report{}, Probes: s.probes.Changes()}
+	changes := plan.Changes{Stored: edited, Reports: map[string]fleet.Report{}, Probes: s.probes.Changes(), ProbeDelay: s.probes.Delay()}
 	for ref, probe := range changes.Probes {
 		if probe.Detail != "" { // it may end up in a stored cause
 			probe.Detail = s.secrets.Scrub(probe.Detail)
