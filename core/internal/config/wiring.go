@@ -40,7 +40,9 @@ type Provider struct {
 	// Name and PollInterval are set only for an instance block.
 	Name         string
 	PollInterval time.Duration
-	Plugin       Plugin
+	// PollIntervalSet reports that the interval is the user's, and not the default.
+	PollIntervalSet bool
+	Plugin          Plugin
 }
 
 // Key is how groups and status name the provider, such as "process.local" or "etcd".
@@ -171,7 +173,8 @@ func (e *evaluation) providerBlock(source *hcl.Block) *Provider {
 	b := e.peek(source, e.newOrigins(source), bodySchema(ownItems(source.Type)...))
 	if source.Type == "instance" {
 		interval := fleet.Duration(defaultPollInterval)
-		if b.duration("poll_interval", &interval) && (interval < fleet.MinInterval || interval > fleet.MaxDuration) {
+		provider.PollIntervalSet = b.duration("poll_interval", &interval)
+		if provider.PollIntervalSet && (interval < fleet.MinInterval || interval > fleet.MaxDuration) {
 			b.invalid("poll_interval", fmt.Errorf("must be from %s to ten years", fleet.MinInterval))
 		}
 		provider.Name, provider.PollInterval = source.Labels[1], interval.Std()

@@ -34,7 +34,7 @@ func TestWiring(t *testing.T) {
 		Cluster: "demo",
 		Dir:     dir,
 		Instances: []Provider{
-			{Kind: "instance", Type: "fake", Name: "lab", PollInterval: time.Second,
+			{Kind: "instance", Type: "fake", Name: "lab", PollInterval: time.Second, PollIntervalSet: true,
 				Plugin: Plugin{Path: dir + "/bin/fake", Env: map[string]string{"LOG": "debug"}}},
 			{Kind: "instance", Type: "fake", Name: "other", PollInterval: 10 * time.Second},
 		},

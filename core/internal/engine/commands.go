@@ -53,7 +53,9 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 		if old.Life == fleet.Removed {
 			return nil, noSuchGroup(name)
 		}
-		in.Reports, in.Now = l.supervisors.Reports(old.Group), time.Now()
+		if in.Now = time.Now(); command.Instance != "" {
+			in.Reports = l.supervisors.Reports(old.Group)
+		}
 		next, message, err := edit.Command(old, command, in)
 		if err != nil || command.DryRun {
 			next = old

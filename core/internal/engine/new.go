@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/remuda/remuda/core/internal/pluginhost"
 	"github.com/remuda/remuda/sdk"
 )
+
+// restPerInstance is a few hundred times what it costs the core to list one.
+const restPerInstance = time.Millisecond
 
 // Options describes a core to New.
 type Options struct {
@@ -87,9 +91,13 @@ func (w *wirer) wire(ctx context.Context) error {
 		if w.Calls != nil {
 			provider = w.Calls.Measure(block.Key(), plugin)
 		}
-		w.parts.Sources = append(w.parts.Sources, inventory.Source{
+		source := inventory.Source{
 			Provider: provider, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval, Secrets: w.settings(block).Secrets,
-		})
+		}
+		if !block.PollIntervalSet {
+			source.RestPerInstance = restPerInstance
+		}
+		w.parts.Sources = append(w.parts.Sources, source)
 	}
 	var err error
 	if block := w.loaded.Wiring.State; block != nil {

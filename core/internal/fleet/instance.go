@@ -15,13 +15,18 @@ type Instance struct {
 	State   instance.State
 	// Absence is set once lists have stopped showing the instance, though the provider has not called it gone.
 	Absence    *Absence
-	Impaired   bool
-	Detail     string
 	LaunchedAt time.Time
-	CPUs       int
-	MemoryMB   int
+	*Traits
+}
 
-	// The rest are its tags.
+// Traits are what the instances of one launch tend to have in common. They share one copy, which is never changed.
+type Traits struct {
+	Impaired bool
+	Detail   string
+	CPUs     int
+	MemoryMB int
+
+	// The rest are tags.
 	Group, Member, Placement, Revision, Launch string
 }
 
@@ -32,18 +37,23 @@ type Absence struct {
 	List int
 }
 
-// InstanceFrom converts what a provider reported in the given scope.
-func InstanceFrom(scope string, i instance.Instance) Instance {
-	return Instance{
-		Ref:  Ref{Scope: scope, ID: i.ID},
-		Name: i.Name, Address: i.Address, Port: i.Port,
-		State: i.State, Impaired: i.Impaired, Detail: i.Detail,
-		LaunchedAt: i.LaunchedAt, CPUs: i.CPUs, MemoryMB: i.MemoryMB,
+// TraitsOf converts part of what a provider reported.
+func TraitsOf(i instance.Instance) Traits {
+	return Traits{
+		Impaired: i.Impaired, Detail: i.Detail, CPUs: i.CPUs, MemoryMB: i.MemoryMB,
 		Group:     i.Tags[instance.TagGroup],
 		Member:    i.Tags[instance.TagMember],
 		Placement: i.Tags[instance.TagPlacement],
 		Revision:  i.Tags[instance.TagRevision],
 		Launch:    i.Tags[instance.TagLaunch],
+	}
+}
+
+// InstanceFrom converts the rest, which the provider reported in the given scope.
+func InstanceFrom(scope string, i instance.Instance, traits *Traits) Instance {
+	return Instance{
+		Ref:  Ref{Scope: scope, ID: i.ID},
+		Name: i.Name, Address: i.Address, Port: i.Port, State: i.State, LaunchedAt: i.LaunchedAt, Traits: traits,
 	}
 }
 

@@ -17,6 +17,8 @@ type View struct {
 	Lists        int
 	ListedAt     time.Time
 	PollInterval time.Duration
+	// Spacing is how much longer than a poll the next list may be put off, since the watch was live at the latest.
+	Spacing time.Duration
 	// Watching reports that changes arrive between lists.
 	Watching bool
 	// Failure is why the latest list failed, as all have since FailingSince.

@@ -12,15 +12,15 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// minRemembrance is the least time that an instance is remembered as gone, so that no stale word revives it.
-const minRemembrance = time.Minute
-
 // Source is an instance provider, as the configuration wires it.
 type Source struct {
 	instance.Provider[json.RawMessage]
 	// Name is such as "process.local", and Type its first part.
 	Name, Type   string
 	PollInterval time.Duration
+	// RestPerInstance spaces the lists of a provider whose watch is live by their size, up to maxSpacing apart.
+	// With zero they come at every poll.
+	RestPerInstance time.Duration
 	// Secrets are scrubbed from what the provider says.
 	Secrets []string
 }
@@ -30,6 +30,8 @@ type Inventory struct {
 	Source  Source
 	cluster string
 	scrub   *fleet.Scrubber
+	// epoch is what the times of records count from.
+	epoch time.Time
 	// poke wakes the lister.
 	poke chan struct{}
 
@@ -39,28 +41,16 @@ type Inventory struct {
 	records map[string]*record
 	// groups has those with an instance or a subscriber.
 	groups map[string]*group
+	// traits holds recent ones, for the next instances to share.
+	traits map[fleet.Traits]*fleet.Traits
 	// round counts the lists that have begun.
-	round int
+	round uint32
 	// wantedAt asks for a list that begins no earlier.
 	wantedAt time.Time
-	// watchedFrom is the first round that began with the watch running, or zero if it is not.
-	watchedFrom int
+	// watched reports that the watch is running, and gap that no list has begun since it started.
+	watched, gap bool
 	// listed is closed when a list next ends.
 	listed chan struct{}
-}
-
-// record is what is known of one instance.
-type record struct {
-	*fleet.Instance
-	// index is its place among its group's records.
-	index int
-	// listedIn and watchedIn are the latest rounds in which a list showed it and the watch spoke of it.
-	listedIn, watchedIn int
-	watchedAt           time.Time
-	// runningAt is when it was last found to have become running.
-	runningAt time.Time
-	// goneAt is when it was found gone.
-	goneAt time.Time
 }
 
 // group holds one group's records.
@@ -75,10 +65,10 @@ type group struct {
 // New returns an inventory that knows nothing until it is Run.
 func New(source Source, cluster string) *Inventory {
 	return &Inventory{
-		Source: source, cluster: cluster, scrub: fleet.NewScrubber(source.Secrets),
+		Source: source, cluster: cluster, scrub: fleet.NewScrubber(source.Secrets), epoch: time.Now(),
 		poke: make(chan struct{}, 1), listed: make(chan struct{}),
 		view:    fleet.View{PollInterval: source.PollInterval},
-		records: map[string]*record{}, groups: map[string]*group{},
+		records: map[string]*record{}, groups: map[string]*group{}, traits: map[fleet.Traits]*fleet.Traits{},
 	}
 }
 
@@ -134,64 +124,6 @@ func (v *Inventory) tidy(name string) {
 	if g := v.groups[name]; g.wake == nil && len(g.records) == 0 {
 		delete(v.groups, name)
 	}
-}
-
-// note takes in a provider's word on one instance, and returns its record, or nil if it is not this
-// cluster's. The tags are checked here because nothing but they may make an instance Remuda's to change.
-func (v *Inventory) note(reported instance.Instance, now time.Time) *record {
-	r := v.records[reported.ID]
-	next := fleet.InstanceFrom(v.view.Scope, reported)
-	next.Detail = v.scrub.Scrub(next.Detail)
-	starts := next.State == instance.Running && (r == nil || r.State != instance.Running)
-	ours := reported.ID != "" && reported.Tags[instance.TagCluster] == v.cluster && next.Group != ""
-	switch {
-	case r != nil && r.State == instance.Gone:
-	case r != nil && reported.State == instance.Gone:
-		gone := *r.Instance // the word may come without what was known of it
-		gone.State, gone.Absence, gone.Detail, r.goneAt = instance.Gone, nil, next.Detail, now
-		v.update(r, gone)
-	case !ours:
-		return nil
-	case r == nil || r.Group != next.Group:
-		if r != nil {
-			v.miss(r, now)
-			v.drop(r)
-		}
-		g := v.group(next.Group)
-		r = &record{index: len(g.records), goneAt: now}
-		v.records[next.ID], g.records = r, append(g.records, r)
-		v.update(r, next)
-	case *r.Instance != next:
-		v.update(r, next)
-	}
-	if starts {
-		r.runningAt = now
-	}
-	return r
-}
-
-func (v *Inventory) update(r *record, next fleet.Instance) {
-	r.Instance = &next
-	if g := v.groups[r.Group]; g.wake != nil && !g.whole {
-		g.changed = append(g.changed, r.Instance)
-		g.wake()
-	}
-}
-
-// miss notes that the latest list, which began at the given time, lacks an instance.
-func (v *Inventory) miss(r *record, began time.Time) {
-	absent := *r.Instance
-	absent.Absence = &fleet.Absence{Since: began, List: v.view.Lists}
-	v.update(r, absent)
-}
-
-func (v *Inventory) drop(r *record) {
-	g := v.groups[r.Group]
-	last := len(g.records) - 1
-	g.records[r.index], g.records[last].index = g.records[last], r.index
-	g.records[last], g.records = nil, g.records[:last]
-	delete(v.records, r.ID)
-	v.tidy(r.Group)
 }
 
 func (v *Inventory) wakeAll() {

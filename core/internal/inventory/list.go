@@ -2,101 +2,27 @@ package inventory
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-const (
-	// minListGap and maxListGap bound the rest between lists that are asked for.
-	minListGap = 10 * time.Millisecond
-	maxListGap = time.Second
-	firstRetry = 250 * time.Millisecond
-)
+// minRemembrance is the least time that an instance is remembered as gone, so that no stale word revives it.
+const minRemembrance = time.Minute
 
-// Run lists and watches the provider until ctx ends.
-func (v *Inventory) Run(ctx context.Context) {
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watchStarted := false
-	retry := firstRetry
-	for ctx.Err() == nil {
-		began := time.Now()
-		ok := v.list(ctx, began)
-		if ok && !watchStarted && instance.AbilitiesOf(v.Source.Provider).Watch {
-			watchStarted = true
-			watching.Go(func() { v.watch(ctx) })
-		}
-		if !ok {
-			pause.For(ctx, min(retry, v.Source.PollInterval))
-			retry = min(2*retry, time.Hour)
-			continue
-		}
-		retry = firstRetry
-		// A provider that is slow, or whose lists lag anyway, is asked less often.
-		pause.For(ctx, min(minListGap+time.Since(began)+v.Source.Info().ListLag/10, maxListGap, v.Source.PollInterval))
-		v.awaitNeed(ctx, began.Add(v.Source.PollInterval))
-	}
+// pager is a provider that can hand a list over in pages, so that it is never held whole.
+type pager interface {
+	ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error
 }
 
-// Refresh asks for a list that begins at or after the given time, which has come.
-func (v *Inventory) Refresh(since time.Time) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if since.After(v.wantedAt) {
-		v.wantedAt = since
-		v.pokeLister()
-	}
-}
-
-// AwaitList is Refresh that waits until such a list has ended, a list has failed, or ctx ends.
-func (v *Inventory) AwaitList(ctx context.Context, since time.Time) {
-	v.Refresh(since)
-	for {
-		v.mu.Lock()
-		done, listed := !v.view.ListedAt.Before(since) || v.view.Failure != nil, v.listed
-		v.mu.Unlock()
-		if done {
-			return
-		}
-		select {
-		case <-listed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (v *Inventory) pokeLister() {
-	select {
-	case v.poke <- struct{}{}:
-	default:
-	}
-}
-
-// awaitNeed returns at the given time, or sooner if someone needs a newer list than the last.
-func (v *Inventory) awaitNeed(ctx context.Context, until time.Time) {
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	for {
-		v.mu.Lock()
-		needed := v.view.ListedAt.Before(v.wantedAt) || v.watchedFrom > v.round
-		v.mu.Unlock()
-		if needed {
-			return
-		}
-		select {
-		case <-v.poke:
-		case <-timer.C:
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
+// listing is a list on its way. Only what it says that is new is kept, and that counts only if it succeeds.
+type listing struct {
+	info  instance.Info
+	scope string
+	size  int
+	news  []*fleet.Instance
 }
 
 func (v *Inventory) filter() instance.Filter {
@@ -107,12 +33,13 @@ func (v *Inventory) filter() instance.Filter {
 func (v *Inventory) list(ctx context.Context, began time.Time) bool {
 	v.mu.Lock()
 	v.round++
+	v.gap = false
 	v.mu.Unlock()
-	listed, err := v.Source.List(ctx, v.filter())
+	defer v.expectList(began)()
+	l, err := v.fetch(ctx)
 	if ctx.Err() != nil {
 		return false
 	}
-	info := v.Source.Info()
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -126,33 +53,66 @@ func (v *Inventory) list(ctx context.Context, began time.Time) bool {
 		v.view.Failure = &fleet.Failure{Class: sdk.ClassOf(err), Message: v.scrub.Scrub(err.Error())}
 		return false
 	}
-	if scope := v.Source.Type + ":" + info.Scope; scope != v.view.Scope {
+	if l.scope != v.view.Scope {
 		for _, r := range v.records {
 			v.drop(r)
 		}
 		for _, g := range v.groups {
 			g.changed, g.whole = nil, true
 		}
-		v.view.Scope = scope
+		v.view.Scope = l.scope
 	}
-	v.view.Info, v.view.Abilities = info, instance.AbilitiesOf(v.Source.Provider)
+	v.view.Info, v.view.Abilities = l.info, instance.AbilitiesOf(v.Source.Provider)
 	v.view.Failure, v.view.ListedAt = nil, began
-	v.view.Watching = v.watchedFrom != 0 && v.watchedFrom <= v.round
+	v.view.Watching = v.watched && !v.gap
+	v.view.Spacing = v.spacing(l.size)
 	v.view.Lists++
-	v.takeList(listed, began)
+	v.takeList(l.news, began)
 	return true
 }
 
-func (v *Inventory) takeList(listed []instance.Instance, began time.Time) {
-	now, lag := time.Now(), v.view.Info.ListLag
-	// What the watch said while the list was on its way, or within its lag before that, may be the newer word.
-	overtaken := func(r *record) bool { return r.watchedAt.After(began.Add(-lag)) || r.watchedIn == v.round }
-	for _, reported := range listed {
+func (v *Inventory) fetch(ctx context.Context) (l listing, err error) {
+	if paged, ok := v.Source.Provider.(pager); ok {
+		err = paged.ListPages(ctx, v.filter(), func(page []instance.Instance) { v.takePage(&l, page) })
+		v.takePage(&l, nil) // there may have been none to give the scope
+		return l, err
+	}
+	whole, err := v.Source.List(ctx, v.filter())
+	v.takePage(&l, whole)
+	return l, err
+}
+
+func (v *Inventory) takePage(l *listing, page []instance.Instance) {
+	if l.scope == "" { // a plugin knows its scope only once it has answered
+		l.info = v.Source.Info()
+		l.scope = v.Source.Type + ":" + l.info.Scope
+	}
+	l.size += len(page)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if l.scope == v.view.Scope {
+		l.scope = v.view.Scope // one copy of the text, which is also quicker to compare
+	}
+	for _, reported := range page {
 		r := v.records[reported.ID]
+		if next := v.convert(l.scope, reported, r); r != nil && *r.Instance == next {
+			r.listedIn = v.round
+		} else {
+			l.news = append(l.news, new(next))
+		}
+	}
+}
+
+func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
+	now, lag, beganAt := time.Now(), v.view.Info.ListLag, began.Sub(v.epoch)
+	// What the watch said while the list was on its way, or within its lag before that, may be the newer word.
+	overtaken := func(r *record) bool { return r.watchedIn != 0 && r.heardAt > beganAt-lag || r.watchedIn == v.round }
+	for _, next := range news {
+		r := v.records[next.ID]
 		// A list may lag by more than the one before it did, and so show a running instance as it was before.
-		outrun := r != nil && r.State == instance.Running && reported.State == instance.Pending && r.runningAt.After(began.Add(-lag))
-		if r == nil || !overtaken(r) && !outrun || reported.State == instance.Gone {
-			r = v.note(reported, now)
+		outrun := r != nil && r.State == instance.Running && next.State == instance.Pending && r.runningAt > beganAt-lag
+		if r == nil || !overtaken(r) && !outrun || next.State == instance.Gone {
+			r = v.note(next, now)
 		}
 		if r != nil {
 			r.listedIn = v.round
@@ -162,7 +122,7 @@ func (v *Inventory) takeList(listed []instance.Instance, began time.Time) {
 	for _, r := range v.records {
 		switch {
 		case r.listedIn == v.round || overtaken(r):
-		case r.State == instance.Gone && began.Sub(r.goneAt) > remembrance, r.Absence != nil && began.Sub(r.Absence.Since) > remembrance:
+		case r.State == instance.Gone && beganAt-r.heardAt > remembrance, r.Absence != nil && began.Sub(r.Absence.Since) > remembrance:
 			v.drop(r)
 		case r.State != instance.Gone && r.Absence == nil:
 			v.miss(r, began)

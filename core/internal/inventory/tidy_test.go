@@ -15,7 +15,7 @@ func TestNothingIsKeptOfAGroupThatHasGone(t *testing.T) {
 	for i := range 10 {
 		name := fmt.Sprint("g", i)
 		v.Subscribe(name, func() {})
-		v.note(instance.Instance{ID: name, State: instance.Gone, Tags: map[string]string{instance.TagCluster: "demo", instance.TagGroup: name}}, time.Now())
+		v.takeEvents([]instance.Instance{{ID: name, State: instance.Gone, Tags: map[string]string{instance.TagCluster: "demo", instance.TagGroup: name}}})
 		v.Subscribe(name, nil)
 	}
 	require.Len(t, v.groups, 10)

@@ -16,7 +16,8 @@ func (v *Inventory) watch(ctx context.Context) {
 		began := time.Now()
 		err := v.Source.Provider.(instance.Watcher).Watch(ctx, v.filter(), v.takeEvents)
 		v.mu.Lock()
-		v.watchedFrom, v.view.Watching = 0, false
+		v.watched, v.gap, v.view.Watching = false, false, false
+		v.pokeLister() // lists are no longer spaced
 		v.wakeAll()
 		v.mu.Unlock()
 		if errors.Is(err, errors.ErrUnsupported) {
@@ -33,9 +34,9 @@ func (v *Inventory) watch(ctx context.Context) {
 func (v *Inventory) takeEvents(changed []instance.Instance) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.watchedFrom == 0 {
+	if !v.watched {
 		// Only a list from here on closes the gap before the watch.
-		v.watchedFrom = v.round + 1
+		v.watched, v.gap = true, true
 		v.pokeLister()
 	}
 	now := time.Now()
@@ -45,8 +46,8 @@ func (v *Inventory) takeEvents(changed []instance.Instance) {
 		if r != nil && r.Absence != nil && v.view.ListedAt.Sub(r.Absence.Since) >= v.view.Info.ListLag && reported.State != instance.Gone {
 			continue
 		}
-		if r := v.note(reported, now); r != nil {
-			r.watchedIn, r.watchedAt = v.round, now
+		if r := v.note(new(v.convert(v.view.Scope, reported, r)), now); r != nil {
+			r.watchedIn, r.heardAt = v.round, now.Sub(v.epoch)
 		}
 	}
 }

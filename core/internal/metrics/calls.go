@@ -23,6 +23,7 @@ type Provider interface {
 	instance.Drainer[json.RawMessage]
 	instance.Retirer
 	Abilities() instance.Abilities
+	ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error
 }
 
 // Calls counts and times the calls made to instance providers.
@@ -88,6 +89,10 @@ func (m measured) List(ctx context.Context, filter instance.Filter) (listed []in
 		return err
 	})
 	return listed, err
+}
+
+func (m measured) ListPages(ctx context.Context, filter instance.Filter, take func([]instance.Instance)) error {
+	return m.time(ctx, "List", func() error { return m.Provider.ListPages(ctx, filter, take) })
 }
 
 func (m measured) Create(ctx context.Context, launch instance.Launch[json.RawMessage]) (created []instance.Instance, err error) {

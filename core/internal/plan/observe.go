@@ -21,8 +21,8 @@ import (
 // observe brings the index up to date, and reports whether every place that may hold an instance has been seen.
 func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	g.step = step.Step{Now: now}
-	rebuild := changes.Stored != nil
-	if rebuild {
+	before, edited, rebuild := g.store, changes.Stored != nil, false
+	if edited {
 		g.load(changes.Stored)
 	}
 	views := make(map[string]fleet.View, len(changes.Reports))
@@ -31,7 +31,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	}
 	firstLook := len(g.store.Scopes) == 0
 	surveyed = g.providers.Review(&g.step, &g.store, views)
-	g.catchUp(rebuild)
+	g.catchUp(rebuild || edited && !(g.index.Reads(&g.store) && g.index.Reload(&before)))
 	g.takeResults(changes.Results)
 	for _, p := range g.providers.Listed {
 		if report := changes.Reports[p.Name]; g.providers.Of(p.Scope) == p {
@@ -39,7 +39,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 			rebuild = rebuild || report.Whole
 		}
 	}
-	if rebuild {
+	if edited || rebuild {
 		g.recall()
 	}
 	for ref, probe := range changes.Probes {
@@ -54,7 +54,8 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	gone, g.doubted = budget.Absences(g.input(), &g.budget, g.takeover.unnamed())
 	for _, it := range gone {
 		presumed := *it.Instance
-		presumed.State, presumed.Detail = instance.Gone, ""
+		presumed.State, presumed.Traits = instance.Gone, new(*it.Traits)
+		presumed.Detail = ""
 		g.rival.own(it.Launch)
 		g.takeInstance(&presumed)
 	}
@@ -95,18 +96,22 @@ func (g *Group) catchUp(rebuild bool) {
 	if !rebuild && !g.index.Outdated() {
 		return
 	}
-	var facts []index.Facts
-	if g.index != nil {
-		scopes := slices.Collect(maps.Values(g.store.Scopes))
-		facts = slices.DeleteFunc(g.index.Facts(), func(it index.Facts) bool {
-			left := !slices.Contains(scopes, it.Scope) && g.providers.Of(it.Scope) == nil
-			if left && it.Check != nil {
-				g.step.Do(effect.Probe{Instance: it.Instance})
-			}
-			return left
-		})
+	scopes := slices.Collect(maps.Values(g.store.Scopes))
+	stays := func(it *index.Instance) bool {
+		left := !slices.Contains(scopes, it.Scope) && g.providers.Of(it.Scope) == nil
+		if left && it.Check != nil {
+			g.step.Do(effect.Probe{Instance: it.Instance})
+		}
+		return !left
 	}
-	g.index = index.New(&g.step, &g.store, &g.providers, g.config.Self, facts)
+	switch {
+	case g.index == nil:
+		g.index = index.New(&g.step, &g.store, &g.providers, g.config.Self)
+	case g.index.Reads(&g.store):
+		g.index.Rebuild(stays)
+	default: // a fork leaves the original's index as it is
+		g.index = g.index.Copy(&g.step, &g.store, &g.providers, stays)
+	}
 	g.index.Tick()
 }
 
@@ -130,6 +135,10 @@ func (g *Group) takeResults(results []effect.Result) {
 
 func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 	g.takeover.listed(p)
+	var unshown []*index.Instance
+	if report.Whole {
+		unshown = g.unshown(p, report)
+	}
 	for _, listed := range report.Instances {
 		known := g.index.Find(listed.Ref)
 		switch {
@@ -149,20 +158,24 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 			g.takeInstance(listed)
 		}
 	}
-	if !report.Whole {
-		return
+	for _, it := range unshown {
+		absent := *it.Instance
+		absent.Absence = &fleet.Absence{Since: p.ListedAt, List: p.Lists}
+		g.index.Observe(&absent)
+	}
+}
+
+// unshown returns the instances that a whole report is the first to lack.
+func (g *Group) unshown(p *provider.Provider, report fleet.Report) []*index.Instance {
+	earlier := g.index.All(func(c index.Class) bool { return !c.Absent && c.Condition != index.Gone })
+	if len(earlier) == 0 {
+		return nil
 	}
 	shown := make(map[string]bool, len(report.Instances))
 	for _, listed := range report.Instances {
 		shown[listed.ID] = true
 	}
-	for _, it := range g.index.Facts() {
-		if it.Scope == p.Scope && it.Absence == nil && it.State != instance.Gone && !shown[it.ID] {
-			absent := *it.Instance
-			absent.Absence = &fleet.Absence{Since: p.ListedAt, List: p.Lists}
-			g.index.Observe(&absent)
-		}
-	}
+	return slices.DeleteFunc(earlier, func(it *index.Instance) bool { return it.Scope != p.Scope || shown[it.ID] })
 }
 
 // takeInstance takes in a word on an instance, and accounts for one that has gone unless Remuda removed it.

@@ -7,6 +7,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -84,6 +85,8 @@ type Group struct {
 	changedAt          time.Time
 	// doubted holds the instances that lists lack and that are taken to be there all the same.
 	doubted map[fleet.Ref]bool
+	// unsettledAt is when the group was first seen to be neither steady nor paused, if it still is.
+	unsettledAt time.Time
 	// blocked reports that being blocked has been announced.
 	blocked bool
 }
@@ -109,6 +112,7 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 	if surveyed && status.held.None() && g.store.Life == fleet.Leaving {
 		g.finishTeardown()
 	}
+	g.keepPolling(ready.Status.Phase)
 	if g.store.Changed() {
 		g.step.Wake(now) // one step often makes way for the next
 	}
@@ -120,6 +124,19 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 	}
 	ready.Writes, ready.Effects, ready.WakeAt = g.store.Flush(), g.step.Effects, g.step.WakeAt
 	return ready
+}
+
+// keepPolling ends the spacing of lists while the group waits for anything, since that may be an event which
+// the watch has lost. Work that is over within a poll costs no list.
+func (g *Group) keepPolling(phase fleet.Phase) {
+	if phase == fleet.Steady || phase == fleet.Paused {
+		g.unsettledAt = time.Time{}
+		return
+	}
+	g.unsettledAt = cmp.Or(g.unsettledAt, g.step.Now)
+	for _, p := range g.providers.Listed {
+		p.Poll(g.unsettledAt)
+	}
 }
 
 // decide opens the intents that bring the group closer to what it wants, or says why none may be opened yet.
@@ -203,5 +220,5 @@ func (g *Group) Audit(stored *fleet.Snapshot) error {
 	if g.store.Life == fleet.Removed {
 		return nil
 	}
-	return g.index.Differs(index.New(&step.Step{Now: g.step.Now}, &g.store, &g.providers, g.config.Self, g.index.Facts()))
+	return g.index.Differs(g.index.Copy(&step.Step{Now: g.step.Now}, &g.store, &g.providers, func(*index.Instance) bool { return true }))
 }

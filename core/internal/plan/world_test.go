@@ -162,8 +162,12 @@ func (w *world) list() fleet.Report {
 	report, at := fleet.Report{View: w.view, Whole: first}, w.now.Add(-w.lag)
 	for _, m := range w.machines {
 		before := w.listed[m.id]
-		listed := fleet.InstanceFrom(scope, instance.Instance{ID: m.id, Address: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born})
-		listed.Impaired = m.flagged || w.group.Revisions[0].Slots[0].Health == nil && listed.State == instance.Running && !m.healthyAt(at)
+		reported := instance.Instance{ID: m.id, Address: m.id, State: m.stateAt(at), Tags: m.tags, LaunchedAt: m.born}
+		reported.Impaired = m.flagged || w.group.Revisions[0].Slots[0].Health == nil && reported.State == instance.Running && !m.healthyAt(at)
+		listed := fleet.InstanceFrom(scope, reported, new(fleet.TraitsOf(reported)))
+		if before != nil && *before.Traits == *listed.Traits {
+			listed.Traits = before.Traits
+		}
 		if m.hidden || m.omitted || m.born.After(at) || since(m.gone, at.Add(-time.Minute)) {
 			if before == nil || before.State == instance.Gone || before.Absence != nil {
 				continue

@@ -65,22 +65,26 @@ func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessag
 
 // List implements instance.Provider.
 func (p *Instance) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
-	var chunks [][]instance.Instance // joined once, since growing one slice would copy a large fleet many times
-	err := p.call(ctx, "List", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+	var pages [][]instance.Instance // joined once, since growing one slice would copy a large fleet many times
+	if err := p.ListPages(ctx, filter, func(page []instance.Instance) { pages = append(pages, page) }); err != nil {
+		return nil, err
+	}
+	return slices.Concat(pages...), nil
+}
+
+// ListPages is List for a caller that need not hold all of the list. After an error, the pages are only a part.
+func (p *Instance) ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error {
+	return p.call(ctx, "List", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
 		stream, err := pb.NewInstanceServiceClient(conn).List(ctx, &pb.ListRequest{Filter: encodeFilter(filter)})
 		if err != nil {
 			return err
 		}
 		return receive(stream, func(response *pb.ListResponse) error {
-			chunk, err := p.decode(response.GetInstances())
-			chunks = append(chunks, chunk)
+			page, err := p.decode(response.GetInstances())
+			take(page)
 			return err
 		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(chunks...), nil
 }
 
 // Create implements instance.Provider.

@@ -56,7 +56,7 @@ func (b *Budget) Unsure() bool {
 func (b *Budget) observedSince(since time.Time, probes bool) bool {
 	fresh := true
 	for _, p := range b.Providers.Listed {
-		fresh = (p.Watching || p.ListedSince(since)) && fresh
+		fresh = p.Current(since) && fresh
 	}
 	if probes && b.Index.OldestPass().Before(since) {
 		b.recheck(since)

@@ -16,7 +16,7 @@ import (
 // Input is what a command may need to know beyond the ledger.
 type Input struct {
 	Cluster string
-	// Reports holds a whole report from each of the group's providers.
+	// Reports holds a whole report from each of the group's providers, if the command names an instance.
 	Reports map[string]fleet.Report
 	// Found is what a provider returned when asked for the ID in an adopt command, and FoundBy names the provider.
 	Found   *instance.Instance

@@ -25,20 +25,28 @@ type Instance struct {
 	Origin *Origin
 
 	bucket *bucket
-	// due is when its class next changes by itself, and passedAt when the probe that vouches for it began.
-	due, passedAt time.Time
-	touched       bool
+	// times is nil for an instance that has never had either, as most have not.
+	times   *times
+	touched bool
 }
 
+// times are when an instance's class next changes by itself, and when the probe that vouches for it began.
+type times struct{ due, passedAt time.Time }
+
 // Facts are what this term has observed of an instance. All else follows from them and the records.
+// What they point to is replaced, never changed.
 type Facts struct {
 	*fleet.Instance
-	Probe fleet.Probe
+	// Probe is never nil.
+	Probe *fleet.Probe
 	// Check is what it is being probed by, or nil.
 	Check *fleet.HealthCheck
-	// HealthySince is kept while it is starting.
-	HealthySince time.Time
+	// HealthySince is set while it is starting and healthy.
+	HealthySince *time.Time
 }
+
+// unprobed is shared by the instances that no probe has news of.
+var unprobed = &fleet.Probe{}
 
 // links are the intents that name an instance. A drain may interrupt a start, so there can be both.
 type links struct{ Start, Removal *record.Intent }
@@ -105,11 +113,13 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 func (x *Index) classify(it *Instance) (Class, time.Time) {
 	known, clock := x.store.Instance(it.Ref), step.Step{Now: x.step.Now}
 	tag := cmp.Or(it.Revision, known.Adopted)
-	if it.Origin != nil {
-		it.Origin.instances--
+	if t := (tags{it.Scope, cmp.Or(it.Member, it.Instance.Placement), tag, it.Launch != ""}); it.Origin == nil || it.Origin.tags != t {
+		if it.Origin != nil {
+			it.Origin.instances--
+		}
+		it.Origin = x.of(t)
+		it.Origin.instances++
 	}
-	it.Origin = x.of(tags{it.Scope, cmp.Or(it.Member, it.Instance.Placement), tag, it.Launch != ""})
-	it.Origin.instances++
 	c := Class{
 		Phase: x.phase(it, known), Current: it.Origin.Current, OnStable: it.Origin.OnStable, Trial: it.Origin.Trial,
 		Running: it.State == instance.Running && it.Absence == nil, Absent: it.Absence != nil,
@@ -191,7 +201,7 @@ func (x *Index) chooseCheck(it *Instance, phase Phase) {
 		check = nil
 	}
 	if check != it.Check && !reflect.DeepEqual(check, it.Check) {
-		it.Probe = fleet.Probe{}
+		it.Probe = unprobed
 		x.step.Do(effect.Probe{Instance: it.Instance, Check: check})
 	}
 	it.Check = check

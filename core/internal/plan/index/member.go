@@ -44,22 +44,39 @@ func (m *Member) NeverWorked() bool {
 }
 
 // Members arranges a quorum by member, in name order, with those that are to join and to retire.
+// The next call overwrites them.
 func (x *Index) Members() []*Member {
-	wanted := make([]Member, len(x.Target.Slots))
-	members, byName := make([]*Member, len(wanted)), make(map[string]*Member, len(wanted))
-	for i := range wanted {
-		wanted[i].Name, wanted[i].Slot = x.Target.Slots[i].Name, &x.Target.Slots[i]
-		members[i], byName[wanted[i].Name] = &wanted[i], &wanted[i]
+	if x.wanted == nil {
+		x.wanted = make([]Member, len(x.Target.Slots))
 	}
-	named := func(name string) *Member {
-		if byName[name] == nil {
-			byName[name] = &Member{Member: fleet.Member{Name: name}}
-			members = append(members, byName[name])
+	members, records := make([]*Member, len(x.wanted)), x.store.Members()
+	recorded, carried := 0, 0
+	arrange := func(m *Member, name string, slot *fleet.Slot) *Member {
+		known, joined := records[name]
+		*m = Member{Member: known, Slot: slot, Instances: m.Instances[:0]}
+		m.Name = name
+		instances := x.byMember[name]
+		m.claim(instances)
+		if joined {
+			recorded++
 		}
-		return byName[name]
+		carried += min(len(instances), 1)
+		return m
 	}
-	for name, known := range x.store.Members() {
-		named(name).Member = known
+	for i := range x.wanted {
+		members[i] = arrange(&x.wanted[i], x.Target.Slots[i].Name, &x.Target.Slots[i])
+	}
+
+	others := map[string]*Member{}
+	named := func(name string) *Member {
+		if i, found := slices.BinarySearchFunc(x.Target.Slots, name, func(slot fleet.Slot, name string) int { return cmp.Compare(slot.Name, name) }); found {
+			return &x.wanted[i]
+		}
+		if others[name] == nil {
+			others[name] = arrange(&Member{}, name, nil)
+			members = append(members, others[name])
+		}
+		return others[name]
 	}
 	for _, intent := range x.store.Intents() {
 		if intent.Kind == fleet.Removal {
@@ -68,24 +85,37 @@ func (x *Index) Members() []*Member {
 			named(intent.Slot).Start = intent
 		}
 	}
-	for name, instances := range x.byMember {
-		for _, it := range instances {
-			if it.Exists() || it.NeedsRemoval() {
-				named(name).Instances = append(named(name).Instances, it)
+	// The counts spare most steps the search for names that the target lacks.
+	if recorded < len(records) || carried < len(x.byMember) {
+		for name := range records {
+			named(name)
+		}
+		for name, instances := range x.byMember {
+			if slices.ContainsFunc(instances, claims) {
+				named(name)
 			}
 		}
 	}
-	for _, m := range members {
-		slices.SortFunc(m.Instances, betterClaim)
-		if i := slices.IndexFunc(m.Instances, func(it *Instance) bool { return it.Living() && !it.Force }); i >= 0 {
-			m.Holder = m.Instances[i]
-		}
-	}
-	if len(members) > len(wanted) {
+	if len(others) > 0 {
 		slices.SortFunc(members, func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	return members
 }
+
+// claim settles which of the instances that carry the member's name is the member.
+func (m *Member) claim(instances []*Instance) {
+	for _, it := range instances {
+		if claims(it) {
+			m.Instances = append(m.Instances, it)
+		}
+	}
+	slices.SortFunc(m.Instances, betterClaim)
+	if i := slices.IndexFunc(m.Instances, func(it *Instance) bool { return it.Living() && !it.Force }); i >= 0 {
+		m.Holder = m.Instances[i]
+	}
+}
+
+func claims(it *Instance) bool { return it.Exists() || it.NeedsRemoval() }
 
 // OfMember returns the instances that carry a member's name.
 func (x *Index) OfMember(name string) []*Instance { return x.byMember[name] }
@@ -97,6 +127,9 @@ func (x *Index) joinMember(it *Instance) {
 }
 
 func (x *Index) leaveMember(it *Instance) {
+	if it.Member == "" {
+		return
+	}
 	if x.byMember[it.Member] = slices.DeleteFunc(x.byMember[it.Member], func(other *Instance) bool { return other == it }); len(x.byMember[it.Member]) == 0 {
 		delete(x.byMember, it.Member)
 	}

@@ -21,6 +21,7 @@ type Origin struct {
 	Revision int
 	Template *fleet.Slot
 
+	tags tags
 	// instances counts those in the index that have it.
 	instances int
 }
@@ -137,7 +138,7 @@ func (r *Revisions) of(t tags) *Origin {
 	if known := r.origins[t]; known != nil {
 		return known
 	}
-	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision)}
+	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision), tags: t}
 	r.origins[t] = o
 	if o.Slot != nil {
 		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot

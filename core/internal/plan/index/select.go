@@ -73,13 +73,19 @@ func (x *Index) Oldest(match func(Class) bool) *Instance {
 }
 
 // All returns the instances that match, oldest first.
-func (x *Index) All(match func(Class) bool) (all []*Instance) {
+func (x *Index) All(match func(Class) bool) []*Instance {
+	all := x.byBucket(match)
+	slices.SortFunc(all, OlderFirst)
+	return all
+}
+
+func (x *Index) byBucket(match func(Class) bool) []*Instance {
+	all := make([]*Instance, 0, x.Count(match))
 	for _, b := range x.buckets {
 		if match(b.Class) {
 			b.Ascend(func(it *Instance) bool { all = append(all, it); return true })
 		}
 	}
-	slices.SortFunc(all, OlderFirst)
 	return all
 }
 
@@ -138,7 +144,7 @@ func (x *Index) Unlisted(intent *record.Intent) (count int) {
 	case fleet.StageCreate:
 		count = intent.Count
 		for _, ref := range x.named[intent] {
-			if count > 0 && x.instances[ref].Condition != Gone {
+			if count > 0 && x.Find(ref).Condition != Gone {
 				count--
 			}
 		}
@@ -177,6 +183,19 @@ type moment struct {
 	at time.Time
 	*Instance
 }
+
+func (x *Index) setTimes(it *Instance, to times) {
+	if it.times == nil && to == (times{}) {
+		return
+	}
+	if it.times == nil {
+		it.times = &times{}
+	}
+	x.deadlines.move(it, &it.times.due, to.due)
+	x.passes.move(it, &it.times.passedAt, to.passedAt)
+}
+
+func (it *Instance) due() time.Time { return cmp.Or(it.times, &times{}).due }
 
 // move sets an instance's time, which it keeps in the given field. The zero time takes it out.
 func (t *timeline) move(it *Instance, field *time.Time, to time.Time) {

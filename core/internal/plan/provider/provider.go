@@ -55,6 +55,22 @@ func (p *Provider) Expect(ended time.Time) {
 	}
 }
 
+// Current reports whether the instances are known as they were at the given time, and if not arranges for that.
+// A watch may lose an event, so it counts only beside a list from the poll before.
+func (p *Provider) Current(t time.Time) bool {
+	if !p.Watching {
+		return p.ListedSince(t)
+	}
+	return p.Spacing == 0 || p.ListedSince(t.Add(-p.PollInterval))
+}
+
+// Poll has a provider whose lists are spaced listed at every poll after the given time.
+func (p *Provider) Poll(from time.Time) {
+	if p.Spacing > 0 {
+		p.ListedSince(step.Latest(from, p.ListedAt).Add(p.PollInterval))
+	}
+}
+
 // Set is a group's providers.
 type Set struct {
 	// Views holds those that this core has, listed or not, by name.
@@ -135,7 +151,7 @@ func noteUnlisted(now *step.Step, name string, view fleet.View, needed bool) {
 func unsound(now *step.Step, name string, view fleet.View) cause.Cause {
 	patience := 3 * view.PollInterval
 	switch failure := view.Failure; {
-	case failure == nil && !now.Reached(view.ListedAt.Add(patience+listGrace)):
+	case failure == nil && !now.Reached(view.ListedAt.Add(view.Spacing+patience+listGrace)):
 		return cause.Cause{}
 	case failure == nil:
 		return cause.Cause{Code: cause.ListHangs, Provider: name, At: view.ListedAt}
