@@ -31,7 +31,7 @@ var floors = [][]string{
 	{"plan"},
 	{"autoscale", "health", "inventory", "discovery", "metrics"},
 	{"describe", "hooks", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
-	{"fleet", "command", "jsonlimit", "pause", "secretfile"},
+	{"fleet", "command", "jsonlimit", "jsonstream", "pause", "secretfile"},
 	{"cause"},
 }
 

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -14,11 +15,13 @@ type Reader interface {
 	// Changed returns a channel that is closed when status, nodes or events next change.
 	Changed() <-chan struct{}
 	Status() fleet.ClusterStatus
-	// Group includes the instances. A group that was destroyed or released is fleet.ErrNotFound.
-	Group(name string) (fleet.GroupStatus, error)
+	// SelectInstances returns a group without its instances, and those that the query picks, in the order of their
+	// cursors. A group that was destroyed or released is fleet.ErrNotFound.
+	SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error)
 	// Events returns the kept events whose ID is after the given one, oldest first.
 	Events(after string) []fleet.Event
-	Nodes() []fleet.Node
+	// SelectNodes yields the nodes that the query picks, in the order of their cursors.
+	SelectNodes(query fleet.Query) iter.Seq[fleet.Node]
 	Cores() []fleet.CoreStatus
 	// Schemas returns the template fields of each of this core's instance providers, by name.
 	Schemas(ctx context.Context) (map[string][]schema.Field, error)

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +22,16 @@ type Read struct {
 	// ChangedSince holds the answer until something has changed, or a few seconds have passed.
 	ChangedSince Cursor
 	FromLeader   bool
+	// SteadySince has a held answer come at once when its groups are steady, as observed since then.
+	SteadySince time.Time
+
+	// The rest ask for less. An older core ignores them, and answers with everything.
+
+	// Group leaves the other groups out of a status.
+	Group string
+	// Limit, unless zero, bounds a group's instances, and Exceptions leaves out the ordinary ones.
+	Limit      int
+	Exceptions bool
 }
 
 func (r Read) query() url.Values {
@@ -29,6 +41,18 @@ func (r Read) query() url.Values {
 	}
 	if r.FromLeader {
 		query.Set("leader", "true")
+	}
+	if !r.SteadySince.IsZero() {
+		query.Set("steady_since", r.SteadySince.Format(time.RFC3339Nano))
+	}
+	if r.Group != "" {
+		query.Set("group", r.Group)
+	}
+	if r.Limit > 0 {
+		query.Set("limit", strconv.Itoa(r.Limit))
+	}
+	if r.Exceptions {
+		query.Set("exceptions", "true")
 	}
 	return query
 }
@@ -45,15 +69,26 @@ func (c *Client) Status(ctx context.Context, read Read) (fleet.ClusterStatus, Cu
 	return get[fleet.ClusterStatus](ctx, c, "/v1/status", read.query())
 }
 
-// Group calls Reader.Group.
+// Group calls Reader.SelectInstances.
 func (c *Client) Group(ctx context.Context, name string, read Read) (fleet.GroupStatus, Cursor, error) {
 	return get[fleet.GroupStatus](ctx, c, groupPath(name), read.query())
 }
 
-// Nodes calls Reader.Nodes.
-func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
-	return withoutCursor(get[[]fleet.Node](ctx, c, "/v1/nodes", nil))
+// CheckGroup fails unless the core knows the group.
+func (c *Client) CheckGroup(ctx context.Context, name string) error {
+	_, _, err := c.Group(ctx, name, Read{Limit: 1})
+	return err
 }
+
+// GroupNodes returns the nodes of a group or a registry block, or with no name all of them.
+func (c *Client) GroupNodes(ctx context.Context, group string) ([]fleet.Node, error) {
+	nodes, _, err := get[[]fleet.Node](ctx, c, "/v1/nodes", Read{Group: group}.query())
+	// An older core sends every group's.
+	return slices.DeleteFunc(nodes, func(node fleet.Node) bool { return group != "" && node.Group != group }), err
+}
+
+// Nodes returns the whole registry.
+func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) { return c.GroupNodes(ctx, "") }
 
 // Cores calls Reader.Cores.
 func (c *Client) Cores(ctx context.Context) ([]fleet.CoreStatus, error) {

@@ -53,13 +53,19 @@ func (c *changes) now() (Cursor, <-chan struct{}) {
 	return Cursor(c.run + "." + strconv.FormatUint(c.count, 10)), c.next
 }
 
+// pacer holds back an answer that has news. Its context ends when the answer is due.
+type pacer func(context.Context)
+
+func evenly(ctx context.Context) { <-ctx.Done() }
+
 // await holds a client that has seen the present state until that changes, and returns the new cursor.
-func (c *changes) await(ctx context.Context, seen Cursor) Cursor {
+func (c *changes) await(ctx context.Context, seen Cursor, holdBack pacer) Cursor {
 	current, outdated := c.now()
 	if !seen.SameCore(current) {
 		return current
 	}
-	paced := time.After(pace)
+	paced, cancel := context.WithTimeout(ctx, pace)
+	defer cancel()
 	if seen == current {
 		select {
 		case <-outdated:
@@ -67,10 +73,7 @@ func (c *changes) await(ctx context.Context, seen Cursor) Cursor {
 		case <-ctx.Done():
 		}
 	}
-	select {
-	case <-paced:
-	case <-ctx.Done():
-	}
+	holdBack(paced)
 	current, _ = c.now()
 	return current
 }

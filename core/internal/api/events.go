@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -27,7 +28,7 @@ func refuseForwardedStream(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) listEvents(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	answer(w, about(query.Get("group"), s.backend.Events(query.Get("after"))), nil)
+	answerList(w, slices.Values(about(query.Get("group"), s.backend.Events(query.Get("after")))))
 }
 
 // streamEvents writes one event a line, and an empty line as a sign of life. It pulls from the backend
@@ -40,7 +41,7 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 
 	// Gossip can deliver an event after a newer one, so the last ID sent does not say which are new.
 	var sent map[string]bool
-	for cursor, _ := s.changes.now(); r.Context().Err() == nil; cursor = s.changes.await(r.Context(), cursor) {
+	for cursor, _ := s.changes.now(); r.Context().Err() == nil; cursor = s.changes.await(r.Context(), cursor, evenly) {
 		if stream.SetWriteDeadline(time.Now().Add(stallTimeout)) != nil {
 			return
 		}

@@ -5,8 +5,13 @@ import (
 	"net/http"
 	"strconv"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 )
+
+// maxExports is how many exports may be under way at once.
+const maxExports = 4
 
 type route struct {
 	pattern string
@@ -33,7 +38,7 @@ func (s *Server) routes() []route {
 
 		{"POST /v1/apply", MaxDocumentBytes, s.orderLeader(withBody(s.apply))},
 		{"POST /v1/step-down", maxCommandBytes, s.orderLeader(withBody(s.stepDown))},
-		{"POST /v1/ledger/export", maxCommandBytes, s.orderLeader(withBody(s.export))},
+		{"POST /v1/ledger/export", maxCommandBytes, s.orderLeader(atMost(maxExports, withBody(s.export)))},
 		{"POST /v1/ledger/import", MaxDocumentBytes, s.orderLeader(s.importLedger)},
 	}
 	for _, verb := range []fleet.Verb{
@@ -46,23 +51,37 @@ func (s *Server) routes() []route {
 	return routes
 }
 
-// watchable adds the parameters that most reads share: changed_since and leader.
+// watchable adds the parameters that most reads share: changed_since, steady_since and leader.
 func (s *Server) watchable(read http.HandlerFunc) http.HandlerFunc {
 	local := func(w http.ResponseWriter, r *http.Request) {
+		holdBack, err := s.pacer(r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
 		// The cursor is taken before the read, so a change between the two is reported again, not lost.
-		w.Header().Set(cursorHeader, string(s.changes.await(r.Context(), Cursor(r.URL.Query().Get("changed_since")))))
+		w.Header().Set(cursorHeader, string(s.changes.await(r.Context(), Cursor(r.URL.Query().Get("changed_since")), holdBack)))
 		read(w, r)
 	}
 	return chooseBy("leader", s.askLeader(local), local)
 }
 
-// chooseBy picks a handler by a boolean parameter, which is false when absent.
+// boolParameter is false when absent.
+func boolParameter(r *http.Request, name string) (bool, error) {
+	query := r.URL.Query()
+	value, err := strconv.ParseBool(query.Get(name))
+	if err != nil && query.Has(name) {
+		return false, fleet.Refuse(fleet.ErrInvalid, "the parameter %s must be true or false", name)
+	}
+	return value, nil
+}
+
+// chooseBy picks a handler by a boolean parameter.
 func chooseBy(parameter string, ifTrue, ifFalse http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		query := r.URL.Query()
-		switch value, err := strconv.ParseBool(query.Get(parameter)); {
-		case err != nil && query.Has(parameter):
-			writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter %s must be true or false", parameter))
+		switch value, err := boolParameter(r, parameter); {
+		case err != nil:
+			writeError(w, err)
 		case value:
 			ifTrue(w, r)
 		default:
@@ -71,24 +90,17 @@ func chooseBy(parameter string, ifTrue, ifFalse http.HandlerFunc) http.HandlerFu
 	}
 }
 
-func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
-	status := s.backend.Status()
-	status.Groups = List(status.Groups)
-	answer(w, status, nil)
-}
-
-func (s *Server) groups(w http.ResponseWriter, _ *http.Request) {
-	answer(w, List(s.backend.Status().Groups), nil)
-}
-
-func (s *Server) group(w http.ResponseWriter, r *http.Request) {
-	group, err := s.backend.Group(r.PathValue("name"))
-	group.Intents, group.Instances = List(group.Intents), List(group.Instances)
-	answer(w, group, err)
-}
-
-func (s *Server) nodes(w http.ResponseWriter, _ *http.Request) {
-	answer(w, List(s.backend.Nodes()), nil)
+// atMost bounds how many requests a handler has at once. It is for answers that are held whole until they are read.
+func atMost(n int, handler http.HandlerFunc) http.HandlerFunc {
+	underWay := semaphore.NewWeighted(int64(n))
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !underWay.TryAcquire(1) {
+			writeError(w, fleet.Refuse(fleet.ErrUnavailable, "%d such requests are being answered, which is the limit; try again", n))
+			return
+		}
+		defer underWay.Release(1)
+		handler(w, r)
+	}
 }
 
 func (s *Server) cores(w http.ResponseWriter, _ *http.Request) {

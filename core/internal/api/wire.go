@@ -31,6 +31,7 @@ var listLengths = jsonlimit.Lengths{
 
 const (
 	cursorHeader    = "Remuda-Cursor"
+	nextHeader      = "Remuda-Next"
 	forwardedHeader = "Remuda-Forwarded"
 )
 

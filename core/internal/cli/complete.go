@@ -49,7 +49,7 @@ func (a *app) completeFromCore(cmd *cobra.Command, args []string, typed string) 
 			offer(instance.ID, strings.TrimSpace(instance.Member+" "+string(instance.Health)))
 		}
 	case name == "INTENT":
-		group, _, _ := core.Group(ctx, args[0], api.Read{})
+		group, _, _ := core.Group(ctx, args[0], api.Read{Limit: 1})
 		for _, intent := range group.Intents {
 			offer(intent.ID, intent.Kind)
 		}

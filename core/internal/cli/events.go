@@ -24,7 +24,7 @@ func (a *app) eventsCommand() *cobra.Command {
 			group := optional(args)
 			events, err := core.Events(ctx, group)
 			if err == nil && group != "" && len(events) == 0 {
-				_, _, err = core.Group(ctx, group, api.Read{}) // a misspelt name must not look like a quiet group
+				err = core.CheckGroup(ctx, group) // a misspelt name must not look like a quiet group
 			}
 			if err != nil {
 				return err

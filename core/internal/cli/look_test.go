@@ -1,11 +1,18 @@
 package cli
 
 import (
+	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -50,6 +57,57 @@ ID   ADDRESS         STATE    HEALTH   REVISION  NOTE
 p-1  127.0.0.1:2001  running  healthy  2
 p-2  [::1]:2002      running  healthy  2         protected
 `}, remuda(t, "status", "web"))
+}
+
+// asReleased stands in front of the core and drops the parameters that the first release did not know.
+func asReleased(t *testing.T, core *apitest.Core) {
+	t.Helper()
+	target := lo.Must(url.Parse(core.Endpoint.Address))
+	old := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.URL.RawQuery = lo.PickByKeys(r.In.URL.Query(), []string{"changed_since", "leader"}).Encode()
+	}})
+	t.Cleanup(old.Close)
+	require.NoError(t, api.WriteEndpoint(os.Getenv("REMUDA_DATA_DIR"), api.Endpoint{Address: old.URL, Token: core.Endpoint.Token}))
+}
+
+func TestALargeGroupShowsItsExceptions(t *testing.T) {
+	web := steadyWeb()
+	web.Desired, web.Running = 300, 300
+	web.Instances = lo.Times(300, func(i int) fleet.InstanceStatus {
+		return fleet.InstanceStatus{ID: fmt.Sprintf("p-%03d", i), State: "running", Health: fleet.Healthy, InService: true}
+	})
+	listed := func(args ...string) []string {
+		return regexp.MustCompile(`p-\d+`).FindAllString(remuda(t, args...).stdout, -1)
+	}
+	for _, released := range []bool{false, true} {
+		group := web
+		group.Instances = slices.Clone(web.Instances)
+		core := startCore(t, apitest.State{Groups: []fleet.GroupStatus{group}, Nodes: []fleet.Node{{ID: "p-1", Group: "web"}, {ID: "p-2", Group: "db"}}})
+		if released {
+			asReleased(t, core)
+		}
+		assert.Empty(t, listed("status", "web"))
+		assert.Contains(t, remuda(t, "status", "web").stdout, "All 300 instances are healthy and in service. `remuda status web --all`")
+
+		core.Update(func(*apitest.State) {
+			group.Instances[200].Protected, group.Instances[250].Health, group.Instances[299].InService = true, fleet.Unhealthy, false
+		})
+		assert.Equal(t, []string{"p-200", "p-250", "p-299"}, listed("status", "web"))
+		assert.Len(t, listed("status", "web", "--all"), 300)
+		assert.Len(t, listed("status", "web", "--json"), 300)
+		assert.Len(t, listed("rollout", "status", "web", "--watch=false", "--json"), 300)
+
+		core.Update(func(*apitest.State) {
+			for i := range group.Instances {
+				group.Instances[i].InService = false
+			}
+		})
+		assert.Len(t, listed("status", "web"), 100)
+		assert.Contains(t, remuda(t, "status", "web").stdout, "These are the first 100")
+		assert.Equal(t, []string{"p-1"}, listed("nodes", "web"))
+		assert.Zero(t, remuda(t, "scale", "web", "300", "--wait").code)
+	}
 }
 
 func TestEveryReportHasJSONAndShowsControlCharactersAsText(t *testing.T) {

@@ -24,14 +24,12 @@ func (a *app) nodesCommand() *cobra.Command {
 	format := a.addFormatFlag(cmd, "ansible", "hosts")
 	inService := cmd.Flags().Bool("in-service", false, "only nodes that are healthy and not on their way out")
 	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
-		nodes, err := core.Nodes(ctx)
+		group := optional(args)
+		nodes, err := core.GroupNodes(ctx, group)
 		if err != nil {
 			return err
 		}
-		group := optional(args)
-		nodes = slices.DeleteFunc(nodes, func(node fleet.Node) bool {
-			return group != "" && node.Group != group || *inService && !node.InService
-		})
+		nodes = slices.DeleteFunc(nodes, func(node fleet.Node) bool { return *inService && !node.InService })
 		if group != "" && len(nodes) == 0 {
 			if err := checkNodeGroup(ctx, core, group); err != nil {
 				return err
@@ -48,8 +46,7 @@ func checkNodeGroup(ctx context.Context, core *api.Client, name string) error {
 	if _, isRegistry := wiring["registry."+name]; err != nil || isRegistry {
 		return err
 	}
-	_, _, err = core.Group(ctx, name, api.Read{})
-	return err
+	return core.CheckGroup(ctx, name)
 }
 
 func (a *app) printNodes(ctx context.Context, core *api.Client, nodes []fleet.Node, format string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/remuda/remuda/core/internal/api"
@@ -37,7 +38,7 @@ func (a *app) rolloutStatusCommand() *cobra.Command {
 			if watch {
 				return a.awaitLatest(ctx, args[0], waiting.timeout)
 			}
-			group, _, err := core.Group(ctx, args[0], api.Read{})
+			group, _, err := core.Group(ctx, args[0], api.Read{Limit: lo.Ternary(a.json, 0, 1)}) // only JSON shows instances
 			if err != nil {
 				return err
 			}

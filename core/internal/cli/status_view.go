@@ -72,6 +72,22 @@ func drawGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	drawInstances(p, group.Instances, now)
 }
 
+// drawLargeGroup is given only the exceptions among the instances, and perhaps not all of those.
+func drawLargeGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
+	exceptions := len(group.Instances)
+	group.Instances = group.Instances[:min(exceptions, maxListed)]
+	drawGroup(p, group, now)
+	note := "The instances that are not listed are healthy and in service."
+	switch {
+	case exceptions == 0:
+		note = fmt.Sprintf("All %d instances are healthy and in service.", group.Running)
+	case exceptions > maxListed:
+		note = fmt.Sprintf("These are the first %d instances that are not healthy, out of service or protected.", maxListed)
+	}
+	p.Line("")
+	p.Paragraph(display.Plain.Of(""), fmt.Sprintf("%s `remuda status %s --all` lists every one.", note, group.Name))
+}
+
 func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	p.Line("%s is %s: %s at revision %s", display.Bold.Of(group.Name), phaseText(group.Phase), group.Kind, group.Revision)
 	fact := func(style display.Style, label, text string) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/jsonstream"
 )
 
 // targetGroup is one entry of Prometheus's HTTP service discovery.
@@ -57,7 +59,7 @@ func Prometheus(cluster string, registry Registry) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(selected.targets(cluster, registry)) // it fails only if the client has left
+		_ = jsonstream.List(w, selected.targets(cluster, registry)) // it fails only if the client has left
 	})
 }
 
@@ -82,25 +84,27 @@ func parseSelection(query url.Values) (selection, error) {
 	return selected, nil
 }
 
-func (s selection) targets(cluster string, registry Registry) []targetGroup {
-	targets := []targetGroup{}
-	for _, group := range registry.GroupNames() {
-		if len(s.groups) > 0 && !slices.Contains(s.groups, group) {
-			continue
-		}
-		nodes, _ := registry.GroupNodes(group)
-		for _, node := range nodes {
-			target, ok := targetOf(node.Address, cmp.Or(s.port, node.Port))
-			if !ok || s.inService && !node.InService {
+func (s selection) targets(cluster string, registry Registry) iter.Seq[targetGroup] {
+	return func(yield func(targetGroup) bool) {
+		for _, group := range registry.GroupNames() {
+			if len(s.groups) > 0 && !slices.Contains(s.groups, group) {
 				continue
 			}
-			targets = append(targets, targetGroup{[1]string{target}, targetLabels{
-				Cluster: cluster, Group: node.Group, Member: node.Member, ID: node.ID, Name: node.Name, Address: node.Address,
-				Provider: node.Provider, Health: node.Health, InService: node.InService, Managed: node.Managed,
-			}})
+			nodes, _ := registry.GroupNodes(group)
+			for _, node := range nodes {
+				target, ok := targetOf(node.Address, cmp.Or(s.port, node.Port))
+				if !ok || s.inService && !node.InService {
+					continue
+				}
+				if !yield(targetGroup{[1]string{target}, targetLabels{
+					Cluster: cluster, Group: node.Group, Member: node.Member, ID: node.ID, Name: node.Name, Address: node.Address,
+					Provider: node.Provider, Health: node.Health, InService: node.InService, Managed: node.Managed,
+				}}) {
+					return
+				}
+			}
 		}
 	}
-	return targets
 }
 
 // targetOf refuses an address that could mean more than a host in a URL.

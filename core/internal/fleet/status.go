@@ -139,6 +139,9 @@ type InstanceStatus struct {
 	InService bool `json:"in_service"`
 }
 
+// IsException reports whether the instance is worth showing when its group is too large to show whole.
+func (i InstanceStatus) IsException() bool { return !i.InService || i.Health != Healthy || i.Protected }
+
 // RevisionSummary is one line of a group's history.
 type RevisionSummary struct {
 	Number    int       `json:"number"`

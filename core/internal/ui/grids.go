@@ -2,7 +2,9 @@ package ui
 
 import (
 	"hash/maphash"
+	"iter"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +17,10 @@ const (
 	// minRest. That bounds their share of a processor, whatever the fleet and however many watch.
 	minRest    = 250 * time.Millisecond
 	restFactor = 20
+	// maxCells is the largest group that has a cell for each instance.
+	maxCells = 10_000
+	// vacant is the cell of an instance that the group lacks.
+	vacant = '-'
 )
 
 var digestSeed = maphash.MakeSeed()
@@ -23,7 +29,11 @@ var digestSeed = maphash.MakeSeed()
 type grid struct {
 	// Cells has a letter for each instance, as static/cells.js reads and writes them.
 	Cells string `json:"cells"`
-	// Digest changes when any instance does, so that the page fetches them only then.
+	// Scaled is set for a large group, whose cells are sorted by kind and each stand for many instances.
+	Scaled bool `json:"scaled,omitempty"`
+	// Counts says how many instances have each letter.
+	Counts map[string]int `json:"counts"`
+	// Digest changes when an instance that the page shows does, so that it fetches them only then.
 	Digest string `json:"digest"`
 }
 
@@ -57,26 +67,52 @@ func (g *grids) draw() {
 	start := time.Now()
 	g.outdated, g.drawn = g.core.Changed(), map[string]grid{}
 	for _, listed := range g.core.Status().Groups {
-		if group, err := g.core.Group(listed.Name); err == nil { // otherwise it has just gone
-			g.drawn[group.Name] = gridOf(group)
+		if group, instances, err := g.core.SelectInstances(listed.Name, fleet.Query{}); err == nil { // otherwise it has just gone
+			g.drawn[group.Name] = gridOf(group, instances)
 		}
 	}
 	g.restsUntil = time.Now().Add(max(minRest, restFactor*time.Since(start)))
 }
 
-func gridOf(group fleet.GroupStatus) grid {
-	cells := make([]byte, len(group.Instances))
-	var digest maphash.Hash
+func gridOf(group fleet.GroupStatus, instances iter.Seq[fleet.InstanceStatus]) grid {
+	var (
+		cells  []byte
+		counts [128]int
+		total  int
+		digest maphash.Hash
+	)
 	digest.SetSeed(digestSeed)
-	for n, i := range group.Instances {
-		cells[n] = cellOf(i)
+	for i := range instances {
+		cell := cellOf(i)
 		if i.Revision != group.Revision {
-			cells[n] += 'a' - 'A'
+			cell += 'a' - 'A'
 		}
-		maphash.WriteComparable(&digest, i)
+		counts[cell]++
+		if total++; total <= maxCells {
+			cells = append(cells, cell)
+		}
+		if total <= maxCells || i.IsException() {
+			maphash.WriteComparable(&digest, i)
+		}
+	}
+	counts[vacant] = max(group.Desired-total, 0)
+	total += counts[vacant]
+	drawn := grid{Scaled: total > maxCells, Counts: map[string]int{}}
+	var scaled strings.Builder
+	for _, cell := range "UuLlSsNnHh" + string(vacant) {
+		if n := counts[cell]; n > 0 {
+			drawn.Counts[string(cell)] = n
+			// Rounding up keeps a lone failure in sight.
+			scaled.WriteString(strings.Repeat(string(cell), min(n, (n*maxCells+total-1)/total)))
+		}
+	}
+	if drawn.Cells = scaled.String(); !drawn.Scaled {
+		drawn.Cells = string(cells) + strings.Repeat(string(vacant), counts[vacant])
 	}
 	maphash.WriteComparable(&digest, group.Revision)
-	return grid{Cells: string(cells), Digest: strconv.FormatUint(digest.Sum64(), 36)}
+	maphash.WriteComparable(&digest, drawn.Scaled)
+	drawn.Digest = strconv.FormatUint(digest.Sum64(), 36)
+	return drawn
 }
 
 // cellOf returns the capital letter of an instance's condition.

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/json"
 	"io/fs"
+	"iter"
 	"net/http"
 	"strconv"
 
@@ -25,7 +26,7 @@ type Core interface {
 	// Changed returns a channel that is closed when a status or an instance next changes.
 	Changed() <-chan struct{}
 	Status() fleet.ClusterStatus
-	Group(name string) (fleet.GroupStatus, error)
+	SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error)
 	Cores() []fleet.CoreStatus
 }
 

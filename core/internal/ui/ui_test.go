@@ -3,8 +3,11 @@ package ui
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -47,10 +50,10 @@ func (c *oneGroup) Status() fleet.ClusterStatus {
 	return fleet.ClusterStatus{Groups: []fleet.GroupStatus{c.group}}
 }
 
-func (c *oneGroup) Group(string) (fleet.GroupStatus, error) {
+func (c *oneGroup) SelectInstances(string, fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {
 	time.Sleep(c.cost)
 	c.reads++
-	return c.group, nil
+	return c.group, slices.Values(c.group.Instances), nil
 }
 
 func look(t *testing.T, dashboard *Dashboard, since int64) (seen overview) {
@@ -62,7 +65,7 @@ func look(t *testing.T, dashboard *Dashboard, since int64) (seen overview) {
 }
 
 func TestAGridSaysConditionAndRevision(t *testing.T) {
-	group := fleet.GroupStatus{Revision: 2, Instances: []fleet.InstanceStatus{
+	group := fleet.GroupStatus{Revision: 2, Desired: 8, Instances: []fleet.InstanceStatus{
 		{State: "running", Health: fleet.Healthy, Revision: 2},
 		{State: "running", Health: fleet.Healthy, Revision: 1},
 		{State: "pending", Health: fleet.Starting, Revision: 2},
@@ -70,11 +73,24 @@ func TestAGridSaysConditionAndRevision(t *testing.T) {
 		{State: "draining", Health: fleet.Healthy, Revision: 1},
 		{State: "running", Health: fleet.HealthUnknown, Revision: 2},
 	}}
-	before := gridOf(group)
-	assert.Equal(t, "HhSulN", before.Cells)
-	assert.Equal(t, before, gridOf(group))
+	instances := slices.Values(group.Instances)
+	before := gridOf(group, instances)
+	assert.Equal(t, "HhSulN--", before.Cells)
+	assert.Equal(t, before, gridOf(group, instances))
 	group.Instances[0].Address = "10.0.0.1"
-	assert.NotEqual(t, before.Digest, gridOf(group).Digest)
+	assert.NotEqual(t, before.Digest, gridOf(group, instances).Digest)
+}
+
+func TestALargeGroupsGridIsBoundedAndShowsALoneFailure(t *testing.T) {
+	group := fleet.GroupStatus{Revision: 2, Desired: 100_000}
+	instances := slices.Repeat([]fleet.InstanceStatus{{State: "running", Health: fleet.Healthy, Revision: 2, InService: true}}, 50_000)
+	instances[40_000].Health = fleet.Unhealthy
+	before := gridOf(group, slices.Values(instances))
+	assert.True(t, before.Scaled)
+	assert.Equal(t, map[string]int{"H": 49_999, "U": 1, "-": 50_000}, before.Counts)
+	assert.Equal(t, "U"+strings.Repeat("H", 5000)+strings.Repeat("-", 5000), before.Cells)
+	instances[40_000].Detail = "it refuses connections"
+	assert.NotEqual(t, before.Digest, gridOf(group, slices.Values(instances)).Digest)
 }
 
 func TestViewersCannotKeepTheCoreBusy(t *testing.T) {

@@ -3,9 +3,12 @@ package apitest
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/samber/lo/it"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/schema"
@@ -121,20 +124,24 @@ func (b *Backend) Status() fleet.ClusterStatus {
 	return fleet.ClusterStatus{Cluster: "demo", Core: state.Name, Leader: "a", Groups: state.Groups}
 }
 
-func (b *Backend) Group(name string) (fleet.GroupStatus, error) {
+func (b *Backend) SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {
 	for _, group := range b.State().Groups {
-		if group.Name == name {
-			return group, nil
+		if all := slices.Values(group.Instances); group.Name == name {
+			group.Instances = nil
+			return group, it.Filter(all, func(i fleet.InstanceStatus) bool { return query.Matches(i.Cursor(), i.Address) }), nil
 		}
 	}
-	return fleet.GroupStatus{}, noGroup(name)
+	return fleet.GroupStatus{}, nil, noGroup(name)
+}
+
+func (b *Backend) SelectNodes(query fleet.Query) iter.Seq[fleet.Node] {
+	return it.Filter(slices.Values(b.State().Nodes), func(n fleet.Node) bool { return query.Matches(n.Cursor(), n.Address) })
 }
 
 func (b *Backend) Events(after string) []fleet.Event {
 	return slices.DeleteFunc(slices.Clone(b.State().Events), func(e fleet.Event) bool { return e.ID <= after })
 }
 
-func (b *Backend) Nodes() []fleet.Node       { return b.State().Nodes }
 func (b *Backend) Cores() []fleet.CoreStatus { return b.State().Cores }
 func (b *Backend) Wiring() map[string]string { return b.State().Wiring }
 

@@ -102,7 +102,8 @@ func (f *follower) follow(ctx context.Context) error {
 	}
 	for seen := api.Cursor(""); ; {
 		var status fleet.ClusterStatus
-		if status, seen, err = client.Status(ctx, api.Read{ChangedSince: seen, FromLeader: true}); err != nil {
+		read := api.Read{ChangedSince: seen, FromLeader: true, Group: f.onlyGroup(), SteadySince: observation.Since}
+		if status, seen, err = client.Status(ctx, read); err != nil {
 			return err
 		}
 		if !seen.SameCore(observation.Cursor) { // another leader, with another clock
@@ -128,13 +129,17 @@ func (f *follower) follow(ctx context.Context) error {
 	}
 }
 
+// onlyGroup is the awaited group, if there is just one.
+func (f *follower) onlyGroup() string {
+	if len(f.report.Groups) == 1 {
+		return f.report.Groups[0].Group
+	}
+	return f.Group
+}
+
 // observe asks the leader for a fresh look, at a single group if that is enough.
 func (f *follower) observe(ctx context.Context, client *api.Client) (api.Observation, error) {
-	group := f.Group
-	if len(f.report.Groups) == 1 {
-		group = f.report.Groups[0].Group
-	}
-	observation, err := client.Observe(ctx, group)
+	observation, err := client.Observe(ctx, f.onlyGroup())
 	if errors.Is(err, fleet.ErrNotFound) {
 		observation, err = client.Observe(ctx, "")
 	}

@@ -14,9 +14,14 @@ export function cellOf(instance, revision) {
   return instance.revision === revision ? cell : cell.toLowerCase();
 }
 
-// tally returns a function that says how many cells hold any of the given letters.
-export function tally(cells) {
+// NO_GRID stands in for a group that is too new to have one.
+export const NO_GRID = { cells: "", counts: {} };
+
+export function countsOf(cells) {
   const counts = {};
   for (const cell of cells) counts[cell] = (counts[cell] ?? 0) + 1;
-  return (letters) => [...letters].reduce((sum, letter) => sum + (counts[letter] ?? 0), 0);
+  return counts;
 }
+
+// tally says how many instances have any of the letters, over a list of counts.
+export const tally = (all, letters) => all.reduce((sum, counts) => [...letters].reduce((n, letter) => n + (counts[letter] ?? 0), sum), 0);

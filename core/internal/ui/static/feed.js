@@ -11,6 +11,7 @@ const MAX_PAUSE = 5000;
 const BYTES_PER_MS = 500;
 const MAX_EVENTS = 2000;
 const MAX_SIZES = 2000;
+const MAX_EXCEPTIONS = 1000;
 
 class Refused extends Error {}
 
@@ -93,10 +94,12 @@ function extended(history, recent) {
   return history.filter(({ at }) => at < recent[0].at).concat(recent).slice(-MAX_SIZES);
 }
 
-// Roster fetches one group's instances, but only when their digest has changed.
+// Roster fetches one group's instances, or a large one's exceptions, but only when their digest has changed.
 export class Roster {
   // group is null until the first answer.
   group = null;
+  // counts are those of the whole group when it holds only the exceptions, and otherwise null.
+  counts = null;
 
   #path;
   #changed;
@@ -109,13 +112,15 @@ export class Roster {
     this.#changed = changed;
   }
 
-  async keepUpWith(digest) {
+  async keepUpWith({ digest, scaled, counts }) {
+    if (this.counts && scaled) this.counts = counts;
     if (digest === this.#digest || Date.now() < this.#restsUntil) return;
     this.#restsUntil = Infinity;
-    const answer = await get(this.#path, this.#open.signal).catch(() => null); // the feed reports a core that is lost
+    const path = scaled ? `${this.#path}?exceptions=true&limit=${MAX_EXCEPTIONS}` : this.#path;
+    const answer = await get(path, this.#open.signal).catch(() => null); // the feed reports a core that is lost
     this.#restsUntil = Date.now() + (answer?.pause ?? MAX_PAUSE);
     if (!answer) return;
-    [this.group, this.#digest] = [answer.body, digest];
+    [this.group, this.counts, this.#digest] = [answer.body, scaled ? counts : null, digest];
     this.#changed();
   }
 

@@ -35,7 +35,7 @@ export class GroupPage {
     this.#page.hidden = !group;
     fill(this.#absent, !group && nothing(`There is no group “${this.group}”`, "It may have been destroyed or released. Press `esc` to see the others."));
     if (!group) return;
-    if (grid) this.#roster.keepUpWith(grid.digest);
+    if (grid) this.#roster.keepUpWith(grid);
 
     const observedAt = Date.parse(group.observed_at);
     fill(this.#summary,
@@ -47,9 +47,9 @@ export class GroupPage {
         figure("Running", number(group.running)),
         figure("Up to date", number(group.up_to_date))));
     this.#chart.show(feed.sizes.get(this.group), feed.now);
-    this.#rollout.show(group, grid?.cells ?? "");
+    this.#rollout.show(group, grid?.counts ?? {});
     fill(this.#notes, reason(group), notes(group));
-    this.#instances.show(this.#roster.group, filter, feed.now);
+    this.#instances.show(this.#roster, filter, feed.now);
     fill(this.#tables, intents(group.intents ?? [], feed.now), placements(group.placements ?? []));
   }
 

@@ -1,9 +1,9 @@
 // One group's instances: a grid that pointer and arrow keys explore, and the details of the one that they rest on.
 
-import { cellOf, conditionOf } from "./cells.js";
+import { VACANT, cellOf, conditionOf, countsOf } from "./cells.js";
 import { fill, h } from "./dom.js";
 import { Grid } from "./grid.js";
-import { badge, legend, withVacancies } from "./parts.js";
+import { badge, legend } from "./parts.js";
 import { count, duration, endpoint, number, prose } from "./words.js";
 
 const TONES = { healthy: "good", starting: "busy", unhealthy: "bad", leaving: "warn", unknown: "idle" };
@@ -20,13 +20,15 @@ export class Instances {
   #cursor = h("div.cursor", { hidden: "" });
   #legend = h("div.legend");
   #details = h("div.details", { "aria-live": "off" });
-  element = h("section.panel.instances", h("header", h("h2", "Instances"), this.#legend), this.#grid.element, this.#details);
+  #note = h("p.nothing", { hidden: "" });
+  element = h("section.panel.instances", h("header", h("h2", "Instances"), this.#legend), this.#note, this.#grid.element, this.#details);
 
   #group = null;
   #filter = "";
   #now = 0;
   #shown = [];
   #cells = "";
+  #counts = {};
   // #chosen is an identity, since places shift as instances come and go. #hovered is a place, or -1.
   #chosen = null;
   #hovered = -1;
@@ -41,15 +43,18 @@ export class Instances {
     canvas.addEventListener("keydown", (event) => this.#step(event));
   }
 
-  // group has its instances, or is null while they are being fetched.
-  show(group, filter, now) {
+  // The first argument is a Roster.
+  show({ group, counts }, filter, now) {
     if (group && (group !== this.#group || filter !== this.#filter)) {
       [this.#group, this.#filter] = [group, filter];
       this.#shown = filter ? group.instances.filter((instance) => matches(instance, filter)) : group.instances;
       const cells = this.#shown.map((instance) => cellOf(instance, group.revision)).join("");
-      this.#cells = filter ? cells : withVacancies(cells, group);
-      fill(this.#legend, legend(this.#cells, false));
+      this.#cells = filter || counts ? cells : cells.padEnd(group.desired, VACANT);
+      this.#counts = countsOf(this.#cells);
+      fill(this.#note, prose(`This group is large, so only the first instances that are not healthy, out of service or protected are shown. \`remuda status ${group.name} --all\` lists every one.`));
     }
+    this.#note.hidden = !counts;
+    fill(this.#legend, legend([counts && !filter ? counts : this.#counts], false));
     this.#now = now;
     this.#grid.show(this.#cells);
     this.#inspect();
@@ -86,7 +91,8 @@ export class Instances {
     const instance = this.#shown[index];
     this.#cursor.hidden = !instance;
     if (!instance) {
-      const words = this.#filter ? "No instance matches the filter." : "This group has no instances.";
+      const none = this.#note.hidden ? "This group has no instances." : "There are none.";
+      const words = this.#filter ? "No instance matches the filter." : none;
       return fill(this.#details, h("p.nothing", this.#group ? words : "Fetching the instances…"));
     }
     const { x, y, side } = this.#grid.boxOf(index);

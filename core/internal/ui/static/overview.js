@@ -1,9 +1,10 @@
 // The first page: the fleet in a sentence, and a card for each group.
 
+import { NO_GRID } from "./cells.js";
 import { Chart, total } from "./chart.js";
 import { arrange, fill, h } from "./dom.js";
 import { Grid } from "./grid.js";
-import { Rollout, figure, legend, nothing, phaseBadge, reason, toneOf, withVacancies } from "./parts.js";
+import { Rollout, figure, legend, nothing, phaseBadge, reason, toneOf } from "./parts.js";
 import { count, groupLink, number } from "./words.js";
 
 const CARDS_AT_ONCE = 48;
@@ -43,16 +44,16 @@ class Card {
       this.#head, this.#grid.element, this.#rollout.element, this.#reason);
   }
 
-  show(group, cells) {
+  show(group, { cells, counts }) {
     Object.assign(this.element.dataset, { tone: toneOf(group), phase: group.phase });
     this.element.classList.toggle("wide", isWide(group));
     fill(this.#head,
       h("h3", group.name), phaseBadge(group),
       h("p", `${group.kind} · revision ${group.revision}`, group.warnings && h("span.warned", ` · ${count(group.warnings.length, "warning")}`)),
       h("p.health", h("b", number(group.healthy)), ` / ${number(group.desired)} healthy`));
-    this.#rollout.show(group, cells);
+    this.#rollout.show(group, counts);
     fill(this.#reason, reason(group));
-    this.#grid.show(withVacancies(cells, group));
+    this.#grid.show(cells);
   }
 }
 
@@ -93,15 +94,15 @@ export class Overview {
   }
 
   #showCards({ status, grids }, filter) {
-    const cellsOf = (group) => grids[group.name]?.cells ?? "";
+    const gridOf = (group) => grids[group.name] ?? NO_GRID;
     const matching = status.groups.filter(({ name, kind, phase }) => `${name} ${kind} ${phase}`.toLowerCase().includes(filter));
     const shown = matching.toSorted((a, b) => urgency(b) - urgency(a) || isWide(a) - isWide(b)).slice(0, this.#limit);
 
     this.#cards = new Map(shown.map(({ name }) => [name, this.#cards.get(name) ?? new Card(name)]));
     arrange(this.#list, [...this.#cards.values()].map((card) => card.element));
-    for (const group of shown) this.#cards.get(group.name).show(group, cellsOf(group));
+    for (const group of shown) this.#cards.get(group.name).show(group, gridOf(group));
 
-    fill(this.#legend, legend(matching.map((group) => withVacancies(cellsOf(group), group)).join(""), true));
+    fill(this.#legend, legend(matching.map((group) => gridOf(group).counts), true));
     fill(this.#rest, shown.length === 0 && (status.groups.length > 0
       ? nothing("No group matches", "The filter looks at names, kinds and phases.")
       : nothing("Nothing to look after yet", "Add a `group` block to your configuration and run `remuda apply`. It will appear here.")));

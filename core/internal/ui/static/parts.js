@@ -17,12 +17,9 @@ export function figure(label, value, whole) {
   return h("div.figure", h("dt", label), h("dd", value, whole !== undefined && h("small", ` / ${number(whole)}`)));
 }
 
-// withVacancies adds a cell for each instance that the group lacks.
-export const withVacancies = (cells, group) => cells.padEnd(group.desired, VACANT);
-
-// legend names the kinds of cell, and counts them. With all set, it names the usual ones even if there are none.
-export function legend(cells, all) {
-  const holding = tally(cells);
+// legend names the kinds of cell, and sums a list of counts. With all set, it names the usual ones even if there are none.
+export function legend(counts, all) {
+  const holding = (letters) => tally(counts, letters);
   const kinds = [
     ...Object.entries(CONDITIONS).map(([cell, name]) => [name, name, holding(cell + cell.toLowerCase()), cell !== "N"]),
     ["outdated", "old revision", holding(Object.keys(CONDITIONS).join("").toLowerCase()), true],
@@ -39,12 +36,12 @@ export class Rollout {
   #bar = h("div.bar", { role: "progressbar", "aria-label": "Rollout" }, this.#started, this.#done);
   element = h("div.rollout", this.#words, this.#bar);
 
-  show(group, cells) {
+  show(group, counts) {
     const { rollout, desired, up_to_date: started } = group;
     this.element.dataset.tone = toneOf(group);
     this.element.hidden = !rollout;
     if (!rollout) return;
-    const done = Math.min(tally(cells)("H"), started, desired);
+    const done = Math.min(tally([counts], "H"), started, desired);
     const percent = (n) => Math.floor((100 * Math.min(n, desired)) / (desired || 1));
     const stage = rollout.awaiting_promotion ? " · awaiting promotion" : "";
     fill(this.#words, h("span", `Revision ${rollout.from} → ${rollout.to}${stage}`), h("span", `${number(done)} of ${number(desired)}`));
