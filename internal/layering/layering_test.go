@@ -30,7 +30,7 @@ var floors = [][]string{
 	{"supervisor"},
 	{"plan"},
 	{"autoscale", "health", "inventory", "discovery", "metrics"},
-	{"describe", "hooks", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
+	{"describe", "hooks", "measure", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
 	{"fleet", "command", "jsonlimit", "jsonstream", "pause", "secretfile"},
 	{"cause"},
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/measure"
 )
 
 // History is what recent decisions wanted. The zero History knows nothing of the past, as in a new
@@ -38,5 +39,5 @@ func (h History) record(size, wanted int, now time.Time, policy fleet.Autoscale)
 
 // longestGap is the most time between two decisions of a loop that is running as it should.
 func longestGap(policy fleet.Autoscale) time.Duration {
-	return 2*policy.Interval.Std() + sampleTimeout
+	return 2*policy.Interval.Std() + measure.Timeout
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/measure"
 )
 
 // Options describes one group to Run. Its functions are called from Run's goroutine.
@@ -30,7 +31,7 @@ type Options struct {
 // It starts with no history, so a failover or a new policy never shortens the wait before a scale-in.
 func Run(ctx context.Context, options Options) {
 	run(ctx, options, func(ctx context.Context, metric fleet.Metric) (float64, error) {
-		return sample(ctx, metric, options.Group, options.Commands)
+		return measure.Read(ctx, metric.Source, options.Commands, measure.Variable{Name: "REMUDA_GROUP", Value: options.Group})
 	})
 }
 

@@ -5,14 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/measure"
 )
 
 // simulation is a group on fake time, which starts at midnight UTC on 1 January 2000.
@@ -89,7 +94,7 @@ func TestASlowMetricStillAllowsScaleIn(t *testing.T) {
 	frequent := policy(queue)
 	frequent.Interval = fleet.Duration(time.Second)
 	group := simulation{policy: frequent, size: 9, load: func(time.Duration) (float64, error) {
-		time.Sleep(sampleTimeout)
+		time.Sleep(measure.Timeout)
 		return 0, nil
 	}}
 	assert.Equal(t, []string{"0 at 5m10s"}, group.changes(t, time.Hour))
@@ -139,4 +144,20 @@ func TestInstancesThatComeOrGoDuringASampleMoveNothing(t *testing.T) {
 		})
 		cancel()
 	}
+}
+
+func TestRunSamplesARealCommandInTheConfigurationsFolder(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "web.jobs"), []byte("35\n"), 0o644))
+	metric := queue
+	metric.Command = []string{"sh", "-c", `cat "$REMUDA_GROUP.jobs"`}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var got Decision
+	Run(ctx, Options{
+		Group: "web", Policy: policy(metric), Commands: command.In(dir),
+		Current: func() (int, int, bool) { return 1, 1, true },
+		Decided: func(decision Decision) { got = decision; cancel() },
+	})
+	assert.Equal(t, Decision{Size: 4, Reason: "metric queue is 35 at 10 per instance, which needs 4"}, got)
 }

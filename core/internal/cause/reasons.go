@@ -45,6 +45,17 @@ const (
 	TooManyFailed   Code = "too-many-failed"
 	NoneGranted     Code = "none-granted"
 	NoneAppeared    Code = "none-appeared"
+	GateFailed      Code = "gate-failed"
+	GateSilent      Code = "gate-silent"
+)
+
+// What a gate's reading found.
+const (
+	BeingRead  Code = "being-read"
+	NoData     Code = "no-data"
+	Unreadable Code = "unreadable"
+	AboveMax   Code = "above-max"
+	BelowMin   Code = "below-min"
 )
 
 // What an intent waits for.

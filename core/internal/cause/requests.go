@@ -46,6 +46,7 @@ const (
 	ScalesAutoscaled   Code = "scales-autoscaled"
 	BadSize            Code = "bad-size"
 	NoCanary           Code = "no-canary"
+	PromotesEarly      Code = "promotes-early"
 	PromotesFailure    Code = "promotes-failure"
 	HasTemplates       Code = "has-templates"
 	DestroysProtected  Code = "destroys-protected"

@@ -16,7 +16,7 @@ import (
 func (a *app) rolloutCommand() *cobra.Command {
 	cmd := parent("rollout", "Follow, promote, undo or restart a group's rollout", a.rolloutStatusCommand(), a.rolloutHistoryCommand())
 	cmd.AddCommand(a.orderCommands(
-		order{verb: fleet.VerbPromote, end: await.EndSteady, short: "Let a rollout go on past its canary"},
+		order{verb: fleet.VerbPromote, end: await.EndSteady, short: "Let a rollout go on past its canary, a bake or a gate without data"},
 		order{verb: fleet.VerbUndo, asks: true, end: await.EndSteady, short: "Roll back to an earlier revision",
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
 				cmd.Flags().IntVar(&command.Revision, "to-revision", 0, "the revision to go back to (default the one before)")

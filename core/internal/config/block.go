@@ -241,6 +241,24 @@ func (b block) amount(name string, target *fleet.Amount) {
 	}
 }
 
+func (b block) amounts(name string, target *[]fleet.Amount) {
+	list, ok := b.value(schema.Field{Name: name, Type: stringList})
+	if !ok {
+		return
+	}
+	if list.ContainsMarked() {
+		b.invalid(name, errSensitive)
+		return
+	}
+	*target = make([]fleet.Amount, list.LengthInt())
+	for i, text := range list.AsValueSlice() {
+		if (*target)[i].UnmarshalText([]byte(strings.TrimSpace(text.AsString()))) != nil {
+			b.invalid(name, errors.New(`must hold whole numbers up to a million, or whole percentages, as in [1, "25%"]`))
+			return
+		}
+	}
+}
+
 // provider reads a reference to an instance block, which JSON syntax writes as a plain string.
 func (b block) provider(target *string) bool {
 	var key string

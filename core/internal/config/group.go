@@ -17,7 +17,7 @@ import (
 var (
 	// A group is read once for what its slots share, and then for each member with each in scope.
 	sharedItems = []string{
-		"provider", "size", "members", "max_age", "rebalance_after",
+		"provider", "size", "members", "max_age", "rebalance_after", "drain_time",
 		"update{}", "repair{}", "autoscale{}", "maintenance{}", "placement{name}",
 	}
 	sharedSchema    = bodySchema(sharedItems...)

@@ -22,12 +22,14 @@ var (
 		Grace:    fleet.Duration(5 * time.Minute),
 	}
 	defaultHook      = fleet.Hook{Timeout: fleet.Duration(5 * time.Minute)}
+	defaultGate      = fleet.Gate{Interval: fleet.Duration(30 * time.Second), Failures: 1, OnNoData: fleet.NoDataWaits}
 	defaultAutoscale = fleet.Autoscale{Interval: fleet.Duration(15 * time.Second), ScaleInAfter: fleet.Duration(5 * time.Minute)}
 )
 
 var (
 	updateSchema = bodySchema("max_surge", "max_unavailable", "canary", "auto_promote", "min_healthy_time",
-		"deadline", "auto_revert", "ignore_changes")
+		"deadline", "auto_revert", "ignore_changes", "waves", "bake_time", "gate{name}")
+	gateSchema        = bodySchema("prometheus", "query", "command", "min", "max", "interval", "failures", "on_no_data")
 	repairSchema      = bodySchema("max_unhealthy")
 	maintenanceSchema = bodySchema("cron", "duration", "timezone")
 	autoscaleSchema   = bodySchema("min", "max", "interval", "scale_in_after", "metric{name}", "schedule{name}")
@@ -48,12 +50,16 @@ func (b block) policy(policy *fleet.Policy, slots []fleet.Slot) {
 		update.duration("min_healthy_time", &policy.Update.MinHealthyTime)
 		update.duration("deadline", &policy.Update.Deadline)
 		update.flag("auto_revert", &policy.Update.AutoRevert)
+		update.amounts("waves", &policy.Update.Waves)
+		update.duration("bake_time", &policy.Update.BakeTime)
+		policy.Update.Gates = update.gates()
 		policy.Update.IgnoreChanges = update.ignoredPaths(slots)
 	}
 	if repair, ok := b.single("repair", repairSchema); ok {
 		repair.amount("max_unhealthy", &policy.MaxUnhealthy)
 	}
 	b.duration("max_age", &policy.MaxAge)
+	b.duration("drain_time", &policy.DrainTime)
 	if maintenance, ok := b.single("maintenance", maintenanceSchema); ok {
 		policy.Maintenance = new(maintenance.window())
 	}
@@ -61,6 +67,33 @@ func (b block) policy(policy *fleet.Policy, slots []fleet.Slot) {
 	if !b.duration("rebalance_after", &policy.RebalanceAfter) && policy.Update.MaxSurge.Value == 0 {
 		policy.RebalanceAfter = 0
 	}
+}
+
+func (b block) gates() (gates []fleet.Gate) {
+	for i, source := range byLabel(b.content.Blocks.OfType("gate")) {
+		b, gate := b.nth(i, source, gateSchema), defaultGate
+		gate.Name, gate.Source, gate.Min, gate.Max = source.Labels[0], b.source(), b.bound("min"), b.bound("max")
+		b.duration("interval", &gate.Interval)
+		b.integer("failures", &gate.Failures)
+		b.text("on_no_data", (*string)(&gate.OnNoData))
+		gates = append(gates, gate)
+	}
+	return gates
+}
+
+func (b block) bound(name string) *float64 {
+	if bound := new(float64); b.number(name, bound) {
+		return bound
+	}
+	return nil
+}
+
+func (b block) source() (source fleet.Source) {
+	b.secretText("prometheus", &source.Prometheus)
+	b.keepPassword(source.Prometheus)
+	b.secretText("query", &source.Query)
+	b.command(&source.Command)
+	return source
 }
 
 func (b block) window() (window fleet.Window) {
@@ -82,10 +115,7 @@ func (b block) autoscale() *fleet.Autoscale {
 	b.duration("scale_in_after", &policy.ScaleInAfter)
 	for i, source := range byLabel(b.content.Blocks.OfType("metric")) {
 		b, metric := b.nth(i, source, metricSchema), fleet.Metric{Name: source.Labels[0]}
-		b.secretText("prometheus", &metric.Prometheus)
-		b.keepPassword(metric.Prometheus)
-		b.secretText("query", &metric.Query)
-		b.command(&metric.Command)
+		metric.Source = b.source()
 		b.number("per_instance", &metric.PerInstance)
 		b.number("target", &metric.Target)
 		policy.Metrics = append(policy.Metrics, metric)

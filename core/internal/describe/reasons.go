@@ -41,6 +41,14 @@ var reasons = map[cause.Code]string{
 	cause.TooManyFailed:   "$count new instances died or turned unhealthy, against $of in service; $because",
 	cause.NoneGranted:     "there was capacity for none of $count",
 	cause.NoneAppeared:    "$instances_were $because",
+	cause.GateFailed:      "gate $quoted failed: $because",
+	cause.GateSilent:      "gate $quoted gave no value within $wait: $because; `remuda rollout promote $group` goes on without one",
+
+	cause.BeingRead:  "it is being read",
+	cause.NoData:     "it has no data$also",
+	cause.Unreadable: "it cannot be read: $detail",
+	cause.AboveMax:   "it reads $detail, above its max of $other",
+	cause.BelowMin:   "it reads $detail, below its min of $other",
 
 	cause.Doing:             "$doing $subject: $because",
 	cause.Queued:            "waiting for its turn",

@@ -42,6 +42,7 @@ var requests = map[cause.Code]string{
 	cause.ScalesAutoscaled:   `group "$group" is autoscaled between $count and $of; change min and max in the file and apply that`,
 	cause.BadSize:            "a size is a whole number from 0 to $count",
 	cause.NoCanary:           `group "$group" has no canary to promote`,
+	cause.PromotesEarly:      `group "$group" has no bake or gate to end until its wave is in service`,
 	cause.PromotesFailure:    `group "$group" has a rollout that failed: $because`,
 	cause.HasTemplates:       `group "$group" already has the templates of revision $revision`,
 	cause.DestroysProtected:  "group \"$group\" has a protected instance; `remuda unprotect $group $id` first",

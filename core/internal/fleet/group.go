@@ -79,6 +79,14 @@ type Rollout struct {
 	// ID is the generation at which it began.
 	ID       int64 `json:"id,omitempty"`
 	Promoted bool  `json:"promoted,omitempty"`
+	// Ungated is a return to a proven revision, which has no waves, bake or gates: they would judge it by the
+	// harm that it is meant to undo.
+	Ungated bool `json:"ungated,omitempty"`
+	// Passed is the latest of the group's waves to have passed, and Bake that of the next, once it is complete.
+	Passed Amount `json:"passed,omitzero"`
+	Bake   *Bake  `json:"bake,omitempty"`
+	// Readings has the latest of each gate, by name.
+	Readings map[string]Reading `json:"readings,omitempty"`
 	// Served reports that one of its instances has been seen in service.
 	Served bool `json:"served,omitempty"`
 	// Failures counts the new instances that have failed, and Rounds the launches that they came from.

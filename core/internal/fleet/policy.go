@@ -16,6 +16,8 @@ type Policy struct {
 	// Maintenance, when set, is when replacement for age may start.
 	Maintenance    *Window  `json:"maintenance,omitempty"`
 	RebalanceAfter Duration `json:"rebalance_after,omitempty"`
+	// DrainTime is how long an instance serves on after it has left discovery.
+	DrainTime Duration `json:"drain_time,omitempty"`
 }
 
 // Update bounds how instances are replaced.
@@ -27,6 +29,10 @@ type Update struct {
 	MinHealthyTime Duration `json:"min_healthy_time,omitempty"`
 	Deadline       Duration `json:"deadline"`
 	AutoRevert     bool     `json:"auto_revert,omitempty"`
+	// Waves are cumulative. Each bakes for BakeTime, and must then pass the Gates, which are in name order.
+	Waves    []Amount `json:"waves,omitempty"`
+	BakeTime Duration `json:"bake_time,omitempty"`
+	Gates    []Gate   `json:"gates,omitempty"`
 	// IgnoreChanges lists template paths, such as ["env", "VERSION"], that replace no instance.
 	IgnoreChanges [][]string `json:"ignore_changes,omitempty"`
 }
@@ -42,14 +48,19 @@ type Autoscale struct {
 	Schedules    []Schedule `json:"schedules,omitempty"`
 }
 
-// Metric is one source of demand: Prometheus with Query, or Command; and PerInstance or Target.
+// Source is where a number comes from: Prometheus with Query, or Command.
+type Source struct {
+	Prometheus string   `json:"prometheus,omitempty"`
+	Query      string   `json:"query,omitempty"`
+	Command    []string `json:"command,omitempty"`
+}
+
+// Metric is one measure of demand. It has either PerInstance or Target.
 type Metric struct {
-	Name        string   `json:"name"`
-	Prometheus  string   `json:"prometheus,omitempty"`
-	Query       string   `json:"query,omitempty"`
-	Command     []string `json:"command,omitempty"`
-	PerInstance float64  `json:"per_instance,omitempty"`
-	Target      float64  `json:"target,omitempty"`
+	Name string `json:"name"`
+	Source
+	PerInstance float64 `json:"per_instance,omitempty"`
+	Target      float64 `json:"target,omitempty"`
 }
 
 // Schedule raises the minimum size during a window.

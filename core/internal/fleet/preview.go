@@ -45,7 +45,9 @@ type GroupPreview struct {
 	SizeReason string           `json:"size_reason,omitempty"`
 	Diff       []Difference     `json:"diff,omitempty"`
 	Instances  []InstanceChange `json:"instances,omitempty"`
-	Warnings   []string         `json:"warnings,omitempty"`
+	// Rollout is set if the instances would be replaced in waves.
+	Rollout  *RolloutStatus `json:"rollout,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
 }
 
 // Difference is one value that changes. Old and New are JSON text, "(sensitive)", or empty for unset.

@@ -89,6 +89,7 @@ type RolloutStatus struct {
 	To                int  `json:"to"`
 	Canary            int  `json:"canary,omitempty"`
 	AwaitingPromotion bool `json:"awaiting_promotion,omitempty"`
+	WaveStatus
 }
 
 // PlacementStatus describes one of a scaler's placements.

@@ -17,6 +17,8 @@ const (
 	MaxHooks      = 100
 	MaxMetrics    = 100
 	MaxSchedules  = 100
+	MaxWaves      = 100
+	MaxGates      = 100
 	// MinInterval is the shortest time between probes, samples or polls.
 	MinInterval = Duration(10 * time.Millisecond)
 	// MaxDuration keeps sums of times and durations from overflowing.
@@ -197,11 +199,13 @@ func (c checker) policy(policy Policy) {
 	c.count("update.canary", policy.Update.Canary, 0, MaxSize)
 	c.duration("update.min_healthy_time", policy.Update.MinHealthyTime, 0)
 	c.duration("update.deadline", policy.Update.Deadline, MinInterval)
+	c.in("update").release(policy.Update)
 	for _, path := range policy.Update.IgnoreChanges {
 		c.require(len(path) > 0, "update.ignore_changes", "each entry must name a template field")
 	}
 	c.amount("repair.max_unhealthy", policy.MaxUnhealthy)
 	c.duration("max_age", policy.MaxAge, 0)
+	c.duration("drain_time", policy.DrainTime, 0)
 	c.duration("rebalance_after", policy.RebalanceAfter, 0)
 	if policy.Maintenance != nil {
 		c.require(policy.MaxAge > 0, "maintenance", "only confines replacement for age, so it needs max_age")

@@ -42,6 +42,36 @@ func (c checker) hook(hook Hook) {
 	c.duration("timeout", hook.Timeout, MinInterval)
 }
 
+func (c checker) release(update Update) {
+	c.atMost("waves", len(update.Waves), MaxWaves)
+	largest := map[bool]int{} // among counts, and among percentages
+	for _, wave := range update.Waves {
+		c.amount("waves", wave)
+		if wave.Value <= largest[wave.Percent] {
+			c.fail("waves", `each is a total so far, so they must rise from above zero, as in [1, "25%%", "50%%"]; %s does not`, wave)
+		}
+		largest[wave.Percent] = wave.Value
+	}
+	c.duration("bake_time", update.BakeTime, 0)
+	c.atMost("gate", len(update.Gates), MaxGates)
+	names := map[string]bool{}
+	for i, gate := range update.Gates {
+		c.nth("gate", i).newName(gate.Name, names)
+		c.nth("gate", i).gate(gate)
+	}
+}
+
+func (c checker) gate(gate Gate) {
+	c.source(gate.Source)
+	c.require(gate.Min != nil || gate.Max != nil, "", "set max, min or both")
+	c.require(gate.Min == nil || !math.IsInf(*gate.Min, 0), "min", "is too large a number")
+	c.require(gate.Max == nil || !math.IsInf(*gate.Max, 0), "max", "is too large a number")
+	c.require(gate.Min == nil || gate.Max == nil || *gate.Min <= *gate.Max, "min", "is above max, so no reading could pass")
+	c.duration("interval", gate.Interval, MinInterval)
+	c.count("failures", gate.Failures, 1, MaxSize)
+	c.require(slices.Contains([]NoDataPolicy{NoDataWaits, NoDataPasses, NoDataFails}, gate.OnNoData), "on_no_data", `must be "wait", "pass" or "fail"`)
+}
+
 func (c checker) autoscale(policy Autoscale) {
 	c.count("min", policy.Min, 0, MaxSize)
 	c.count("max", policy.Max, max(policy.Min, 1), MaxSize)
@@ -72,20 +102,24 @@ func (c checker) newName(name string, seen map[string]bool) {
 	seen[name] = true
 }
 
-func (c checker) metric(metric Metric) {
+func (c checker) source(source Source) {
 	switch {
-	case (metric.Prometheus == "") == (metric.Command == nil):
+	case (source.Prometheus == "") == (source.Command == nil):
 		c.fail("", "set either prometheus with query, or command")
-	case metric.Command != nil:
-		c.command(metric.Command)
-		c.require(metric.Query == "", "query", "applies only to prometheus")
+	case source.Command != nil:
+		c.command(source.Command)
+		c.require(source.Query == "", "query", "applies only to prometheus")
 	default:
 		// The address is not quoted back, since it may hold a password.
-		address, err := url.Parse(metric.Prometheus)
+		address, err := url.Parse(source.Prometheus)
 		c.require(err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https"),
 			"prometheus", `must be an address such as "http://127.0.0.1:9090"`)
-		c.require(strings.TrimSpace(metric.Query) != "", "query", "is required with prometheus")
+		c.require(strings.TrimSpace(source.Query) != "", "query", "is required with prometheus")
 	}
+}
+
+func (c checker) metric(metric Metric) {
+	c.source(metric.Source)
 	c.require((metric.PerInstance == 0) != (metric.Target == 0), "", "set either per_instance or target, to a number above zero")
 	c.require(metric.PerInstance >= 0 && !math.IsInf(metric.PerInstance, 0), "per_instance", "must be above zero")
 	c.require(metric.Target >= 0 && !math.IsInf(metric.Target, 0), "target", "must be above zero")
@@ -93,7 +127,7 @@ func (c checker) metric(metric Metric) {
 
 func (c checker) window(window Window) {
 	if schedule, err := parseCron(window.Cron); err != nil {
-		c.fail("cron", `must be minute, hour, day, month and weekday (Sunday is 0), as in "0 8 * * 1-5": %v`, err)
+		c.fail("cron", `must be minute, hour, day, month and weekday (Sunday is 0 or 7), as in "0 8 * * 1-5": %v`, err)
 	} else {
 		// The five years that the library searches from here hold a leap day.
 		c.require(!schedule.Next(time.Unix(0, 0).UTC()).IsZero(), "cron", "names a day that never comes")

@@ -21,7 +21,7 @@ func validSpec(kind Kind) Spec {
 	if kind == Scaler {
 		spec.Policy.Autoscale = &Autoscale{
 			Max: 5, Interval: second,
-			Metrics:   []Metric{{Name: "queue", Prometheus: "http://127.0.0.1:9090", Query: "up", PerInstance: 1}},
+			Metrics:   []Metric{{Name: "queue", Source: Source{Prometheus: "http://127.0.0.1:9090", Query: "up"}, PerInstance: 1}},
 			Schedules: []Schedule{{Name: "day", Min: 2, Window: Window{Cron: "0 0 29 2 *", Duration: second}}},
 		}
 	}

@@ -74,6 +74,10 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "TZ=") {
 		return nil, errors.New("name the zone in timezone instead")
 	}
+	if fields := strings.Fields(text); len(fields) == 5 {
+		fields[4] = spellOutWeekdays(fields[4])
+		text = strings.Join(fields, " ")
+	}
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func TestAPlanSaysWhyAnAutoscaledGroupHasItsSize(t *testing.T) {
 	spec := s.spec(options{"size": "0"})
 	spec.Policy.Autoscale = &fleet.Autoscale{
 		Min: 1, Max: 4, Interval: fleet.Duration(time.Second),
-		Metrics: []fleet.Metric{{Name: "load", Command: []string{"load"}, PerInstance: 1}},
+		Metrics: []fleet.Metric{{Name: "load", Source: fleet.Source{Command: []string{"load"}}, PerInstance: 1}},
 	}
 	preview := s.previewOf(spec)
 	require.Equal(t, 4, preview.Size)

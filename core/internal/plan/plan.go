@@ -49,6 +49,8 @@ type Changes struct {
 	// ProbeDelay says why probes are behind their schedule, for as long as they are.
 	ProbeDelay cause.Cause
 	Results    []effect.Result
+	// Readings are those of gates.
+	Readings []effect.Reading
 	// Demand is the autoscaler's latest word, if it has spoken.
 	Demand *Demand
 }
@@ -76,6 +78,7 @@ type Group struct {
 	index     *index.Index
 	backoff   *backoff.Slots
 	budget    budget.Memory
+	gates     rollout.Pending
 
 	takeover takeover
 	rival    rival
@@ -93,7 +96,7 @@ type Group struct {
 
 // New returns a planner that knows nothing until its first step.
 func New(config Config) *Group {
-	g := &Group{config: config, random: rand.NewChaCha8(config.Seed)}
+	g := &Group{config: config, random: rand.NewChaCha8(config.Seed), gates: rollout.Pending{}}
 	g.backoff = backoff.New(&g.step)
 	return g
 }
@@ -102,11 +105,17 @@ func New(config Config) *Group {
 func (g *Group) Step(now time.Time, changes Changes) Ready {
 	surveyed := g.observe(now, changes)
 	status := report{Group: g, generation: g.store.Generation, probeDelay: changes.ProbeDelay}
+	for _, reading := range changes.Readings {
+		g.rollout().TakeReading(reading, g.gates)
+	}
 	if surveyed {
 		g.driver().Advance()
 		g.takeDemand(changes.Demand)
 		status.budget, status.held = g.decide()
 		g.keepRecords(status.held.None())
+		if status.held.None() && g.store.Life == fleet.Active && g.store.Hold == nil {
+			g.rollout().ReadGates(g.gates)
+		}
 	}
 	ready := Ready{Status: status.summarise(), Surveyed: surveyed}
 	if surveyed && status.held.None() && g.store.Life == fleet.Leaving {

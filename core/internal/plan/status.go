@@ -38,7 +38,7 @@ func (r report) summarise() fleet.GroupStatus {
 	status.Intents = r.intents()
 	rollout := r.rollout()
 	if r.store.Rolling() && (r.budget == nil || r.store.Rollout.Halted != nil || rollout.UnderWay() && (r.index.Update || r.outdated())) {
-		status.Rollout = &fleet.RolloutStatus{From: r.store.Stable, To: r.store.Target, Canary: r.store.Policy.Update.Canary}
+		status.Rollout = rollout.Status()
 	} else if r.index.Update && r.store.Life == fleet.Active {
 		r.step.Warn(cause.Cause{Code: cause.Untried, Revision: r.store.Target})
 	}

@@ -211,7 +211,7 @@ func (g *group) policy() fleet.Policy {
 		policy.Update.IgnoreChanges = [][]string{{"note"}}
 	}
 	if g.metric != noMetric {
-		source := fleet.Metric{Name: "load", Command: []string{metricCommand}, PerInstance: jobsPerInstance}
+		source := fleet.Metric{Name: "load", Source: fleet.Source{Command: []string{metricCommand}}, PerInstance: jobsPerInstance}
 		if g.metric == utilisation {
 			source.PerInstance, source.Target = 0, targetUtilisation
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
+	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/sdk"
 )
@@ -28,7 +29,7 @@ type executor struct {
 	manager *Manager
 	name    string
 	probes  *health.Set
-	deliver func(effect.Result)
+	deliver func(put func(inbox *plan.Changes))
 
 	callSlots map[string]chan struct{} // by provider
 	hookSlots chan struct{}
@@ -38,7 +39,7 @@ type executor struct {
 	cancels map[effect.Key]context.CancelFunc
 }
 
-func newExecutor(ctx context.Context, m *Manager, name string, probes *health.Set, deliver func(effect.Result)) *executor {
+func newExecutor(ctx context.Context, m *Manager, name string, probes *health.Set, deliver func(func(*plan.Changes))) *executor {
 	return &executor{
 		ctx: ctx, manager: m, name: name, probes: probes, deliver: deliver,
 		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelFunc{},
@@ -74,6 +75,11 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.probes.Track(health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
 		case effect.Recheck:
 			x.probes.Recheck(e.Since, e.Only...)
+		case effect.Read:
+			x.running.Go(func() {
+				reading := x.read(e, scrubber)
+				x.deliver(func(inbox *plan.Changes) { inbox.Readings = append(inbox.Readings, reading) })
+			})
 		case effect.StepDown:
 			x.manager.Reporter.StepDown()
 		}
@@ -96,7 +102,7 @@ func (x *executor) start(key effect.Key, scrubber *fleet.Scrubber, run try) {
 		}
 		result.EndedAt = time.Now()
 		x.forget(key)
-		x.deliver(result)
+		x.deliver(func(inbox *plan.Changes) { inbox.Results = append(inbox.Results, result) })
 	})
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/remuda/remuda/core/internal/ledger"
 	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/core/internal/plan"
-	"github.com/remuda/remuda/core/internal/plan/effect"
 )
 
 // failedStepRetry is the pause after a step that could not be committed. A fresh supervisor then takes
@@ -43,10 +42,9 @@ type supervisor struct {
 	planner  *plan.Group
 
 	mu sync.Mutex
-	// results and demand are the inbox, beside what the ledger, the inventories and the probes keep.
-	results []effect.Result
-	demand  *plan.Demand
-	report  report
+	// inbox holds the changes other than those that the ledger, the inventories and the probes keep.
+	inbox  plan.Changes
+	report report
 }
 
 type report struct {
@@ -58,11 +56,9 @@ func newSupervisor(m *Manager, name string) *supervisor {
 	s := &supervisor{manager: m, name: name, woken: make(chan struct{}, 1), writer: m.Ledger.Writer(name), planner: m.newPlanner()}
 	s.ctx, s.cancel = context.WithCancel(m.Term.Context())
 	s.probes = m.Prober.NewSet(s.ctx, s.wake)
-	s.executor = newExecutor(s.ctx, m, name, s.probes, func(result effect.Result) {
-		s.deliver(func() { s.results = append(s.results, result) })
-	})
+	s.executor = newExecutor(s.ctx, m, name, s.probes, s.deliver)
 	s.autoscaler = autoscaler{name: name, commands: m.Commands, current: s.load, decided: func(demand plan.Demand) {
-		s.deliver(func() { s.demand = &demand })
+		s.deliver(func(inbox *plan.Changes) { inbox.Demand = &demand })
 	}}
 	return s
 }
@@ -75,9 +71,9 @@ func (s *supervisor) wake() {
 }
 
 // deliver puts something in the inbox.
-func (s *supervisor) deliver(put func()) {
+func (s *supervisor) deliver(put func(inbox *plan.Changes)) {
 	s.mu.Lock()
-	put()
+	put(&s.inbox)
 	s.mu.Unlock()
 	s.wake()
 }
@@ -187,17 +183,19 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 		s.secrets = newSecrets(s.manager.Sources, group)
 	}
 	s.subscribe(group.Providers())
-	changes := plan.Changes{Stored: edited, Reports: map[string]fleet.Report{}, Probes: s.probes.Changes(), ProbeDelay: s.probes.Delay()}
+	// Results come first, so that no report is older than a call that the planner knows to have ended.
+	s.mu.Lock()
+	changes := s.inbox
+	s.inbox = plan.Changes{}
+	s.mu.Unlock()
+	changes.Stored, changes.Reports = edited, map[string]fleet.Report{}
+	changes.Probes, changes.ProbeDelay = s.probes.Changes(), s.probes.Delay()
 	for ref, probe := range changes.Probes {
 		if probe.Detail != "" { // it may end up in a stored cause
 			probe.Detail = s.secrets.Scrub(probe.Detail)
 			changes.Probes[ref] = probe
 		}
 	}
-	// Results come first, so that no report is older than a call that the planner knows to have ended.
-	s.mu.Lock()
-	changes.Results, changes.Demand, s.results, s.demand = s.results, s.demand, nil, nil
-	s.mu.Unlock()
 	for _, name := range s.subscribed {
 		if v := s.manager.inventories[name]; v != nil {
 			changes.Reports[name] = v.Changes(s.name)

@@ -44,6 +44,9 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 	} else if !g.Scaled {
 		g.Size = spec.Policy.Size
 	}
+	if !fleet.SameJSON(g.Policy.Update.Gates, spec.Policy.Update.Gates) {
+		g.Rollout.Readings = nil
+	}
 	g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil
 	supersede(&g)
 	retarget(&g, next, now)

@@ -92,20 +92,34 @@ func (e *editor) pause() (cause.Cause, error) {
 }
 
 func (e *editor) resume() (cause.Cause, error) {
+	if e.Rollout.Halted != nil {
+		e.Rollout.Readings = nil
+	}
 	if e.Paused || e.Rollout.Halted != nil {
 		e.Paused, e.ResumedAt, e.Rollout.Halted, e.Rollout.RefusedSince = false, e.in.Now, nil, time.Time{}
 	}
 	return cause.Cause{Code: cause.DidResume}, nil
 }
 
+// promote ends what a rollout is waiting for: its canary's promotion, a bake, or a gate's data.
 func (e *editor) promote() (cause.Cause, error) {
-	if !e.Rolling() || e.Policy.Update.Canary == 0 {
+	record, update := &e.Rollout, e.Policy.Update
+	if record.Halted != nil && record.Halted.Code == cause.GateSilent {
+		record.Halted, e.ResumedAt = nil, e.in.Now
+	}
+	switch failure := cmp.Or(record.Halted, record.Failure); {
+	case !e.Rolling() || update.Canary == 0 && !update.Judged():
 		return cause.Cause{Code: cause.NoCanary}, fleet.ErrConflict
-	}
-	if failure := cmp.Or(e.Rollout.Halted, e.Rollout.Failure); failure != nil {
+	case failure != nil:
 		return cause.Cause{Code: cause.PromotesFailure}.For(*failure), fleet.ErrConflict
+	case update.Canary > 0 && !record.Promoted:
+		record.Promoted, record.Bake = true, nil
+	case record.Bake != nil:
+		record.Bake = new(*record.Bake)
+		record.Bake.Waived = true
+	case update.Judged():
+		return cause.Cause{Code: cause.PromotesEarly}, fleet.ErrConflict
 	}
-	e.Rollout.Promoted = true
 	return cause.Cause{Code: cause.DidPromote, Revision: e.Target}, nil
 }
 
@@ -127,8 +141,9 @@ func (e *editor) undo() (cause.Cause, error) {
 	case !goBack(e.Group, earlier, cause.UndoneTo, e.in.Now):
 		return cause.Cause{Code: cause.HasTemplates, Revision: earlier.Number}, fleet.ErrConflict
 	}
-	// A revision that was proven has had its canary. One that never was gets no further by being gone back to.
+	// A revision that was proven has had its canary and its waves. One that never was gets no further by being gone back to.
 	e.Rollout.Promoted = e.Rolling() && earlier.Proven && earlier.Failure == ""
+	e.Rollout.Ungated = e.Rollout.Promoted
 	if e.Target > from {
 		return cause.Cause{Code: cause.DidRedo, Of: from, Revision: e.Target}, nil
 	}

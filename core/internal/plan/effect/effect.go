@@ -98,6 +98,24 @@ type Recheck struct {
 	Only  []fleet.Ref
 }
 
+// Read asks for a reading of a gate, for the rollout with the given ID. It ends in one Reading.
+type Read struct {
+	Gate             fleet.Gate
+	Rollout          int64
+	Revision, Stable int
+}
+
+// Reading is how a Read ended.
+type Reading struct {
+	Read
+	// At is when it began.
+	At time.Time
+	// Value is NaN if there is no data. Detail then says why, as it does if the reading Failed.
+	Value  float64
+	Failed bool
+	Detail string
+}
+
 // StepDown asks for another core to lead, because this one's own instance is next to go.
 type StepDown struct{}
 
@@ -105,6 +123,7 @@ func (Key) effect()      {}
 func (Relist) effect()   {}
 func (Probe) effect()    {}
 func (Recheck) effect()  {}
+func (Read) effect()     {}
 func (StepDown) effect() {}
 
 // Result is how one try ended.

@@ -108,6 +108,9 @@ func (r *Revisions) describes(g *fleet.Group) bool {
 // IsUnproven reports a slot of the target whose template the stable revision lacks.
 func (r *Revisions) IsUnproven(slot *fleet.Slot) bool { return r.unproven[slot] }
 
+// UnprovenSlots counts those.
+func (r *Revisions) UnprovenSlots() int { return len(r.unproven) }
+
 // OfLaunch returns the origin that the instances of a launch or an adoption will have.
 func (r *Revisions) OfLaunch(intent *fleet.Intent) *Origin {
 	own := r.all[slices.IndexFunc(r.all, func(revision *fleet.Revision) bool { return revision.Number == intent.Revision })]

@@ -137,9 +137,9 @@ func (r *Rollout) fail(why cause.Cause) {
 	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
 	failed.Failure = describe.Cause(g, *failure)
 	g.PutRevision(failed)
-	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Promoted: g.Rollout.Promoted, Halted: failure}
+	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Promoted: g.Rollout.Promoted, Ungated: g.Rollout.Ungated, Passed: g.Rollout.Passed, Readings: g.Rollout.Readings}
 	if !g.Policy.Update.AutoRevert || !edit.Revert(g, failed.Failure, r.Step.Now) {
-		r.Step.Announce(fleet.Warning, "rollout-halted", cause.Cause{Code: cause.Halts, Revision: failed.Number}.For(*failure))
+		r.halt(failure)
 		return
 	}
 	r.Step.Announce(fleet.Warning, "rollout-reverted", cause.Cause{Code: cause.Reverts, Revision: failed.Number, Of: g.Target}.For(*failure))
@@ -153,6 +153,11 @@ func (r *Rollout) fail(why cause.Cause) {
 	} else {
 		r.stabilise()
 	}
+}
+
+func (r *Rollout) halt(why *cause.Cause) {
+	r.Store.Edit().Rollout.Halted = why
+	r.Step.Announce(fleet.Warning, "rollout-halted", cause.Cause{Code: cause.Halts, Revision: r.Store.Target}.For(*why))
 }
 
 // lacksTemplate reports a member that has only an unproven template.

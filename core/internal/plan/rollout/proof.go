@@ -9,7 +9,7 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
-// Steer fails, completes or promotes the rollout. listed says that every provider is sound.
+// Steer fails, halts or completes the rollout, or takes it to its next wave. listed says that every provider is sound.
 func (r *Rollout) Steer(listed bool) {
 	if !r.Store.Rolling() || r.keepJoiners() {
 		return
@@ -23,12 +23,18 @@ func (r *Rollout) Steer(listed bool) {
 			return
 		}
 	}
-	switch {
+	w := r.wave()
+	r.timeBake(w)
+	switch vouched, awaits := r.vouched(w); {
 	case listed && r.proven():
 		r.complete()
-	case r.Store.Policy.Update.AutoPromote && r.AwaitsPromotion():
-		r.Store.Edit().Rollout.Promoted = true
-		r.Step.Announce(fleet.Info, "rollout-promoted", cause.Cause{Code: cause.Promoted, Revision: r.Store.Target})
+	case vouched && !w.last() && (!w.canary || r.Store.Policy.Update.AutoPromote):
+		r.pass(w)
+	case !awaits.None():
+		r.Step.Note(awaits)
+		if silence := r.silence(w); !silence.None() {
+			r.halt(r.scrubbed(silence)) // nothing speaks against the revision, so it is not reverted
+		}
 	}
 }
 
@@ -58,21 +64,30 @@ func (r *Rollout) keepJoiners() bool {
 // templates that a revert goes back to, are stable without it. Trial marks the instances that were launched
 // from a template which the stable revision lacks, and Unproven says that the target has such a template.
 func (r *Rollout) proven() bool {
+	if !r.Index.Unproven {
+		return r.alone() // the stable revision has proven each of its templates already
+	}
+	// Its canary has been promoted, each earlier wave has passed, and the last has filled, baked and passed its gates.
+	w := r.wave()
+	vouched, _ := r.vouched(w)
+	return w.last() && vouched
+}
+
+// alone reports that nothing is left of another revision. An instance that no list shows could be of any.
+func (r *Rollout) alone() bool {
+	return !r.outdated() && !r.Index.Any(func(c index.Class) bool { return c.Exists() && c.Condition == index.Missing })
+}
+
+// everywhere is what fills the last wave.
+func (r *Rollout) everywhere() bool {
 	x := r.Index
-	// Nothing may be left of another revision, and an instance that no list shows could be of any.
-	if r.outdated() || x.Any(func(c index.Class) bool { return c.Exists() && c.Condition == index.Missing }) {
-		return false
-	}
-	if !x.Unproven {
-		return true // the stable revision has proven each of its templates already
-	}
 	// The group must be whole, so that having few instances or none is no way past the trial.
 	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.Store.Desired()
 	seenHealthy := x.Any(servesOnTrial)
 	inDoubt := r.trialLaunches() > 0 || x.Any(func(c index.Class) bool {
 		return c.Trial && c.Staying() && c.Health() != fleet.Healthy && !c.Protected
 	})
-	return whole && seenHealthy && !inDoubt && !r.atCanary() && r.Store.Rollout.Halted == nil
+	return r.alone() && whole && seenHealthy && !inDoubt
 }
 
 func (r *Rollout) complete() {
@@ -88,14 +103,4 @@ func (r *Rollout) stabilise() {
 	proven.Proven, proven.Failure = true, ""
 	g.PutRevision(proven)
 	g.Stable, g.Rollout = g.Target, fleet.Rollout{}
-}
-
-// AwaitsPromotion reports that the canaries are in service: as many as are asked for, or as the group has room for.
-func (r *Rollout) AwaitsPromotion() bool {
-	if !r.atCanary() || r.Store.Rollout.Halted != nil {
-		return false
-	}
-	canaries := r.Index.Count(servesOnTrial)
-	others := r.Index.Count(func(c index.Class) bool { return !c.Trial && c.Living() && !c.Retiring && (c.Current || c.Protected) })
-	return canaries > 0 && canaries >= min(r.Store.Policy.Update.Canary, r.Store.Desired()-others)
 }

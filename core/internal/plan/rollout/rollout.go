@@ -1,5 +1,6 @@
 // Package rollout decides which revision a launch gets, and when one is proven or has failed.
 // G9 is read here: proof.go says when a revision becomes stable, and spread.go how far it gets before that.
+// waves.go and gates.go say what each step on the way takes.
 package rollout
 
 import (

@@ -8,22 +8,24 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
-// Gate is what limits an unproven revision in a scaler.
-type Gate uint8
+// Limit is what bounds an unproven revision in a scaler.
+type Limit uint8
 
-// The gates, in the order that a rollout meets them.
+// The limits, in the order that a rollout meets them.
 const (
 	// Canary lasts until promotion.
-	Canary Gate = iota
+	Canary Limit = iota
 	// Trial lasts until an instance has entered service. It admits one round of replacements.
 	Trial
+	// Wave is any wave but the last.
+	Wave
 	Open
 	// Halted admits nothing.
 	Halted
 )
 
-// Gate returns the gate that a scaler's rollout is at.
-func (r *Rollout) Gate() Gate {
+// Limit returns the limit that a scaler's rollout is at.
+func (r *Rollout) Limit() Limit {
 	switch {
 	case !r.Index.Unproven || r.Assumed:
 		return Open
@@ -33,23 +35,38 @@ func (r *Rollout) Gate() Gate {
 		return Canary
 	case !r.Store.Rollout.Served || !r.Index.Any(served):
 		return Trial
+	case !r.wave().last():
+		return Wave
 	default:
 		return Open
 	}
+}
+
+// Round returns how many of a scaler's instances can be replaced at once.
+func (r *Rollout) Round() int {
+	surge, unavailable := r.Store.Policy.Update.Budget(r.Store.Size)
+	return surge + unavailable
+}
+
+// reach returns how many instances the present wave may give the revision.
+func (r *Rollout) reach() int {
+	if w := r.wave(); !w.last() {
+		return w.count
+	}
+	return math.MaxInt
 }
 
 // Allowance returns how many more instances of a scaler may be launched from unproven templates,
 // whatever the launch is for.
 func (r *Rollout) Allowance() int {
 	var limit int
-	switch r.Gate() {
+	switch r.Limit() {
 	case Open:
 		return math.MaxInt
-	case Canary:
-		limit = r.Store.Policy.Update.Canary
+	case Canary, Wave:
+		limit = r.reach()
 	case Trial:
-		surge, unavailable := r.Store.Policy.Update.Budget(r.Store.Size)
-		limit = surge + unavailable
+		limit = min(r.Round(), r.reach())
 	}
 	// A new leader cannot tell what an instance that its lists lack was made from.
 	limit -= r.Index.Count(func(c index.Class) bool {
@@ -66,7 +83,7 @@ func (r *Rollout) Allowance() int {
 // Fallback returns the revision for a scaler's launches beyond the allowance, or nil if they should wait.
 // A trial is short, and is not worth launching a revision for that may be the very thing being mended.
 func (r *Rollout) Fallback() *fleet.Revision {
-	if r.Gate() == Trial && !r.Index.Any(func(c index.Class) bool { return c.Serving() && !c.Trial && (c.OnStable || c.Current) }) {
+	if r.Limit() == Trial && !r.Index.Any(func(c index.Class) bool { return c.Serving() && !c.Trial && (c.OnStable || c.Current) }) {
 		return nil
 	}
 	return r.Index.Stable
@@ -76,11 +93,13 @@ func (r *Rollout) Fallback() *fleet.Revision {
 type Turns struct {
 	*Rollout
 	taken []*index.Member
+	// most is how many turns the present wave has.
+	most int
 }
 
 // Turns returns the turns among a quorum's members.
 func (r *Rollout) Turns(members []*index.Member) *Turns {
-	t := &Turns{Rollout: r}
+	t := &Turns{Rollout: r, most: r.reach()}
 	for _, m := range members {
 		switch {
 		case t.has(m) && m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing: // it came back on another revision
@@ -117,7 +136,7 @@ func (t *Turns) Due(m *index.Member) (bool, cause.Cause) {
 	switch {
 	case !t.needs(m):
 		return true, cause.Cause{}
-	case t.Store.Rollout.Halted != nil || !t.has(m) && t.atCanary() && len(t.taken) >= t.Store.Policy.Update.Canary:
+	case t.Store.Rollout.Halted != nil || !t.has(m) && len(t.taken) >= t.most:
 		return false, cause.Cause{}
 	}
 	for _, other := range t.taken {

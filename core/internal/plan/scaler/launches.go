@@ -25,7 +25,7 @@ func (s *scaler) fill(vacancies int) {
 	}
 	held := s.held()
 	// A revision is not tried in a faulty placement, unless that is the only one that it changes.
-	avoidFaulty := s.gate != rollout.Open && slices.ContainsFunc(s.Index.Target.Slots, func(slot fleet.Slot) bool {
+	avoidFaulty := s.limit != rollout.Open && slices.ContainsFunc(s.Index.Target.Slots, func(slot fleet.Slot) bool {
 		return s.Index.IsUnproven(s.Index.Target.Slot(slot.Name)) && !s.Backoff.Faulty(slot.Name)
 	})
 	excess := s.place(launch, min(vacancies, s.review.Room(s.replacing != "")), held, avoidFaulty)
@@ -66,7 +66,7 @@ func (s *scaler) place(launch budget.Launch, count int, held map[string]int, avo
 	for _, slot := range open {
 		share := launch
 		share.Slot, share.Count = slot, shares[slot]
-		if s.gate == rollout.Canary && s.Index.IsUnproven(slot) {
+		if s.limit == rollout.Canary && s.Index.IsUnproven(slot) {
 			share.Cause = cause.Cause{Code: cause.Canary}
 		}
 		held[slot.Name] += share.Count

@@ -61,7 +61,7 @@ func (s *scaler) replace() {
 	}
 	proposePicked(false)
 
-	if s.gate != rollout.Open && len(picked) == 0 && !s.Index.Any(func(c index.Class) bool { return c.Trial && c.Living() }) {
+	if s.limit != rollout.Open && len(picked) == 0 && !s.Index.Any(func(c index.Class) bool { return c.Trial && c.Living() }) {
 		// Only protected instances may be left to try the revision in place of.
 		if it := s.Index.Oldest(func(c index.Class) bool { return c.Living() && c.Outdated() && c.Protected }); it != nil {
 			s.review.Remove(budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: cause.Outdated}})
@@ -69,13 +69,13 @@ func (s *scaler) replace() {
 	}
 }
 
-// pickForTrial makes room behind a gate for the new instances that vacancies do not already make room for.
+// pickForTrial makes room within a limit for the new instances that vacancies do not already make room for.
 func (s *scaler) pickForTrial() (picked []*index.Instance) {
 	allowance := s.rollout.Allowance()
-	if s.gate == rollout.Open || allowance == 0 {
+	if s.limit == rollout.Open || allowance == 0 {
 		return nil
 	}
-	wanted := allowance - s.vacancies()
+	wanted := min(allowance, s.rollout.Round()) - s.vacancies()
 	_, next := s.replacementOrder(func(c index.Class) bool { return s.kept(c) && c.Outdated() && !c.Protected })
 	for len(picked) < wanted {
 		it := next()

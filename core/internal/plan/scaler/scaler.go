@@ -14,7 +14,7 @@ type scaler struct {
 	budget.Input
 	review      budget.Reviewer
 	rollout     *rollout.Rollout
-	gate        rollout.Gate
+	limit       rollout.Limit
 	maintenance bool
 
 	// out holds the instances that are not kept although their class is, and outOf counts them by class.
@@ -30,7 +30,7 @@ type scaler struct {
 // Propose proposes what would bring a scaler to its size, revision and health.
 func Propose(in budget.Input, r *rollout.Rollout, maintenance bool, review budget.Reviewer) {
 	s := &scaler{
-		Input: in, review: review, rollout: r, gate: r.Gate(), maintenance: maintenance,
+		Input: in, review: review, rollout: r, limit: r.Limit(), maintenance: maintenance,
 		out: map[*index.Instance]bool{}, outOf: map[index.Class]int{}, coming: map[string]int{},
 	}
 	s.countComing()
@@ -49,7 +49,7 @@ func Propose(in budget.Input, r *rollout.Rollout, maintenance bool, review budge
 func (s *scaler) countComing() {
 	for _, intent := range s.Store.Intents() {
 		if count := s.Index.Unlisted(intent); count > 0 && intent.Kind != fleet.Removal && intent.Kind != fleet.Restore {
-			if origin := s.Index.OfLaunch(&intent.Intent); origin.Current || origin.OnStable && s.gate != rollout.Open {
+			if origin := s.Index.OfLaunch(&intent.Intent); origin.Current || origin.OnStable && s.limit != rollout.Open {
 				s.coming[intent.Slot] += count
 				s.comingTotal += count
 			}
@@ -57,10 +57,10 @@ func (s *scaler) countComing() {
 	}
 }
 
-// whyReplace says why the instances of a class are to be replaced now. Behind a gate, being outdated is not
+// whyReplace says why the instances of a class are to be replaced now. Within a limit, being outdated is not
 // enough, unless they are of a third revision and serve nobody.
 func (s *scaler) whyReplace(c index.Class) cause.Code {
-	if s.gate != rollout.Open && (c.OnStable || s.review.Worth(c) != budget.Nothing) {
+	if s.limit != rollout.Open && (c.OnStable || s.review.Worth(c) != budget.Nothing) {
 		c.Current = true
 	}
 	return budget.WhyReplace(c, s.maintenance)

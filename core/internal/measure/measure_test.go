@@ -1,7 +1,7 @@
-package autoscale
+package measure
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +58,7 @@ func TestPrometheus(t *testing.T) {
 			_, _ = io.WriteString(w, test.reply)
 		}))
 		address := strings.Replace(server.URL, "://", "://secret-user:secret-password@", 1) + "/prefix/?key=secret-key"
-		value, err := sample(t.Context(), fleet.Metric{Prometheus: address, Query: query}, "web", nil)
+		value, err := Read(t.Context(), fleet.Source{Prometheus: address, Query: query}, nil)
 		server.Close()
 		if test.wantErr == "" {
 			require.NoError(t, err)
@@ -83,7 +82,7 @@ func TestARealPrometheus(t *testing.T) {
 	t.Cleanup(func() { _ = server.Wait() })
 
 	ask := func(query string) (float64, error) {
-		return sample(t.Context(), fleet.Metric{Prometheus: "http://" + address, Query: query}, "web", nil)
+		return Read(t.Context(), fleet.Source{Prometheus: "http://" + address, Query: query}, nil)
 	}
 	require.Eventually(t, func() bool { _, err := ask("1"); return err == nil }, 2*time.Minute, 50*time.Millisecond)
 	for query, want := range map[string]string{
@@ -107,7 +106,7 @@ func TestCommand(t *testing.T) {
 		`true`:                                "must print one number",
 		`echo 12.5; echo broken >&2; exit 3`:  "exit status 3",
 	} {
-		value, err := sample(t.Context(), fleet.Metric{Command: []string{"sh", "-c", script}}, "web", command.In(t.TempDir()))
+		value, err := Read(t.Context(), fleet.Source{Command: []string{"sh", "-c", script}}, command.In(t.TempDir()))
 		if wantErr != "" {
 			assert.ErrorContains(t, err, wantErr)
 		} else if assert.NoError(t, err) {
@@ -116,18 +115,16 @@ func TestCommand(t *testing.T) {
 	}
 }
 
-func TestRunSamplesARealCommandInTheConfigurationsFolder(t *testing.T) {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "web.jobs"), []byte("35\n"), 0o644))
-	metric := queue
-	metric.Command = []string{"sh", "-c", `cat "$REMUDA_GROUP.jobs"`}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	var got Decision
-	Run(ctx, Options{
-		Group: "web", Policy: policy(metric), Commands: command.In(dir),
-		Current: func() (int, int, bool) { return 1, 1, true },
-		Decided: func(decision Decision) { got = decision; cancel() },
-	})
-	assert.Equal(t, Decision{Size: 4, Reason: "metric queue is 35 at 10 per instance, which needs 4"}, got)
+func TestOnlyAnAnswerWithoutANumberIsNoData(t *testing.T) {
+	for script, noData := range map[string]bool{`true`: true, `echo`: true, `false`: false, `echo none`: false} {
+		_, err := Read(t.Context(), fleet.Source{Command: []string{"sh", "-c", script}}, command.In(t.TempDir()))
+		require.Error(t, err, script)
+		assert.Equal(t, noData, errors.As(err, new(NoDataError)), script)
+	}
+}
+
+func TestExpandLeavesWhatItDoesNotKnow(t *testing.T) {
+	source := fleet.Source{Query: `a{r="$(R)"} $1 $(S)`, Command: []string{"x", "$(R)$(R)", "$R"}}
+	assert.Equal(t, fleet.Source{Query: `a{r="7"} $1 $(S)`, Command: []string{"x", "77", "$R"}}, Expand(source, []Variable{{"R", "7"}}))
+	assert.Equal(t, "$(R)$(R)", source.Command[1], "the definition is shared")
 }

@@ -1,4 +1,5 @@
-package autoscale
+// Package measure reads one number from Prometheus or from a command, for the autoscaler and for gates.
+package measure
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,21 +18,50 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
+// Timeout bounds one reading.
+const Timeout = 10 * time.Second
+
 const (
-	sampleTimeout = 10 * time.Second
 	// maxReplyBytes is far more than one value takes.
 	maxReplyBytes = 1 << 20
 	// maxQuoted bounds what an error repeats of another program's words.
 	maxQuoted = 200
 )
 
-func sample(ctx context.Context, metric fleet.Metric, group string, run command.Runner) (float64, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, sampleTimeout, fmt.Errorf("timed out after %s", sampleTimeout))
-	defer cancel()
-	if metric.Prometheus != "" {
-		return samplePrometheus(ctx, metric.Prometheus, metric.Query)
+// NoDataError is an answer that is sound but holds no number.
+type NoDataError struct{ What, Hint string }
+
+func (e NoDataError) Error() string { return e.What + "; " + e.Hint }
+
+// Variable is something that a source is told.
+type Variable struct{ Name, Value string }
+
+// Expand puts each variable's value in place of $(NAME), in a source's query and command.
+func Expand(source fleet.Source, variables []Variable) fleet.Source {
+	var pairs []string
+	for _, v := range variables {
+		pairs = append(pairs, "$("+v.Name+")", v.Value)
 	}
-	return sampleCommand(ctx, run, command.Command{Argv: metric.Command, Env: []string{"REMUDA_GROUP=" + group}})
+	replacer := strings.NewReplacer(pairs...)
+	source.Query, source.Command = replacer.Replace(source.Query), slices.Clone(source.Command)
+	for i, word := range source.Command {
+		source.Command[i] = replacer.Replace(word)
+	}
+	return source
+}
+
+// Read returns a source's number, which may be NaN or infinite. A command gets the variables in its environment.
+func Read(ctx context.Context, source fleet.Source, run command.Runner, variables ...Variable) (float64, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, fmt.Errorf("timed out after %s", Timeout))
+	defer cancel()
+	if source.Prometheus != "" {
+		return samplePrometheus(ctx, source.Prometheus, source.Query)
+	}
+	program := command.Command{Argv: source.Command}
+	for _, v := range variables {
+		program.Env = append(program.Env, v.Name+"="+v.Value)
+	}
+	return sampleCommand(ctx, run, program)
 }
 
 func sampleCommand(ctx context.Context, run command.Runner, program command.Command) (float64, error) {
@@ -38,7 +69,11 @@ func sampleCommand(ctx context.Context, run command.Runner, program command.Comm
 	if err != nil {
 		return 0, fmt.Errorf("%w%s", err, quoted(output.Combined))
 	}
-	value, err := strconv.ParseFloat(strings.TrimSpace(output.Stdout), 64)
+	printed := strings.TrimSpace(output.Stdout)
+	if printed == "" {
+		return 0, NoDataError{program.Argv[0] + " printed nothing", "it must print one number, such as 12.5"}
+	}
+	value, err := strconv.ParseFloat(printed, 64)
 	if err != nil {
 		return 0, fmt.Errorf("%s must print one number, such as 12.5, and nothing else%s", program.Argv[0], quoted(output.Stdout))
 	}
@@ -146,7 +181,7 @@ func (r reply) value() (float64, error) {
 		case err != nil:
 			return 0, err
 		case len(series) == 0:
-			return 0, errors.New(`the query matched nothing; if that means no load, end it with "or vector(0)"`)
+			return 0, NoDataError{"the query matched nothing", `if that means no load, end it with "or vector(0)"`}
 		case len(series) > 1:
 			return 0, fmt.Errorf("the query gave %d series; %s", len(series), aggregateHint)
 		}
