@@ -115,8 +115,10 @@ func TestAListWithinItsLagDoesNotUndoWhatTheWatchSaid(t *testing.T) {
 
 func TestAListWithinItsLagDoesNotMakeARunningInstancePendingAgain(t *testing.T) {
 	scenario(t, time.Minute, func(t *testing.T, p *provider, _ *inventory.Inventory, after func(time.Duration) []string) {
+		p.set(func() { p.listing = nil })
+		require.Equal(t, []string{"a missing"}, after(20*time.Second))
 		p.set(func() { p.listing = []instance.Instance{web("a", instance.Pending)} })
-		require.Equal(t, []string{"a running"}, after(50*time.Second))
+		require.Equal(t, []string{"a running"}, after(30*time.Second))
 		require.Equal(t, []string{"a pending"}, after(30*time.Second))
 	})
 }

@@ -111,7 +111,11 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 		r := v.records[next.ID]
 		// A list may lag by more than the one before it did, and so show a running instance as it was before.
 		outrun := r != nil && r.State == instance.Running && next.State == instance.Pending && r.runningAt > beganAt-lag
-		if r == nil || !overtaken(r) && !outrun || next.State == instance.Gone {
+		if outrun {
+			next = new(*r.Instance)
+			next.Absence = nil // it does show that the instance is there
+		}
+		if r == nil || !overtaken(r) || next.State == instance.Gone {
 			r = v.note(next, now)
 		}
 		if r != nil {
