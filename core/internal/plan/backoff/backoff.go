@@ -212,6 +212,11 @@ func (s *Slots) Refusal(name string) (message string, refused bool) {
 // Faulty reports a placement whose launches fail, or whose instances never work.
 func (s *Slots) Faulty(name string) bool { return s.slots[name].faults > 0 }
 
+// WorthTrying reports a placement that is not faulty, or whose time to be tried again has come.
+func (s *Slots) WorthTrying(name string) bool {
+	return !s.Faulty(name) || s.step.Reached(s.slots[name].retryAt)
+}
+
 // Avoided says why launches avoid a placement, and until when, if they do.
 func (s *Slots) Avoided(name string) (cause.Cause, time.Time) {
 	switch sl := s.slots[name]; {

@@ -141,7 +141,7 @@ func (d *Driver) hopeless(intent *record.Intent, attempt record.Attempt) bool {
 	origin := d.Index.OfLaunch(&intent.Intent)
 	return (!origin.Current || origin.Trial) && d.Step.Now.Sub(intent.StageAt) > d.Store.Policy.Update.Deadline.Std() ||
 		d.Store.Policy.Kind == fleet.Scaler && slices.ContainsFunc(d.Index.Target.Slots, func(slot fleet.Slot) bool {
-			return slot.Name != intent.Slot && !d.Backoff.Faulty(slot.Name)
+			return slot.Name != intent.Slot && d.Backoff.WorthTrying(slot.Name)
 		})
 }
 
