@@ -36,11 +36,11 @@ var doubt = []mutant{
 var proof = []mutant{
 	{
 		"prove a revision at size 0", "107", "plan/rollout/proof.go",
-		`return whole && seenHealthy && !inDoubt`, `return r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt`,
+		`return r.alone() && whole && seenHealthy && !inDoubt`, `return r.alone() && (r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt)`,
 	},
 	{
 		"let a dip in size promote a canary", "106", "plan/rollout/proof.go",
-		` && !inDoubt && !r.atCanary()`, ` && !inDoubt`,
+		`return w.last() && vouched`, `return w.last() && vouched || w.canary && r.everywhere() && r.Store.Rollout.Halted == nil`,
 	},
 	{
 		"fill vacancies from an untried revision", "6", "plan/rollout/spread.go",
@@ -48,7 +48,7 @@ var proof = []mutant{
 	},
 	{
 		"launch one canary too many", "20", "plan/rollout/spread.go",
-		`limit = r.Store.Policy.Update.Canary`, `limit = r.Store.Policy.Update.Canary + 1`,
+		`limit = r.reach()`, `limit = r.reach() + 1`,
 	},
 	{
 		"go on launching after a halt", "31", "plan/rollout/spread.go",
@@ -56,7 +56,7 @@ var proof = []mutant{
 	},
 	{
 		"promote without being asked", "12", "plan/rollout/proof.go",
-		`case r.Store.Policy.Update.AutoPromote && r.AwaitsPromotion():`, `case r.AwaitsPromotion():`,
+		` && (!w.canary || r.Store.Policy.Update.AutoPromote):`, `:`,
 	},
 	{
 		"revive a member on the untried revision", "12", "plan/rollout/spread.go",
