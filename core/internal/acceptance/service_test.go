@@ -13,7 +13,7 @@ import (
 
 // inService returns the instances that discovery gives.
 func (g group) inService() (ids []string) {
-	for _, node := range g.core.Nodes() {
+	for node := range g.core.SelectNodes(fleet.Query{}) {
 		if node.Group == g.name && node.InService {
 			ids = append(ids, node.ID)
 		}

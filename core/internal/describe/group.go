@@ -2,6 +2,7 @@ package describe
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -55,9 +56,9 @@ func Applied(old, next *fleet.Group) string {
 }
 
 // History lists a group's revisions, oldest first.
-func History(g *fleet.Group, instances []fleet.InstanceStatus) []fleet.RevisionSummary {
+func History(g *fleet.Group, instances iter.Seq[fleet.InstanceStatus]) []fleet.RevisionSummary {
 	counts := map[int]int{}
-	for _, i := range instances {
+	for i := range instances {
 		counts[i.Revision]++
 	}
 	history := make([]fleet.RevisionSummary, len(g.Revisions))

@@ -4,9 +4,11 @@ package discovery
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/registry"
 )
 
 // loadPatience is how long a request waits for a core that has just started.
@@ -16,16 +18,16 @@ const loadPatience = time.Second
 type Registry interface {
 	// WaitLoaded waits until the registry has been read once. Before that, absence means nothing.
 	WaitLoaded(ctx context.Context) error
-	// Changed returns a channel that is closed when the registry next changes.
-	Changed() <-chan struct{}
-	// GroupNames returns the names of all groups and registry blocks, sorted.
-	GroupNames() []string
-	// GroupNodes returns the same slice for as long as the group's nodes do not change.
-	GroupNodes(name string) (nodes []fleet.Node, found bool)
+	// SelectNodes yields the nodes that the query picks, by group.
+	SelectNodes(query fleet.Query) iter.Seq[fleet.Node]
+	// BlockNames returns the names of the registry blocks.
+	BlockNames() []string
+	// Follow tells a follower of all groups and nodes, and from then on of each change.
+	Follow(follower registry.Follower)
 }
 
-func waitLoaded(ctx context.Context, registry Registry) error {
+func waitLoaded(ctx context.Context, nodes Registry) error {
 	ctx, cancel := context.WithTimeout(ctx, loadPatience)
 	defer cancel()
-	return registry.WaitLoaded(ctx)
+	return nodes.WaitLoaded(ctx)
 }

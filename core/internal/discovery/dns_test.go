@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,48 +18,55 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/registry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type fakeRegistry struct {
-	loading error
-
-	mu      sync.Mutex
-	groups  map[string][]fleet.Node
-	changed chan struct{}
+	loading  error
+	groups   map[string][]fleet.Node
+	follower registry.Follower
 }
 
-func newRegistry(groups map[string][]fleet.Node) *fakeRegistry {
-	return &fakeRegistry{groups: groups, changed: make(chan struct{})}
-}
+func newRegistry(groups map[string][]fleet.Node) *fakeRegistry { return &fakeRegistry{groups: groups} }
 
 func (r *fakeRegistry) WaitLoaded(context.Context) error { return r.loading }
 
-func (r *fakeRegistry) Changed() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.changed
+func (r *fakeRegistry) BlockNames() []string { return []string{"block"} }
+
+func (r *fakeRegistry) SelectNodes(query fleet.Query) iter.Seq[fleet.Node] {
+	var nodes []fleet.Node
+	for _, name := range slices.Sorted(maps.Keys(r.groups)) {
+		for _, node := range r.groups[name] {
+			if node.Group, node.Managed = name, true; query.Group == "" || query.Group == name {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return slices.Values(nodes)
 }
 
-func (r *fakeRegistry) GroupNames() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Sorted(maps.Keys(r.groups))
-}
-
-func (r *fakeRegistry) GroupNodes(name string) ([]fleet.Node, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	nodes, found := r.groups[name]
-	return nodes, found
+func (r *fakeRegistry) Follow(follower registry.Follower) {
+	groups := r.groups
+	r.follower, r.groups = follower, nil
+	r.become(groups)
 }
 
 func (r *fakeRegistry) become(groups map[string][]fleet.Node) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	close(r.changed)
-	r.groups, r.changed = groups, make(chan struct{})
+	for node := range r.SelectNodes(fleet.Query{}) {
+		r.follower.ReplaceNode(&node, nil)
+	}
+	for name := range r.groups {
+		r.follower.SetGroup(name, false)
+	}
+	r.groups = groups
+	for node := range r.SelectNodes(fleet.Query{}) {
+		r.follower.ReplaceNode(nil, &node)
+	}
+	for name := range r.groups {
+		r.follower.SetGroup(name, true)
+	}
 }
 
 func serve(t *testing.T, registry Registry) string {
@@ -141,6 +148,7 @@ func TestAnswers(t *testing.T) {
 		"A n.named.demo.remuda.":          "NOERROR; host.example.",
 		"SRV named.demo.remuda.":          "NOERROR; 1 1 22 host.example.",
 		"A empty.demo.remuda.":            "NOERROR",
+		"A block.demo.remuda.":            "NOERROR",
 		"A nothing.demo.remuda.":          "NXDOMAIN",
 		"A demo.remuda.":                  "NOERROR",
 		"SOA demo.remuda.":                "NOERROR; demo.remuda. hostmaster.demo.remuda. 1 3600 600 86400 1",

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/jsonstream"
 )
@@ -85,13 +87,14 @@ func parseSelection(query url.Values) (selection, error) {
 }
 
 func (s selection) targets(cluster string, registry Registry) iter.Seq[targetGroup] {
+	groups := slices.Compact(slices.Sorted(slices.Values(s.groups)))
+	queries := []fleet.Query{{}}
+	if len(groups) > 0 {
+		queries = lo.FilterMap(groups, func(group string, _ int) (fleet.Query, bool) { return fleet.Query{Group: group}, group != "" })
+	}
 	return func(yield func(targetGroup) bool) {
-		for _, group := range registry.GroupNames() {
-			if len(s.groups) > 0 && !slices.Contains(s.groups, group) {
-				continue
-			}
-			nodes, _ := registry.GroupNodes(group)
-			for _, node := range nodes {
+		for _, query := range queries {
+			for node := range registry.SelectNodes(query) {
 				target, ok := targetOf(node.Address, cmp.Or(s.port, node.Port))
 				if !ok || s.inService && !node.InService {
 					continue

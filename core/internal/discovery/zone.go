@@ -2,8 +2,6 @@ package discovery
 
 import (
 	"context"
-	"iter"
-	"math/rand/v2"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -27,11 +25,12 @@ var serviceLabels = regexp.MustCompile(`^(_[^.]+\.)?_(tcp|udp)$`)
 // zone answers for CLUSTER.remuda. and the names below it.
 type zone struct {
 	origin    string
-	directory directory
+	registry  Registry
+	directory *directory
 }
 
 func newZone(cluster string, registry Registry) *zone {
-	return &zone{origin: strings.ToLower(cluster) + ".remuda.", directory: directory{registry: registry}}
+	return &zone{origin: strings.ToLower(cluster) + ".remuda.", registry: registry, directory: newDirectory(registry)}
 }
 
 // ServeDNS implements dns.Handler.
@@ -59,7 +58,7 @@ func (z *zone) reply(query *dns.Msg, datagram bool) *dns.Msg {
 		reply.Rcode = dns.RcodeFormatError
 	case !z.serves(query.Question[0]):
 		reply.Rcode = dns.RcodeRefused
-	case waitLoaded(context.Background(), z.directory.registry) != nil:
+	case waitLoaded(context.Background(), z.registry) != nil:
 		reply.Rcode = dns.RcodeServerFailure
 	default:
 		z.answer(reply, size/smallestRecord)
@@ -83,7 +82,10 @@ func (z *zone) answer(reply *dns.Msg, limit int) {
 	labels = labels[:len(labels)-dns.CountLabel(z.origin)]
 	switch last := len(labels) - 1; {
 	case last >= 0:
-		z.answerForGroup(reply, labels[last], strings.Join(labels[:last], "."), limit)
+		label := strings.Join(labels[:last], ".")
+		if !z.directory.view(labels[last], func(group *groupIndex) { z.answerForGroup(reply, group, label, limit) }) {
+			reply.Rcode = dns.RcodeNameError
+		}
 	case q.Qtype == dns.TypeSOA:
 		reply.Answer = []dns.RR{z.authority()}
 	}
@@ -93,14 +95,9 @@ func (z *zone) answer(reply *dns.Msg, limit int) {
 }
 
 // answerForGroup answers for a group's name, or for the given label below it.
-func (z *zone) answerForGroup(reply *dns.Msg, name, label string, limit int) {
-	q, group := reply.Question[0], z.directory.group(name)
-	if group == nil {
-		reply.Rcode = dns.RcodeNameError
-		return
-	}
-	set := group.inService
-	switch hosts, exists := group.byLabel[label]; {
+func (z *zone) answerForGroup(reply *dns.Msg, group *groupIndex, label string, limit int) {
+	q, set := reply.Question[0], group.inService
+	switch hosts, exists := group.named(label); {
 	case label == "":
 	case serviceLabels.MatchString(label):
 		if q.Qtype != dns.TypeSRV || !strings.Contains(label, ".") {
@@ -109,8 +106,8 @@ func (z *zone) answerForGroup(reply *dns.Msg, name, label string, limit int) {
 	case !exists:
 		reply.Rcode = dns.RcodeNameError
 		return
-	case len(hosts) == 1 && hosts[0].alias != "":
-		reply.Answer = []dns.RR{&dns.CNAME{Hdr: header(q.Name, dns.TypeCNAME), Target: hosts[0].alias}}
+	case len(hosts) == 1 && hosts[0].family == alias:
+		reply.Answer = []dns.RR{&dns.CNAME{Hdr: header(q.Name, dns.TypeCNAME), Target: hosts[0].alias()}}
 		return
 	default:
 		set = newRecordSet(hosts)
@@ -118,23 +115,36 @@ func (z *zone) answerForGroup(reply *dns.Msg, name, label string, limit int) {
 
 	switch q.Qtype {
 	case dns.TypeA, dns.TypeANY:
-		for address := range rotated(set.v4, limit) {
-			reply.Answer = append(reply.Answer, addressRecord(q.Name, address))
-		}
+		reply.Answer = addressRecords(q.Name, set[v4], limit)
 	case dns.TypeAAAA:
-		for address := range rotated(set.v6, limit) {
-			reply.Answer = append(reply.Answer, addressRecord(q.Name, address))
-		}
+		reply.Answer = addressRecords(q.Name, set[v6], limit)
 	case dns.TypeSRV:
-		for h := range rotated(set.hosts, limit) {
-			target := h.alias
-			if target == "" {
-				target = h.label + "." + name + "." + z.origin
-				reply.Extra = append(reply.Extra, addressRecord(target, h.address))
+		for h := range rotated(set[:]...) {
+			if len(reply.Answer) == limit {
+				break
+			}
+			target := h.alias()
+			if h.family != alias {
+				target = group.nameOf(h) + "." + strings.ToLower(group.name) + "." + z.origin
+				reply.Extra = append(reply.Extra, addressRecord(target, h.ip()))
 			}
 			reply.Answer = append(reply.Answer, &dns.SRV{Hdr: header(q.Name, dns.TypeSRV), Priority: 1, Weight: 1, Port: h.port, Target: target})
 		}
 	}
+}
+
+// addressRecords gives an address once, however many hosts share it.
+func addressRecords(name string, hosts []*host, limit int) (records []dns.RR) {
+	seen := make(map[netip.Addr]bool, min(len(hosts), limit))
+	for h := range rotated(hosts) {
+		if ip := h.ip(); !seen[ip] {
+			seen[ip], records = true, append(records, addressRecord(name, ip))
+		}
+		if len(records) == limit {
+			break
+		}
+	}
+	return records
 }
 
 // authority tells resolvers how long they may remember that a name or record is absent.
@@ -156,16 +166,4 @@ func addressRecord(name string, address netip.Addr) dns.RR {
 		return &dns.A{Hdr: header(name, dns.TypeA), A: address.AsSlice()}
 	}
 	return &dns.AAAA{Hdr: header(name, dns.TypeAAAA), AAAA: address.AsSlice()}
-}
-
-// rotated yields at most limit items from a random start, to spread the clients that take the first.
-func rotated[T any](items []T, limit int) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		start := rand.IntN(max(len(items), 1))
-		for i := range min(len(items), limit) {
-			if !yield(items[(start+i)%len(items)]) {
-				return
-			}
-		}
-	}
 }

@@ -141,8 +141,11 @@ func (e *Engine) History(name string) ([]fleet.RevisionSummary, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, instances := l.status(group)
-	return describe.History(group, instances()), nil
+	_, instances, err := e.SelectInstances(name, fleet.Query{})
+	if err != nil {
+		return nil, err
+	}
+	return describe.History(group, instances), nil
 }
 
 // StepDown ends this core's term.

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/remuda/remuda/core/internal/config"
+	"github.com/remuda/remuda/core/internal/registry"
 )
 
 // Discovery returns the configuration's discovery block.
@@ -13,15 +13,14 @@ func (e *Engine) Discovery() config.Discovery { return e.parts.Wiring.Discovery 
 // WaitLoaded waits until the node registry has been read once, or ctx ends.
 func (e *Engine) WaitLoaded(ctx context.Context) error { return e.registry.WaitLoaded(ctx) }
 
-// GroupNames returns the names that GroupNodes takes, sorted: those of groups and of registry blocks.
-func (e *Engine) GroupNames() []string {
+// Follow tells a follower of all groups and nodes, and from then on of each change.
+func (e *Engine) Follow(follower registry.Follower) { e.registry.Follow(follower) }
+
+// BlockNames returns the names of the configuration's registry blocks.
+func (e *Engine) BlockNames() []string {
 	var names []string
-	for _, group := range e.registry.Groups() {
-		names = append(names, group.Name)
-	}
 	for _, block := range e.parts.Wiring.Registries {
 		names = append(names, block.Name)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }

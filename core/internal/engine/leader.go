@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
@@ -98,12 +99,12 @@ func (l *leader) publishUnsupervised() {
 		names = append(names, group.Name)
 		if l.ledger.HandedOff() {
 			status, _ := l.status(group)
-			l.PublishGroup(status, nil)
+			l.PublishGroup(status)
 		}
 	}
 	for _, status := range l.unsupervised() {
 		names = append(names, status.Name)
-		l.PublishGroup(status, nil)
+		l.PublishGroup(status)
 	}
 	l.Retain(names)
 }
@@ -130,12 +131,12 @@ func noSuchGroup(name string) error {
 	return fleet.Refuse(fleet.ErrNotFound, "there is no group %q; `remuda status` lists them", name)
 }
 
-func (l *leader) status(group *fleet.Group) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
-	status, instances := l.supervisors.Status(group)
+func (l *leader) status(group *fleet.Group) (status fleet.GroupStatus, surveyed bool) {
+	status, surveyed = l.supervisors.Status(group)
 	if l.ledger.HandedOff() {
 		status.Phase, status.Reason, status.ObservedGeneration = fleet.Blocked, ledger.HandedOffReason, group.Generation
 	}
-	return status, instances
+	return status, surveyed
 }
 
 // pruneTombstones spares the groups of this core's file, which it would commit again if the ledger forgot them.
@@ -149,9 +150,13 @@ func (l *leader) pruneTombstones() {
 // reporter is the leader as its supervisors see it.
 type reporter struct{ *leader }
 
-func (r reporter) PublishGroup(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) {
-	r.Publisher.PublishGroup(status, instances)
+func (r reporter) PublishGroup(status fleet.GroupStatus) {
+	r.Publisher.PublishGroup(status)
 	r.changed.send()
+}
+
+func (r reporter) Instances(group string) iter.Seq[fleet.InstanceStatus] {
+	return r.registry.Instances(group, fleet.Query{})
 }
 
 func (r reporter) RemoveGroup(name string) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -12,12 +13,8 @@ import (
 	"github.com/remuda/remuda/sdk/schema"
 )
 
-const (
-	// leaderPatience is how long a request waits for an election.
-	leaderPatience = 3 * time.Second
-	// flushPatience is how long a read of the registry waits for it to catch up with the supervisors.
-	flushPatience = time.Second
-)
+// leaderPatience is how long a request waits for an election.
+const leaderPatience = 3 * time.Second
 
 // leading returns the leader, or nil if this core is not that.
 func (e *Engine) leading() *leader {
@@ -32,9 +29,9 @@ func (e *Engine) Changed() <-chan struct{} { return e.changed.wait() }
 
 // Status describes every group: on the leader as its supervisors see them, elsewhere as the state has them.
 func (e *Engine) Status() fleet.ClusterStatus {
-	standing := e.election.Status()
+	standing, stateProblem := e.election.Status(), e.StateHealth().Problem
 	status := fleet.ClusterStatus{
-		Cluster: e.parts.Wiring.Cluster, Core: e.parts.Name, Leader: standing.Leader.Name, Problem: standing.Problem,
+		Cluster: e.parts.Wiring.Cluster, Core: e.parts.Name, Leader: standing.Leader.Name, Problem: cmp.Or(standing.Problem, stateProblem),
 		Groups: []fleet.GroupStatus{},
 	}
 	l := e.leading()
@@ -44,7 +41,7 @@ func (e *Engine) Status() fleet.ClusterStatus {
 		}
 		return status
 	}
-	status.Leader, status.Problem = e.parts.Name, ""
+	status.Leader, status.Problem = e.parts.Name, stateProblem
 	for _, group := range l.groups() {
 		observed, _ := l.status(group)
 		status.Groups = append(status.Groups, observed)
@@ -68,38 +65,46 @@ func noLeader(standing leadership.Status) string {
 
 // Group describes one group with its instances.
 func (e *Engine) Group(name string) (fleet.GroupStatus, error) {
+	status, instances, err := e.SelectInstances(name, fleet.Query{})
+	if err == nil {
+		status.Instances = slices.AppendSeq([]fleet.InstanceStatus{}, instances)
+	}
+	return status, err
+}
+
+// statusOf describes one group without its instances, and reports whether those are known.
+func (e *Engine) statusOf(name string) (_ fleet.GroupStatus, known bool, _ error) {
 	l := e.leading()
 	if l == nil || l.ledger.Group(name) == nil {
 		status, err := e.registry.Group(name)
 		standing := e.election.Status()
 		switch {
 		case err != nil && l == nil && standing.Leader.Name == "":
-			return status, fleet.Refuse(fleet.ErrUnavailable, "group %q is not known here, and %s", name, noLeader(standing))
+			return status, false, fleet.Refuse(fleet.ErrUnavailable, "group %q is not known here, and %s", name, noLeader(standing))
 		case err != nil:
-			return status, noSuchGroup(name)
+			return status, false, noSuchGroup(name)
 		case l != nil:
 			status.Phase, status.Reason = fleet.Blocked, lostReason
-			return status, nil
+			return status, true, nil
 		}
-		return secondHand(status, standing), nil
+		return secondHand(status, standing), true, nil
 	}
 	group, err := l.group(name)
 	if err != nil {
-		return fleet.GroupStatus{}, err
+		return fleet.GroupStatus{}, false, err
 	}
-	status, instances := l.status(group)
-	status.Instances = instances()
-	return status, nil
+	status, surveyed := l.status(group)
+	return status, surveyed, nil
 }
 
 // SelectInstances describes one group without its instances, and yields those that the query picks: by member,
 // then oldest first. The query's Group is not used. The iterator is as that of SelectNodes.
 func (e *Engine) SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {
-	status, err := e.Group(name)
-	instances := slices.DeleteFunc(status.Instances, func(i fleet.InstanceStatus) bool { return !query.Matches(i.Cursor(), i.Address) })
-	slices.SortFunc(instances, func(a, b fleet.InstanceStatus) int { return a.Cursor().Compare(b.Cursor()) })
-	status.Instances = nil
-	return status, slices.Values(instances), err
+	status, known, err := e.statusOf(name)
+	if !known {
+		return status, func(func(fleet.InstanceStatus) bool) {}, err
+	}
+	return status, e.registry.Instances(name, query), nil
 }
 
 // SelectNodes yields the nodes that the query picks, by group, member and ID. To go on after one, set the
@@ -108,24 +113,14 @@ func (e *Engine) SelectInstances(name string, query fleet.Query) (fleet.GroupSta
 // The iterator reads a short batch at a time and holds no lock between them, so a reader may stall, and one
 // that stops early pays for what it took. A node that comes or goes meanwhile may or may not be yielded.
 func (e *Engine) SelectNodes(query fleet.Query) iter.Seq[fleet.Node] {
-	return slices.Values(slices.DeleteFunc(e.Nodes(), func(n fleet.Node) bool { return !query.Matches(n.Cursor(), n.Address) }))
+	return e.registry.Nodes(query)
 }
 
 // Events returns the kept events after the given ID.
 func (e *Engine) Events(after string) []fleet.Event { return e.registry.Events(after) }
 
-// Nodes returns the node registry.
-func (e *Engine) Nodes() []fleet.Node {
-	if l := e.leading(); l != nil {
-		ctx, cancel := context.WithTimeout(l.term.Context(), flushPatience)
-		defer cancel()
-		_ = l.Flush(ctx) // a slightly older answer is better than none
-	}
-	return e.registry.Nodes()
-}
-
-// GroupNodes returns one group's nodes quickly, in a slice that callers share, and whether it exists.
-func (e *Engine) GroupNodes(name string) ([]fleet.Node, bool) { return e.registry.GroupNodes(name) }
+// StateHealth says how the state provider is serving this core.
+func (e *Engine) StateHealth() fleet.StateHealth { return e.registry.Health() }
 
 // Cores describes this core and those that the state knows.
 func (e *Engine) Cores() []fleet.CoreStatus {

@@ -12,13 +12,11 @@ import (
 
 // mirrorUnmanaged keeps the nodes of registry blocks equal to what their providers list, until ctx ends.
 func (l *leader) mirrorUnmanaged(ctx context.Context) {
-	var names []string
 	blocks := map[string][]registry.Block{}
 	for _, block := range l.parts.Wiring.Registries {
-		names = append(names, block.Name)
 		blocks[block.Provider] = append(blocks[block.Provider], registry.Block(block))
 	}
-	l.RetainBlocks(names)
+	l.RetainBlocks(l.BlockNames())
 	for _, source := range l.parts.Sources {
 		if blocks := blocks[source.Name]; len(blocks) > 0 {
 			l.running.Go(func() { l.mirror(ctx, source, blocks) })

@@ -35,7 +35,7 @@ const (
 type ClusterStatus struct {
 	Cluster string `json:"cluster"`
 	Core    string `json:"core"`
-	// Leader is empty while nobody is known to lead. Problem then says why.
+	// Leader is empty while nobody is known to lead. Problem then says why, and otherwise whether the state fails.
 	Leader  string        `json:"leader"`
 	Problem string        `json:"problem,omitempty"`
 	Groups  []GroupStatus `json:"groups"`

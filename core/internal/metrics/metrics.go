@@ -18,6 +18,7 @@ import (
 type Core interface {
 	Status() fleet.ClusterStatus
 	Cores() []fleet.CoreStatus
+	StateHealth() fleet.StateHealth
 }
 
 // Handler serves a core's metrics.
@@ -42,6 +43,9 @@ var (
 
 	pluginUp       = describe("plugin_up", "Whether the plugin is running.", "kind", "plugin")
 	pluginRestarts = describe("plugin_restarts_total", "Restarts of the plugin since this core started.", "kind", "plugin")
+
+	stateUp       = describe("state_up", "Whether this core can write and follow the state.")
+	stateFailures = describe("state_failures_total", "Failed attempts to write or follow the state since this core started.")
 
 	groupDesired  = describe("group_desired", "Instances that the group should have.", "group")
 	groupRunning  = describe("group_running", "The group's running instances.", "group")
@@ -76,6 +80,9 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		send.flag(pluginUp, plugin.Running, plugin.Kind, plugin.Name)
 		send.metric(pluginRestarts, prometheus.CounterValue, float64(plugin.Restarts), plugin.Kind, plugin.Name)
 	}
+	state := c.core.StateHealth()
+	send.flag(stateUp, state.Problem == "")
+	send.metric(stateFailures, prometheus.CounterValue, float64(state.Failures))
 	for _, group := range status.Groups {
 		send.group(group)
 	}

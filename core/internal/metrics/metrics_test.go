@@ -32,6 +32,10 @@ func (*follower) Cores() []fleet.CoreStatus {
 	}
 }
 
+func (*follower) StateHealth() fleet.StateHealth {
+	return fleet.StateHealth{Problem: "no room", Failures: 3}
+}
+
 func scrape(t *testing.T, handler http.Handler) string {
 	t.Helper()
 	answer := httptest.NewRecorder()

@@ -41,7 +41,7 @@ func BenchmarkStep(b *testing.B) {
 	}
 }
 
-func steadyGroup(b *testing.B, kind fleet.Kind, count int) *script {
+func steadyGroup(b testing.TB, kind fleet.Kind, count int) *script {
 	s := &script{world: newWorld(b)}
 	members := make([]string, count)
 	if kind == fleet.Quorum {

@@ -62,7 +62,7 @@ type Ready struct {
 	Effects []effect.Effect
 	Events  []fleet.Event
 	Status  fleet.GroupStatus
-	// Surveyed reports that the instances are known, so that Instances describes them.
+	// Surveyed reports that the instances are known, so that they may be described.
 	Surveyed bool
 	// WakeAt, unless zero, is when to step again even if nothing happens.
 	WakeAt time.Time
@@ -87,7 +87,8 @@ type Group struct {
 	generation, change int64
 	changedAt          time.Time
 	// doubted holds the instances that lists lack and that are taken to be there all the same.
-	doubted map[fleet.Ref]bool
+	doubted  map[fleet.Ref]bool
+	reported reported
 	// unsettledAt is when the group was first seen to be neither steady nor paused, if it still is.
 	unsettledAt time.Time
 	// blocked reports that being blocked has been announced.

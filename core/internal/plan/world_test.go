@@ -96,7 +96,9 @@ type world struct {
 	edited bool
 	// What a supervisor holds.
 	planner *plan.Group
-	view    fleet.View
+	// published is what the planner's InstanceChanges add up to, by ID.
+	published map[string]fleet.InstanceStatus
+	view      fleet.View
 	// listed is what the planner has been told of each machine.
 	listed  map[string]*fleet.Instance
 	probes  map[string]*fleet.Probe
@@ -231,6 +233,7 @@ func (w *world) step() (again bool) {
 	w.checkStep(before)
 	if len(w.machines) < 200 {
 		require.NoError(w.t, w.planner.Audit(w.group), strings.Join(w.log, "\n"))
+		w.checkInstanceChanges()
 	}
 	for _, event := range w.out.Events {
 		if event.Type != "launch" && event.Type != "remove" && event.Type != "blocked" {

@@ -68,7 +68,7 @@ func (r *Registry) storeEvents(ctx context.Context) {
 	if r.WaitLoaded(ctx) != nil { // until then, IDs may change
 		return
 	}
-	retry := retrier{log: r.log, job: "storing events"}
+	retry := r.retrier("storing events")
 	for r.eventsDue.wait(ctx) {
 		err := r.flushEvents(ctx)
 		if err != nil {

@@ -18,9 +18,9 @@ func TestRemovedGroupsLeaveNothingBehind(t *testing.T) {
 		p.Retain(nil)
 		for i := range 50 {
 			name := fmt.Sprint("job-", i)
-			p.PublishGroup(steady(name), listed(running(2)))
+			publish(p, steady(name), running(2))
 			pass(time.Second)
-			require.Len(t, r.Nodes(), 2)
+			require.Len(t, nodes(r), 2)
 			p.RemoveGroup(name)
 			pass(time.Second)
 		}

@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"time"
 
@@ -14,6 +16,9 @@ const Unreachable = "unreachable"
 
 const (
 	beatInterval = 2 * time.Second
+	// A leader's heartbeat lists every group, so it comes less often where there are thousands.
+	beatIntervalPerGroup = time.Millisecond
+	maxBeatInterval      = staleAfter / 3
 	// News brings a heartbeat forward, but the more groups it lists, the less so.
 	minBeatGap      = 50 * time.Millisecond
 	beatGapPerGroup = 2 * time.Millisecond
@@ -41,12 +46,17 @@ func (r *Registry) Announce() { r.beatDue.ring() }
 func (r *Registry) ownStatus() fleet.CoreStatus {
 	status := r.self()
 	status.SeenAt = time.Now().UTC()
+	for i := range status.Plugins {
+		if plugin := &status.Plugins[i]; plugin.Kind == "state" {
+			plugin.Problem = cmp.Or(plugin.Problem, r.Health().Problem)
+		}
+	}
 	return status
 }
 
 // beat sends heartbeats until ctx ends.
 func (r *Registry) beat(ctx context.Context) {
-	retry := retrier{log: r.log, job: "sending a heartbeat"}
+	retry := r.retrier("sending a heartbeat")
 	for ctx.Err() == nil {
 		beat := heartbeat{Core: r.ownStatus()}
 		// A leader that cannot see the state cannot keep it right, so it stands by nothing.
@@ -60,11 +70,13 @@ func (r *Registry) beat(ctx context.Context) {
 		if retry.after(ctx, err); err != nil {
 			continue
 		}
-		gap := min(minBeatGap+time.Duration(len(beat.Observed))*beatGapPerGroup, beatInterval)
+		groups := time.Duration(len(beat.Observed))
+		interval := min(max(beatInterval, groups*beatIntervalPerGroup), maxBeatInterval)
+		gap := min(minBeatGap+groups*beatGapPerGroup, interval)
 		pause.For(ctx, gap)
 		select {
 		case <-r.beatDue:
-		case <-time.After(beatInterval - gap):
+		case <-time.After(interval - gap):
 		case <-ctx.Done():
 		}
 	}
@@ -75,8 +87,21 @@ func (r *Registry) putHeartbeat(ctx context.Context, beat heartbeat) error {
 	if err != nil {
 		return err
 	}
+	r.lastBeat.Store(&sentBeat{beat, value})
 	_, err = r.put(ctx, []state.Record{{Key: kindCore.key(beat.Core.Name), Value: value}})
 	return err
+}
+
+type sentBeat struct {
+	heartbeat
+	value []byte
+}
+
+func (r *Registry) decodeHeartbeat(value []byte) (*heartbeat, error) {
+	if sent := r.lastBeat.Load(); sent != nil && bytes.Equal(sent.value, value) {
+		return &sent.heartbeat, nil
+	}
+	return decode[heartbeat](value)
 }
 
 // age tells readers of statuses that have gone stale, since no update will.

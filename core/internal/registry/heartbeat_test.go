@@ -82,14 +82,14 @@ func TestStatusThatTheLeaderDoesNotStandByGoesStale(t *testing.T) {
 				}
 				return nil
 			})
-			p.PublishGroup(fleet.GroupStatus{Name: "web", Phase: fleet.Blocked}, nil)
+			p.PublishGroup(fleet.GroupStatus{Name: "web", Phase: fleet.Blocked})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				provider := newMemory()
 				p, follower := open(t, provider, "a").Lead(t.Context()), open(t, provider, "b")
-				p.PublishGroup(steady("web"), nil)
+				p.PublishGroup(steady("web"))
 				pass(time.Minute)
 				require.Equal(t, fleet.Steady, group(t, follower, "web").Phase)
 				neglect(t, provider, p)

@@ -198,14 +198,29 @@ func running(n int) []fleet.InstanceStatus {
 	return instances
 }
 
-func listed(instances []fleet.InstanceStatus) func() []fleet.InstanceStatus {
-	return func() []fleet.InstanceStatus { return instances }
+func put(instances ...fleet.InstanceStatus) fleet.InstanceChanges {
+	return fleet.InstanceChanges{Instances: func(yield func(fleet.InstanceStatus, bool) bool) {
+		for _, i := range instances {
+			if !yield(i, i.State != "gone") {
+				return
+			}
+		}
+	}}
 }
+
+// publish gives a group's status and all of its instances.
+func publish(p *Publisher, status fleet.GroupStatus, instances []fleet.InstanceStatus) {
+	p.PublishInstances(status.Name, fleet.InstanceChanges{Whole: true, Instances: put(instances...).Instances})
+	p.PublishGroup(status)
+}
+
+func nodes(r *Registry) []fleet.Node { return slices.Collect(r.Nodes(fleet.Query{})) }
 
 func group(t *testing.T, r *Registry, name string) fleet.GroupStatus {
 	t.Helper()
 	status, err := r.Group(name)
 	require.NoError(t, err)
+	status.Instances = slices.Collect(r.Instances(name, fleet.Query{}))
 	return status
 }
 

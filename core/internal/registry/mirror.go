@@ -3,40 +3,26 @@ package registry
 import (
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// mirror is this core's decoded copy of the nodes, statuses and heartbeats. Only the watch writes records
-// to it, so it shows what the state holds and never what the leader hoped to write. Unreadable records
-// keep their place, without data, so that the leader can replace or delete them.
+// mirror is this core's decoded copy of the statuses and heartbeats. Only the watch writes records to it, so
+// it shows what the state holds and never what the leader hoped to write. Unreadable records keep their
+// place, without data, so that the leader can replace or delete them.
 type mirror struct {
 	mu     sync.RWMutex
-	nodes  map[owner]*nodeSet
 	groups map[string]*heldGroup
 	cores  map[string]*heldCore
 	// known holds the groups whose status has been seen and not seen deleted. It outlives a loss of the state.
 	known map[string]bool
 	// leaderHeardAt is when a leader's heartbeat last arrived.
 	leaderHeardAt time.Time
+	followers     []Follower
 }
 
 // maxKnown is twice the groups that a cluster may have. A group that is deleted while the watch is down
 // looks like one that was lost, so without a limit its name would be known for ever.
 const maxKnown = 20_000
-
-type nodeSet struct {
-	byKey map[string]heldNode
-	// listing is built by the first look-up after a change.
-	listing atomic.Pointer[[]fleet.Node]
-}
-
-type heldNode struct {
-	status *fleet.InstanceStatus
-	digest uint64
-}
 
 type heldGroup struct {
 	record *groupRecord
@@ -50,7 +36,6 @@ func (g *heldGroup) fresh(now time.Time) bool { return recent(g.confirmedAt, now
 
 func newMirror() *mirror {
 	return &mirror{
-		nodes:  map[owner]*nodeSet{},
 		groups: map[string]*heldGroup{},
 		cores:  map[string]*heldCore{},
 		known:  map[string]bool{},
@@ -66,13 +51,12 @@ func (m *mirror) apply(u update, now time.Time) (touched map[owner]bool, changed
 		if len(m.known) > maxKnown {
 			keepOnly(m.known, m.groups)
 		}
-		clear(m.nodes)
-		keepOnly(m.groups, u.groups)
+		for name := range m.groups {
+			if _, present := u.groups[name]; !present {
+				m.dropGroup(name)
+			}
+		}
 		keepOnly(m.cores, u.cores)
-	}
-	for _, n := range u.nodes {
-		m.putNode(n)
-		touched[n.owner] = true
 	}
 	for name, record := range u.groups {
 		m.putGroup(name, record)
@@ -80,11 +64,8 @@ func (m *mirror) apply(u update, now time.Time) (touched map[owner]bool, changed
 	}
 	for _, key := range u.deleted {
 		switch k, name := parseKey(key); k {
-		case kindNode, kindUnmanaged:
-			m.deleteNode(owner{k, name}, key)
-			touched[owner{k, name}] = true
 		case kindGroup:
-			delete(m.groups, name)
+			m.dropGroup(name)
 			delete(m.known, name)
 			touched[groupOwner(name)] = true
 		case kindCore:
@@ -105,25 +86,19 @@ func keepOnly[V, W any](held map[string]V, present map[string]W) {
 	})
 }
 
-func (m *mirror) putNode(n nodeUpdate) {
-	set := m.nodes[n.owner]
-	if set == nil {
-		set = &nodeSet{byKey: map[string]heldNode{}}
-		m.nodes[n.owner] = set
+func (m *mirror) follow(f Follower) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.followers = append(m.followers, f)
+	for name := range m.groups {
+		f.SetGroup(name, true)
 	}
-	set.byKey[n.key] = n.node
-	set.listing.Store(nil)
 }
 
-func (m *mirror) deleteNode(o owner, key string) {
-	set := m.nodes[o]
-	if set == nil {
-		return
-	}
-	delete(set.byKey, key)
-	set.listing.Store(nil)
-	if len(set.byKey) == 0 {
-		delete(m.nodes, o)
+func (m *mirror) dropGroup(name string) {
+	delete(m.groups, name)
+	for _, f := range m.followers {
+		f.SetGroup(name, false)
 	}
 }
 
@@ -137,6 +112,9 @@ func (m *mirror) putGroup(name string, record *groupRecord) {
 	}
 	// A new status is presumed to be the present leader's, until its heartbeats fail to confirm it.
 	m.groups[name] = &heldGroup{record: record, confirmedAt: m.leaderHeardAt, shownFresh: true}
+	for _, f := range m.followers {
+		f.SetGroup(name, true)
+	}
 }
 
 func (m *mirror) forgetGroup(name string) {
@@ -145,14 +123,11 @@ func (m *mirror) forgetGroup(name string) {
 	delete(m.known, name)
 }
 
-// owners returns everything that has a status or a node.
+// owners returns the groups that have a status.
 func (m *mirror) owners() map[owner]bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	all := make(map[owner]bool, len(m.nodes))
-	for o := range m.nodes {
-		all[o] = true
-	}
+	all := make(map[owner]bool, len(m.groups))
 	for name := range m.groups {
 		all[groupOwner(name)] = true
 	}
@@ -168,39 +143,4 @@ func (m *mirror) statusDigest(name string) (digest uint64, held bool) {
 		digest = group.record.Digest
 	}
 	return digest, group != nil
-}
-
-// mismatch is a node that the state lacks or holds otherwise.
-type mismatch struct {
-	key  string
-	want fleet.InstanceStatus
-	held uint64
-}
-
-// diff compares an owner's nodes with those that it should have.
-func (m *mirror) diff(o owner, want []fleet.InstanceStatus) (mismatches []mismatch, surplus []string) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	var held map[string]heldNode
-	if set := m.nodes[o]; set != nil {
-		held = set.byKey
-	}
-	wanted := make(map[string]bool, len(want))
-	for _, status := range want {
-		key := o.nodeKey(&status)
-		if wanted[key] {
-			continue
-		}
-		wanted[key] = true
-		status.LaunchedAt = status.LaunchedAt.UTC() // as decoding leaves it, so that == holds
-		if node := held[key]; node.status == nil || *node.status != status {
-			mismatches = append(mismatches, mismatch{key, status, node.digest})
-		}
-	}
-	for key := range held {
-		if !wanted[key] {
-			surplus = append(surplus, key)
-		}
-	}
-	return mismatches, surplus
 }

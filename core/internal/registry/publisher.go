@@ -3,13 +3,15 @@ package registry
 import (
 	"context"
 	"maps"
+	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// Publisher keeps the state equal to what the leader last told it, for one term. Its methods only take
-// note; the comparing and writing happen in the background.
+// Publisher keeps this core's nodes, and the state, equal to what the leader last told it, for one term.
+// Its methods never wait for the state, which is written in the background.
 type Publisher struct {
 	registry *Registry
 	due      wakeup
@@ -21,17 +23,16 @@ type Publisher struct {
 	// retained holds the kinds of owner for which want is the whole list, so that any other is removed.
 	retained map[kind]bool
 	// dirty holds the owners whose records may differ from want.
-	dirty map[owner]bool
-	// flushes are closed by the next round that succeeds.
-	flushes  []chan struct{}
+	dirty    map[owner]bool
 	observed map[string]observation
 }
 
-// content is what the state should hold for one owner. A nil part is left as it is.
+// content is what the state should hold for one owner, beside its nodes. A nil status is left as it is.
 type content struct {
-	status    *fleet.GroupStatus
-	instances func() []fleet.InstanceStatus
-	removed   bool
+	status *fleet.GroupStatus
+	// digest is that of the status. It is worked out when first needed, and kept until the status changes.
+	digest  func() (uint64, error)
+	removed bool
 }
 
 // Lead starts a term's Publisher, which writes until ctx ends or it is closed. It closes any earlier one.
@@ -50,10 +51,12 @@ func (r *Registry) Lead(ctx context.Context) *Publisher {
 	if earlier := r.publisher.Swap(p); earlier != nil {
 		earlier.Close()
 	}
+	r.nodes.lead(p)
 	r.Announce()
 	go func() {
 		defer close(p.stopped)
 		p.run(ctx)
+		r.nodes.lead(nil)
 		r.publisher.CompareAndSwap(p, nil)
 		r.Announce()
 	}()
@@ -66,34 +69,70 @@ func (p *Publisher) Close() {
 	<-p.stopped
 }
 
-// PublishGroup sets a group's status and nodes. The latest call wins.
-//
-// The function instances is kept and may be called many times, on another goroutine, so it must read only
-// what no longer changes; so must status. Nil means that the group could not be listed: its nodes stay.
-func (p *Publisher) PublishGroup(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) {
+// PublishGroup sets a group's status, which must no longer change. The latest call wins.
+func (p *Publisher) PublishGroup(status fleet.GroupStatus) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o := groupOwner(status.Name)
-	if instances == nil {
-		instances = p.want[o].instances
+	c := p.want[o]
+	if c.status == nil || !sameButForTime(*c.status, status) {
+		c.digest = sync.OnceValues(func() (uint64, error) { return statusDigest(status) })
 	}
-	p.set(o, content{status: &status, instances: instances})
+	p.set(o, content{status: &status, digest: c.digest})
 }
 
-// PublishUnmanaged sets a registry block's nodes, and keeps the slice. After a failed list, do not call it.
+func sameButForTime(a, b fleet.GroupStatus) bool {
+	a.ObservedAt = b.ObservedAt
+	return reflect.DeepEqual(&a, &b)
+}
+
+// PublishInstances changes a group's nodes, and this core's reads show that when it returns. Until the first
+// call, which must be Whole, they stay as the state has them. Calls for one group must not overlap.
+func (p *Publisher) PublishInstances(group string, changes fleet.InstanceChanges) {
+	p.publish(groupOwner(group), changes)
+}
+
+// PublishUnmanaged sets a registry block's nodes. After a failed list, do not call it.
 func (p *Publisher) PublishUnmanaged(block string, nodes []fleet.Node) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.set(blockOwner(block), content{instances: func() []fleet.InstanceStatus {
-		instances := make([]fleet.InstanceStatus, len(nodes))
-		for i, n := range nodes {
-			instances[i] = fleet.InstanceStatus{
+	p.publish(blockOwner(block), fleet.InstanceChanges{Whole: true, Instances: func(yield func(fleet.InstanceStatus, bool) bool) {
+		for _, n := range nodes {
+			if !yield(fleet.InstanceStatus{
 				ID: n.ID, Name: n.Name, Member: n.Member, Address: n.Address, Port: n.Port, Health: n.Health,
 				CPUs: n.CPUs, MemoryMB: n.MemoryMB, Provider: n.Provider, InService: n.InService,
+			}, true) {
+				return
 			}
 		}
-		return instances
 	}})
+}
+
+func (p *Publisher) publish(o owner, changes fleet.InstanceChanges) {
+	p.mu.Lock()
+	if p.want[o].status == nil {
+		p.want[o] = content{} // so that no round takes its nodes for an orphan's
+	}
+	p.mu.Unlock()
+	changed := p.registry.nodes.publish(p, o, changes)
+	if changed {
+		p.registry.changed.fire()
+	}
+	if changed || changes.Whole {
+		p.recheck(map[owner]bool{o: true}, false)
+	}
+}
+
+// wanted returns what the state should hold for an owner. The caller holds the lock.
+func (p *Publisher) wanted(o owner) content {
+	c, named := p.want[o]
+	c.removed = c.removed || !named && p.retained[o.kind]
+	return c
+}
+
+// empty removes an owner's nodes. The caller holds the lock, so that none is published meanwhile.
+func (p *Publisher) empty(o owner) {
+	if p.registry.nodes.publish(p, o, fleet.InstanceChanges{Whole: true, Instances: func(func(fleet.InstanceStatus, bool) bool) {}}) {
+		p.registry.changed.fire()
+	}
 }
 
 // RemoveGroup removes a group's status and nodes, until it is published again.
@@ -102,6 +141,7 @@ func (p *Publisher) RemoveGroup(name string) {
 	defer p.mu.Unlock()
 	o := groupOwner(name)
 	p.set(o, content{removed: true})
+	p.empty(o)
 	if p.retained[o.kind] {
 		delete(p.want, o) // absence now says the same, and takes no memory
 	}
@@ -123,7 +163,7 @@ func (p *Publisher) retain(k kind, names []string) {
 	defer p.mu.Unlock()
 	p.retained[k] = true
 	present := p.registry.mirror.owners()
-	for o := range p.want {
+	for _, o := range slices.AppendSeq(p.registry.nodes.owners(), maps.Keys(p.want)) {
 		present[o] = true
 	}
 	for o := range present {
@@ -138,23 +178,6 @@ func (p *Publisher) retain(k kind, names []string) {
 		}
 	}
 	p.due.ring()
-}
-
-// Flush waits until this core's reads show all that was published before the call, or ctx or the term ends.
-func (p *Publisher) Flush(ctx context.Context) error {
-	done := make(chan struct{})
-	p.mu.Lock()
-	p.flushes = append(p.flushes, done)
-	p.mu.Unlock()
-	p.due.ring()
-	select {
-	case <-done:
-		return nil
-	case <-p.stopped:
-		return fleet.Refuse(fleet.ErrUnavailable, "the term ended before the state was written")
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (p *Publisher) set(o owner, c content) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,20 +19,19 @@ func TestOneChangeAmong100000NodesIsOneWrite(t *testing.T) {
 		provider := newMemory()
 		r := open(t, provider, "a")
 		p, instances := r.Lead(t.Context()), running(100_000)
-		p.PublishGroup(steady("web"), listed(instances))
+		publish(p, steady("web"), instances)
 		pass(10 * time.Second)
 		require.Equal(t, 100_001, len(provider.takeWrites()))
 
-		p.PublishGroup(steady("web"), listed(instances))
+		publish(p, steady("web"), instances)
 		pass(10 * time.Second)
 		require.Empty(t, provider.takeWrites())
 
-		instances = slices.Clone(instances)
 		instances[777].Health = fleet.Unhealthy
-		p.PublishGroup(steady("web"), listed(instances))
+		p.PublishInstances("web", put(instances[777], instances[778]))
 		pass(10 * time.Second)
 		assert.Equal(t, []string{"node/web/lab/i-000777"}, provider.takeWrites())
-		assert.Equal(t, fleet.Unhealthy, r.Nodes()[777].Health)
+		assert.Equal(t, fleet.Unhealthy, nodes(r)[777].Health)
 	})
 }
 
@@ -49,14 +47,14 @@ func TestUnchangedFleetIsNotRewritten(t *testing.T) {
 
 		p := a.Lead(t.Context())
 		for range 100 {
-			p.PublishGroup(steady("web"), listed(instances))
+			publish(p, steady("web"), instances)
 			pass(50 * time.Millisecond)
 		}
 		require.Len(t, provider.takeWrites(), 4)
 
 		p.Close()
 		latest := steady("web")
-		b.Lead(t.Context()).PublishGroup(latest, listed(instances))
+		publish(b.Lead(t.Context()), latest, instances)
 		pass(time.Minute)
 		assert.Empty(t, provider.takeWrites(), "a successor finds nothing to write")
 		assert.Equal(t, fleet.Steady, group(t, a, "web").Phase)
@@ -64,15 +62,19 @@ func TestUnchangedFleetIsNotRewritten(t *testing.T) {
 	})
 }
 
-func TestLargeGroupsAreComparedLessOften(t *testing.T) {
+func TestLargeBacklogHoldsUpNoOtherGroupAndIsNotCalledSteady(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, instances := open(t, newMemory(), "a").Lead(t.Context()), running(10_000)
-		var lists atomic.Int32
-		for range 1000 {
-			p.PublishGroup(steady("web"), func() []fleet.InstanceStatus { lists.Add(1); return instances })
-			time.Sleep(time.Millisecond)
-		}
-		assert.InDelta(t, 10, lists.Load(), 1)
+		provider := newMemory()
+		provider.watchLag = 100 * time.Millisecond
+		p, follower := open(t, provider, "a").Lead(t.Context()), open(t, provider, "b")
+		publish(p, steady("large"), running(30*maxBatchKeys))
+		pass(200 * time.Millisecond)
+		publish(p, steady("small"), running(1))
+		pass(time.Second)
+		assert.Len(t, group(t, follower, "small").Instances, 1)
+		assert.False(t, follower.HasGroup("large"))
+		pass(10 * time.Second)
+		assert.Len(t, group(t, follower, "large").Instances, 30*maxBatchKeys)
 	})
 }
 
@@ -86,51 +88,48 @@ func TestFollowerServesWhatTheLeaderPublished(t *testing.T) {
 		}
 		old := fleet.Node{ID: "zone/x", Name: "old-1", Group: "legacy", Provider: "lab", CPUs: 2, Health: fleet.Healthy}
 		changed := follower.Changed()
-		p.PublishGroup(steady("web"), listed(instances))
-		p.PublishGroup(steady("empty"), listed(nil))
+		publish(p, steady("web"), instances)
+		publish(p, steady("empty"), nil)
 		p.PublishUnmanaged("legacy", []fleet.Node{old})
 		pass(time.Second)
 
 		assert.True(t, fired(changed))
 		assert.Equal(t, instances, group(t, follower, "web").Instances)
-		assert.NotNil(t, group(t, follower, "empty").Instances)
+		assert.Empty(t, group(t, follower, "empty").Instances)
 		require.Len(t, follower.Groups(), 2)
 		assert.Nil(t, follower.Groups()[1].Instances)
 		web := []fleet.Node{
 			{ID: "i-000000", Group: "web", Address: "10.0.0.0", Provider: "lab", Health: fleet.Healthy, InService: true, Managed: true},
 			{ID: "i-000001", Group: "web", Address: "10.0.0.1", Provider: "lab", Health: fleet.Healthy, Managed: true},
 		}
-		assert.Equal(t, append([]fleet.Node{old}, web...), follower.Nodes())
+		assert.Equal(t, append([]fleet.Node{old}, web...), nodes(follower))
 		for name, want := range map[string][]fleet.Node{"web": web, "legacy": {old}, "empty": nil, "absent": nil} {
-			nodes, found := follower.GroupNodes(name)
-			assert.Equal(t, want, nodes, name)
-			assert.Equal(t, name != "absent", found, name)
+			assert.Equal(t, want, slices.Collect(follower.Nodes(fleet.Query{Group: name})), name)
 		}
 
 		changed = follower.Changed()
 		pass(time.Minute)
 		assert.False(t, fired(changed), "heartbeats alone are no change")
 
-		p.PublishGroup(steady("web"), listed(instances[:1]))
+		publish(p, steady("web"), instances[:1])
 		pass(time.Second)
-		nodes, _ := follower.GroupNodes("web")
-		assert.Equal(t, web[:1], nodes)
+		assert.Equal(t, web[:1], slices.Collect(follower.Nodes(fleet.Query{Group: "web"})))
 	})
 }
 
 func TestFailedListRemovesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := open(t, newMemory(), "a")
-		r.Lead(t.Context()).PublishGroup(steady("web"), listed(running(3)))
+		publish(r.Lead(t.Context()), steady("web"), running(3))
 		pass(time.Second)
 
 		p := r.Lead(t.Context())
 		p.Retain([]string{"web"})
 		pass(time.Second)
-		p.PublishGroup(fleet.GroupStatus{Name: "web", Phase: fleet.Converging}, nil)
-		require.NoError(t, p.Flush(t.Context()))
+		p.PublishGroup(fleet.GroupStatus{Name: "web", Phase: fleet.Converging})
+		pass(time.Second)
 		assert.Equal(t, fleet.Converging, group(t, r, "web").Phase)
-		assert.Len(t, r.Nodes(), 3)
+		assert.Len(t, nodes(r), 3)
 	})
 }
 
@@ -152,7 +151,7 @@ func TestRecordsOfADeposedLeaderAreRepaired(t *testing.T) {
 		p := r.Lead(t.Context())
 		p.Retain([]string{"web"})
 		p.RetainBlocks(nil)
-		p.PublishGroup(steady("web"), listed(running(2)))
+		publish(p, steady("web"), running(2))
 
 		for range 2 { // what it left, then what it writes late
 			pass(time.Second)
@@ -169,16 +168,16 @@ func TestRemovedGroupIsGoneUntilPublishedAgain(t *testing.T) {
 		r := open(t, newMemory(), "a")
 		p := r.Lead(t.Context())
 		for range 2 {
-			p.PublishGroup(steady("web"), listed(running(2)))
-			require.NoError(t, p.Flush(t.Context()))
+			publish(p, steady("web"), running(2))
+			pass(time.Second)
 			assert.True(t, r.HasGroup("web"))
 
 			p.RemoveGroup("web")
-			require.NoError(t, p.Flush(t.Context()))
+			pass(time.Second)
 			_, err := r.Group("web")
 			assert.ErrorIs(t, err, fleet.ErrNotFound)
 			assert.False(t, r.HasGroup("web"))
-			assert.Empty(t, r.Nodes())
+			assert.Empty(t, nodes(r))
 		}
 	})
 }
@@ -188,8 +187,8 @@ func TestLostStateIsRebuilt(t *testing.T) {
 		provider := newMemory()
 		r := open(t, provider, "a")
 		p := r.Lead(t.Context())
-		p.PublishGroup(steady("web"), listed(running(3)))
-		p.PublishGroup(steady("web"), nil)
+		publish(p, steady("web"), running(3))
+		p.PublishGroup(steady("web"))
 		p.PublishUnmanaged("legacy", []fleet.Node{{ID: "x"}})
 		r.Record(fleet.Event{Message: "kept"})
 		pass(time.Second)
@@ -212,12 +211,11 @@ func TestOneBadRecordStopsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		provider := newMemory()
 		provider.setFault(refuse("node/web/lab/i-000004"))
-		r := open(t, provider, "a")
-		p, instances := r.Lead(t.Context()), running(10)
+		p, instances := open(t, provider, "a").Lead(t.Context()), running(10)
 		instances[7].LaunchedAt = time.Date(10_000, 1, 1, 0, 0, 0, 0, time.UTC) // beyond RFC 3339
-		p.PublishGroup(steady("web"), listed(instances))
+		publish(p, steady("web"), instances)
 		pass(time.Second)
-		assert.Len(t, group(t, r, "web").Instances, 8)
+		assert.Len(t, group(t, open(t, provider, "b"), "web").Instances, 9)
 	})
 }
 
@@ -231,15 +229,19 @@ func TestFailingProviderDelaysNobody(t *testing.T) {
 				provider.setFault(fault)
 				for size := range 5 {
 					began := time.Now()
-					p.PublishGroup(steady("web"), listed(running(size)))
+					publish(p, steady("web"), running(size))
 					r.Record(fleet.Event{Message: "meanwhile"})
 					assert.Len(t, r.Events(""), size+1)
+					assert.Len(t, nodes(r), size)
 					assert.Zero(t, time.Since(began))
 					pass(10 * time.Second)
 				}
+				assert.Contains(t, r.Health().Problem, "answers from memory")
 				provider.setFault(nil)
 				pass(callTimeout + maxBackoff + time.Second)
-				assert.Len(t, r.Nodes(), 4)
+				assert.Len(t, provider.keys("node/"), 4)
+				assert.Empty(t, r.Health().Problem)
+				assert.Positive(t, r.Health().Failures)
 				assert.Len(t, provider.keys("event/"), 5)
 			})
 		})
@@ -252,32 +254,32 @@ func TestEndedTermWritesNothing(t *testing.T) {
 		term, end := context.WithCancel(t.Context())
 		p := open(t, provider, "a").Lead(term)
 		end()
-		p.PublishGroup(steady("web"), listed(running(1)))
-		assert.ErrorIs(t, p.Flush(t.Context()), fleet.ErrUnavailable)
+		publish(p, steady("web"), running(1))
+		pass(time.Second)
 		assert.Empty(t, provider.takeWrites())
 	})
 }
 
-// BenchmarkUnchangedRound reports the cost of comparing 100,000 nodes, and the mirror's memory for each.
-func BenchmarkUnchangedRound(b *testing.B) {
-	provider, instances := newMemory(), running(100_000)
-	p := open(b, provider, "a").Lead(b.Context())
-	p.PublishGroup(steady("web"), listed(instances))
-	require.NoError(b, p.Flush(b.Context()))
-	p.Close()
-
+// BenchmarkPublish reports the cost of changing one node among 100,000, and the table's memory for each.
+func BenchmarkPublish(b *testing.B) {
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
+	var nodes table
+	p, instances, o := &Publisher{}, running(100_000), groupOwner("web")
+	nodes.lead(p)
 	before := heap()
-	follower := open(b, provider, "b")
+	nodes.publish(p, o, put(instances...))
+	nodes.takeBacklog(p, o, len(instances))
 	perNode := (heap() - before) / float64(len(instances))
-	for b.Loop() {
-		mismatches, _ := follower.mirror.diff(groupOwner("web"), instances)
-		require.Empty(b, mismatches)
+	for n := 0; b.Loop(); n++ {
+		i := &instances[n*7919%len(instances)]
+		i.InService = !i.InService
+		nodes.publish(p, o, put(*i))
+		require.Len(b, nodes.takeBacklog(p, o, maxBatchKeys).puts, 1)
 	}
-	b.ReportMetric(perNode, "mirror-B/node")
+	b.ReportMetric(perNode, "B/node")
 }

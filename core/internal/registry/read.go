@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/sdk/instance"
 )
 
 // Groups returns every group's status, by name and without instances.
@@ -26,7 +25,7 @@ func (r *Registry) Groups() []fleet.GroupStatus {
 	return statuses
 }
 
-// Group is as Groups for one group, with its instances. An unknown name is fleet.ErrNotFound.
+// Group is as Groups for one group. An unknown name is fleet.ErrNotFound.
 func (r *Registry) Group(name string) (fleet.GroupStatus, error) {
 	m := r.mirror
 	m.mu.RLock()
@@ -38,13 +37,7 @@ func (r *Registry) Group(name string) (fleet.GroupStatus, error) {
 	if group.record == nil {
 		return fleet.GroupStatus{}, fleet.Refuse(fleet.ErrUnavailable, "this core cannot read the status of group %q; ask the leader", name)
 	}
-	status := group.status(time.Now())
-	instances := m.nodes[groupOwner(name)].sorted()
-	status.Instances = make([]fleet.InstanceStatus, len(instances))
-	for n, i := range instances {
-		status.Instances[n] = *i
-	}
-	return status, nil
+	return group.status(time.Now()), nil
 }
 
 func (g *heldGroup) status(now time.Time) fleet.GroupStatus {
@@ -76,83 +69,6 @@ func (r *Registry) HasGroup(name string) bool {
 	r.mirror.mu.RLock()
 	defer r.mirror.mu.RUnlock()
 	return r.mirror.known[name]
-}
-
-// Nodes returns the machines of every group and registry block, ordered by group, member and ID.
-// It leaves out those that are stopped, stopping or being destroyed.
-func (r *Registry) Nodes() []fleet.Node {
-	m := r.mirror
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	owners := slices.SortedFunc(maps.Keys(m.nodes), func(a, b owner) int {
-		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind))
-	})
-	total := 0
-	for _, set := range m.nodes {
-		total += len(set.byKey)
-	}
-	nodes := make([]fleet.Node, 0, total)
-	for _, o := range owners {
-		nodes = m.nodes[o].appendNodes(nodes, o)
-	}
-	return nodes
-}
-
-// GroupNodes returns the part of Nodes that belongs to one group or, failing that, registry block, and
-// whether there is one. It takes constant time between changes, since callers share the slice: do not change it.
-func (r *Registry) GroupNodes(name string) (nodes []fleet.Node, found bool) {
-	m := r.mirror
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	o := groupOwner(name)
-	if m.groups[name] == nil && m.nodes[o] == nil {
-		o = blockOwner(name)
-	}
-	set := m.nodes[o]
-	if set == nil {
-		return nil, o.kind == kindNode
-	}
-	if listing := set.listing.Load(); listing != nil {
-		return *listing, true
-	}
-	listing := slices.Clip(set.appendNodes(make([]fleet.Node, 0, len(set.byKey)), o))
-	set.listing.Store(&listing)
-	return listing, true
-}
-
-// sorted returns the readable instances of a set, which may be nil.
-func (s *nodeSet) sorted() []*fleet.InstanceStatus {
-	if s == nil {
-		return nil
-	}
-	instances := make([]*fleet.InstanceStatus, 0, len(s.byKey))
-	for _, node := range s.byKey {
-		if node.status != nil {
-			instances = append(instances, node.status)
-		}
-	}
-	slices.SortFunc(instances, func(a, b *fleet.InstanceStatus) int {
-		return cmp.Or(cmp.Compare(a.Member, b.Member), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Provider, b.Provider))
-	})
-	return instances
-}
-
-func (s *nodeSet) appendNodes(nodes []fleet.Node, o owner) []fleet.Node {
-	for _, i := range s.sorted() {
-		if departed(instance.State(i.State)) {
-			continue
-		}
-		nodes = append(nodes, fleet.Node{
-			ID: i.ID, Name: i.Name, Group: o.name, Member: i.Member, Address: i.Address, Port: i.Port,
-			Health: i.Health, CPUs: i.CPUs, MemoryMB: i.MemoryMB, Provider: i.Provider,
-			InService: i.InService, Managed: o.kind == kindNode,
-		})
-	}
-	return nodes
-}
-
-func departed(s instance.State) bool {
-	return s == instance.Stopping || s == instance.Stopped || s == instance.Gone || s == "destroying"
 }
 
 // Cores returns this core and those in the state, by name.

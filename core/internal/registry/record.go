@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"hash/maphash"
 	"net/url"
 	"strings"
 	"time"
@@ -32,9 +33,9 @@ func (k kind) key(name string) string { return string(k) + "/" + url.PathEscape(
 func parseKey(key string) (kind, string) {
 	first, rest, _ := strings.Cut(key, "/")
 	second, _, nested := strings.Cut(rest, "/")
-	name, err := url.PathUnescape(second)
+	name, ok := unescape(second)
 	k := kind(first)
-	if err != nil || url.PathEscape(name) != second || nested != (k == kindNode || k == kindUnmanaged) {
+	if !ok || nested != (k == kindNode || k == kindUnmanaged) {
 		return "", ""
 	}
 	return k, name
@@ -49,9 +50,23 @@ type owner struct {
 func groupOwner(name string) owner { return owner{kindNode, name} }
 func blockOwner(name string) owner { return owner{kindUnmanaged, name} }
 
-// nodeKey includes the provider because IDs are unique only within one.
-func (o owner) nodeKey(i *fleet.InstanceStatus) string {
-	return string(o.kind) + "/" + url.PathEscape(o.name) + "/" + url.PathEscape(i.Provider) + "/" + url.PathEscape(i.ID)
+func (o owner) nodeKey(who identity) string {
+	return string(o.kind) + "/" + url.PathEscape(o.name) + "/" + url.PathEscape(who.provider) + "/" + url.PathEscape(who.id)
+}
+
+// identityOf undoes nodeKey, and reports false for a key that nodeKey would not make.
+func identityOf(key string) (identity, bool) {
+	_, key, _ = strings.Cut(key, "/")
+	_, key, _ = strings.Cut(key, "/")
+	first, second, paired := strings.Cut(key, "/")
+	provider, providerOK := unescape(first)
+	id, idOK := unescape(second)
+	return identity{provider, id}, paired && providerOK && idOK
+}
+
+func unescape(segment string) (string, bool) {
+	text, err := url.PathUnescape(segment)
+	return text, err == nil && url.PathEscape(text) == segment
 }
 
 // groupRecord is a group's status, without its instances.
@@ -61,12 +76,10 @@ type groupRecord struct {
 	Status fleet.GroupStatus `json:"status"`
 }
 
-func newGroupRecord(status fleet.GroupStatus) (groupRecord, error) {
-	status.Instances = nil
-	timeless := status
-	timeless.ObservedAt = time.Time{}
-	value, err := json.Marshal(timeless)
-	return groupRecord{Digest: digest(value), Status: status}, err
+func statusDigest(status fleet.GroupStatus) (uint64, error) {
+	status.ObservedAt = time.Time{}
+	value, err := json.Marshal(status)
+	return digest(value), err
 }
 
 // heartbeat is the one record that a core rewrites even when nothing changes.
@@ -111,4 +124,14 @@ func digest(value []byte) uint64 {
 	hash := fnv.New64a()
 	hash.Write(value)
 	return hash.Sum64()
+}
+
+var nodeSeed = maphash.MakeSeed()
+
+// nodeDigest never leaves this process. It is zero only for no record.
+func nodeDigest(value []byte) uint64 {
+	if value == nil {
+		return 0
+	}
+	return max(maphash.Bytes(nodeSeed, value), unknownRecord+1)
 }

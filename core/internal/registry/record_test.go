@@ -33,7 +33,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		assert.Equal(t, []fleet.Node{
 			{ID: "i-1", Group: "db", Member: "db-0", Address: "10.0.0.1", Port: 7100, Health: fleet.Healthy, Provider: "mock.lab", InService: true, Managed: true},
 			{ID: "zone/i-2", Name: "old-1", Group: "legacy", Address: "10.0.0.2", Health: fleet.Healthy, CPUs: 2, MemoryMB: 4096, Provider: "mock.lab", InService: true},
-		}, r.Nodes())
+		}, nodes(r))
 		assert.Equal(t, []string{"launching db-0"}, messages(r.Events("")))
 		assert.EqualValues(t, 3, r.Cores()[0].Term)
 	})
@@ -53,7 +53,7 @@ func TestUnreadableAndNewerRecordsAreSkippedWithOneWarningEach(t *testing.T) {
 		r := start(provider, "a", hclog.New(&hclog.LoggerOptions{Output: &log}))
 		require.NoError(t, r.WaitLoaded(t.Context()))
 		r.Close()
-		assert.Len(t, r.Nodes(), 1)
+		assert.Len(t, nodes(r), 1)
 		assert.Len(t, r.Cores(), 1)
 		assert.Empty(t, r.Groups())
 		assert.Empty(t, r.Events(""))

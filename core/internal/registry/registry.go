@@ -1,5 +1,5 @@
 // Package registry keeps what is: nodes, group status, cores and events. They live in a state provider,
-// so every core serves them, from a mirror in memory. Nothing here authorises a change to a machine.
+// so every core serves them, from memory. Nothing here authorises a change to a machine.
 package registry
 
 import (
@@ -33,11 +33,14 @@ type Config struct {
 
 // Registry is one core's view of the state. No method but WaitLoaded and Close waits for the provider.
 type Registry struct {
+	name  string
 	state state.Provider
 	self  func() fleet.CoreStatus
 	log   hclog.Logger
 
 	mirror  *mirror
+	nodes   table
+	faults  faults
 	events  *eventLog
 	echoes  echoes
 	changed broadcast
@@ -46,6 +49,9 @@ type Registry struct {
 	// live is whether the mirror is following the provider.
 	live   atomic.Bool
 	loaded chan struct{}
+
+	// lastBeat spares this core the decoding of its own heartbeat.
+	lastBeat atomic.Pointer[sentBeat]
 
 	beatDue, eventsDue wakeup
 	warned             sync.Map
@@ -58,10 +64,12 @@ type Registry struct {
 func Open(config Config) *Registry {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Registry{
+		name:      config.Self().Name,
 		state:     config.State,
 		self:      config.Self,
 		log:       config.Log,
 		mirror:    newMirror(),
+		faults:    faults{failing: map[string]error{}},
 		events:    newEventLog(config.Self().Name),
 		loaded:    make(chan struct{}),
 		beatDue:   newWakeup(),

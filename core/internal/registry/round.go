@@ -8,25 +8,24 @@ import (
 	"github.com/remuda/remuda/core/internal/pause"
 )
 
-// The rest after a round grows with the instances that it compared, which bounds the publisher's share
-// of a processor however often it is called: 100,000 instances are compared at most once a second.
-const (
-	minRest         = 10 * time.Millisecond
-	restPerInstance = 10 * time.Microsecond
-)
+// rest lets a burst of changes share a write.
+const rest = 10 * time.Millisecond
 
-// round is one pass over the dirty owners.
+// round is one pass over the dirty owners. It writes at most a batch of each one's nodes, so that a large group
+// holds up no other.
 type round struct {
-	want    map[owner]content
-	flushes []chan struct{}
-	batch   batch
-	// compared counts instances.
-	compared int
-	observed map[string]observation
+	publisher *Publisher
+	want      map[owner]content
+	batch     batch
+	backlogs  []backlog
+	// unfinished holds the owners that have more nodes to write.
+	unfinished map[owner]bool
+	observed   map[string]observation
 }
 
 func (p *Publisher) run(ctx context.Context) {
-	retry := retrier{log: p.registry.log, job: "publishing status and nodes"}
+	retry := p.registry.retrier("publishing status and nodes")
+	defer retry.end()
 	for p.due.wait(ctx) {
 		if !p.registry.live.Load() {
 			continue // there is nothing to compare with until the watch is back, which rings
@@ -34,8 +33,9 @@ func (p *Publisher) run(ctx context.Context) {
 		r := p.beginRound()
 		r.write(ctx)
 		p.endRound(r)
-		retry.after(ctx, r.batch.err)
-		pause.For(ctx, max(minRest, time.Duration(r.compared)*restPerInstance))
+		if retry.after(ctx, r.batch.err); len(r.unfinished) == 0 {
+			pause.For(ctx, rest)
+		}
 	}
 }
 
@@ -43,67 +43,63 @@ func (p *Publisher) beginRound() *round {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := &round{
-		want:     make(map[owner]content, len(p.dirty)),
-		flushes:  p.flushes,
-		batch:    batch{registry: p.registry},
-		observed: map[string]observation{},
+		publisher:  p,
+		want:       make(map[owner]content, len(p.dirty)),
+		batch:      batch{registry: p.registry},
+		unfinished: map[owner]bool{},
+		observed:   map[string]observation{},
 	}
 	for o := range p.dirty {
-		c, wanted := p.want[o]
-		if !wanted {
-			c.removed = p.retained[o.kind]
+		if r.want[o] = p.wanted(o); r.want[o].removed {
+			p.empty(o)
 		}
-		r.want[o] = c
 	}
-	clear(p.dirty)
-	p.flushes = nil
+	p.dirty = map[owner]bool{} // clearing would cost as much as the most that it has held
 	return r
 }
 
 func (p *Publisher) endRound(r *round) {
+	failed := r.batch.err != nil
+	if failed {
+		for _, b := range r.backlogs {
+			p.registry.nodes.restore(b)
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	failed := r.batch.err != nil
 	for o := range r.want {
-		if failed {
+		if failed || r.unfinished[o] {
 			p.dirty[o] = true
+			p.due.ring()
+		} else if p.wanted(o).removed {
+			p.registry.nodes.release(o)
 		}
 		if o.kind != kindNode {
 			continue
 		}
-		if seen, ok := r.observed[o.name]; !ok || failed {
+		switch seen, ok := r.observed[o.name]; {
+		case failed || !ok && !r.unfinished[o]:
 			delete(p.observed, o.name)
-		} else if seen != p.observed[o.name] {
+		case ok && seen != p.observed[o.name]:
 			p.observed[o.name] = seen
 			p.registry.Announce()
 		}
-	}
-	if failed {
-		p.flushes = append(p.flushes, r.flushes...)
-		p.due.ring()
-		return
-	}
-	for _, done := range r.flushes {
-		close(done)
 	}
 }
 
 // write puts nodes before statuses, so that whoever reads "steady" finds the nodes that make it so.
 func (r *round) write(ctx context.Context) {
-	for o, c := range r.want {
-		switch {
-		case r.batch.err != nil:
+	for o := range r.want {
+		if r.batch.err != nil {
 			return
-		case c.removed:
-			r.writeNodes(ctx, o, nil)
-		case c.instances != nil:
-			r.writeNodes(ctx, o, c.instances())
 		}
+		r.writeNodes(ctx, o)
 	}
 	for o, c := range r.want {
-		if c.status != nil {
-			r.writeStatus(ctx, *c.status)
-		} else if c.removed && o.kind == kindNode {
+		switch {
+		case c.status != nil && (c.status.Phase != fleet.Steady || !r.unfinished[o]):
+			r.writeStatus(ctx, c)
+		case c.removed && o.kind == kindNode && !r.unfinished[o]:
 			r.removeStatus(ctx, o.name)
 		}
 	}
@@ -112,41 +108,36 @@ func (r *round) write(ctx context.Context) {
 
 const unencodable = "skipping records that cannot be encoded"
 
-func (r *round) writeNodes(ctx context.Context, o owner, instances []fleet.InstanceStatus) {
-	registry := r.batch.registry
-	r.compared += len(instances)
-	mismatches, surplus := registry.mirror.diff(o, instances)
-	for _, key := range surplus {
+func (r *round) writeNodes(ctx context.Context, o owner) {
+	b := r.batch.registry.nodes.takeBacklog(r.publisher, o, maxBatchKeys)
+	if b.more {
+		r.unfinished[o] = true
+	}
+	if len(b.puts)+len(b.deletes) > 0 {
+		r.backlogs = append(r.backlogs, b)
+	}
+	for _, key := range b.deletes {
 		r.batch.delete(ctx, key)
 	}
-	for _, m := range mismatches {
-		if r.batch.err != nil {
-			return
-		}
-		value, err := encode(m.want)
-		if err != nil {
-			registry.warnOnce(unencodable, m.key, err)
-		} else if digest(value) != m.held { // text that is not UTF-8 never decodes to what was encoded
-			r.batch.put(ctx, m.key, value)
-		}
+	for _, record := range b.puts {
+		r.batch.put(ctx, record.Key, record.Value)
 	}
 }
 
-func (r *round) writeStatus(ctx context.Context, status fleet.GroupStatus) {
-	registry, key := r.batch.registry, kindGroup.key(status.Name)
-	record, err := newGroupRecord(status)
-	var value []byte
-	if err == nil {
-		value, err = encode(record)
+func (r *round) writeStatus(ctx context.Context, c content) {
+	registry, name := r.batch.registry, c.status.Name
+	sum, err := c.digest()
+	if held, _ := registry.mirror.statusDigest(name); err == nil && held != sum {
+		var value []byte
+		if value, err = encode(groupRecord{Digest: sum, Status: *c.status}); err == nil {
+			r.batch.put(ctx, kindGroup.key(name), value)
+		}
 	}
 	if err != nil {
-		registry.warnOnce(unencodable, key, err)
+		registry.warnOnce(unencodable, kindGroup.key(name), err)
 		return
 	}
-	r.observed[status.Name] = observation{Digest: record.Digest, At: status.ObservedAt.UTC()}
-	if held, _ := registry.mirror.statusDigest(status.Name); held != record.Digest {
-		r.batch.put(ctx, key, value)
-	}
+	r.observed[name] = observation{Digest: sum, At: c.status.ObservedAt.UTC()}
 }
 
 func (r *round) removeStatus(ctx context.Context, name string) {

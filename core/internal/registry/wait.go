@@ -3,11 +3,6 @@ package registry
 import (
 	"context"
 	"sync"
-	"time"
-
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // wakeup tells one worker that there is work. Rings that it has not answered yet count as one.
@@ -53,29 +48,4 @@ func (b *broadcast) fire() {
 		close(b.waiters)
 		b.waiters = nil
 	}
-}
-
-const (
-	minBackoff = 100 * time.Millisecond
-	maxBackoff = 5 * time.Second
-)
-
-// retrier spaces out the attempts at one job, and logs each outage once.
-type retrier struct {
-	log   hclog.Logger
-	job   string
-	delay time.Duration
-}
-
-// after takes the outcome of an attempt, and sleeps if it failed.
-func (r *retrier) after(ctx context.Context, err error) {
-	if err == nil || ctx.Err() != nil {
-		r.delay = 0
-		return
-	}
-	if r.delay == 0 {
-		r.log.Warn("the state provider failed; retrying", "while", r.job, "error", err)
-	}
-	r.delay = min(max(2*r.delay, minBackoff), maxBackoff)
-	pause.For(ctx, r.delay)
 }

@@ -6,6 +6,7 @@ package supervisor
 import (
 	"context"
 	"crypto/rand"
+	"iter"
 	"sync"
 	"time"
 
@@ -24,8 +25,11 @@ import (
 
 // Reporter is told what supervisors see and do. Its methods must not block.
 type Reporter interface {
-	// PublishGroup is given a nil function while the instances are unknown.
-	PublishGroup(status fleet.GroupStatus, instances func() []fleet.InstanceStatus)
+	PublishGroup(status fleet.GroupStatus)
+	// PublishInstances reads the changes before it returns. A supervisor's first are whole.
+	PublishInstances(group string, changes fleet.InstanceChanges)
+	// Instances yields what the changes add up to, for an audit.
+	Instances(group string) iter.Seq[fleet.InstanceStatus]
 	RemoveGroup(name string)
 	Record(events ...fleet.Event)
 	// StepDown is called when this core's own instance is next to go.
@@ -45,7 +49,7 @@ type Config struct {
 	Prober   *health.Prober
 	Reporter Reporter
 	Log      hclog.Logger
-	// Audit has the planner checked against a rebuilt one after each step, at the cost of the whole group.
+	// Audit has the planner and its published instances checked against rebuilt ones after each step, at the cost of the whole group.
 	Audit bool
 }
 
@@ -127,19 +131,16 @@ func (m *Manager) newPlanner() *plan.Group {
 	return plan.New(config)
 }
 
-// Status returns a group's status, and a function that describes its instances.
-func (m *Manager) Status(group *fleet.Group) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
+// Status returns a group's status, and whether its instances are known.
+func (m *Manager) Status(group *fleet.Group) (status fleet.GroupStatus, surveyed bool) {
 	var last report
 	if s := m.supervisor(group.Name); s != nil {
 		last = s.lastReport()
 	}
-	if last.instances == nil {
-		last.instances = func() []fleet.InstanceStatus { return []fleet.InstanceStatus{} }
-	}
 	if last.status.Name == "" {
-		return describe.Unobserved(group, cause.Cause{Code: cause.FirstLook}), last.instances
+		return describe.Unobserved(group, cause.Cause{Code: cause.FirstLook}), last.surveyed
 	}
-	return describe.Overtaken(last.status, group), last.instances
+	return describe.Overtaken(last.status, group), last.surveyed
 }
 
 // Reports returns all that a group's providers have said about it. The group need not be in the ledger.

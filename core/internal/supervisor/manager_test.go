@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -42,16 +43,18 @@ func (c *cloud) Create(_ context.Context, launch instance.Launch[json.RawMessage
 // core is a term that lasts as long as its context, a store that takes any write, and a deaf Reporter.
 type core struct{ ctx context.Context }
 
-func (c core) Context() context.Context                                    { return c.ctx }
-func (c core) Check() error                                                { return c.ctx.Err() }
-func (core) Number() elector.Term                                          { return 1 }
-func (core) Abdicate(error)                                                {}
-func (core) Read(context.Context, elector.Term) ([]elector.Entry, error)   { return nil, nil }
-func (core) Commit(context.Context, elector.Term, elector.Changes) error   { return nil }
-func (core) PublishGroup(fleet.GroupStatus, func() []fleet.InstanceStatus) {}
-func (core) RemoveGroup(string)                                            {}
-func (core) Record(...fleet.Event)                                         {}
-func (core) StepDown()                                                     {}
+func (c core) Context() context.Context                                  { return c.ctx }
+func (c core) Check() error                                              { return c.ctx.Err() }
+func (core) Number() elector.Term                                        { return 1 }
+func (core) Abdicate(error)                                              {}
+func (core) Read(context.Context, elector.Term) ([]elector.Entry, error) { return nil, nil }
+func (core) Commit(context.Context, elector.Term, elector.Changes) error { return nil }
+func (core) PublishGroup(fleet.GroupStatus)                              {}
+func (core) PublishInstances(string, fleet.InstanceChanges)              {}
+func (core) Instances(string) iter.Seq[fleet.InstanceStatus]             { return nil }
+func (core) RemoveGroup(string)                                          {}
+func (core) Record(...fleet.Event)                                       {}
+func (core) StepDown()                                                   {}
 
 // withEmptyScaler supervises a steady scaler of size 0 on fake time. change edits it in the ledger.
 func withEmptyScaler(t *testing.T, play func(t *testing.T, c *cloud, change func(func(*fleet.Group)))) {

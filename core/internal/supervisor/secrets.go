@@ -24,9 +24,9 @@ func newSecrets(sources []inventory.Source, group *fleet.Group) *secrets {
 }
 
 // clean covers the text that reaches a status without passing through an effect's result.
-func (s *secrets) clean(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) (fleet.GroupStatus, func() []fleet.InstanceStatus) {
+func (s *secrets) clean(status fleet.GroupStatus) fleet.GroupStatus {
 	if s.none {
-		return status, instances
+		return status
 	}
 	status.Reason = s.Scrub(status.Reason)
 	for i := range status.Intents {
@@ -35,16 +35,20 @@ func (s *secrets) clean(status fleet.GroupStatus, instances func() []fleet.Insta
 	for i := range status.Placements {
 		status.Placements[i].Problem = s.Scrub(status.Placements[i].Problem)
 	}
-	if instances == nil {
-		return status, nil
+	return status
+}
+
+func (s *secrets) cleanInstances(changes fleet.InstanceChanges) fleet.InstanceChanges {
+	if s.none {
+		return changes
 	}
-	return status, func() []fleet.InstanceStatus {
-		cleaned := instances()
-		for i := range cleaned {
-			cleaned[i].Detail = s.Scrub(cleaned[i].Detail)
+	return fleet.InstanceChanges{Whole: changes.Whole, Instances: func(yield func(fleet.InstanceStatus, bool) bool) {
+		for status, exists := range changes.Instances {
+			if status.Detail = s.Scrub(status.Detail); !yield(status, exists) {
+				return
+			}
 		}
-		return cleaned
-	}
+	}}
 }
 
 func (s *secrets) cleanPreview(preview fleet.GroupPreview) fleet.GroupPreview {

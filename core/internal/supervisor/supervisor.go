@@ -36,8 +36,9 @@ type supervisor struct {
 	autoscaler autoscaler
 	subscribed []string
 	secrets    *secrets
+	surveyed   bool
 
-	// planning guards the planner, which previews and listings read between its steps.
+	// planning guards the planner, which previews and hooks read between its steps.
 	planning sync.Mutex
 	planner  *plan.Group
 
@@ -45,11 +46,6 @@ type supervisor struct {
 	// inbox holds the changes other than those that the ledger, the inventories and the probes keep.
 	inbox  plan.Changes
 	report report
-}
-
-type report struct {
-	status    fleet.GroupStatus
-	instances func() []fleet.InstanceStatus
 }
 
 func newSupervisor(m *Manager, name string) *supervisor {
@@ -78,12 +74,6 @@ func (s *supervisor) deliver(put func(inbox *plan.Changes)) {
 	s.wake()
 }
 
-func (s *supervisor) lastReport() report {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.report
-}
-
 // load tells the autoscaler what carries the group's load, if that is known and its size may change.
 func (s *supervisor) load() (size, healthy int, ok bool) {
 	status := s.lastReport().status
@@ -108,7 +98,7 @@ func (s *supervisor) run() {
 		wakeAt, err := s.step()
 		switch {
 		case err != nil:
-			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), nil)
+			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), false)
 			pause.For(s.ctx, failedStepRetry)
 			return
 		case wakeAt.IsZero():
@@ -167,12 +157,8 @@ func (s *supervisor) step() (wakeAt time.Time, err error) {
 	if group.Life == fleet.Removed {
 		return time.Now(), nil
 	}
-	var instances func() []fleet.InstanceStatus
-	if ready.Surveyed {
-		instances = s.instances
-	}
 	s.executor.execute(ready.Effects, group, s.instances, s.secrets.Scrubber)
-	s.publish(ready.Status, instances)
+	s.publishStep(ready)
 	s.autoscaler.follow(s.ctx, group, s.secrets.Scrubber)
 	return ready.WakeAt, nil
 }
@@ -232,14 +218,4 @@ func (s *supervisor) instances() []fleet.InstanceStatus {
 	s.planning.Lock()
 	defer s.planning.Unlock()
 	return s.planner.Instances()
-}
-
-func (s *supervisor) publish(status fleet.GroupStatus, instances func() []fleet.InstanceStatus) {
-	if s.secrets != nil {
-		status, instances = s.secrets.clean(status, instances)
-	}
-	s.mu.Lock()
-	s.report = report{status, instances}
-	s.mu.Unlock()
-	s.manager.Reporter.PublishGroup(status, instances)
 }

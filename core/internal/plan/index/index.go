@@ -35,6 +35,7 @@ type Index struct {
 	// deadlines holds instances by due, and passes by passedAt.
 	deadlines, passes timeline
 	touched           []*Instance
+	changes           changes
 
 	// named holds the instances of each intent, and awaited the links of those that no list has shown.
 	named   map[*record.Intent][]fleet.Ref
@@ -137,6 +138,7 @@ func (x *Index) Forget(it *Instance) {
 	x.unfile(it)
 	x.setTimes(it, times{})
 	x.leaveMember(it)
+	x.changes.note(it)
 	it.Origin.instances--
 	delete(x.instances[it.Scope], it.ID)
 }
@@ -182,6 +184,7 @@ func (x *Index) update(it *Instance) {
 		it.HealthySince = new(x.step.Now)
 	}
 	x.setTimes(it, times{due, passedAt})
+	x.changes.note(it)
 	if !it.touched {
 		it.touched, x.touched = true, append(x.touched, it)
 	}

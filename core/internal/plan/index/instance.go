@@ -26,8 +26,8 @@ type Instance struct {
 
 	bucket *bucket
 	// times is nil for an instance that has never had either, as most have not.
-	times   *times
-	touched bool
+	times            *times
+	touched, changed bool
 }
 
 // times are when an instance's class next changes by itself, and when the probe that vouches for it began.
