@@ -30,6 +30,7 @@ type executor struct {
 	name    string
 	probes  *health.Set
 	deliver func(put func(inbox *plan.Changes))
+	backlog backlog
 
 	callSlots map[string]chan struct{} // by provider
 	hookSlots chan struct{}
@@ -40,10 +41,16 @@ type executor struct {
 }
 
 func newExecutor(ctx context.Context, m *Manager, name string, probes *health.Set, deliver func(func(*plan.Changes))) *executor {
-	return &executor{
+	x := &executor{
 		ctx: ctx, manager: m, name: name, probes: probes, deliver: deliver,
 		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelFunc{},
 	}
+	x.backlog.deliver = x.report
+	return x
+}
+
+func (x *executor) report(results ...effect.Result) {
+	x.deliver(func(inbox *plan.Changes) { inbox.Results = append(inbox.Results, results...) })
 }
 
 func (x *executor) wait() { x.running.Wait() }
@@ -65,7 +72,8 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 		case effect.Retire:
 			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.name))
 		case effect.Hooks:
-			x.start(e.Key, scrubber, func(ctx context.Context, _ *effect.Result) error { return x.runHooks(ctx, e, peers, scrubber) })
+			x.backlog.add()
+			x.startThen(e.Key, scrubber, func(ctx context.Context, _ *effect.Result) error { return x.runHooks(ctx, e, peers, scrubber) }, x.backlog.finish)
 		case effect.Cancel:
 			x.forget(e.Key)
 		case effect.Relist:
@@ -90,6 +98,10 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 type try func(context.Context, *effect.Result) error
 
 func (x *executor) start(key effect.Key, scrubber *fleet.Scrubber, run try) {
+	x.startThen(key, scrubber, run, func(result effect.Result) { x.report(result) })
+}
+
+func (x *executor) startThen(key effect.Key, scrubber *fleet.Scrubber, run try, then func(effect.Result)) {
 	ctx, cancel := context.WithCancel(x.ctx)
 	x.mu.Lock()
 	x.cancels[key] = cancel
@@ -102,7 +114,7 @@ func (x *executor) start(key effect.Key, scrubber *fleet.Scrubber, run try) {
 		}
 		result.EndedAt = time.Now()
 		x.forget(key)
-		x.deliver(func(inbox *plan.Changes) { inbox.Results = append(inbox.Results, result) })
+		then(result)
 	})
 }
 
