@@ -175,13 +175,8 @@ func (m *Manager) Preview(old, next *fleet.Group) fleet.GroupPreview {
 
 // Observe has groups listed and probed afresh, and returns the time from which that is so.
 func (m *Manager) Observe(groups []*fleet.Group) time.Time {
-	since := time.Now()
+	since := m.relist(groups)
 	for _, group := range groups {
-		for _, name := range group.Providers() {
-			if v := m.inventories[name]; v != nil {
-				v.Refresh(since)
-			}
-		}
 		if s := m.supervisor(group.Name); s != nil {
 			s.probes.Recheck(since)
 			s.wake()
@@ -190,9 +185,21 @@ func (m *Manager) Observe(groups []*fleet.Group) time.Time {
 	return since
 }
 
-// AwaitLists is Observe that waits until the groups' providers have answered, or ctx ends.
+func (m *Manager) relist(groups []*fleet.Group) time.Time {
+	since := time.Now()
+	for _, group := range groups {
+		for _, name := range group.Providers() {
+			if v := m.inventories[name]; v != nil {
+				v.Refresh(since)
+			}
+		}
+	}
+	return since
+}
+
+// AwaitLists has groups listed afresh, and waits until their providers have answered or ctx ends.
 func (m *Manager) AwaitLists(ctx context.Context, groups []*fleet.Group) {
-	since := m.Observe(groups)
+	since := m.relist(groups)
 	for _, group := range groups {
 		for _, name := range group.Providers() {
 			if v := m.inventories[name]; v != nil {

@@ -4,10 +4,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/index"
 )
+
+// smallQuorum is the most members that are all probed before one goes. That costs next to nothing, and a failure
+// that goes unseen among so few would use up much of their margin.
+const smallQuorum = 9
 
 // Removals returns the admitted removals that may go ahead. A new one that is conditional waits until the
 // group has been observed again: the last list may be a poll old, and a probe may be about to fail.
@@ -58,11 +65,49 @@ func (b *Budget) observedSince(since time.Time, probes bool) bool {
 	for _, p := range b.Providers.Listed {
 		fresh = p.Current(since) && fresh
 	}
-	if probes && b.Index.OldestPass().Before(since) {
+	return (!probes || b.probedSince(since)) && fresh
+}
+
+// probedSince reports whether the passes that the removals rest on are that recent, and if not asks for probes.
+func (b *Budget) probedSince(since time.Time) bool {
+	if !b.Index.OldestPass().Before(since) {
+		return true
+	}
+	if !b.restsOnMajority() {
 		b.recheck(since)
 		return false
 	}
-	return fresh
+	lacking := b.lackingForMajority(since)
+	if len(lacking) > 0 {
+		b.Step.Do(effect.Recheck{Since: since, Only: lacking})
+	}
+	return len(lacking) == 0
+}
+
+// restsOnMajority reports that all a large quorum gives up is a member in good health. Whether to believe
+// a failure, or which twin to keep, takes more than the majority rule.
+func (b *Budget) restsOnMajority() bool {
+	return len(b.Members) > smallQuorum && !slices.ContainsFunc(b.removals, func(r Removal) bool {
+		return r.Conditional && (r.Member == nil || r.Instance != r.Member.Holder || b.worthOf(r.Instance) != Serving)
+	})
+}
+
+// lackingForMajority returns the fewest members that have yet to pass a probe, for a majority of those that stay
+// to have done so since the given time. It picks those that have gone longest without one.
+func (b *Budget) lackingForMajority(since time.Time) []fleet.Ref {
+	needed := b.count().voters/2 + 1
+	var stale []*index.Instance
+	for _, m := range b.Members {
+		switch it := m.Holder; {
+		case !m.Joined() || !m.Serving() || b.admitted[it]:
+		case it.Check != nil && it.Probe.CheckedAt.Before(since):
+			stale = append(stale, it)
+		default:
+			needed--
+		}
+	}
+	slices.SortStableFunc(stale, func(a, b *index.Instance) int { return a.Probe.CheckedAt.Compare(b.Probe.CheckedAt) })
+	return lo.Map(lo.Slice(stale, 0, max(needed, 0)), func(it *index.Instance, _ int) fleet.Ref { return it.Ref })
 }
 
 func (b *Budget) recheck(since time.Time) {
