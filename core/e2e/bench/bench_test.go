@@ -2,7 +2,6 @@ package bench_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,8 +13,8 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// BenchmarkScaleUp takes a scaler from nothing to steady. Calls and memory count from the core's start
-// until it has settled and listed the whole fleet once more.
+// BenchmarkScaleUp takes a scaler from nothing to steady, timed from the start of `remuda scale --wait` until
+// it exits. Calls and memory count from the core's start until it has settled.
 func BenchmarkScaleUp(b *testing.B) {
 	for _, size := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
@@ -26,8 +25,7 @@ func BenchmarkScaleUp(b *testing.B) {
 				require.NoError(b, plugin.Close())
 
 				r := start(b, 0, scaler("web", 0))
-				results.addTime(r.timeCommand("web", fleet.Command{Verb: fleet.VerbScale, Size: &size}), floor)
-				r.core.Must("wait")
+				results.addTime(timed(func() { r.core.Must("scale", "web", fmt.Sprint(size), "--wait") }), floor)
 				time.Sleep(settling)
 				results.addMemory(r)
 				r.core.Stop()
@@ -94,48 +92,37 @@ func timeRepairs(b *testing.B, lab *harness.Lab, kills int, repair func()) time.
 	return median(times)
 }
 
-// BenchmarkIdle gives the share of one CPU that a core takes to keep 10,000 steady instances, over three
-// polls. The floor is what it takes just to receive those lists.
+// BenchmarkIdle gives the share of one CPU that a core takes to keep steady groups. The window holds a whole
+// number of lists.
 func BenchmarkIdle(b *testing.B) {
-	const instances, polls, window = 10_000, 3, 30 * time.Second
-	if _, known := usageOf(b, os.Getpid()); !known {
-		b.Skip("this system does not tell a process's CPU time")
-	}
-	share := func(pid int, work func()) float64 {
-		before, _ := usageOf(b, pid)
-		work()
-		after, _ := usageOf(b, pid)
-		return 100 * float64(after.cpu-before.cpu) / float64(window)
-	}
-	for _, groups := range []int{1, 1000} {
-		b.Run(fmt.Sprintf("groups=%d", groups), func(b *testing.B) {
+	for _, c := range []struct {
+		groups, size int
+		window       time.Duration
+	}{{1, 10_000, 30 * time.Second}, {5000, 10, 100 * time.Second}} {
+		b.Run(fmt.Sprintf("%dx%d", c.groups, c.size), func(b *testing.B) {
 			var blocks strings.Builder
-			for i := range groups {
-				blocks.WriteString(scaler(fmt.Sprintf("web-%d", i), instances/groups))
+			for i := range c.groups {
+				blocks.WriteString(scaler(fmt.Sprintf("web-%d", i), c.size))
 			}
 			results := figures{}
 			for b.Loop() {
-				plugin := startDirect(b, 0)
-				plugin.create(instances)
-				results.add("floor-%cpu", share(os.Getpid(), func() {
-					for range polls {
-						plugin.list()
-					}
-				}))
-				require.NoError(b, plugin.Close())
-
 				r := start(b, 0, blocks.String())
+				r.core.Must("wait")
 				time.Sleep(settling)
 				began := time.Now()
-				results.add("%cpu", share(r.core.PID(), func() { time.Sleep(window) }))
+				results.addIdle(r, c.window)
 				results.addMemory(r)
 				results.addCalls(r.cloud.Journal().Judge("demo", began))
-				require.True(b, r.steady(0))
 				r.core.Stop()
 			}
 			results.report(b)
 		})
 	}
+}
+
+func (f figures) addIdle(r *rig, window time.Duration) {
+	f.add("idle-%cpu", 100*float64(r.cpu(func() { time.Sleep(window) }))/float64(window))
+	require.True(r.b, r.steady(0))
 }
 
 // BenchmarkRoll replaces a scaler's instances one at a time. x-boot compares that with their boot times alone.

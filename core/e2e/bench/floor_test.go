@@ -29,11 +29,15 @@ type direct struct {
 var ours = instance.Filter{Tags: map[string]string{instance.TagCluster: "demo"}}
 
 func startDirect(b *testing.B, bootTime time.Duration) *direct {
-	lab := harness.New(b)
+	return joinCloud(b, harness.New(b), bootTime)
+}
+
+// joinCloud starts the plugin on a lab's cloud, which a core may be using too.
+func joinCloud(b *testing.B, lab *harness.Lab, bootTime time.Duration) *direct {
 	plugin, err := pluginhost.Host{}.StartInstance(b.Context(), pluginhost.Config{
 		Plugin:   pluginhost.Plugin{Type: "mock", Path: testbin.Build(b, "plugins/instance-mock/cmd/remuda-instance-mock")},
 		Settings: fmt.Appendf(nil, `{"dir": %q, "boot_time": %q}`, lab.Path("cloud"), bootTime),
-		Env:      sdk.Env{Cluster: "demo", DataDir: lab.Path("data")},
+		Env:      sdk.Env{Cluster: "demo", DataDir: lab.Path("direct")},
 	})
 	require.NoError(b, err)
 	b.Cleanup(func() { _ = plugin.Close() })

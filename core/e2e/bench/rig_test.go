@@ -27,15 +27,18 @@ type rig struct {
 	cloud harness.Cloud
 }
 
-func scaler(name string, size int) string {
+// scaler returns a group that rolls singly.
+func scaler(name string, size int) string { return surging(name, size, "1") }
+
+func surging(name string, size int, surge string) string {
 	return fmt.Sprintf(`
 group %q {
   provider = instance.mock.lab
   size     = %d
   template { image = "v1" }
-  update { max_surge = 1 }
+  update { max_surge = %s }
 }
-`, name, size)
+`, name, size, surge)
 }
 
 // start returns once the groups are steady.
@@ -75,6 +78,19 @@ func (r *rig) timeCommand(group string, command fleet.Command) time.Duration {
 	return time.Since(began)
 }
 
+// cpu returns the processor time that the core spends during some work.
+func (r *rig) cpu(work func()) time.Duration { return cpuOf(r.b, r.core.PID(), work) }
+
+func cpuOf(b *testing.B, pid int, work func()) time.Duration {
+	before, known := usageOf(b, pid)
+	if !known {
+		b.Skip("this system does not tell a process's CPU time")
+	}
+	work()
+	after, _ := usageOf(b, pid)
+	return after.cpu - before.cpu
+}
+
 // figures collects measurements by unit, over a benchmark's iterations.
 type figures map[string][]float64
 
@@ -84,6 +100,13 @@ func (f figures) addTime(took, floor time.Duration) {
 	f.add("ms", took.Seconds()*1000)
 	f.add("floor-ms", floor.Seconds()*1000)
 	f.add("x-floor", float64(took)/float64(floor))
+}
+
+// addGrowth compares the CPU that some work takes in a large group with what it takes in a small one.
+func (f figures) addGrowth(small, large time.Duration) {
+	f.add("small-cpu-ms", small.Seconds()*1000)
+	f.add("large-cpu-ms", large.Seconds()*1000)
+	f.add("x-small", float64(large)/float64(small))
 }
 
 func (f figures) addCalls(verdict harness.Verdict) {

@@ -106,7 +106,10 @@ func (v Verdict) Check(t testing.TB, group string, limits Limits) GroupVerdict {
 
 // Judge replays the whole journal, and judges what was done from a time on.
 func (j Journal) Judge(cluster string, since time.Time) Verdict {
-	r := replay{cluster: cluster, machines: map[string]*Machine{}, live: map[string]map[string]*Machine{}, members: map[memberKey][]*Machine{}}
+	r := replay{
+		cluster: cluster, machines: map[string]*Machine{}, live: map[string]map[string]*Machine{},
+		members: map[memberKey][]*Machine{}, unchecked: map[*Machine]bool{},
+	}
 	verdict := Verdict{Calls: map[string]int{}, groups: map[string]*GroupVerdict{}}
 	for _, entry := range j {
 		if !entry.Time.Before(since) {
@@ -132,6 +135,8 @@ type replay struct {
 	// live is by group, then ID.
 	live    map[string]map[string]*Machine
 	members map[memberKey][]*Machine
+	// unchecked holds those that have not been found healthy since they last changed.
+	unchecked map[*Machine]bool
 }
 
 // owner returns the group that tags name, or nothing for a foreign instance.
@@ -169,11 +174,17 @@ func (r *replay) judge(entry Entry, verdict *Verdict) {
 	}
 }
 
-func (r *replay) countHealthy(group string, at time.Time) (n int) {
-	for _, m := range r.live[group] {
-		if m.healthy(at) {
-			n++
+func (r *replay) countHealthy(group string, at time.Time) int {
+	n := len(r.live[group])
+	for m := range r.unchecked {
+		if m.removed || m.healthy(at) {
+			delete(r.unchecked, m)
+		} else if r.owner(m.Tags) == group {
+			n--
 		}
+	}
+	if len(r.unchecked) == 0 {
+		r.unchecked = map[*Machine]bool{} // an emptied map takes as long to go through as it did when full
 	}
 	return n
 }
@@ -183,6 +194,7 @@ func (r *replay) apply(entry Entry) {
 	case "create":
 		m = &Machine{Entry: entry}
 		r.machines[m.ID], r.order = m, append(r.order, m)
+		r.unchecked[m] = true
 		r.join(m)
 	case "tag":
 		r.leave(m)
@@ -195,9 +207,9 @@ func (r *replay) apply(entry Entry) {
 		m.removed, m.GoneAt = true, entry.GoneAt
 		delete(r.live[r.owner(m.Tags)], m.ID)
 	case "stop":
-		m.Stopped = true
+		m.Stopped, r.unchecked[m] = true, true
 	case "impair", "heal":
-		m.Impaired = entry.Op == "impair"
+		m.Impaired, r.unchecked[m] = entry.Op == "impair", true
 	}
 }
 
