@@ -86,7 +86,9 @@ func (s *site) load(r *run) engine.Parts {
 			dice: rand.New(rand.NewPCG(uint64(settings.Seed), 0)),
 		}
 		parts.Templates[block.Key()], schemas[block.Key()] = p, plugin.Template
-		parts.Sources = append(parts.Sources, inventory.Source{Provider: p, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval})
+		parts.Sources = append(parts.Sources, inventory.Source{
+			Provider: p, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval, RestPerInstance: s.restPerInstance,
+		})
 	}
 	parts.Groups, err = files.Groups(schemas)
 	require.NoError(s.t, err)

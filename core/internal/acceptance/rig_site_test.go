@@ -23,7 +23,9 @@ type site struct {
 	dir string
 	// patience is how much fake time a wait may take.
 	patience time.Duration
-	clouds   map[string]*cloud
+	// restPerInstance, if set before the core starts, spaces the lists of a small group as those of a large one are.
+	restPerInstance time.Duration
+	clouds          map[string]*cloud
 	// cloud is that of the provider which lab declares.
 	cloud    *cloud
 	commands *commands

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,7 +24,11 @@ import (
 	"github.com/remuda/remuda/core/internal/ui"
 )
 
-const defaultPort = "7460"
+const (
+	defaultPort = "7460"
+	// gcPercent is half of Go's default, since nearly all of a large core's memory is instances that stay.
+	gcPercent = 50
+)
 
 // listenFlags say where a core's API is.
 type listenFlags struct {
@@ -63,6 +68,9 @@ remuda apply, so a core that restarts with an old file undoes nothing.`,
 		}
 		a.json = a.json || format.word == "json"
 		options.Source.Paths, options.DataDir, options.Log = orHere(paths), a.dataFolder(), a.newLog(level.word)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 		return a.runCore(cmd.Context(), options, where)
 	}
 	return cmd

@@ -46,7 +46,10 @@ func (p *provider) Watch(ctx context.Context, _ instance.Filter, emit func([]ins
 	emit(nil)
 	for {
 		select {
-		case event := <-p.events:
+		case event, open := <-p.events:
+			if !open {
+				return errors.ErrUnsupported
+			}
 			emit([]instance.Instance{event})
 		case <-ctx.Done():
 			return ctx.Err()
@@ -66,9 +69,13 @@ func web(id string, state instance.State) instance.Instance {
 
 // scenario runs an inventory on fake time. after lets time pass, and describes the group "web".
 func scenario(t *testing.T, lag time.Duration, play func(t *testing.T, p *provider, v *inventory.Inventory, after func(time.Duration) []string)) {
+	spacedScenario(t, lag, 0, play)
+}
+
+func spacedScenario(t *testing.T, lag, rest time.Duration, play func(*testing.T, *provider, *inventory.Inventory, func(time.Duration) []string)) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &provider{lag: lag, events: make(chan instance.Instance), listing: []instance.Instance{web("a", instance.Running)}}
-		v := inventory.New(inventory.Source{Provider: p, Name: "fake.x", Type: "fake", PollInterval: poll, Secrets: []string{"hunter2"}}, "demo")
+		v := inventory.New(inventory.Source{Provider: p, Name: "fake.x", Type: "fake", PollInterval: poll, RestPerInstance: rest, Secrets: []string{"hunter2"}}, "demo")
 		v.Subscribe("web", func() {})
 		ctx, cancel := context.WithCancel(t.Context())
 		done := make(chan struct{})

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -21,8 +22,8 @@ type pager interface {
 type listing struct {
 	info  instance.Info
 	scope string
-	size  int
 	news  []*fleet.Instance
+	size  int
 }
 
 func (v *Inventory) filter() instance.Filter {
@@ -93,12 +94,18 @@ func (v *Inventory) takePage(l *listing, page []instance.Instance) {
 	if l.scope == v.view.Scope {
 		l.scope = v.view.Scope // one copy of the text, which is also quicker to compare
 	}
+	var ahead []*record // lists tend to keep their order, and a guess costs less than a search among a million
 	for _, reported := range page {
-		r := v.records[reported.ID]
-		if next := v.convert(l.scope, reported, r); r != nil && *r.Instance == next {
-			r.listedIn = v.round
-		} else {
+		var r *record
+		if len(ahead) > 0 && ahead[0].ID == reported.ID {
+			r, ahead = ahead[0], ahead[1:]
+		} else if r = v.records[reported.ID]; r != nil {
+			ahead = v.groups[r.Group].records[r.index+1:]
+		}
+		if next := v.convert(l.scope, reported, r); r == nil || *r.Instance != next {
 			l.news = append(l.news, new(next))
+		} else {
+			r.listedIn = v.round
 		}
 	}
 }
@@ -123,13 +130,15 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 		}
 	}
 	remembrance := max(2*lag, minRemembrance)
-	for _, r := range v.records {
-		switch {
-		case r.listedIn == v.round || overtaken(r):
-		case r.State == instance.Gone && beganAt-r.heardAt > remembrance, r.Absence != nil && began.Sub(r.Absence.Since) > remembrance:
-			v.drop(r)
-		case r.State != instance.Gone && r.Absence == nil:
-			v.miss(r, began)
+	for _, g := range v.groups {
+		for _, r := range slices.Backward(g.records) { // a drop moves only the last
+			switch {
+			case r.listedIn == v.round || overtaken(r):
+			case r.State == instance.Gone && beganAt-r.heardAt > remembrance, r.Absence != nil && began.Sub(r.Absence.Since) > remembrance:
+				v.drop(r)
+			case r.State != instance.Gone && r.Absence == nil:
+				v.miss(r, began)
+			}
 		}
 	}
 }

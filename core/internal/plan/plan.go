@@ -89,8 +89,8 @@ type Group struct {
 	// doubted holds the instances that lists lack and that are taken to be there all the same.
 	doubted  map[fleet.Ref]bool
 	reported reported
-	// unsettledAt is when the group was first seen to be neither steady nor paused, if it still is.
-	unsettledAt time.Time
+	// waitingSince is when a group that is neither steady nor paused last got any further.
+	waitingSince time.Time
 	// blocked reports that being blocked has been announced.
 	blocked bool
 }
@@ -137,15 +137,15 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 }
 
 // keepPolling ends the spacing of lists while the group waits for anything, since that may be an event which
-// the watch has lost. Work that is over within a poll costs no list.
+// the watch has lost. Work that moves on within a poll costs no list.
 func (g *Group) keepPolling(phase fleet.Phase) {
-	if phase == fleet.Steady || phase == fleet.Paused {
-		g.unsettledAt = time.Time{}
+	if phase == fleet.Steady || phase == fleet.Paused || g.store.Changed() {
+		g.waitingSince = time.Time{}
 		return
 	}
-	g.unsettledAt = cmp.Or(g.unsettledAt, g.step.Now)
+	g.waitingSince = cmp.Or(g.waitingSince, g.step.Now)
 	for _, p := range g.providers.Listed {
-		p.Poll(g.unsettledAt)
+		p.Poll(g.waitingSince)
 	}
 }
 

@@ -51,7 +51,7 @@ func (g *Group) keepRecord(it *index.Instance) {
 	case it.Condition != index.Gone && it.Absence == nil:
 		known.Seen = it.Subject()
 	}
-	g.index.Record(it, func(record *fleet.InstanceRecord) { *record = known })
+	g.index.Save(it, known)
 }
 
 func (g *Group) dropRevisions() {

@@ -66,21 +66,23 @@ func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessag
 // List implements instance.Provider.
 func (p *Instance) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
 	var pages [][]instance.Instance // joined once, since growing one slice would copy a large fleet many times
-	if err := p.ListPages(ctx, filter, func(page []instance.Instance) { pages = append(pages, page) }); err != nil {
+	if err := p.ListPages(ctx, filter, func(page []instance.Instance) { pages = append(pages, slices.Clone(page)) }); err != nil {
 		return nil, err
 	}
 	return slices.Concat(pages...), nil
 }
 
-// ListPages is List for a caller that need not hold all of the list. After an error, the pages are only a part.
+// ListPages is List for a caller that need not hold all of the list. Each page overwrites the one before.
+// After an error, the pages are only a part.
 func (p *Instance) ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error {
 	return p.call(ctx, "List", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
 		stream, err := pb.NewInstanceServiceClient(conn).List(ctx, &pb.ListRequest{Filter: encodeFilter(filter)})
 		if err != nil {
 			return err
 		}
-		return receive(stream, func(response *pb.ListResponse) error {
-			page, err := p.decode(response.GetInstances())
+		var page []instance.Instance
+		return receive(stream, func(response *pb.ListResponse) (err error) {
+			page, err = p.decode(page[:0], response.GetInstances())
 			take(page)
 			return err
 		})
@@ -106,9 +108,8 @@ func (p *Instance) Create(ctx context.Context, launch instance.Launch[json.RawMe
 		if err != nil {
 			return err
 		}
-		return receive(stream, func(response *pb.CreateResponse) error {
-			chunk, err := p.decode(response.GetInstances())
-			created = append(created, chunk...)
+		return receive(stream, func(response *pb.CreateResponse) (err error) {
+			created, err = p.decode(created, response.GetInstances())
 			return err
 		})
 	})
@@ -130,7 +131,7 @@ func (p *Instance) Watch(ctx context.Context, filter instance.Filter, emit func(
 			return err
 		}
 		return receive(stream, func(response *pb.WatchResponse) error {
-			changed, err := p.decode(response.GetInstances())
+			changed, err := p.decode(nil, response.GetInstances())
 			if err == nil && response.GetError() == nil {
 				emit(changed)
 			}
@@ -179,9 +180,9 @@ var states = map[pb.InstanceState]instance.State{
 	pb.InstanceState_INSTANCE_STATE_GONE:     instance.Gone,
 }
 
-// decode refuses an instance that the core could only guess about.
-func (p *Instance) decode(chunk *pb.Instances) ([]instance.Instance, error) {
-	instances := make([]instance.Instance, 0, len(chunk.GetItems()))
+// decode appends a chunk to instances. It refuses an instance that the core could only guess about.
+func (p *Instance) decode(instances []instance.Instance, chunk *pb.Instances) ([]instance.Instance, error) {
+	instances = slices.Grow(instances, len(chunk.GetItems()))
 	for _, item := range chunk.GetItems() {
 		state, set := states[item.GetState()], int(item.GetTagSet())
 		if item.GetId() == "" || state == "" || set > len(chunk.GetTagSets()) {

@@ -127,7 +127,13 @@ func (x *Index) Probed(ref fleet.Ref, probe fleet.Probe) {
 // Record changes what the ledger says about an instance.
 func (x *Index) Record(it *Instance, change func(*fleet.InstanceRecord)) {
 	known := x.store.Instance(it.Ref)
-	if change(&known); x.store.SaveInstance(known) {
+	change(&known)
+	x.Save(it, known)
+}
+
+// Save is Record for a caller that has the whole record.
+func (x *Index) Save(it *Instance, known fleet.InstanceRecord) {
+	if x.store.SaveInstance(known) {
 		x.update(it)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -77,7 +78,10 @@ func OlderFirst(a, b *Instance) int {
 	if order := a.LaunchedAt.Compare(b.LaunchedAt); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Scope, b.Scope))
+	if order := strings.Compare(a.ID, b.ID); order != 0 {
+		return order
+	}
+	return strings.Compare(a.Scope, b.Scope)
 }
 
 // Finished reports whether the provider has done its part in starting an instance.

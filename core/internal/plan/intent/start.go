@@ -68,7 +68,7 @@ func (d *Driver) checkDeadline(intent *record.Intent) bool {
 	}) {
 		due = d.TermAt.Add(deadline)
 	}
-	overdue := p.Sound && d.Step.Reached(due)
+	overdue := p.Sound && d.Step.Reached(due) && p.Polled(due)
 	if overdue == intent.Overdue {
 		return false
 	}

@@ -56,11 +56,16 @@ func (p *Provider) Expect(ended time.Time) {
 }
 
 // Current reports whether the instances are known as they were at the given time, and if not arranges for that.
-// A watch may lose an event, so it counts only beside a list from the poll before.
 func (p *Provider) Current(t time.Time) bool {
 	if !p.Watching {
 		return p.ListedSince(t)
 	}
+	return p.Polled(t)
+}
+
+// Polled reports whether the spacing of lists has hidden nothing that a poll would have shown by the given time,
+// and if not arranges for a list. A watch may lose an event, so it counts only beside such a list.
+func (p *Provider) Polled(t time.Time) bool {
 	return p.Spacing == 0 || p.ListedSince(t.Add(-p.PollInterval))
 }
 

@@ -64,24 +64,22 @@ func (q *quorum) removeLeftovers() {
 // replace repairs or rolls the members that need it. They go by name, except that a replacement in hand
 // and the unhealthy come first.
 func (q *quorum) replace(onlyAiling bool) {
-	var proposals []budget.Removal
+	var due []*index.Member
 	for _, m := range q.members {
-		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up()) {
-			if why := q.whyReplace(m); !why.None() {
-				proposals = append(proposals, budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: why})
-			}
+		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up()) && !q.whyReplace(m).None() {
+			due = append(due, m)
 		}
 	}
-	slices.SortStableFunc(proposals, func(a, b budget.Removal) int {
+	slices.SortStableFunc(due, func(a, b *index.Member) int {
 		return cmp.Or(
-			index.TrueFirst(a.Member.Removal != nil, b.Member.Removal != nil),
-			index.TrueFirst(a.Instance.Protected, b.Instance.Protected),
-			cmp.Compare(q.worth(a.Member), q.worth(b.Member)),
-			index.TrueFirst(b.Instance.Self, a.Instance.Self),
+			index.TrueFirst(a.Removal != nil, b.Removal != nil),
+			index.TrueFirst(a.Holder.Protected, b.Holder.Protected),
+			cmp.Compare(q.worth(a), q.worth(b)),
+			index.TrueFirst(b.Holder.Self, a.Holder.Self),
 		)
 	})
-	for _, r := range proposals {
-		if q.review.Remove(r) == budget.Deferred {
+	for _, m := range due {
+		if q.review.Remove(budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: q.whyReplace(m)}) == budget.Deferred {
 			return
 		}
 	}
@@ -104,6 +102,8 @@ func (q *quorum) whyReplace(m *index.Member) cause.Cause {
 		q.Step.Note(awaits)
 	}
 	switch motive := budget.WhyReplace(class, q.maintenance); {
+	case motive == "" && it.Serving():
+		return cause.Cause{}
 	case it.Condition != index.Unhealthy && !due && q.turns.Revision(m) == nil:
 		return cause.Cause{} // nothing could take its place
 	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
