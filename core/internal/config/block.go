@@ -69,6 +69,7 @@ func (e *evaluation) expand(source *hcl.Block, scope *hcl.EvalContext) hcl.Body 
 
 // enter reads a nested block, known by the given path below this one.
 func (b block) enter(source *hcl.Block, path string, items *hcl.BodySchema) block {
+	b.meter.charge(2*iterationWeight, source.DefRange)
 	content, diags := source.Body.Content(items)
 	b.wellFormed = b.report(diags)
 	b.place.path, b.header, b.content = joinPath(b.place.path, path), source.DefRange, content

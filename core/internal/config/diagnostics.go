@@ -156,8 +156,11 @@ func didYouMean(given string, names []string) string {
 		return ""
 	}
 	nearest, least := "", 3
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		if distance := levenshtein.Distance(given, name, nil); distance < least {
+	for _, name := range names {
+		if len(name) > 2*longestName {
+			continue
+		}
+		if distance := levenshtein.Distance(given, name, nil); distance < least || distance == least && name < nearest {
 			nearest, least = name, distance
 		}
 	}

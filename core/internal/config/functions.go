@@ -87,7 +87,7 @@ var pureFunctions = map[string]function.Function{
 
 	"base64decode": define(base64Decode, cty.String),
 	"base64encode": onString(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
-	"csvdecode":    stdlib.CSVDecodeFunc,
+	"csvdecode":    guarded(stdlib.CSVDecodeFunc, guardDecode),
 	"jsondecode":   guarded(stdlib.JSONDecodeFunc, guardJSONDecode),
 	"jsonencode":   stdlib.JSONEncodeFunc,
 	"md5":          onString(func(text string) string { return fmt.Sprintf("%x", md5.Sum([]byte(text))) }),
@@ -162,16 +162,24 @@ func base64Decode(args []cty.Value) (cty.Value, error) {
 	return cty.StringVal(string(decoded)), err
 }
 
+// slashed returns what is between a pattern's slashes, if it has them.
+func slashed(pattern string) (string, bool) {
+	inner, opens := strings.CutPrefix(pattern, "/")
+	inner, closes := strings.CutSuffix(inner, "/")
+	return inner, opens && closes
+}
+
 // replace takes a pattern between slashes as a regular expression.
 func replace(args []cty.Value) (cty.Value, error) {
 	text, pattern, replacement := args[0].AsString(), args[1].AsString(), args[2].AsString()
-	if len(pattern) < 2 || !strings.HasPrefix(pattern, "/") || !strings.HasSuffix(pattern, "/") {
+	inner, isRegex := slashed(pattern)
+	if !isRegex {
 		if err := fits(strings.Count(text, pattern), len(replacement)); err != nil {
 			return cty.NilVal, err
 		}
 		return cty.StringVal(strings.ReplaceAll(text, pattern, replacement)), nil
 	}
-	expression, matches, err := countMatches(pattern[1:len(pattern)-1], text)
+	expression, matches, err := countMatches(inner, text)
 	if err == nil {
 		// Matches do not overlap, so each $1 copies at most the whole text.
 		err = errors.Join(fits(matches, len(replacement)), fits(strings.Count(replacement, "$"), len(text)))

@@ -37,11 +37,6 @@ func fits(copies, weight int) error {
 	return nil
 }
 
-func weightOf(value cty.Value) (weight int) {
-	_ = new(meter).weigh(value, 0, &weight) // The meter has admitted it already.
-	return weight
-}
-
 func guardParseInt(args []cty.Value) error {
 	if args[0].Type() == cty.String && len(args[0].AsString()) > maxDigits {
 		return errNumberRange
@@ -94,7 +89,16 @@ func guardSetProduct(args []cty.Value) error {
 	return nil
 }
 
+// guardDecode counts separators. It allows twice as many as there may be values, since some are quoted.
+func guardDecode(args []cty.Value) error {
+	text := args[0].AsString()
+	return fits(strings.Count(text, ",")+strings.Count(text, "\n"), valueWeight/2)
+}
+
 func guardJSONDecode(args []cty.Value) error {
+	if err := guardDecode(args); err != nil {
+		return err
+	}
 	_, err := checkJSON([]byte(args[0].AsString()))
 	return err
 }
@@ -158,7 +162,7 @@ func formattedWeight(args []cty.Value) (int, error) {
 				return 0, err
 			}
 		}
-		if weight += number(width) + number(precision) + weightOf(arg); weight > maxValueWeight {
+		if weight += number(width) + number(precision) + costOf(arg).size; weight > maxValueWeight {
 			return 0, errValueSize
 		}
 	}

@@ -31,7 +31,8 @@ func (c *Config) Groups(schemas map[string][]schema.Field) ([]fleet.Spec, error)
 	var specs []fleet.Spec
 	err := c.run(schemas, func(e *evaluation) {
 		for _, source := range c.sorted("group") {
-			if c.meter.overrun == nil {
+			// Groups may share an error, so this goes on well past the number that is shown.
+			if c.meter.overrun == nil && len(e.diags) < 5*maxDiagnostics {
 				specs = append(specs, e.group(source))
 			}
 		}

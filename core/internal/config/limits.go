@@ -115,6 +115,39 @@ func checkTokens(tokens hclsyntax.Tokens) hcl.Diagnostics {
 		}
 		previous = token.Type
 	}
+	return checkLiterals(tokens)
+}
+
+// checkLiterals bounds the parser's work on text, which comes in pieces: a line, or what is between two $ or %.
+// To join each piece to those before it, the parser copies them, and moves up all the later ones.
+func checkLiterals(tokens hclsyntax.Tokens) hcl.Diagnostics {
+	const maxCopied, bytesPerPiece = 32 << 30, 16
+	type text struct{ joins, run int64 }
+	var copied int64
+	open := []text{{}}
+	for _, token := range tokens {
+		inner, run := &open[len(open)-1], int64(0)
+		switch token.Type {
+		case hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc:
+			open = append(open, text{})
+			continue
+		case hclsyntax.TokenCQuote, hclsyntax.TokenCHeredoc:
+			open = open[:max(len(open)-1, 1)]
+			continue
+		case hclsyntax.TokenStringLit, hclsyntax.TokenQuotedLit:
+			if run = inner.run + int64(len(token.Bytes)); inner.run > 0 {
+				inner.joins++
+				copied += run
+			}
+			fallthrough
+		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			copied += bytesPerPiece * inner.joins
+		default:
+		}
+		if inner.run = run; copied > maxCopied {
+			return overLimit(token.Range, errors.New("a heredoc or template file is limited to about 30,000 lines; read long text with file()"))
+		}
+	}
 	return nil
 }
 

@@ -19,6 +19,30 @@ func chain(n int, first, step string) string {
 	return scaler(fmt.Sprintf("script = jsonencode(local.l%d)", n)) + "locals {\nl0 = " + first + "\n" + strings.Join(lines, "\n") + "\n}"
 }
 
+// times is an expression for a text repeated n times.
+func times(text string, n int) string {
+	return fmt.Sprintf(`replace(format("%%%ds", ""), " ", "%s")`, n, text)
+}
+
+func typed(constraint, value string) string {
+	return scaler("script = length(var.v)") + fmt.Sprintf("variable \"v\" {\ntype = %s\ndefault = %s\n}", constraint, value)
+}
+
+func TestLargeOrdinaryWorkIsWithinTheLimits(t *testing.T) {
+	const names = `[for i in range(10000) : "member-${i}"]`
+	for expr, want := range map[string]string{
+		"length(setsubtract(" + names + `, ["member-1"]))`:                                "9999",
+		`length(toset([for i in range(60000) : "zone-${i % 3}"]))`:                        "3",
+		"length([for i in range(100000) : i if i / 2 == floor(i / 2)])":                   "50000",
+		"length(concat([for i in range(20000) : [i]]...))":                                "20000",
+		`length(regexall("(?m)^(\\w+)\\s*=\\s*(.*)$", ` + times(`a = b\n`, 20_000) + "))": "20000",
+		`{ "12e45678" = 1 }[lower("12E45678")]`:                                           "1",
+		"length(<<EOT\n" + strings.Repeat("echo $a\n", 5000) + "EOT\n)":                   "40000",
+	} {
+		assert.Equal(t, want, script(t, mustGroups(t, scaler("script = "+expr))), "%.60s", expr)
+	}
+}
+
 func TestInputPastTheLimitsIsRefusedAtItsPlace(t *testing.T) {
 	repeat := strings.Repeat
 	expr := func(text string) files { return files{"main.hcl": scaler("script = " + text)} }
@@ -71,6 +95,29 @@ func TestInputPastTheLimitsIsRefusedAtItsPlace(t *testing.T) {
 		"replace a pattern": {expr(`replace(` + wide + `, "/./", ` + wide + `)`), size},
 		"setproduct":        {expr("setproduct(range(1000), range(1000), range(1000))"), size},
 		"template":          {expr(`format("%2000000s", "")`), "1 MiB"},
+		"large set":         {expr("setunion(range(100000), range(100000))"), "50000 elements"},
+		"product of sets":   {expr("setproduct(toset(range(300)), range(300))"), "50000 elements"},
+		"set of one hash":   {expr("toset(range(1e15, 1e15 + 5000))"), work},
+		"set by a branch":   {expr("true ? [for n in range(1e15, 1e15 + 5000) : [n]] : toset([[1]])"), work},
+		"set by a type":     {files{"main.hcl": typed("set(number)", "range(1e15, 1e15 + 5000)")}, work},
+		"sets of sets":      {files{"main.hcl": chain(30, "toset([1, 2])", "toset([[L, 1], [L, 2]])")}, work},
+		"many unions":       {expr("setunion([for i in range(3000) : [i]]...)"), work},
+		"many arguments":    {expr("coalesce(range(17000)...)"), "16,000 elements"},
+		"many lists":        {expr("concat(chunklist(range(17000), 1)...)"), "16,000 elements"},
+		"pooled keys":       {expr(`tolist([for i in range(200) : { for j in range(100) : "${i}-${j}" => j }])`), "16,000 elements"},
+		"type of a null":    {files{"main.hcl": chain(40, "[1]", "[true ? null : L, true ? null : L]")}, size},
+		"written fractions": {expr("jsonencode(range(1e-299, 1e-295, 1e-299))"), work},
+		"equal fractions":   {expr("contains(range(0.1, 50000), 0.3)"), work},
+		"text as a number":  {expr(`ceil("1e600000000")`), number},
+		"long text to sum":  {expr(times("1", 2_000_000) + " + 1"), "400 characters"},
+		"number by a type":  {files{"main.hcl": typed("set(number)", `["1e60000000"]`)}, number},
+		"wide pattern":      {expr(`regex("(a?){1000}b", ` + times("a", 1_000_000) + ")"), work},
+		"long pattern":      {expr("regex(" + times("a{1000}", 101) + `, "")`), "100000 characters"},
+		"pattern rereading": {expr("replace(" + times("a", 100_000) + `, "/a*b|a/", "")`), work},
+		"trim":              {expr("trim(" + times("é", 200_000) + ", " + times("ü", 200_000) + ")"), work},
+		"rows":              {expr("csvdecode(" + times(`a\n`, 2_000_000) + ")"), size},
+		"decoded elements":  {expr(`jsondecode("[${` + times("0,", 2_000_000) + `}0]")`), size},
+		"heredoc":           {expr("<<EOT\n" + repeat("a\n", 100_000) + "EOT"), "30,000 lines"},
 		"placements": {files{"main.hcl": group(
 			"size = 1\ndynamic \"placement\" {\nfor_each = range(101)\nlabels = [placement.value]\ncontent {}\n}")}, "at most 100"},
 	} {

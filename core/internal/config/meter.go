@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math/big"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/samber/lo"
@@ -10,10 +11,14 @@ import (
 
 // Limits on evaluation. A few lines of loops or locals can ask for more time and memory than there
 // is, so work is counted in bytes handled: a string's length, plus a fixed weight for each value
-// and each turn of a loop.
+// and each turn of a loop. Other work is given the weight that takes as long to handle.
 const (
 	valueWeight     = 32
 	iterationWeight = 256
+	// writingWeight is for writing a whole number in decimal.
+	writingWeight = 256
+	// bytesPerWeight is for bytes that are only searched or compared.
+	bytesPerWeight = 64
 
 	maxValueWeight      = 16 << 20
 	maxExpressionWeight = 256 << 20
@@ -39,85 +44,120 @@ func (m *meter) charge(weight int, at hcl.Range) {
 	switch {
 	case m.overrun != nil:
 	case m.expression > maxExpressionWeight:
-		m.overrun = errorAt(at, "Limit exceeded", "An expression is limited to about a million turns of its loops, and %d MiB of values.", maxExpressionWeight>>20)
+		m.overrun = errorAt(at, "Limit exceeded", "An expression is limited to about a million turns of its loops, and %d MiB of values. Sets, fractions and regular expressions count for more than their size.", maxExpressionWeight>>20)
 	case m.total > maxTotalWeight:
 		m.overrun = errorAt(at, "Limit exceeded", "A configuration is limited to %d GiB of values in all. Apply its groups in parts.", maxTotalWeight>>30)
 	}
 }
 
-// admit charges for a value, and refuses one that is past the limits.
-func (m *meter) admit(value cty.Value, at hcl.Range) hcl.Diagnostics {
-	weight := 0
-	err := m.weigh(value, 0, &weight)
-	m.charge(weight, at)
-	if weight > maxValueWeight && m.overrun == nil {
-		m.overrun = overLimit(at, err)
+// refuse ends the evaluation, unless it has ended.
+func (m *meter) refuse(diags hcl.Diagnostics) {
+	if m.overrun == nil {
+		m.overrun = diags
 	}
-	if err != nil {
-		return overLimit(at, err)
-	}
-	return nil
 }
 
-// weigh stops at the limit, since a value that shares its parts can be far larger than memory.
-func (m *meter) weigh(value cty.Value, depth int, weight *int) error {
+// admit charges for a value, and refuses one that is past the limits.
+func (m *meter) admit(value cty.Value, at hcl.Range) (cost, hcl.Diagnostics) {
+	var c cost
+	err := c.add(value, 0)
+	m.sawSensitive = m.sawSensitive || c.sensitive
+	m.charge(c.size+c.types+setPasses*c.sorting, at)
+	if c.size > maxValueWeight {
+		m.refuse(overLimit(at, err))
+	}
+	if err != nil {
+		return c, overLimit(at, err)
+	}
+	return c, nil
+}
+
+// cost is what it takes to handle a value.
+type cost struct {
+	size int
+	// types is the size of the types of its null and empty parts, which can be large though they hold nothing.
+	types int
+	// sorting is the work of going through its sets once, and fractions that of writing its fractions once.
+	sorting, fractions int
+	sensitive          bool
+}
+
+// costOf is for values that the meter has admitted.
+func costOf(value cty.Value) (c cost) {
+	_ = c.add(value, 0)
+	return c
+}
+
+// add stops at the limits, since a value that shares its parts can be far larger than memory.
+func (c *cost) add(value cty.Value, depth int) error {
 	if value.IsMarked() {
-		m.sawSensitive = true
+		c.sensitive = true
 		value, _ = value.Unmark()
 	}
-	*weight += valueWeight
+	c.size += valueWeight
 	switch {
 	case depth > maxNesting:
 		return errTooDeep
-	case value.IsNull() || !value.IsKnown():
+	case value.IsNull() || !value.IsKnown() || value.CanIterateElements() && value.LengthInt() == 0:
+		c.addType(value.Type())
 	case value.Type() == cty.String:
-		*weight += len(value.AsString())
+		c.size += len(value.AsString())
 	case value.Type() == cty.Number:
-		if err := checkNumber(value.AsBigFloat()); err != nil {
+		number := value.AsBigFloat()
+		if err := checkNumber(number); err != nil {
 			return err
 		}
+		c.fractions += fractionWeight(number)
 	case value.CanIterateElements():
-		for key, element := range value.Elements() {
-			if isMapping(value) {
-				*weight += len(key.AsString())
-			}
-			if err := m.weigh(element, depth+1, weight); err != nil {
-				return err
-			}
+		if err := c.addElements(value, depth); err != nil {
+			return err
 		}
 	}
-	if *weight > maxValueWeight {
+	if c.size > maxValueWeight || c.types > maxValueWeight || c.sorting > maxExpressionWeight {
 		return errValueSize
 	}
 	return nil
 }
 
-// readyToUnify prepares an admitted value for conversion. To find their common type, cty compares
-// every pair of a tuple's or object's elements. A long tuple of one plain type avoids that by
-// becoming a list, and any other is charged for it.
-func (m *meter) readyToUnify(value cty.Value, at hcl.Range) cty.Value {
-	const long = 100
-	if tuple, marks := value.Unmark(); length(tuple) > long && tuple.Type().IsTupleType() {
-		types := tuple.Type().TupleElementTypes()
-		if types[0].IsPrimitiveType() && lo.EveryBy(types, types[0].Equals) {
-			return cty.ListVal(tuple.AsValueSlice()).WithMarks(marks)
+func (c *cost) addElements(collection cty.Value, depth int) error {
+	comparing := 0
+	for key, element := range collection.Elements() {
+		if isMapping(collection) {
+			c.size += len(key.AsString())
 		}
+		before := *c
+		if err := c.add(element, depth+1); err != nil {
+			return err
+		}
+		comparing += cost{size: c.size - before.size, sorting: c.sorting - before.sorting, fractions: c.fractions - before.fractions}.comparison(element.Type())
 	}
-	if pairs := pairsIn(value.Type()); pairs > maxExpressionWeight && m.overrun == nil {
-		m.overrun = errorAt(at, "Limit exceeded", "A map or mixed list whose type must be converted is limited to 16,000 elements.")
-	} else {
-		m.charge(pairs, at)
+	if collection.Type().IsSetType() {
+		c.sorting += sortingWeight(collection.LengthInt(), comparing)
 	}
-	return value
+	return nil
 }
 
-func pairsIn(t cty.Type) int {
-	var parts []cty.Type
-	switch {
-	case t.IsTupleType():
-		parts = t.TupleElementTypes()
-	case t.IsObjectType():
-		parts = lo.Values(t.AttributeTypes())
+func (c *cost) addType(t cty.Type) {
+	for _, part := range partsOf(t) {
+		if c.types += valueWeight; c.types <= maxValueWeight {
+			c.addType(part)
+		}
 	}
-	return len(parts)*len(parts) + lo.SumBy(parts, pairsIn)
+}
+
+// comparison is the work of comparing a set's element with another. Any but a plain one is written out for that.
+func (c cost) comparison(t cty.Type) int {
+	if t.IsPrimitiveType() {
+		return lo.Ternary(t == cty.Number, 2*valueWeight, valueWeight/2) + c.size/bytesPerWeight + 2*c.fractions
+	}
+	return 4 * (c.size + c.sorting + c.fractions)
+}
+
+// fractionWeight is the work of writing a number in decimal, beyond that of a whole one. cty also does so to compare two.
+func fractionWeight(number *big.Float) int {
+	if number.IsInt() {
+		return 0
+	}
+	digits := int(number.Prec()) + max(-number.MantExp(nil), 0)
+	return digits * digits / 64
 }

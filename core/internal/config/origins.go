@@ -77,6 +77,10 @@ func (e *evaluation) keepSecrets(o *origins, value cty.Value) {
 		for mark := range part.Marks() {
 			// Of a variable that holds many secrets, a group learns only those that it uses.
 			inputs := e.variableSecrets[mark.(sensitiveMark).variable]
+			e.meter.charge(len(inputs)*(len(derived)+costOf(part).size/bytesPerWeight), o.header)
+			if e.meter.overrun != nil {
+				return
+			}
 			for _, input := range inputs {
 				if len(inputs) == 1 || slices.ContainsFunc(derived, func(text string) bool { return strings.Contains(text, input) }) {
 					o.secrets[input] = true

@@ -168,13 +168,16 @@ func (e *evaluation) variableValue(v *variable) (cty.Value, hcl.Diagnostics) {
 		if v.optionals != nil {
 			value = v.optionals.Apply(value)
 		}
+		if diags := e.meter.admitAs(value, v.valueType, v.header).Extend(e.meter.overrun); diags.HasErrors() {
+			return cty.DynamicVal, diags
+		}
 		var err error
 		if value, err = convert.Convert(value, v.valueType); err != nil {
 			return cty.DynamicVal, errorAt(v.header, "Invalid value for var."+v.name, "The value from %s is not a valid %s%s.",
 				origin, typeexpr.TypeString(v.valueType), lo.Ternary(v.sensitive, "", ": "+err.Error()))
 		}
 	}
-	if diags := e.meter.admit(value, v.header); diags.HasErrors() {
+	if _, diags := e.meter.admit(value, v.header); diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
 	if v.sensitive {
