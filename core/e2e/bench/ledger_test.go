@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
@@ -60,8 +61,8 @@ group "web" {
 				results.add("cpu-s", (after.cpu - before.cpu).Seconds())
 				results.add("s", time.Since(began).Seconds())
 				r.core.Stop()
-				verdict := r.cloud.Journal().Judge("demo", began)
-				require.Equal(b, size, verdict.Check(b, "web", harness.Limits{MaxLive: size + size/4}).Destroys)
+				ops := lo.CountValuesBy(r.cloud.Journal(), func(entry harness.Entry) string { return entry.Op })
+				require.Equal(b, []int{2 * size, size}, []int{ops["create"], ops["destroy"]})
 			}
 			results.report(b)
 		})

@@ -14,7 +14,7 @@ type Snapshot struct {
 	Records
 }
 
-// Records are the parts of a group that grow with it. Each has a key of its own in the ledger.
+// Records are the parts of a group that grow with it. The ledger stores only their changes.
 type Records struct {
 	Intents   map[string]Intent
 	Members   map[string]Member
@@ -67,7 +67,7 @@ const (
 	Late   Arrival = "late"
 )
 
-// Mutation is one write to a group. A nil Group leaves that as it is, and a nil record deletes its key.
+// Mutation is one write to a group. A nil Group leaves that as it is, and a nil record is deleted.
 type Mutation struct {
 	Group     *Group
 	Intents   map[string]*Intent

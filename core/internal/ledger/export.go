@@ -38,10 +38,8 @@ type document struct {
 func documentOf(s *fleet.Snapshot) *document {
 	return &document{
 		Group: s.Group, Intents: s.OpenIntents(),
-		Members: slices.SortedFunc(maps.Values(s.Members), func(a, b fleet.Member) int { return cmp.Compare(a.Name, b.Name) }),
-		Instances: slices.SortedFunc(maps.Values(s.Instances), func(a, b fleet.InstanceRecord) int {
-			return cmp.Or(cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.ID, b.ID))
-		}),
+		Members:   slices.SortedFunc(maps.Values(s.Members), func(a, b fleet.Member) int { return cmp.Compare(a.Name, b.Name) }),
+		Instances: slices.SortedFunc(maps.Values(s.Instances), func(a, b fleet.InstanceRecord) int { return compareRefs(a.Ref, b.Ref) }),
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,14 +21,13 @@ import (
 //	group/NAME                      fleet.Definition
 //	group/NAME/progress             fleet.Progress
 //	group/NAME/revision/NUMBER      fleet.Revision
-//	group/NAME/intent/ID            fleet.Intent
-//	group/NAME/member/NAME          fleet.Member
-//	group/NAME/instance/SCOPE/ID    fleet.InstanceRecord
+//	group/NAME/records/NUMBER       page, of changes to fleet.Records
 const (
 	version     = 2
 	headerKey   = "format"
 	groupKey    = "group/"
 	progressKey = "/progress"
+	revisionKey = "/revision/"
 )
 
 // ErrUnusable is wrapped by the error for a ledger that no retry will make readable.
@@ -67,58 +65,47 @@ func entry[T any](key string, value T) elector.Entry {
 	return elector.Entry{Key: key, Value: fleet.AsJSON(value)}
 }
 
-// encode adds the changes that store a mutation. old is nil for a new group.
-func encode(changes *elector.Changes, name string, old *fleet.Group, m fleet.Mutation) {
-	key := groupKey + name
-	if next := m.Group; next != nil {
-		if old == nil || !fleet.SameJSON(old.Definition, next.Definition) {
-			changes.Put = append(changes.Put, entry(key, next.Definition))
-		}
-		if old == nil || !fleet.SameJSON(old.Progress, next.Progress) {
-			changes.Put = append(changes.Put, entry(key+progressKey, next.Progress))
-		}
-		revisions := map[int]*fleet.Revision{}
-		for _, revision := range cmp.Or(old, &fleet.Group{}).Revisions {
-			revisions[revision.Number] = nil
-		}
-		for _, revision := range next.Revisions {
-			if revisions[revision.Number] = revision; old != nil && old.Revision(revision.Number) == revision {
-				delete(revisions, revision.Number)
-			}
-		}
-		encodeRecords(changes, key+"/revision/", revisions, strconv.Itoa)
+// encode adds the changes that store a mutation, and returns the group's log as they leave it.
+func encode(changes *elector.Changes, name string, old *group, m fleet.Mutation) recordLog {
+	if m.Group != nil {
+		encodeGroup(changes, groupKey+name, old.Group, m.Group)
 	}
-	encodeRecords(changes, key+"/intent/", m.Intents, url.PathEscape)
-	encodeRecords(changes, key+"/member/", m.Members, url.PathEscape)
-	encodeRecords(changes, key+"/instance/", m.Instances, func(ref fleet.Ref) string { return ref.Scope + "/" + url.PathEscape(ref.ID) })
+	return old.log.write(changes, name, old.Snapshot, m)
 }
 
-func encodeRecords[K comparable, V any](changes *elector.Changes, prefix string, records map[K]*V, name func(K) string) {
-	for key, record := range records {
-		if record == nil {
-			changes.Delete = append(changes.Delete, prefix+name(key))
-		} else {
-			changes.Put = append(changes.Put, entry(prefix+name(key), record))
+// encodeGroup is given no old for a new group.
+func encodeGroup(changes *elector.Changes, key string, old, next *fleet.Group) {
+	if old == nil || !fleet.SameJSON(old.Definition, next.Definition) {
+		changes.Put = append(changes.Put, entry(key, next.Definition))
+	}
+	if old == nil || !fleet.SameJSON(old.Progress, next.Progress) {
+		changes.Put = append(changes.Put, entry(key+progressKey, next.Progress))
+	}
+	old = cmp.Or(old, &fleet.Group{})
+	for _, revision := range old.Revisions {
+		if next.Revision(revision.Number) == nil {
+			changes.Delete = append(changes.Delete, key+revisionKey+strconv.Itoa(revision.Number))
+		}
+	}
+	for _, revision := range next.Revisions {
+		if next.Revision(revision.Number) == revision && old.Revision(revision.Number) != revision {
+			changes.Put = append(changes.Put, entry(key+revisionKey+strconv.Itoa(revision.Number), revision))
 		}
 	}
 }
 
-func decode(entries []elector.Entry) (map[string]*fleet.Snapshot, error) {
-	documents, err := gather(entries, func(g *document, part string, value []byte) error {
+func decode(entries []elector.Entry) (map[string]*group, error) {
+	groups, err := gather(entries, func(g *group, part string, value []byte) error {
 		switch part {
 		case "":
-			g.Group = &fleet.Group{}
+			g.Snapshot = fleet.NewSnapshot(&fleet.Group{})
 			return json.Unmarshal(value, &g.Definition)
 		case "progress":
 			return json.Unmarshal(value, &g.Progress)
 		case "revision":
 			return appendDecoded(&g.Revisions, value)
-		case "intent":
-			return appendDecoded(&g.Intents, value)
-		case "member":
-			return appendDecoded(&g.Members, value)
-		case "instance":
-			return appendDecoded(&g.Instances, value)
+		case "records":
+			return g.log.replay(g.Records, value)
 		default:
 			return fmt.Errorf("a group has no part %q", part)
 		}
@@ -126,15 +113,13 @@ func decode(entries []elector.Entry) (map[string]*fleet.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshots := make(map[string]*fleet.Snapshot, len(documents))
-	for name, g := range documents {
+	for name, g := range groups {
 		sortRevisions(g.Revisions)
-		snapshots[name] = g.snapshot()
-		if err := checkSnapshot(snapshots[name]); err != nil {
+		if err := checkSnapshot(g.Snapshot); err != nil {
 			return nil, damagedGroup(name, err)
 		}
 	}
-	return snapshots, nil
+	return groups, nil
 }
 
 func damagedGroup(name string, err error) error {

@@ -44,10 +44,13 @@ type Ledger struct {
 // group is one group in memory. Ledger.mu guards its fields.
 type group struct {
 	*fleet.Snapshot
+	log  recordLog
 	turn sync.Mutex
 	// edits counts the writes that were not its supervisor's.
 	edits int
 }
+
+func newGroup() *group { return &group{Snapshot: fleet.NewSnapshot(nil)} }
 
 // Open reads the ledger of a cluster, and refuses one that is newer, damaged or another cluster's.
 // One of an older format is migrated, but only once backUp has kept an export in that format.
@@ -67,10 +70,7 @@ func Open(store Store, term Term, cluster string, backUp func(version int, expor
 	if l.header.Version == 1 {
 		return l, l.migrate(entries, backUp)
 	}
-	snapshots, err := decode(entries)
-	for name, snapshot := range snapshots {
-		l.groups[name] = &group{Snapshot: snapshot}
-	}
+	l.groups, err = decode(entries)
 	return l, err
 }
 
@@ -211,16 +211,16 @@ func (l *Ledger) commit(next *header, writes ...write) error {
 	if next != nil {
 		changes.Put = append(changes.Put, entry(headerKey, next))
 	}
-	for _, w := range writes {
-		old := fleet.NewSnapshot(nil)
-		if g := l.find(w.name); g != nil {
-			old = g.Snapshot
+	groups, logs := make([]*group, len(writes)), make([]recordLog, len(writes))
+	for i, w := range writes {
+		if groups[i] = l.find(w.name); groups[i] == nil {
+			groups[i] = newGroup()
 		}
 		// Stored, it would keep every later term from opening the ledger, and so stop all the other groups.
-		if err := checkMutation(old, w.mutation); err != nil {
+		if err := checkMutation(groups[i].Snapshot, w.mutation); err != nil {
 			return fmt.Errorf("a fault in Remuda would have damaged group %q, so nothing was changed: %w", w.name, err)
 		}
-		encode(&changes, w.name, old.Group, w.mutation)
+		logs[i] = encode(&changes, w.name, groups[i], w.mutation)
 	}
 	if err := l.send(changes); err != nil {
 		return err
@@ -230,12 +230,11 @@ func (l *Ledger) commit(next *header, writes ...write) error {
 	if next != nil {
 		l.header, l.stored = *next, true
 	}
-	for _, w := range writes {
-		if l.groups[w.name] == nil {
-			l.groups[w.name] = &group{Snapshot: fleet.NewSnapshot(nil)}
-		}
-		if l.groups[w.name].Apply(w.mutation); w.edit {
-			l.groups[w.name].edits++
+	for i, w := range writes {
+		g := groups[i]
+		l.groups[w.name], g.log = g, logs[i]
+		if g.Apply(w.mutation); w.edit {
+			g.edits++
 		}
 	}
 	return nil

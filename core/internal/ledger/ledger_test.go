@@ -186,7 +186,8 @@ func TestAStepWritesOnlyWhatItChanges(t *testing.T) {
 	next, first := *old.Group, old.OpenIntents()[0].ID
 	next.LastClosed = time.Now()
 	require.NoError(t, write(l, "web", fleet.Mutation{Group: &next, Intents: map[string]*fleet.Intent{first: nil}}))
-	require.Equal(t, []string{"group/web/intent/" + first, "group/web/progress"}, s.written)
+	require.Equal(t, []string{"group/web/progress", "group/web/records/000000000001"}, s.written)
+	require.JSONEq(t, `{"first":0,"number":1,"changes":[{"drop_intent":"`+first+`"}]}`, string(s.entries[s.written[1]]))
 	require.Len(t, s.open(t).Snapshot("web").Intents, len(old.Intents)-1)
 }
 

@@ -96,8 +96,8 @@ func (l *Ledger) migrate(entries []elector.Entry, backUp func(version int, expor
 		if err := checkSnapshot(snapshot); err != nil {
 			return damagedGroup(name, err)
 		}
-		old.Groups, l.groups[name] = append(old.Groups, g), &group{Snapshot: snapshot}
-		encode(&changes, name, nil, fleet.NewSnapshot(nil).Until(snapshot))
+		log := encode(&changes, name, newGroup(), fleet.NewSnapshot(nil).Until(snapshot))
+		old.Groups, l.groups[name] = append(old.Groups, g), &group{Snapshot: snapshot, log: log}
 	}
 	kept := map[string]bool{}
 	for _, e := range changes.Put {
