@@ -2,10 +2,10 @@ package builtin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -22,30 +22,54 @@ var errUnchanged = errors.New("nothing changed")
 
 // State keeps one core's state in a file of its own. Writes reach the operating system before they
 // return but are never synced, so they survive kill -9 and do not compete with the ledger for the disk.
+//
+// If the file is damaged, the call that finds that out fails, the watches end, and the state starts afresh.
 type State struct {
-	store *store
-	feed  state.Feed
-	// writing makes the feed hear of changes in order of version, which is bbolt's transaction ID.
-	writing sync.Mutex
+	path string
+	log  hclog.Logger
+	feed state.Feed
+
+	// mu also makes the feed hear of changes in order of version.
+	mu sync.Mutex
+	// store is nil from when a file is found damaged until another could be made.
+	store   *stateStore
+	version uint64
+	closed  bool
 }
 
 var _ state.Provider = (*State)(nil)
 
-// OpenState opens the folder's state. If it is damaged, as a power cut may leave it, it starts afresh.
+// OpenState opens the folder's state.
 func (f *Folder) OpenState(log hclog.Logger) (*State, error) {
-	path := filepath.Join(f.dir, stateFile)
-	store, err := openStore(path, false)
-	if errors.Is(err, errDamaged) {
-		aside := path + ".damaged"
-		log.Warn("setting the state file aside: past events are lost, and the rest is rebuilt", "file", aside, "error", err)
-		if err = os.Rename(path, aside); err == nil {
-			store, err = openStore(path, false)
+	s := &State{path: filepath.Join(f.dir, stateFile), log: log, version: 1}
+	if err := s.use(func(*stateStore) error { return nil }); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// use does something with the file, which it opens if need be, and gives up if it proves damaged.
+func (s *State) use(do func(*stateStore) error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return bolterrors.ErrDatabaseNotOpen
+	}
+	if s.store == nil {
+		if s.store, err = openStateStore(s.path, s.log); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("opening state %s: %w", path, err)
+	if err = s.store.check(); err == nil {
+		err = do(s.store)
 	}
-	return &State{store: store}, nil
+	if !errors.Is(err, errDamaged) {
+		return err
+	}
+	s.store.abandon(err)
+	s.store = nil
+	s.version++
+	return errors.Join(err, setAside(s.path, err, s.log))
 }
 
 // Put stores all of the records or none.
@@ -74,24 +98,24 @@ func (s *State) write(ctx context.Context, writes []write) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	var update state.Update
-	err := s.store.update(func(tx *bolt.Tx) error {
-		changed, err := apply(tx, writes)
-		if err == nil && len(changed) == 0 {
-			return errUnchanged
+	err := s.use(func(store *stateStore) error {
+		var changed []write
+		err := store.update(func(tx *bolt.Tx) (err error) {
+			if changed, err = apply(tx, writes); err == nil && len(changed) == 0 {
+				return errUnchanged
+			}
+			return err
+		})
+		if err == nil {
+			s.version++
+			s.feed.Publish(updateOf(s.version, changed))
+			return store.wrote(len(writes))
 		}
-		update = updateOf(uint64(tx.ID()), changed)
 		return err
 	})
-	if errors.Is(err, errUnchanged) {
-		return nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errUnchanged) {
 		return fmt.Errorf("writing state: %w", err)
 	}
-	s.feed.Publish(update)
 	return nil
 }
 
@@ -113,12 +137,15 @@ func (s *State) Snapshot(ctx context.Context, prefix string) (state.Snapshot, er
 		return state.Snapshot{}, err
 	}
 	var snapshot state.Snapshot
-	err := s.store.view(func(tx *bolt.Tx) error {
-		snapshot.Version = uint64(tx.ID())
-		scan(tx, prefix, func(key, value []byte) {
-			snapshot.Records = append(snapshot.Records, state.Record{Key: string(key), Value: bytes.Clone(value)})
+	err := s.use(func(store *stateStore) error {
+		snapshot.Version = s.version
+		return store.view(func(tx *bolt.Tx) error {
+			scan(tx, prefix, func(key, value []byte) {
+				snapshot.Records = append(snapshot.Records, state.Record{Key: string(key), Value: bytes.Clone(value)})
+			})
+			releasePages(tx)
+			return nil
 		})
-		return nil
 	})
 	if err != nil {
 		return state.Snapshot{}, fmt.Errorf("reading state: %w", err)
@@ -128,17 +155,24 @@ func (s *State) Snapshot(ctx context.Context, prefix string) (state.Snapshot, er
 
 // Watch emits the records under prefix and their changes.
 func (s *State) Watch(ctx context.Context, prefix string, emit func(state.Update)) error {
-	return s.feed.Watch(ctx, s, prefix, emit)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var life context.Context
+	if err := s.use(func(store *stateStore) error { life = store.life; return nil }); err != nil {
+		return fmt.Errorf("reading state: %w", err)
+	}
+	defer context.AfterFunc(life, func() { stop(context.Cause(life)) })()
+	err := s.feed.Watch(ctx, s, prefix, emit)
+	return cmp.Or(context.Cause(life), err)
 }
 
 // Close syncs the file and closes it.
 func (s *State) Close() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	// Syncing inside a transaction fails cleanly if the file is already closed.
-	err := s.store.view(func(tx *bolt.Tx) error { return tx.DB().Sync() })
-	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	store := s.store
+	if s.store, s.closed = nil, true; store == nil {
 		return nil
 	}
-	return errors.Join(err, s.store.db.Close())
+	return errors.Join(store.db.Sync(), store.db.Close())
 }

@@ -1,8 +1,12 @@
 package builtin
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -70,6 +74,42 @@ func TestStateVersionRisesOnlyWithAChange(t *testing.T) {
 	require.NoError(t, s.Delete(t.Context(), []string{"absent"}))
 	require.Error(t, s.Put(t.Context(), append(record("b", "1"), record("c", "")...)))
 	assert.Equal(t, written, version())
+}
+
+func TestStateStartsAfreshWhenItsFileIsDamagedInUse(t *testing.T) {
+	overwrite := func(from int64) func(string) error {
+		return func(path string) error {
+			file, err := os.OpenFile(path, os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			_, err = file.WriteAt(bytes.Repeat([]byte{0xab}, 1<<20), from)
+			return errors.Join(err, file.Close())
+		}
+	}
+	for name, damage := range map[string]func(path string) error{
+		"emptied":           func(path string) error { return os.Truncate(path, 0) },
+		"cut short":         func(path string) error { return os.Truncate(path, 3*4096) },
+		"deleted":           os.Remove,
+		"overwritten":       overwrite(0),
+		"pages overwritten": overwrite(int64(2 * os.Getpagesize())),
+	} {
+		t.Run(name, func(t *testing.T) {
+			folder := lock(t, t.TempDir())
+			s := openState(t, folder)
+			require.NoError(t, s.Put(t.Context(), record("old", "1")))
+			watching, ended := make(chan struct{}), make(chan error)
+			go func() { ended <- s.Watch(t.Context(), "", func(state.Update) { close(watching) }) }()
+			<-watching
+
+			require.NoError(t, damage(filepath.Join(folder.dir, stateFile)))
+			require.ErrorIs(t, s.Put(t.Context(), record("lost", "1")), errDamaged)
+			require.ErrorIs(t, <-ended, errDamaged)
+			require.NoError(t, s.Put(t.Context(), record("new", "1")))
+			require.NoError(t, s.Close())
+			assert.Equal(t, record("new", "1"), records(t, openState(t, folder), ""))
+		})
+	}
 }
 
 func BenchmarkStatePut(b *testing.B) {
