@@ -70,3 +70,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The plugin {{ $labels.plugin }} keeps restarting."
+
+      - alert: RemudaStateFailing
+        expr: remuda_state_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The core {{ $labels.instance }} cannot write its state."

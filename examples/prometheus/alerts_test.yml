@@ -9,6 +9,7 @@ tests:
       - { series: 'up{job="remuda", instance="b"}', values: 1x30 }
       - { series: 'remuda_leader{job="remuda", instance="a"}', values: 1x30 }
       - { series: 'remuda_leader{job="remuda", instance="b"}', values: 0x30 }
+      - { series: 'remuda_state_up{job="remuda", instance="a"}', values: 1x30 }
       - { series: 'remuda_group_info{job="remuda", instance="b", group="db", kind="quorum"}', values: 1x30 }
       - { series: 'remuda_group_desired{job="remuda", instance="b", group="db"}', values: 3x30 }
       - { series: 'remuda_group_healthy{job="remuda", instance="b", group="db"}', values: 0x30 }
@@ -45,6 +46,7 @@ tests:
       - { series: 'remuda_provider_calls_total{job="remuda", instance="a", provider="aws.eu"}', values: 0+10x30 }
       - { series: 'remuda_provider_errors_total{job="remuda", instance="a", provider="aws.eu", class="denied"}', values: 0+5x30 }
       - { series: 'remuda_plugin_restarts_total{job="remuda", instance="a", plugin="aws.eu"}', values: 0+1x30 }
+      - { series: 'remuda_state_up{job="remuda", instance="a"}', values: 0x30 }
     promql_expr_test:
       - expr: count by (alertname, group) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -57,3 +59,4 @@ tests:
           - { labels: '{alertname="RemudaIntentStuck", group="db"}', value: 1 }
           - { labels: '{alertname="RemudaProviderFailing"}', value: 1 }
           - { labels: '{alertname="RemudaPluginRestarting"}', value: 1 }
+          - { labels: '{alertname="RemudaStateFailing"}', value: 1 }

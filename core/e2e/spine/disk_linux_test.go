@@ -1,6 +1,7 @@
 package spine_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +26,10 @@ func TestNoProviderCallFollowsAFailedLedgerWrite(t *testing.T) {
 	r.cloud.Hand("kill", r.live("web")[0])
 	r.core.AwaitLog("file too large")
 
-	harness.Eventually(t, "the status to give the cause", func() bool { return r.core.Status().Problem != "" })
+	harness.Eventually(t, "the status to give the cause", func() bool {
+		problem := r.core.Status().Problem
+		return problem != "" && !strings.HasPrefix(problem, "the state provider") // the state may be the first to fail
+	})
 	assert.Contains(t, r.core.Status().Problem, "file too large")
 	assert.NotEqual(t, fleet.Steady, r.core.Group("web").Phase)
 	refused(t, r.core.Run("scale", "web", "9"))
