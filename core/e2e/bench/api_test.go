@@ -14,7 +14,7 @@ import (
 )
 
 // BenchmarkStalledReaders gives what 100 clients add to a core's peak memory by asking for 50,000 nodes and
-// reading none of them.
+// reading none of them, and that peak.
 func BenchmarkStalledReaders(b *testing.B) {
 	const size, readers = 50_000, 100
 	for name, path := range map[string]string{"nodes": "/v1/nodes", "instances": "/v1/groups/web", "prometheus": "/v1/discovery/prometheus"} {
@@ -31,6 +31,7 @@ func BenchmarkStalledReaders(b *testing.B) {
 					}
 					time.Sleep(settling)
 				}))
+				results.addMemory(r)
 				nodes, err := r.core.API.Nodes(b.Context())
 				require.NoError(b, err)
 				require.Equal(b, size, len(nodes))

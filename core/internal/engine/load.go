@@ -120,6 +120,9 @@ func schemasOf(templates map[string]Templates) map[string][]schema.Field {
 	return schemas
 }
 
+// maxProblems bounds a refusal, which could otherwise name every field of every member.
+const maxProblems = 100
+
 // checkTemplates asks the plugins about each template, and returns their objections as fleet.Problems.
 func checkTemplates(ctx context.Context, templates map[string]Templates, specs []fleet.Spec) error {
 	type question struct{ provider, template, member string }
@@ -145,6 +148,9 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 				answers[asked] = found
 			}
 			for _, problem := range found {
+				if len(problems) == maxProblems {
+					return problems
+				}
 				message := secrets().Scrub(problem.Message)
 				problems = append(problems, fleet.Problem{Group: spec.Name, Slot: slot.Name, Field: problem.Field, Message: message})
 			}
