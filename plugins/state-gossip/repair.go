@@ -15,7 +15,7 @@ import (
 const (
 	// repairInterval is how often a core that suspects nothing checks with a random peer.
 	repairInterval = time.Second
-	// repairRest protects the peers, for whom each pull may mean a scan of all records.
+	// repairRest protects the peers, for whom each pull may mean a copy of all records.
 	repairRest = 10 * time.Millisecond
 	// replyPatience is how long a peer may be silent before the next is asked. A late reply still counts.
 	replyPatience = 2 * time.Second

@@ -46,6 +46,8 @@ type Replica struct {
 	origin  Origin
 	clock   uint64
 	entries map[string]held
+	// byStamp finds what a peer lacks at the cost of that alone.
+	byStamp stampIndex
 	seen    Vector
 	// collected covers every tombstone that has been dropped.
 	collected Vector
@@ -57,7 +59,7 @@ type Replica struct {
 
 // New returns an empty replica. The origin must not be zero, and must never have been used.
 func New(origin Origin) *Replica {
-	return &Replica{origin: origin, entries: map[string]held{}, seen: Vector{}, collected: Vector{}}
+	return &Replica{origin: origin, entries: map[string]held{}, byStamp: newStampIndex(), seen: Vector{}, collected: Vector{}}
 }
 
 // Write applies local writes, of which those without a value are deletions.
@@ -113,7 +115,7 @@ func (r *Replica) dropSuperseded(c Changes, before map[string][]byte) {
 	for key, mine := range r.entries {
 		if c.Seen.Covers(mine.stamp) && !theirs[mine.stamp] {
 			r.set(Entry{Key: key}, before)
-			delete(r.entries, key)
+			r.drop(key)
 		}
 	}
 }
@@ -131,6 +133,13 @@ func (r *Replica) set(entry Entry, before map[string][]byte) {
 		r.checksum += entry.Stamp.hash()
 	}
 	r.entries[entry.Key] = held{entry.Value, entry.Stamp}
+	r.byStamp.Delete(stamped{old.stamp, entry.Key})
+	r.byStamp.ReplaceOrInsert(stamped{entry.Stamp, entry.Key})
+}
+
+func (r *Replica) drop(key string) {
+	r.byStamp.Delete(stamped{r.entries[key].stamp, key})
+	delete(r.entries, key)
 }
 
 // update describes how the keys differ from before. Its version is zero if they do not.
@@ -162,10 +171,8 @@ func (r *Replica) Missing(d Digest) Changes {
 		return r.allFor(d) // it missed deletions that only an absence can now convey
 	case !d.Seen.includes(r.seen):
 		c := Changes{Base: d.Seen, Seen: maps.Clone(r.seen)}
-		for key, mine := range r.entries {
-			if !d.Seen.Covers(mine.stamp) {
-				c.Entries = append(c.Entries, Entry{key, mine.value, mine.stamp})
-			}
+		for _, unseen := range r.byStamp.outside(d.Seen) {
+			c.Entries = append(c.Entries, Entry{unseen.key, r.entries[unseen.key].value, unseen.Stamp})
 		}
 		return c.namingOrigins()
 	case r.seen.includes(d.Seen) && d.Checksum != r.checksum:
@@ -189,7 +196,7 @@ func (r *Replica) All() Changes {
 func (r *Replica) Collect() {
 	for key, mine := range r.entries {
 		if mine.value == nil && r.ripe.Covers(mine.stamp) {
-			delete(r.entries, key)
+			r.drop(key)
 			r.collected.raise(mine.stamp.Origin, mine.stamp.Time)
 		}
 	}
