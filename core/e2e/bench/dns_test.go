@@ -14,8 +14,8 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// BenchmarkChangeReachesDNS gives the longest time from a command until DNS shows its effect: for a small group
-// while a large one is launched and once that is steady, and for the large one itself.
+// BenchmarkChangeReachesDNS gives the longest time until DNS shows a change: the scaling of a small group while a
+// large one is launched and once that is steady, and the loss of one of the large group's own instances.
 func BenchmarkChangeReachesDNS(b *testing.B) {
 	for _, size := range []int{1000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
@@ -37,22 +37,22 @@ func changeBeside(b *testing.B, size int, all figures) {
 		require.NoError(b, err)
 		return reply.Answer
 	}
-	untilAnswers := func(name string, answers int, group string, command fleet.Command) time.Duration {
+	untilAnswers := func(name string, answers int, change func() error) time.Duration {
 		began := time.Now()
-		_, err := r.core.API.Command(b.Context(), group, command)
-		require.NoError(b, err)
-		for {
-			if len(ask(name)) == answers {
-				return time.Since(began)
-			}
+		require.NoError(b, change())
+		for len(ask(name)) != answers {
 			require.Less(b, time.Since(began), harness.Patience, "DNS does not show the change")
 			time.Sleep(time.Millisecond)
 		}
+		return time.Since(began)
 	}
 	small := 1
 	changeSmall := func() time.Duration {
 		small = 3 - small
-		return untilAnswers("small", small, "small", fleet.Command{Verb: fleet.VerbScale, Size: &small})
+		return untilAnswers("small", small, func() error {
+			_, err := r.core.API.Command(b.Context(), "small", fleet.Command{Verb: fleet.VerbScale, Size: &small})
+			return err
+		})
 	}
 
 	var launching, beside, within time.Duration
@@ -67,10 +67,13 @@ func changeBeside(b *testing.B, size int, all figures) {
 	}
 	large, _, err := r.core.API.Group(b.Context(), "large", api.Read{Limit: 10})
 	require.NoError(b, err)
-	for _, victim := range large.Instances {
+	plugin := joinCloud(b, r.Lab, 0)
+	require.NoError(b, plugin.Destroy(b.Context(), []string{large.Instances[0].ID})) // its first call reads the journal
+	for _, victim := range large.Instances[1:] {
 		beside = max(beside, changeSmall())
-		require.Len(b, ask(victim.Name+".large"), 1)
-		within = max(within, untilAnswers(victim.Name+".large", 0, "large", fleet.Command{Verb: fleet.VerbReplace, Instance: victim.ID}))
+		name := victim.Name + ".large"
+		require.Len(b, ask(name), 1)
+		within = max(within, untilAnswers(name, 0, func() error { return plugin.Destroy(b.Context(), []string{victim.ID}) }))
 	}
 	all.add("launching-ms", launching.Seconds()*1000)
 	all.add("beside-ms", beside.Seconds()*1000)

@@ -83,8 +83,11 @@ func (s *service) Stop() {
 // unsupervised returns the status of groups that are known but that nothing may act on.
 func (l *leader) unsupervised() []fleet.GroupStatus {
 	var statuses []fleet.GroupStatus
-	for _, status := range l.registry.Groups() {
-		if l.ledger.Group(status.Name) == nil {
+	for _, name := range l.registry.GroupNames() {
+		if l.ledger.Group(name) != nil {
+			continue
+		}
+		if status, err := l.registry.Group(name); err == nil {
 			status.Phase, status.Reason = fleet.Blocked, lostReason
 			statuses = append(statuses, status)
 		}

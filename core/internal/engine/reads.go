@@ -32,22 +32,25 @@ func (e *Engine) Status() fleet.ClusterStatus {
 	standing, stateProblem := e.election.Status(), e.StateHealth().Problem
 	status := fleet.ClusterStatus{
 		Cluster: e.parts.Wiring.Cluster, Core: e.parts.Name, Leader: standing.Leader.Name, Problem: cmp.Or(standing.Problem, stateProblem),
-		Groups: []fleet.GroupStatus{},
 	}
 	l := e.leading()
 	if l == nil {
-		for _, group := range e.registry.Groups() {
-			status.Groups = append(status.Groups, secondHand(group, standing))
+		status.Groups = e.registry.Groups()
+		for i, group := range status.Groups {
+			status.Groups[i] = secondHand(group, standing)
 		}
 		return status
 	}
 	status.Leader, status.Problem = e.parts.Name, stateProblem
-	for _, group := range l.groups() {
-		observed, _ := l.status(group)
-		status.Groups = append(status.Groups, observed)
+	groups := l.groups()
+	status.Groups = make([]fleet.GroupStatus, len(groups))
+	for i, group := range groups {
+		status.Groups[i], _ = l.status(group)
 	}
-	status.Groups = append(status.Groups, l.unsupervised()...)
-	slices.SortFunc(status.Groups, func(a, b fleet.GroupStatus) int { return strings.Compare(a.Name, b.Name) })
+	if lost := l.unsupervised(); len(lost) > 0 {
+		status.Groups = append(status.Groups, lost...)
+		slices.SortFunc(status.Groups, func(a, b fleet.GroupStatus) int { return strings.Compare(a.Name, b.Name) })
+	}
 	return status
 }
 
@@ -63,12 +66,10 @@ func noLeader(standing leadership.Status) string {
 	return strings.TrimSuffix("no core leads, so nothing is changed: "+standing.Problem, ": ")
 }
 
-// Group describes one group with its instances.
+// Group describes one group with all of its instances at once.
 func (e *Engine) Group(name string) (fleet.GroupStatus, error) {
 	status, instances, err := e.SelectInstances(name, fleet.Query{})
-	if err == nil {
-		status.Instances = slices.AppendSeq([]fleet.InstanceStatus{}, instances)
-	}
+	status.Instances = slices.Collect(instances)
 	return status, err
 }
 

@@ -123,17 +123,6 @@ func (m *mirror) forgetGroup(name string) {
 	delete(m.known, name)
 }
 
-// owners returns the groups that have a status.
-func (m *mirror) owners() map[owner]bool {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	all := make(map[owner]bool, len(m.groups))
-	for name := range m.groups {
-		all[groupOwner(name)] = true
-	}
-	return all
-}
-
 // statusDigest returns the digest of a group's status, which is zero if it is unreadable.
 func (m *mirror) statusDigest(name string) (digest uint64, held bool) {
 	m.mu.RLock()

@@ -162,11 +162,11 @@ func (p *Publisher) retain(k kind, names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.retained[k] = true
-	present := p.registry.mirror.owners()
-	for _, o := range slices.AppendSeq(p.registry.nodes.owners(), maps.Keys(p.want)) {
-		present[o] = true
+	present := slices.AppendSeq(p.registry.nodes.owners(), maps.Keys(p.want))
+	for _, name := range p.registry.GroupNames() {
+		present = append(present, groupOwner(name))
 	}
-	for o := range present {
+	for _, o := range present {
 		if o.kind == k && !named[o] {
 			delete(p.want, o)
 			p.dirty[o] = true

@@ -25,6 +25,14 @@ func (r *Registry) Groups() []fleet.GroupStatus {
 	return statuses
 }
 
+// GroupNames returns the names of the groups that have a status, readable or not, in no order.
+func (r *Registry) GroupNames() []string {
+	m := r.mirror
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.AppendSeq(make([]string, 0, len(m.groups)), maps.Keys(m.groups))
+}
+
 // Group is as Groups for one group. An unknown name is fleet.ErrNotFound.
 func (r *Registry) Group(name string) (fleet.GroupStatus, error) {
 	m := r.mirror

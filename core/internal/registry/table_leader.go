@@ -87,6 +87,7 @@ func (t *table) takeBacklog(p *Publisher, o owner, limit int) backlog {
 		key, _ := s.surplus.DeleteMin()
 		b.deletes = append(b.deletes, key)
 	}
+	b.puts = make([]state.Record, 0, min(limit, s.unsaved.Len()))
 	for ; limit > 0 && s.unsaved.Len() > 0; limit-- {
 		n, _ := s.unsaved.DeleteMin()
 		value, _ := encode(n.status()) // only a time could fail, and a node's is in range

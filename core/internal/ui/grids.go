@@ -51,14 +51,8 @@ type grids struct {
 func (g *grids) current() map[string]grid {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.drawn == nil {
+	if g.drawn == nil || !time.Now().Before(g.restsUntil) && closed(g.outdated) {
 		g.draw()
-	} else if !time.Now().Before(g.restsUntil) {
-		select {
-		case <-g.outdated:
-			g.draw()
-		default:
-		}
 	}
 	return g.drawn
 }

@@ -33,13 +33,26 @@ type sizes struct {
 func (d *Dashboard) Run(ctx context.Context) {
 	tick := time.NewTicker(sampleInterval)
 	defer tick.Stop()
+	var changed <-chan struct{}
 	for {
 		select {
 		case <-tick.C:
-			d.sizes.record(d.core.Status().Groups)
 		case <-ctx.Done():
 			return
 		}
+		if changed == nil || closed(changed) { // otherwise the sample would be the same
+			changed = d.core.Changed()
+			d.sizes.record(d.core.Status().Groups)
+		}
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 

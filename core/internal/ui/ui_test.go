@@ -41,7 +41,12 @@ func (c *oneGroup) change(edit func(*fleet.GroupStatus)) {
 	c.changed = make(chan struct{})
 }
 
-func (c *oneGroup) Changed() <-chan struct{}  { return c.changed }
+func (c *oneGroup) Changed() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
 func (c *oneGroup) Cores() []fleet.CoreStatus { return nil }
 
 func (c *oneGroup) Status() fleet.ClusterStatus {
