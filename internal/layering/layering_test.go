@@ -31,7 +31,7 @@ var floors = [][]string{
 	{"plan"},
 	{"autoscale", "health", "inventory", "discovery", "metrics"},
 	{"describe", "hooks", "measure", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
-	{"fleet", "command", "jsonlimit", "jsonstream", "pause", "secretfile"},
+	{"fleet", "command", "gc", "idmap", "jsonlimit", "jsonstream", "pause", "secretfile"},
 	{"cause"},
 }
 
@@ -87,7 +87,7 @@ func objection(pkg, imported string) string {
 		return "what is particular to a provider stays in its plugin"
 	case within(pkg, "core/internal/plan") && within(imported, "os", "io", "net", "sync", "context", "log", "crypto/rand"):
 		return "the planner is pure"
-	case within(pkg, "core/internal/plan") && ours && !within(imported, "core/internal/plan", "core/internal/fleet", "core/internal/cause", "core/internal/describe", "sdk"):
+	case within(pkg, "core/internal/plan") && ours && !within(imported, "core/internal/plan", "core/internal/fleet", "core/internal/cause", "core/internal/describe", "core/internal/idmap", "sdk"):
 		return "the planner knows only the vocabulary"
 	case within(pkg, "core/internal") && within(imported, "core/internal"):
 		name, floor := floorOf(pkg)

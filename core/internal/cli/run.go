@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,15 +19,12 @@ import (
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/engine"
+	"github.com/remuda/remuda/core/internal/gc"
 	"github.com/remuda/remuda/core/internal/metrics"
 	"github.com/remuda/remuda/core/internal/ui"
 )
 
-const (
-	defaultPort = "7460"
-	// gcPercent is half of Go's default, since nearly all of a large core's memory is instances that stay.
-	gcPercent = 50
-)
+const defaultPort = "7460"
 
 // listenFlags say where a core's API is.
 type listenFlags struct {
@@ -68,9 +64,6 @@ remuda apply, so a core that restarts with an old file undoes nothing.`,
 		}
 		a.json = a.json || format.word == "json"
 		options.Source.Paths, options.DataDir, options.Log = orHere(paths), a.dataFolder(), a.newLog(level.word)
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(gcPercent)
-		}
 		return a.runCore(cmd.Context(), options, where)
 	}
 	return cmd
@@ -103,6 +96,9 @@ func (a *app) runCore(ctx context.Context, options engine.Options, where listenF
 	if options.Name, options.Address, err = where.identify(options.Name, host, port); err != nil {
 		return err
 	}
+	pacing, stopPacing := context.WithCancel(ctx)
+	defer stopPacing()
+	go gc.Pace(pacing)
 	core, err := engine.New(ctx, options)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/idmap"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -38,7 +39,7 @@ type Inventory struct {
 	mu sync.Mutex
 	// view is all that groups have in common.
 	view    fleet.View
-	records map[string]*record
+	records idmap.Map[*record]
 	// groups has those with an instance or a subscriber.
 	groups map[string]*group
 	// traits holds recent ones, for the next instances to share.
@@ -67,8 +68,8 @@ func New(source Source, cluster string) *Inventory {
 	return &Inventory{
 		Source: source, cluster: cluster, scrub: fleet.NewScrubber(source.Secrets), epoch: time.Now(),
 		poke: make(chan struct{}, 1), listed: make(chan struct{}),
-		view:    fleet.View{PollInterval: source.PollInterval},
-		records: map[string]*record{}, groups: map[string]*group{}, traits: map[fleet.Traits]*fleet.Traits{},
+		view:   fleet.View{PollInterval: source.PollInterval},
+		groups: map[string]*group{}, traits: map[fleet.Traits]*fleet.Traits{},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/idmap"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -55,11 +56,10 @@ func (v *Inventory) list(ctx context.Context, began time.Time) bool {
 		return false
 	}
 	if l.scope != v.view.Scope {
-		for _, r := range v.records {
-			v.drop(r)
-		}
-		for _, g := range v.groups {
-			g.changed, g.whole = nil, true
+		v.records = idmap.Map[*record]{}
+		for name, g := range v.groups {
+			g.records, g.changed, g.whole = nil, nil, true
+			v.tidy(name)
 		}
 		v.view.Scope = l.scope
 	}
@@ -99,7 +99,7 @@ func (v *Inventory) takePage(l *listing, page []instance.Instance) {
 		var r *record
 		if len(ahead) > 0 && ahead[0].ID == reported.ID {
 			r, ahead = ahead[0], ahead[1:]
-		} else if r = v.records[reported.ID]; r != nil {
+		} else if r = v.records.Get(reported.ID); r != nil {
 			ahead = v.groups[r.Group].records[r.index+1:]
 		}
 		if next := v.convert(l.scope, reported, r); r == nil || *r.Instance != next {
@@ -115,7 +115,7 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 	// What the watch said while the list was on its way, or within its lag before that, may be the newer word.
 	overtaken := func(r *record) bool { return r.watchedIn != 0 && r.heardAt > beganAt-lag || r.watchedIn == v.round }
 	for _, next := range news {
-		r := v.records[next.ID]
+		r := v.records.Get(next.ID)
 		// A list may lag by more than the one before it did, and so show a running instance as it was before.
 		outrun := r != nil && r.State == instance.Running && next.State == instance.Pending && r.runningAt > beganAt-lag
 		if outrun {

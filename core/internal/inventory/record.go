@@ -22,6 +22,9 @@ type record struct {
 	listedIn, watchedIn uint32
 }
 
+// Key implements idmap.Item.
+func (r *record) Key() string { return r.ID }
+
 // convert puts a provider's word into the core's terms, sharing what it can with the record, which may be nil.
 // Nothing but the tags may make an instance Remuda's to change: one that is not this cluster's gets no group.
 func (v *Inventory) convert(scope string, reported instance.Instance, r *record) fleet.Instance {
@@ -36,7 +39,7 @@ func (v *Inventory) convert(scope string, reported instance.Instance, r *record)
 		return fleet.InstanceFrom(scope, reported, v.share(traits))
 	}
 	next := fleet.InstanceFrom(scope, reported, r.Traits)
-	if next.ID = r.ID; traits != *r.Traits { // the record's ID is the copy that maps hold as their key
+	if next.ID = r.ID; traits != *r.Traits { // the record's ID is the copy that others hold
 		next.Traits = v.share(traits)
 	}
 	return next
@@ -56,7 +59,7 @@ func (v *Inventory) share(traits fleet.Traits) *fleet.Traits {
 
 // note takes in a provider's word on one instance, and returns its record, or nil if it is not this cluster's.
 func (v *Inventory) note(next *fleet.Instance, now time.Time) *record {
-	r := v.records[next.ID]
+	r := v.records.Get(next.ID)
 	starts := next.State == instance.Running && (r == nil || r.State != instance.Running)
 	switch {
 	case r != nil && r.State == instance.Gone:
@@ -73,8 +76,9 @@ func (v *Inventory) note(next *fleet.Instance, now time.Time) *record {
 			v.drop(r)
 		}
 		g := v.group(next.Group)
-		r = &record{index: uint32(len(g.records)), heardAt: now.Sub(v.epoch)}
-		v.records[next.ID], g.records = r, append(g.records, r)
+		r = &record{Instance: next, index: uint32(len(g.records)), heardAt: now.Sub(v.epoch)}
+		g.records = append(g.records, r)
+		v.records.Put(r)
 		v.update(r, next)
 	case *r.Instance != *next:
 		v.update(r, next)
@@ -106,6 +110,6 @@ func (v *Inventory) drop(r *record) {
 	last := len(g.records) - 1
 	g.records[r.index], g.records[last].index = g.records[last], r.index
 	g.records[last], g.records = nil, g.records[:last]
-	delete(v.records, r.ID)
+	v.records.Delete(r.ID)
 	v.tidy(r.Group)
 }

@@ -22,5 +22,5 @@ func TestNothingIsKeptOfAGroupThatHasGone(t *testing.T) {
 	v.round++
 	v.takeList(nil, time.Now().Add(time.Hour))
 	require.Empty(t, v.groups)
-	require.Empty(t, v.records)
+	require.Zero(t, v.records.Len())
 }

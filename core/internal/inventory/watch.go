@@ -42,7 +42,7 @@ func (v *Inventory) takeEvents(changed []instance.Instance) {
 	now := time.Now()
 	for _, reported := range changed {
 		// An event may be older than the lists that have lacked the instance for all their lag, so it revives nothing.
-		r := v.records[reported.ID]
+		r := v.records.Get(reported.ID)
 		if r != nil && r.Absence != nil && v.view.ListedAt.Sub(r.Absence.Since) >= v.view.Info.ListLag && reported.State != instance.Gone {
 			continue
 		}

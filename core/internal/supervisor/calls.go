@@ -24,8 +24,9 @@ func (c caller) create(e effect.Create) try {
 	return func(ctx context.Context, result *effect.Result) error {
 		return c.send(ctx, func() error {
 			created, err := c.provider.Create(ctx, instance.Launch[json.RawMessage]{Token: e.Intent, Count: e.Count, Tags: e.Tags, Template: e.Template})
-			for _, i := range created {
-				result.Created = append(result.Created, effect.Created{ID: i.ID, Gone: i.State == instance.Gone})
+			result.Created = make([]effect.Created, len(created))
+			for n, i := range created {
+				result.Created[n] = effect.Created{ID: i.ID, Gone: i.State == instance.Gone}
 			}
 			return err
 		})

@@ -8,6 +8,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/idmap"
 	"github.com/remuda/remuda/core/internal/plan/provider"
 	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/step"
@@ -20,7 +21,7 @@ func New(now *step.Step, store *record.Store, providers *provider.Set, self stri
 
 // Copy builds another index, from the facts of the instances that stay.
 func (x *Index) Copy(now *step.Step, store *record.Store, providers *provider.Set, stays func(*Instance) bool) *Index {
-	fresh := &Index{step: now, store: store, providers: providers, self: x.self, instances: map[string]map[string]*Instance{}}
+	fresh := &Index{step: now, store: store, providers: providers, self: x.self, instances: map[string]*idmap.Map[*Instance]{}}
 	var copies []*Instance
 	for _, it := range x.byBucket(anyClass) {
 		if stays(it) {
@@ -38,7 +39,7 @@ func (x *Index) Rebuild(stays func(*Instance) bool) {
 		if *it = (Instance{Facts: it.Facts}); stays(it) {
 			return false
 		}
-		delete(x.instances[it.Scope], it.ID)
+		x.instances[it.Scope].Delete(it.ID)
 		return true
 	}))
 }
@@ -111,7 +112,7 @@ func (x *Index) Differs(fresh *Index) error {
 	}
 	held := 0
 	for _, inScope := range x.instances {
-		held += len(inScope)
+		held += inScope.Len()
 	}
 	if held != fresh.Count(anyClass) || !maps.Equal(x.awaited, fresh.awaited) || !x.OldestPass().Equal(fresh.OldestPass()) {
 		return fmt.Errorf("the index has %d instances and awaits %v, and should have %d and await %v", held, x.awaited, fresh.Count(anyClass), fresh.awaited)

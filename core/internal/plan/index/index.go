@@ -9,6 +9,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/idmap"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/provider"
 	"github.com/remuda/remuda/core/internal/plan/record"
@@ -24,8 +25,8 @@ type Index struct {
 	providers *provider.Set
 	self      string
 
-	// instances is by scope and ID, which takes less room than by Ref.
-	instances map[string]map[string]*Instance
+	// instances is by scope and ID.
+	instances map[string]*idmap.Map[*Instance]
 	byMember  map[string][]*Instance
 	// wanted is the room in which Members arranges those of the target.
 	wanted  []Member
@@ -48,7 +49,7 @@ type Index struct {
 func (x *Index) Outdated() bool { return !x.describes(x.store.Group) }
 
 // Find returns an instance, or nil.
-func (x *Index) Find(ref fleet.Ref) *Instance { return x.instances[ref.Scope][ref.ID] }
+func (x *Index) Find(ref fleet.Ref) *Instance { return x.instances[ref.Scope].Get(ref.ID) }
 
 // Named returns an instance that an intent names, or nil if no list shows it.
 func (x *Index) Named(intent *record.Intent, id string) *Instance {
@@ -91,9 +92,9 @@ func (x *Index) add(listed *fleet.Instance) *Instance {
 
 func (x *Index) put(it *Instance) {
 	if x.instances[it.Scope] == nil {
-		x.instances[it.Scope] = map[string]*Instance{}
+		x.instances[it.Scope] = &idmap.Map[*Instance]{}
 	}
-	x.instances[it.Scope][it.ID] = it
+	x.instances[it.Scope].Put(it)
 }
 
 // Recall makes sure of an instance that the ledger names, and reports whether it is missing for that.
@@ -146,7 +147,7 @@ func (x *Index) Forget(it *Instance) {
 	x.leaveMember(it)
 	x.changes.note(it)
 	it.Origin.instances--
-	delete(x.instances[it.Scope], it.ID)
+	x.instances[it.Scope].Delete(it.ID)
 }
 
 // Tick looks again at the instances whose deadlines have come, and asks for a step at the next.

@@ -52,6 +52,9 @@ var unprobed = &fleet.Probe{}
 // links are the intents that name an instance. A drain may interrupt a start, so there can be both.
 type links struct{ Start, Removal *record.Intent }
 
+// Key implements idmap.Item.
+func (it *Instance) Key() string { return it.ID }
+
 // Presumed reports an instance that is gone only by its absence.
 func (it *Instance) Presumed() bool { return it.Condition == Gone && it.Absence != nil }
 

@@ -147,7 +147,7 @@ func (d *Driver) hopeless(intent *record.Intent, attempt record.Attempt) bool {
 
 // takeAnswer fixes which instances a launch made. Any shortfall is left to a new launch, with a new token.
 func (d *Driver) takeAnswer(intent *record.Intent, attempt record.Attempt) {
-	made, granted := map[string]bool{}, map[string]bool{}
+	made, granted := make(map[string]bool, intent.Count), make(map[string]bool, intent.Count)
 	for _, ref := range d.Index.Tagged(intent) {
 		made[ref.ID] = true
 	}
