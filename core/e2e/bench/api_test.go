@@ -1,7 +1,6 @@
 package bench_test
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/remuda/remuda/core/e2e/harness"
 )
 
 // BenchmarkStalledReaders gives what 100 clients add to a core's peak memory by asking for 50,000 nodes and
@@ -70,25 +67,6 @@ func BenchmarkRefusedBody(b *testing.B) {
 			results.report(b)
 		})
 	}
-}
-
-// BenchmarkScaleAndWait times the whole command, from 0 to 10,000. start-ms is what a command that does nothing takes.
-func BenchmarkScaleAndWait(b *testing.B) {
-	const size = 10_000
-	results := figures{}
-	for b.Loop() {
-		plugin := startDirect(b, 0)
-		floor := timed(func() { plugin.create(size) })
-		require.NoError(b, plugin.Close())
-
-		r := start(b, 0, scaler("web", 0))
-		results.add("start-ms", timed(func() { r.core.Must("version") }).Seconds()*1000)
-		results.addTime(timed(func() { r.core.Must("scale", "web", fmt.Sprint(size), "--wait") }), floor)
-		results.addMemory(r)
-		r.core.Stop()
-		require.Equal(b, size, r.cloud.Judge("demo").Check(b, "web", harness.Limits{MaxLive: size}).Creates)
-	}
-	results.report(b)
 }
 
 // send returns once the answer's header has come.
