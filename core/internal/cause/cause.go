@@ -17,6 +17,8 @@ type Cause struct {
 	IDs      []string `json:"ids,omitempty"`
 	Slot     string   `json:"slot,omitempty"`
 	Provider string   `json:"provider,omitempty"`
+	// Name is a hook's.
+	Name string `json:"name,omitempty"`
 	// Other is the name of a second thing, and Of a second number.
 	Other    string        `json:"other,omitempty"`
 	Count    int           `json:"count,omitempty"`
@@ -79,7 +81,8 @@ func (c Cause) Severity() Severity {
 		return Troubled
 	case FirstList, NeverListed, ListsFail, ListHangs:
 		return Unobserved
-	case CallDenied, HookFailed, NoProvider, ScopeChanged, ListDenied, LaunchDenied, NeverHealthy, ProtectedDead, ProtectedTwins, Halted, NoTemplate, NewerTag:
+	case CallDenied, HookFailed, NoProvider, ScopeChanged, ListDenied, LaunchDenied, NeverHealthy, ProtectedDead, ProtectedTwins, Halted, NoTemplate, NewerTag,
+		StillLeads, NoneLeads:
 		return Stuck
 	default:
 		return Waiting

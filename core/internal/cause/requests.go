@@ -28,6 +28,7 @@ const (
 	StepsSkipped    Code = "steps-skipped"
 	NoLongerCounted Code = "no-longer-counted"
 	NotDrained      Code = "not-drained"
+	NotHandedOver   Code = "not-handed-over"
 	TreatedAsGone   Code = "treated-as-gone"
 )
 

@@ -101,6 +101,7 @@ const (
 	PlacementStillFull Code = "placement-still-full"
 	Removes            Code = "removes"
 	CalledOff          Code = "called-off"
+	HandedOver         Code = "handed-over"
 	Returned           Code = "returned"
 	Adopts             Code = "adopts"
 	Resized            Code = "resized"

@@ -27,6 +27,8 @@ type Command struct {
 	Env []string
 	// Timeout is zero for no limit but the context's.
 	Timeout time.Duration
+	// Progress, unless nil, is given the combined output now and then, while the program runs and prints.
+	Progress func(output string)
 }
 
 // Output is the last MaxOutput bytes of what a program printed. Text that was cut starts with "…".
@@ -73,7 +75,9 @@ func Run(ctx context.Context, c Command) (Output, error) {
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = pipeGrace
 
+	stop := combined.follow(c.Progress)
 	err = cmd.Run()
+	stop()
 	output := Output{Combined: combined.String(), Stdout: stdout.String()}
 	switch {
 	case cmd.ProcessState != nil && cmd.ProcessState.Success():

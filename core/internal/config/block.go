@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -92,6 +93,21 @@ func (b block) single(name string, items *hcl.BodySchema) (block, bool) {
 // nth enters one of the nested blocks that may repeat.
 func (b block) nth(i int, source *hcl.Block, items *hcl.BodySchema) block {
 	return b.enter(source, source.Type+"."+strconv.Itoa(i), items)
+}
+
+// knownLabel reports whether a nested block has one of the given labels, and is an error if not.
+func (b block) knownLabel(source *hcl.Block, noun string, known []string) bool {
+	label := source.Labels[0]
+	if slices.Contains(known, label) {
+		return true
+	}
+	hint := lo.CoalesceOrEmpty(didYouMean(label, known), " The "+noun+"s are "+strings.Join(known, ", ")+".")
+	b.fail(source.LabelRanges[0], "Unknown "+source.Type+" "+noun, "There is no %s %q.%s", noun, label, hint)
+	return false
+}
+
+func asStrings[T ~string](values []T) []string {
+	return lo.Map(values, func(value T, _ int) string { return string(value) })
 }
 
 // at returns where an attribute's value is written, or else the block's header.

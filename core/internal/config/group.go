@@ -21,7 +21,7 @@ var (
 		"update{}", "repair{}", "autoscale{}", "maintenance{}", "placement{name}",
 	}
 	sharedSchema    = bodySchema(sharedItems...)
-	groupSchema     = bodySchema(slices.Concat(sharedItems, []string{"template{}", "health{}", "hook{point}"})...)
+	groupSchema     = bodySchema(slices.Concat(sharedItems, []string{"template{}", "health{}", "check{role}", "hook{point}"})...)
 	placementSchema = bodySchema("provider", "priority", "template{}")
 )
 
@@ -151,7 +151,7 @@ func (b block) memberSlots(source *hcl.Block, provider string, given cty.Value) 
 		ok := b.succeeds(func() {
 			group := b.open(source, b.origins, &hcl.EvalContext{Variables: map[string]cty.Value{"each": each}}, groupSchema)
 			group.place.slot = m.name
-			slot := fleet.Slot{Name: m.name, Provider: provider, Health: group.health(), Hooks: group.hooks()}
+			slot := fleet.Slot{Name: m.name, Provider: provider, Health: group.health(), Checks: group.checks(), Hooks: group.hooks()}
 			group.fillTemplate(&slot, cty.EmptyObjectVal)
 			slots = append(slots, slot)
 		})
@@ -175,7 +175,7 @@ func (b block) blame(member string, diags hcl.Diagnostics) {
 }
 
 func (b block) placementSlots(provider string) (slots []fleet.Slot) {
-	common := fleet.Slot{Provider: provider, Health: b.health(), Hooks: b.hooks()}
+	common := fleet.Slot{Provider: provider, Health: b.health(), Checks: b.checks(), Hooks: b.hooks()}
 	placements := byLabel(b.content.Blocks.OfType("placement"))
 	if provider == "" && (len(placements) == 0 || len(b.content.Blocks.OfType("template")) > 0) {
 		b.missing("provider")

@@ -1,27 +1,14 @@
 package config
 
 import (
-	"cmp"
-	"errors"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/hashicorp/hcl/v2"
-	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
 // The defaults of the blocks that fleet.DefaultPolicy leaves out.
 var (
-	defaultHealth = fleet.HealthCheck{
-		Interval: fleet.Duration(10 * time.Second),
-		Timeout:  fleet.Duration(5 * time.Second),
-		Failures: 3,
-		Grace:    fleet.Duration(5 * time.Minute),
-	}
-	defaultHook      = fleet.Hook{Timeout: fleet.Duration(5 * time.Minute)}
 	defaultGate      = fleet.Gate{Interval: fleet.Duration(30 * time.Second), Failures: 1, OnNoData: fleet.NoDataWaits}
 	defaultAutoscale = fleet.Autoscale{Interval: fleet.Duration(15 * time.Second), ScaleInAfter: fleet.Duration(5 * time.Minute)}
 )
@@ -35,9 +22,6 @@ var (
 	autoscaleSchema   = bodySchema("min", "max", "interval", "scale_in_after", "metric{name}", "schedule{name}")
 	metricSchema      = bodySchema("prometheus", "query", "command", "per_instance", "target")
 	scheduleSchema    = bodySchema("cron", "duration", "timezone", "min")
-	healthSchema      = bodySchema("http", "https", "tcp", "command", "port", "interval", "timeout", "failures", "grace", "tls{}")
-	probeTLSSchema    = bodySchema("ca", "server_name", "skip_verify")
-	hookSchema        = bodySchema("command", "timeout", "on_failure")
 )
 
 // policy reads the rest of what a group's slots share.
@@ -135,62 +119,4 @@ func (b block) keepPassword(address string) {
 		b.origins.secrets[address] = true
 		b.sources.secretRanges[b.at("prometheus")] = true
 	}
-}
-
-func (b block) health() *fleet.HealthCheck {
-	b, ok := b.single("health", healthSchema)
-	if !ok {
-		return nil
-	}
-	check := defaultHealth
-	plain := b.secretText("http", &check.HTTP)
-	secure := b.secretText("https", &check.HTTP)
-	if plain && secure {
-		b.invalid("https", errors.New("cannot be set together with http"))
-	}
-	if secure {
-		check.TLS = &fleet.ProbeTLS{}
-	}
-	if tls, ok := b.single("tls", probeTLSSchema); ok && secure {
-		tls.secretText("ca", &check.TLS.CA)
-		tls.text("server_name", &check.TLS.ServerName)
-		tls.flag("skip_verify", &check.TLS.SkipVerify)
-	} else if ok {
-		b.fail(tls.header, "Unused tls block", `It applies only to a probe with https = "/path".`)
-	}
-	b.flag("tcp", &check.TCP)
-	b.command(&check.Command)
-	b.integer("port", &check.Port)
-	b.duration("interval", &check.Interval)
-	b.duration("timeout", &check.Timeout)
-	b.integer("failures", &check.Failures)
-	b.duration("grace", &check.Grace)
-	return &check
-}
-
-var hookPoints = []string{string(fleet.BeforeCreate), string(fleet.AfterHealthy), string(fleet.BeforeDestroy), string(fleet.AfterDestroy)}
-
-// hooks are sorted by point, since only the order within one point means anything.
-func (b block) hooks() (hooks []fleet.Hook) {
-	sources := b.content.Blocks.OfType("hook")
-	slices.SortStableFunc(sources, func(a, b *hcl.Block) int {
-		return cmp.Compare(slices.Index(hookPoints, a.Labels[0]), slices.Index(hookPoints, b.Labels[0]))
-	})
-	for i, source := range sources {
-		b, hook, point := b.nth(i, source, hookSchema), defaultHook, source.Labels[0]
-		if !slices.Contains(hookPoints, point) {
-			hint := lo.CoalesceOrEmpty(didYouMean(point, hookPoints), " The points are "+strings.Join(hookPoints, ", ")+".")
-			b.fail(source.LabelRanges[0], "Unknown hook point", "There is no point %q.%s", point, hint)
-		}
-		hook.Point = fleet.HookPoint(point)
-		b.required("command", func() bool { return b.command(&hook.Command) })
-		b.duration("timeout", &hook.Timeout)
-		onFailure := "halt"
-		b.text("on_failure", &onFailure)
-		if hook.Continue = onFailure == "continue"; !hook.Continue && onFailure != "halt" {
-			b.invalid("on_failure", errors.New(`must be "halt" or "continue"`))
-		}
-		hooks = append(hooks, hook)
-	}
-	return hooks
 }

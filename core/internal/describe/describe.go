@@ -25,6 +25,7 @@ func Refusal(sort error, g *fleet.Group, c cause.Cause) error {
 
 var doings = map[fleet.IntentKind]string{
 	fleet.Launch: "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
+	fleet.Handover: "handing over from",
 }
 
 // particular returns what $name stands for in a sentence.
@@ -52,6 +53,18 @@ func particular(g *fleet.Group, c cause.Cause, name string) string {
 		return c.Provider
 	case "other":
 		return c.Other
+	case "hook":
+		if c.Name == "" {
+			return c.Other + " hook"
+		}
+		return c.Other + " hook " + strconv.Quote(c.Name)
+	case "hooked":
+		return cmp.Or(c.Member, c.ID, "a new instance")
+	case "fit":
+		if target := g.Revision(g.Target); target != nil && len(target.Slots) > 0 && target.Slots[0].Checks[fleet.Ready] != nil {
+			return "healthy and ready"
+		}
+		return "healthy"
 	case "quoted":
 		return strconv.Quote(cmp.Or(c.Other, c.ID))
 	case "doing":

@@ -98,7 +98,9 @@ func differSlot(old, next *fleet.Slot, secrets *fleet.Scrubber) []fleet.Differen
 		}
 		shown := *slot
 		shown.Name, shown.Hash, shown.Sensitive, shown.Hooks = "", "", nil, nil
-		values := fleet.Flatten(fleet.AsJSON(shown))
+		values := slices.DeleteFunc(fleet.Flatten(fleet.AsJSON(shown)), func(v fleet.Leaf) bool {
+			return v.Path[0] == "check" && (v.Path[2] == "grace" || v.Path[2] == "failures" && v.Text == "0") // not a check's to set
+		})
 		count := map[fleet.HookPoint]int{}
 		for _, hook := range slot.Hooks {
 			name := string(hook.Point)

@@ -27,6 +27,7 @@ var requests = map[cause.Code]string{
 	cause.StepsSkipped:    "its remaining steps are skipped",
 	cause.NoLongerCounted: "instances that it made and that no list shows are no longer counted, so the group may exceed its size",
 	cause.NotDrained:      "its instances will be destroyed without being drained",
+	cause.NotHandedOver:   "its member will go although it leads",
 	cause.TreatedAsGone:   "its instances are treated as gone, so they may be replaced while they still exist",
 
 	cause.NoSuchCommand:      "there is no command $quoted",

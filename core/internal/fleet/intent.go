@@ -16,6 +16,8 @@ const (
 	// Restore puts instances back in service after their drain was called off.
 	Restore  IntentKind = "restore"
 	Adoption IntentKind = "adopt"
+	// Handover moves a quorum's lead away from a member that is next to go. It names it only as its Subject.
+	Handover IntentKind = "handover"
 )
 
 // Stage is how far an intent has come.
@@ -29,13 +31,15 @@ const (
 	StageCreate Stage = "create"
 	// StageStart awaits each instance being listed, finished, healthy and greeted by after_healthy hooks.
 	StageStart Stage = "start"
-	// StageDrain runs before_destroy hooks and the provider's drain. The removal can still be called off.
+	// StageDrain waits out drain_time, then runs before_destroy hooks and the provider's drain. The removal can still be called off.
 	StageDrain Stage = "drain"
 	// StageDestroy is irrevocable, and lasts until the instances are seen gone.
 	StageDestroy Stage = "destroy"
 	// StageCleanup runs after_destroy hooks.
 	StageCleanup Stage = "cleanup"
 	StageTag     Stage = "tag"
+	// StageHandover runs handover hooks, and lasts until another member leads.
+	StageHandover Stage = "handover"
 )
 
 // Stages lists the stages of each kind of intent, in order. Those with nothing to do are skipped.
@@ -44,6 +48,7 @@ var Stages = map[IntentKind][]Stage{
 	Removal:  {StageDrain, StageDestroy, StageCleanup},
 	Restore:  {StageStart},
 	Adoption: {StageTag},
+	Handover: {StageHandover},
 }
 
 // Intent is a change to machines, recorded before it is attempted so that any leader can carry it on.
@@ -62,7 +67,7 @@ type Intent struct {
 	Instances []string `json:"instances,omitempty"`
 	// Unseen are those of Instances that no list has shown yet.
 	Unseen []string `json:"unseen,omitempty"`
-	// Subject is the one instance of a removal that runs hooks or retires a member.
+	// Subject is the one instance of a handover, or of a removal that runs hooks or retires a member.
 	Subject *Subject `json:"subject,omitempty"`
 	// Ailing reports a removal whose instances were not healthy even before they were drained.
 	Ailing    bool        `json:"ailing,omitempty"`

@@ -45,6 +45,9 @@ type GroupPreview struct {
 	SizeReason string           `json:"size_reason,omitempty"`
 	Diff       []Difference     `json:"diff,omitempty"`
 	Instances  []InstanceChange `json:"instances,omitempty"`
+	// Order names the members that would go, in turn, if checks have a say in that. Leader is the one that leads.
+	Order  []string `json:"order,omitempty"`
+	Leader string   `json:"leader,omitempty"`
 	// Rollout is set if the instances would be replaced in waves.
 	Rollout  *RolloutStatus `json:"rollout,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`

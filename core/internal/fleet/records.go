@@ -25,7 +25,7 @@ type Records struct {
 type Member struct {
 	Name string `json:"name"`
 	// Reason is what hooks are told of the member's next launch: Bootstrap or Join until it has once
-	// been healthy, and Replace ever after.
+	// been healthy, and Replace after that. It is Join again while a retirement is being taken back.
 	Reason Reason `json:"reason"`
 	// Turn is the ID of the latest rollout in which its turn came.
 	Turn int64 `json:"turn,omitempty"`
@@ -40,6 +40,10 @@ type InstanceRecord struct {
 	Force bool `json:"force,omitempty"`
 	// SkipDrain follows an abandoned drain: the next removal goes straight to the destroy.
 	SkipDrain bool `json:"skip_drain,omitempty"`
+	// SkipHandover follows an abandoned handover: it may go although it leads.
+	SkipHandover bool `json:"skip_handover,omitempty"`
+	// AwaitedAt is when a removal began to wait for it to be idle.
+	AwaitedAt time.Time `json:"awaited_at,omitzero"`
 	// Abandoned follows an abandoned destroy: the group carries on as if the instance were gone.
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Adopted stands in for the revision tag until the provider shows one.

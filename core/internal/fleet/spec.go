@@ -43,15 +43,18 @@ type Slot struct {
 	// Sensitive lists the paths in Template, such as ["env", "TOKEN"], whose values are never shown.
 	Sensitive [][]string `json:"sensitive,omitempty"`
 	// Hash is HashTemplate(Template). The core sets it.
-	Hash   string       `json:"hash,omitempty"`
-	Health *HealthCheck `json:"health,omitempty"`
-	Hooks  []Hook       `json:"hooks,omitempty"`
+	Hash   string          `json:"hash,omitempty"`
+	Health *HealthCheck    `json:"health,omitempty"`
+	Checks map[Role]*Check `json:"check,omitempty"`
+	Hooks  []Hook          `json:"hooks,omitempty"`
 }
 
 // HealthCheck is a probe. Exactly one of HTTP, TCP and Command is set.
 type HealthCheck struct {
 	// HTTP is a path, with any query, that must answer 2xx.
 	HTTP string `json:"http,omitempty"`
+	// Headers are sent with an HTTP probe.
+	Headers map[string]string `json:"headers,omitempty"`
 	// TLS makes an HTTP probe use HTTPS.
 	TLS     *ProbeTLS `json:"tls,omitempty"`
 	TCP     bool      `json:"tcp,omitempty"`
@@ -81,17 +84,24 @@ type HookPoint string
 const (
 	BeforeCreate  HookPoint = "before_create"
 	AfterHealthy  HookPoint = "after_healthy"
+	HandoverPoint HookPoint = "handover"
 	BeforeDestroy HookPoint = "before_destroy"
 	AfterDestroy  HookPoint = "after_destroy"
 )
 
+// HookPoints lists them.
+var HookPoints = []HookPoint{BeforeCreate, AfterHealthy, HandoverPoint, BeforeDestroy, AfterDestroy}
+
 // Hook is a command that the leader runs. Hooks at one point run in the order written.
 type Hook struct {
-	Point   HookPoint `json:"point"`
-	Command []string  `json:"command"`
-	Timeout Duration  `json:"timeout"`
-	// Continue lets the step go on when the command fails.
+	Point HookPoint `json:"point"`
+	// Name is what status and events call it.
+	Name    string   `json:"name,omitempty"`
+	Command []string `json:"command"`
+	Timeout Duration `json:"timeout"`
+	// When the command fails, Continue lets the step go on, and Revert fails the rollout that the step is part of.
 	Continue bool `json:"continue,omitempty"`
+	Revert   bool `json:"revert,omitempty"`
 }
 
 // Reason is why an instance is created or destroyed, as hooks are told in REMUDA_REASON.

@@ -106,7 +106,7 @@ type PlacementStatus struct {
 // IntentStatus describes an open intent.
 type IntentStatus struct {
 	ID string `json:"id"`
-	// Kind is launch, remove, restore or adopt.
+	// Kind is launch, remove, restore, adopt or handover.
 	Kind      string    `json:"kind"`
 	Stage     string    `json:"stage"`
 	Slot      string    `json:"slot,omitempty"`

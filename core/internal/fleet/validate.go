@@ -3,6 +3,7 @@ package fleet
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +16,8 @@ const (
 	// MaxNameLength is that of a DNS label, and of a label's value on GCE.
 	MaxNameLength = 63
 	MaxHooks      = 100
+	MaxHookName   = 100
+	MaxHeaders    = 100
 	MaxMetrics    = 100
 	MaxSchedules  = 100
 	MaxWaves      = 100
@@ -163,6 +166,7 @@ func (c checker) scaler(s Spec) {
 	c.require(len(s.Slots) > 0, "", "a scaler needs a template")
 	c.atMost("placement", len(s.Slots), MaxPlacements)
 	for _, slot := range s.Slots {
+		c.ofSlot(slot).require(slot.Checks[Leader] == nil, "check.leader", "only a quorum's members can lead")
 		if slot.Name != "" || len(s.Slots) > 1 {
 			c.ofSlot(slot).noError("", CheckName(slot.Name))
 		}
@@ -239,9 +243,13 @@ func (c checker) slots(slots []Slot) {
 		if slot.Health != nil {
 			c.in("health").health(*slot.Health)
 		}
+		for _, role := range slices.Sorted(maps.Keys(slot.Checks)) {
+			c.in("check."+string(role)).check(role, slot.Checks[role])
+		}
 		c.atMost("hook", len(slot.Hooks), MaxHooks)
 		for i, hook := range slot.Hooks {
 			c.nth("hook", i).hook(hook)
+			c.nth("hook", i).require(hook.Point != HandoverPoint || slot.Checks[Leader] != nil, "", `a handover needs a check "leader" block, to say which member leads`)
 		}
 	}
 }

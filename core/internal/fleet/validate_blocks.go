@@ -2,16 +2,41 @@ package fleet
 
 import (
 	"crypto/x509"
+	"maps"
 	"math"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/samber/lo"
+	"golang.org/x/net/http/httpguts"
 )
 
 func (c checker) health(check HealthCheck) {
+	c.probe(check)
+	c.count("failures", check.Failures, 1, MaxSize)
+	c.duration("grace", check.Grace, 0)
+}
+
+func (c checker) check(role Role, check *Check) {
+	if check == nil || !slices.Contains(Roles[:], role) {
+		c.fail("", "a check is one of %s, %s and %s", Ready, Leader, Busy)
+		return
+	}
+	c.probe(check.HealthCheck)
+	if role == Ready {
+		c.count("failures", check.Failures, 1, MaxSize)
+	}
+	c.duration("max_wait", check.MaxWait, 0)
+	c.require(check.Failures == 0 || role == Ready, "failures", "applies only to health and ready")
+	c.require(check.MaxWait == 0 || role == Busy, "max_wait", "applies only to busy")
+	c.require(check.Grace == 0, "grace", "applies only to health")
+}
+
+func (c checker) probe(check HealthCheck) {
 	c.require(lo.Count([]bool{check.HTTP != "", check.TCP, check.Command != nil}, true) == 1, "",
 		"set exactly one of http, https, tcp and command")
 	if check.HTTP != "" {
@@ -30,14 +55,38 @@ func (c checker) health(check HealthCheck) {
 	c.count("port", check.Port, 0, math.MaxUint16)
 	c.duration("interval", check.Interval, MinInterval)
 	c.duration("timeout", check.Timeout, MinInterval)
-	c.count("failures", check.Failures, 1, MaxSize)
-	c.duration("grace", check.Grace, 0)
+	c.headers(check)
+}
+
+// headers quotes no value, since it may be a secret.
+func (c checker) headers(check HealthCheck) {
+	c.require(len(check.Headers) == 0 || check.HTTP != "", "headers", "applies only to http and https")
+	c.atMost("headers", len(check.Headers), MaxHeaders)
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(check.Headers)) {
+		value, folded := check.Headers[name], strings.ToLower(name)
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			c.fail("headers", `each key must be the name of a header alone, such as "Host", with no colon or space`)
+		case seen[folded]:
+			c.fail("headers", "%.80s is set twice, if case is ignored", name)
+		case !httpguts.ValidHeaderFieldValue(value):
+			c.fail("headers", "the value of %.80s holds a line break or another control character; trimspace() removes one from the end of a file", name)
+		case folded == "host" && (value == "" || !httpguts.ValidHostHeader(value)):
+			c.fail("headers", `Host must be a name such as "shop.example.com", with any port`)
+		}
+		seen[folded] = true
+	}
 }
 
 func (c checker) hook(hook Hook) {
-	if !slices.Contains([]HookPoint{BeforeCreate, AfterHealthy, BeforeDestroy, AfterDestroy}, hook.Point) {
-		c.fail("", "%.80q is not one of %s, %s, %s and %s", hook.Point, BeforeCreate, AfterHealthy, BeforeDestroy, AfterDestroy)
+	if !slices.Contains(HookPoints, hook.Point) {
+		c.fail("", "%.80q is not one of %v", hook.Point, HookPoints)
 	}
+	if utf8.RuneCountInString(hook.Name) > MaxHookName || strings.ContainsFunc(hook.Name, unicode.IsControl) {
+		c.fail("name", "must be one line of at most %d characters", MaxHookName)
+	}
+	c.require(!hook.Continue || !hook.Revert, "on_failure", "cannot be both continue and revert")
 	c.command(hook.Command)
 	c.duration("timeout", hook.Timeout, MinInterval)
 }

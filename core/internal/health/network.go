@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -45,9 +46,9 @@ func probeNetwork(ctx context.Context, endpoint string, check *fleet.HealthCheck
 		return err
 	}
 	if check.TLS == nil {
-		return get(socket, endpoint, check.HTTP)
+		return get(socket, endpoint, check)
 	}
-	config, err := tlsConfig(check.TLS, endpoint)
+	config, err := tlsConfig(check, endpoint)
 	if err != nil {
 		return err
 	}
@@ -56,16 +57,22 @@ func probeNetwork(ctx context.Context, endpoint string, check *fleet.HealthCheck
 		return err
 	}
 	defer secure.Close()
-	return get(secure, endpoint, check.HTTP)
+	return get(secure, endpoint, check)
 }
 
-// get asks for a path, and returns an error unless the answer is 2xx.
-func get(conn net.Conn, endpoint, path string) error {
-	request, err := http.NewRequest(http.MethodGet, "http://"+endpoint+"/"+strings.TrimPrefix(path, "/"), nil)
+// get asks for a check's path, and returns an error unless the answer is 2xx.
+func get(conn net.Conn, endpoint string, check *fleet.HealthCheck) error {
+	request, err := http.NewRequest(http.MethodGet, "http://"+endpoint+"/"+strings.TrimPrefix(check.HTTP, "/"), nil)
 	if err != nil {
 		return err
 	}
-	request.Header, request.Close = probeHeader, true
+	if request.Header, request.Close = probeHeader, true; len(check.Headers) > 0 {
+		request.Header = probeHeader.Clone()
+		for name, value := range check.Headers {
+			request.Header.Set(name, value)
+		}
+		request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
+	}
 	buffer, limited := buffers.Get().(*bufio.ReadWriter), &io.LimitedReader{R: conn, N: maxHeaderBytes}
 	defer buffers.Put(buffer)
 	buffer.Reader.Reset(limited)
@@ -90,9 +97,15 @@ func get(conn net.Conn, endpoint, path string) error {
 	}
 }
 
-func tlsConfig(settings *fleet.ProbeTLS, endpoint string) (*tls.Config, error) {
-	host, _, _ := net.SplitHostPort(endpoint)
-	config := &tls.Config{ServerName: cmp.Or(settings.ServerName, host), InsecureSkipVerify: settings.SkipVerify}
+// tlsConfig expects the certificate of the name that the probe asks for, unless it is told another.
+func tlsConfig(check *fleet.HealthCheck, endpoint string) (*tls.Config, error) {
+	settings, asked := check.TLS, url.URL{Host: endpoint}
+	for name, value := range check.Headers {
+		if strings.EqualFold(name, "Host") {
+			asked.Host = value
+		}
+	}
+	config := &tls.Config{ServerName: cmp.Or(settings.ServerName, asked.Hostname()), InsecureSkipVerify: settings.SkipVerify}
 	if settings.CA != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(settings.CA)) {

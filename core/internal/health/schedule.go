@@ -86,7 +86,8 @@ func (e *entry) record(began, now moment, failure error) (news bool) {
 		e.detail = failure.Error()
 		if e.failures == 0 || began >= e.countFrom {
 			e.failures++
-			e.countFrom, news = began+interval, true
+			// A check that does not count its failures has them as a matter of course.
+			e.countFrom, news = began+interval, news || e.Check.Failures > 0
 			if e.hung {
 				// Its verdict would come at the very end of failures × interval + timeout, and has yet to be published.
 				e.countFrom -= min(took, interval) / 20

@@ -20,6 +20,8 @@ type Subject struct {
 	Port       int
 	Reason     fleet.Reason
 	Peers      []Peer
+	// Successor is the member that a handover is to make the leader.
+	Successor string
 }
 
 // Peer is another member of the subject's quorum, as it appears in REMUDA_PEERS.
@@ -50,13 +52,13 @@ func (s Subject) Environ() []string {
 		"REMUDA_PORT=" + port,
 		"REMUDA_REASON=" + string(s.Reason),
 		"REMUDA_PEERS=" + string(peers),
+		"REMUDA_SUCCESSOR=" + s.Successor,
 	}
 }
 
 // Result is what one hook did.
 type Result struct {
-	// Command is the program's name, without its arguments.
-	Command string
+	Hook fleet.Hook
 	// Output is the end of what it printed. The caller scrubs it of secrets.
 	Output string
 	Err    error
@@ -64,21 +66,17 @@ type Result struct {
 
 // Run runs the hooks of one point in order, and returns a result for each that it ran.
 // It stops with an error at the first failure of a hook without Continue. A hook that fails because
-// ctx ended has not had its turn, so that is an error with Continue too.
-func Run(ctx context.Context, run command.Runner, hooks []fleet.Hook, point fleet.HookPoint, subject Subject) ([]Result, error) {
+// ctx ended has not had its turn, so that is an error with Continue too. progress is told when each starts, and what it has printed so far.
+func Run(ctx context.Context, run command.Runner, hooks []fleet.Hook, subject Subject, progress func(hook fleet.Hook, output string)) ([]Result, error) {
 	var results []Result
 	for _, hook := range hooks {
-		if hook.Point != point {
-			continue
-		}
-		output, err := run(ctx, command.Command{Argv: hook.Command, Env: subject.Environ(), Timeout: hook.Timeout.Std()})
-		result := Result{Output: output.Combined, Err: err}
-		if len(hook.Command) > 0 {
-			result.Command = hook.Command[0]
-		}
-		results = append(results, result)
+		progress(hook, "")
+		output, err := run(ctx, command.Command{
+			Argv: hook.Command, Env: subject.Environ(), Timeout: hook.Timeout.Std(), Progress: func(output string) { progress(hook, output) },
+		})
+		results = append(results, Result{Hook: hook, Output: output.Combined, Err: err})
 		if err != nil && (!hook.Continue || ctx.Err() != nil) {
-			return results, fmt.Errorf("%s hook: %w", point, err)
+			return results, fmt.Errorf("%s hook: %w", hook.Point, err)
 		}
 	}
 	return results, nil

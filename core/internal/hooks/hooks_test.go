@@ -15,20 +15,21 @@ func hook(script string, keepGoing bool) fleet.Hook {
 	return fleet.Hook{Point: fleet.BeforeDestroy, Command: []string{"sh", "-c", script}, Continue: keepGoing}
 }
 
+func unheard(fleet.Hook, string) {}
+
 func TestHooksRunInOrderUntilOneHalts(t *testing.T) {
 	slow := hook("sleep 600", true)
 	slow.Timeout = fleet.Duration(time.Millisecond)
 	results, err := Run(t.Context(), command.In(t.TempDir()), []fleet.Hook{
-		{Point: fleet.AfterDestroy, Command: []string{"false"}},
 		hook("echo one >note", false),
 		slow,
 		hook("cat note; exit 2", false),
 		hook("echo never", false),
-	}, fleet.BeforeDestroy, Subject{})
+	}, Subject{}, unheard)
 
 	require.EqualError(t, err, "before_destroy hook: sh: exit status 2")
 	require.Len(t, results, 3)
-	require.Equal(t, Result{Command: "sh"}, results[0])
+	require.Equal(t, Result{Hook: hook("echo one >note", false)}, results[0])
 	require.ErrorContains(t, results[1].Err, "timed out")
 	require.Equal(t, "one\n", results[2].Output)
 }
@@ -36,7 +37,7 @@ func TestHooksRunInOrderUntilOneHalts(t *testing.T) {
 func TestCancellationIsNoPermissionToContinue(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := Run(ctx, command.In(t.TempDir()), []fleet.Hook{hook("true", true)}, fleet.BeforeDestroy, Subject{})
+	_, err := Run(ctx, command.In(t.TempDir()), []fleet.Hook{hook("true", true)}, Subject{}, unheard)
 	require.ErrorIs(t, err, context.Canceled)
 }
 
@@ -50,7 +51,7 @@ func TestHooksAreToldTheirSubject(t *testing.T) {
 			Peers: []Peer{{Member: "b", ID: "p-2", Address: "127.0.0.1", Port: 7101, Health: "healthy"}},
 		},
 	} {
-		results, err := Run(t.Context(), command.In(t.TempDir()), show, fleet.BeforeDestroy, subject)
+		results, err := Run(t.Context(), command.In(t.TempDir()), show, subject, unheard)
 		require.NoError(t, err)
 		require.Equal(t, want, results[0].Output)
 	}

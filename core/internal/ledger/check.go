@@ -61,7 +61,7 @@ func checkIntent(g *fleet.Group, intent fleet.Intent) error {
 		return fmt.Errorf("intent %s is a %q at the stage %q", intent.ID, intent.Kind, intent.Stage)
 	case needsSlot && (revision == nil || revision.Slot(intent.Slot) == nil):
 		return fmt.Errorf("the template of intent %s is missing", intent.ID)
-	case intent.Stage == fleet.StageTag && len(intent.Instances) != 1:
+	case intent.Stage == fleet.StageHandover && intent.Subject == nil, intent.Stage == fleet.StageTag && len(intent.Instances) != 1:
 		return fmt.Errorf("intent %s must name one instance", intent.ID)
 	}
 	return nil

@@ -68,7 +68,8 @@ type change struct {
 }
 
 // listChanges lists what has to happen to instances before the group is steady. It leaves the planner unfit for a step.
-func (g *Group) listChanges() (changes []change) {
+// order has the instances that leave a quorum, in turn, if checks have a say in that.
+func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 	type likeness struct {
 		action       fleet.Action
 		slot         string
@@ -110,11 +111,18 @@ func (g *Group) listChanges() (changes []change) {
 			add(fleet.ActionCreate, launch.Slot.Name, launch.Cause, launch.Count)
 		}
 	}
+	turns := map[string]int{}
+	if slices.ContainsFunc(l.removals, func(r budget.Removal) bool { return r.Member != nil && r.Instance.HasChecks() }) {
+		for _, r := range l.removals {
+			order = append(order, r.Instance)
+			turns[r.Instance.Member] = len(order)
+		}
+	}
 	slices.SortStableFunc(changes, func(a, b change) int {
 		if g.store.Policy.Kind == fleet.Quorum {
-			return cmp.Compare(a.slot, b.slot)
+			return cmp.Or(cmp.Compare(turns[a.slot], turns[b.slot]), cmp.Compare(a.slot, b.slot))
 		}
 		return index.TrueFirst(a.action == fleet.ActionDestroy, b.action == fleet.ActionDestroy)
 	})
-	return changes
+	return changes, order
 }

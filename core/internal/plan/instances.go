@@ -73,7 +73,8 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 	status := fleet.InstanceStatus{
 		ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State), Health: it.Health(),
 		Revision: it.Origin.Revision, Name: it.Name, Provider: g.providerOf(it), Placement: it.Instance.Placement, Protected: it.Protected,
-		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB, InService: sound && it.Phase == index.Active,
+		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
+		InService: sound && it.Phase == index.Active && !it.Checked(fleet.Ready).Fails(),
 	}
 	if it.Current && it.Placement != nil {
 		status.Placement = it.Placement.Name

@@ -32,7 +32,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	firstLook := len(g.store.Scopes) == 0
 	surveyed = g.providers.Review(&g.step, &g.store, views)
 	g.catchUp(rebuild || edited && !(g.index.Reads(&g.store) && g.index.Reload(&before)))
-	g.takeResults(changes.Results)
+	g.takeResults(changes.Progress, changes.Results)
 	for _, p := range g.providers.Listed {
 		if report := changes.Reports[p.Name]; g.providers.Of(p.Scope) == p {
 			g.takeReport(p, report)
@@ -42,8 +42,10 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	if edited || rebuild {
 		g.recall()
 	}
-	for ref, probe := range changes.Probes {
-		g.index.Probed(ref, probe)
+	for role, probes := range changes.Probes {
+		for ref, probe := range probes {
+			g.index.Probed(role, ref, probe)
+		}
 	}
 	g.index.Tick()
 	if !surveyed {
@@ -91,6 +93,7 @@ func (g *Group) load(stored *fleet.Snapshot) {
 func (g *Group) catchUp(rebuild bool) {
 	if g.generation != g.store.Generation {
 		g.backoff.Reset(g.change != g.store.Change)
+		intent.StopChangedHooks(&g.step, &g.store)
 		g.generation, g.change, g.changedAt = g.store.Generation, g.store.Change, g.step.Now
 	}
 	if !rebuild && !g.index.Outdated() {
@@ -99,8 +102,8 @@ func (g *Group) catchUp(rebuild bool) {
 	scopes := slices.Collect(maps.Values(g.store.Scopes))
 	stays := func(it *index.Instance) bool {
 		left := !slices.Contains(scopes, it.Scope) && g.providers.Of(it.Scope) == nil
-		if left && it.Check != nil {
-			g.step.Do(effect.Probe{Instance: it.Instance})
+		if left {
+			it.StopProbes(&g.step)
 		}
 		return !left
 	}
@@ -115,13 +118,18 @@ func (g *Group) catchUp(rebuild bool) {
 	g.index.Tick()
 }
 
-func (g *Group) takeResults(results []effect.Result) {
-	if len(results) == 0 {
+func (g *Group) takeResults(progress []effect.Progress, results []effect.Result) {
+	if len(progress)+len(results) == 0 {
 		return
 	}
 	open := make(map[string]*record.Intent, len(g.store.Intents()))
 	for _, intent := range g.store.Intents() {
 		open[intent.ID] = intent
+	}
+	for _, news := range progress {
+		if intent := open[news.Intent]; intent != nil {
+			intent.Progressed(news)
+		}
 	}
 	for _, result := range results {
 		if intent := open[result.Intent]; intent != nil {

@@ -45,9 +45,10 @@ type Changes struct {
 	Stored *fleet.Snapshot
 	// Reports has an entry for each of the group's providers that this core has, by name.
 	Reports map[string]fleet.Report
-	Probes  map[fleet.Ref]fleet.Probe
+	Probes  map[fleet.Role]map[fleet.Ref]fleet.Probe
 	// ProbeDelay says why probes are behind their schedule, for as long as they are.
 	ProbeDelay cause.Cause
+	Progress   []effect.Progress
 	Results    []effect.Result
 	// Readings are those of gates.
 	Readings []effect.Reading

@@ -7,6 +7,7 @@ import (
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
 // Preview says what would happen if changes.Stored took the place of old, which is nil for a new group.
@@ -32,7 +33,13 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 	}
 	var listed []change
 	if surveyed {
-		listed = fork.listChanges()
+		var order []*index.Instance
+		listed, order = fork.listChanges()
+		for _, it := range order {
+			if preview.Order = append(preview.Order, it.Member); it.Leads {
+				preview.Leader = it.Member
+			}
+		}
 		fork.warnOfTrial(listed)
 	}
 	for _, c := range listed {

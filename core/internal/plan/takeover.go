@@ -71,7 +71,8 @@ func (g *Group) vetProvisional() {
 	fork.observe(g.step.Now, Changes{Stored: g.store.Snapshot(), Reports: reports})
 	group := g.store.Edit()
 	group.Provisional = false
-	for _, change := range fork.listChanges() {
+	changes, _ := fork.listChanges()
+	for _, change := range changes {
 		if (change.action == fleet.ActionReplace || change.action == fleet.ActionDestroy) && change.why.Code != cause.Unhealthy {
 			group.Hold = new(cause.Cause{Code: cause.WouldHarm, Other: string(change.action), Count: change.count}.For(change.why))
 			return

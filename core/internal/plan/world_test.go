@@ -217,7 +217,7 @@ func (w *world) probe() map[fleet.Ref]fleet.Probe {
 }
 
 func (w *world) changes() plan.Changes {
-	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: w.probe(), Results: w.results}
+	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: map[fleet.Role]map[fleet.Ref]fleet.Probe{"": w.probe()}, Results: w.results}
 	if w.edited {
 		changes.Stored = w.group.Clone()
 	}

@@ -21,14 +21,17 @@ const (
 	maxProviderCalls = 128
 )
 
-var errPaused = errors.New("the group is paused")
+var (
+	errPaused    = errors.New("the group is paused")
+	errWithdrawn = errors.New("it has been changed, or is no longer needed")
+)
 
 // executor carries out a group's effects. The slow ones run beside its steps, and end in a result.
 type executor struct {
 	ctx     context.Context
 	manager *Manager
 	name    string
-	probes  *health.Set
+	probes  *probes
 	deliver func(put func(inbox *plan.Changes))
 	backlog backlog
 
@@ -37,13 +40,13 @@ type executor struct {
 	running   sync.WaitGroup
 
 	mu      sync.Mutex
-	cancels map[effect.Key]context.CancelFunc
+	cancels map[effect.Key]context.CancelCauseFunc
 }
 
-func newExecutor(ctx context.Context, m *Manager, name string, probes *health.Set, deliver func(func(*plan.Changes))) *executor {
+func newExecutor(ctx context.Context, m *Manager, name string, probes *probes, deliver func(func(*plan.Changes))) *executor {
 	x := &executor{
 		ctx: ctx, manager: m, name: name, probes: probes, deliver: deliver,
-		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelFunc{},
+		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelCauseFunc{},
 	}
 	x.backlog.deliver = x.report
 	return x
@@ -73,16 +76,16 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.name))
 		case effect.Hooks:
 			x.backlog.add()
-			x.startThen(e.Key, scrubber, func(ctx context.Context, _ *effect.Result) error { return x.runHooks(ctx, e, peers, scrubber) }, x.backlog.finish)
+			x.startThen(e.Key, scrubber, x.runHooks(e, peers, scrubber), x.backlog.finish)
 		case effect.Cancel:
 			x.forget(e.Key)
 		case effect.Relist:
 			x.manager.inventories[e.Provider].Refresh(e.Since)
 		case effect.Probe:
 			of := e.Instance
-			x.probes.Track(health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
+			x.probes.track(e.Role, health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
 		case effect.Recheck:
-			x.probes.Recheck(e.Since, e.Only...)
+			x.probes.recheck(e.Since, e.Only...)
 		case effect.Read:
 			x.running.Go(func() {
 				reading := x.read(e, scrubber)
@@ -102,7 +105,7 @@ func (x *executor) start(key effect.Key, scrubber *fleet.Scrubber, run try) {
 }
 
 func (x *executor) startThen(key effect.Key, scrubber *fleet.Scrubber, run try, then func(effect.Result)) {
-	ctx, cancel := context.WithCancel(x.ctx)
+	ctx, cancel := context.WithCancelCause(x.ctx)
 	x.mu.Lock()
 	x.cancels[key] = cancel
 	x.mu.Unlock()
@@ -122,7 +125,7 @@ func (x *executor) forget(key effect.Key) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if cancel := x.cancels[key]; cancel != nil {
-		cancel()
+		cancel(errWithdrawn)
 		delete(x.cancels, key)
 	}
 }

@@ -178,7 +178,7 @@ func (m *Manager) Observe(groups []*fleet.Group) time.Time {
 	since := m.relist(groups)
 	for _, group := range groups {
 		if s := m.supervisor(group.Name); s != nil {
-			s.probes.Recheck(since)
+			s.probes.recheck(since)
 			s.wake()
 		}
 	}

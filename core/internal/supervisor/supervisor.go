@@ -11,7 +11,6 @@ import (
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/ledger"
 	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/core/internal/plan"
@@ -28,7 +27,7 @@ type supervisor struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	woken   chan struct{}
-	probes  *health.Set
+	probes  *probes
 
 	// These belong to the goroutine in run.
 	writer     *ledger.Writer
@@ -51,7 +50,7 @@ type supervisor struct {
 func newSupervisor(m *Manager, name string) *supervisor {
 	s := &supervisor{manager: m, name: name, woken: make(chan struct{}, 1), writer: m.Ledger.Writer(name), planner: m.newPlanner()}
 	s.ctx, s.cancel = context.WithCancel(m.Term.Context())
-	s.probes = m.Prober.NewSet(s.ctx, s.wake)
+	s.probes = newProbes(s.ctx, m.Prober, s.wake)
 	s.executor = newExecutor(s.ctx, m, name, s.probes, s.deliver)
 	s.autoscaler = autoscaler{name: name, commands: m.Commands, current: s.load, decided: func(demand plan.Demand) {
 		s.deliver(func(inbox *plan.Changes) { inbox.Demand = &demand })
@@ -113,7 +112,7 @@ func (s *supervisor) stop() {
 	s.cancel()
 	s.subscribe(nil)
 	s.autoscaler.stop()
-	s.probes.Close()
+	s.probes.close()
 	s.executor.wait()
 	if !s.manager.exists(s.name) {
 		s.manager.Reporter.RemoveGroup(s.name)
@@ -175,13 +174,7 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 	s.inbox = plan.Changes{}
 	s.mu.Unlock()
 	changes.Stored, changes.Reports = edited, map[string]fleet.Report{}
-	changes.Probes, changes.ProbeDelay = s.probes.Changes(), s.probes.Delay()
-	for ref, probe := range changes.Probes {
-		if probe.Detail != "" { // it may end up in a stored cause
-			probe.Detail = s.secrets.Scrub(probe.Detail)
-			changes.Probes[ref] = probe
-		}
-	}
+	s.probes.gather(&changes, s.secrets.Scrubber)
 	for _, name := range s.subscribed {
 		if v := s.manager.inventories[name]; v != nil {
 			changes.Reports[name] = v.Changes(s.name)

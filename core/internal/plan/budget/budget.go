@@ -64,6 +64,10 @@ type Outcome struct {
 	Breaker, Protection cause.Cause
 	// ProtectsAiling reports a protected instance that is unhealthy, and so may hold up all the others.
 	ProtectsAiling bool
+	// ToAwait are the busy instances that a removal has just begun to wait for.
+	ToAwait []*index.Instance
+	// Handover, unless nil, is a removal whose instance has to give up the lead first.
+	Handover *Removal
 	// SelfIsNext reports that only another core can go on, since this one's own instance is to go.
 	SelfIsNext bool
 }
@@ -93,7 +97,7 @@ func (b *Budget) Worth(c index.Class) Worth {
 	switch {
 	case c.Undecided():
 		return Unknown
-	case c.Dead() || c.Condition == index.Booting || c.Condition == index.Unhealthy && (c.New || !b.breakerOpen):
+	case c.Dead() || c.Condition == index.Booting || c.Condition == index.Unhealthy && (c.New || !b.breakerOpen) || c.Condition == index.Unready && c.New:
 		return Nothing
 	case c.Condition != index.Healthy:
 		return Doubtful

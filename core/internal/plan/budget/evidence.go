@@ -16,21 +16,34 @@ import (
 // that goes unseen among so few would use up much of their margin.
 const smallQuorum = 9
 
-// Removals returns the admitted removals that may go ahead. A new one that is conditional waits until the
-// group has been observed again: the last list may be a poll old, and a probe may be about to fail.
+// Removals returns the admitted removals that may go ahead. A new one that is conditional, or that asks checks,
+// waits until the group has been observed again: the last list may be a poll old, and a probe may be about to fail.
 // While any provider cannot be listed, it reports false: no removal starts, goes on or is called off.
 func (b *Budget) Removals() ([]Removal, bool) {
-	awaits := func(r Removal) bool { return r.Conditional && r.Instance.Phase != index.Draining }
+	isNew := func(r Removal) bool { return r.Instance != nil && r.Instance.Phase != index.Draining }
+	awaits := func(r Removal) bool { return isNew(r) && (r.Conditional || b.consults(r)) }
 	m := b.memory
-	if !b.Providers.AllSound() || !slices.ContainsFunc(b.removals, awaits) {
+	if !b.Providers.AllSound() {
 		m.wantedAt = time.Time{}
-		return b.removals, b.Providers.AllSound()
+		return nil, false
+	}
+	removals := slices.DeleteFunc(slices.Clone(b.removals), func(r Removal) bool {
+		if !isNew(r) {
+			return false
+		}
+		objection := b.objection(r)
+		b.Step.Note(objection)
+		return !objection.None()
+	})
+	if !slices.ContainsFunc(removals, awaits) {
+		m.wantedAt = time.Time{}
+		return removals, true
 	}
 	if m.wantedAt.IsZero() {
 		m.wantedAt = b.Step.Now
 	}
-	probes, stale := b.Members != nil, false
-	for _, r := range b.removals {
+	probes, stale := b.Members != nil || b.Index.Readiness, false
+	for _, r := range removals {
 		if it := r.Instance; awaits(r) && it.Condition != index.Healthy {
 			// One that was failing may have just recovered, or just finished booting.
 			probes, stale = true, stale || it.Probe.Failures > 0 && it.Probe.CheckedAt.Before(m.wantedAt)
@@ -40,18 +53,16 @@ func (b *Budget) Removals() ([]Removal, bool) {
 		b.recheck(m.wantedAt)
 	}
 	// The first probes of the others may yet open the breaker.
-	stale = stale || slices.ContainsFunc(b.removals, func(r Removal) bool { return awaits(r) && r.Cause.Code == cause.Unhealthy }) &&
+	stale = stale || slices.ContainsFunc(removals, func(r Removal) bool { return awaits(r) && r.Cause.Code == cause.Unhealthy }) &&
 		b.Index.Any(func(c index.Class) bool { return c.Phase == index.Active && c.Condition == index.Unprobed })
-	if b.observedSince(m.wantedAt, probes) && !stale {
+	read := b.readSince(m.wantedAt, slices.DeleteFunc(slices.Clone(removals), func(r Removal) bool { return !isNew(r) }))
+	if b.observedSince(m.wantedAt, probes) && read && !stale {
 		m.wantedAt = time.Time{}
-		return b.removals, true
+		return slices.DeleteFunc(removals, func(r Removal) bool { return isNew(r) && b.handsOver(r) }), true
 	}
 	b.Step.Note(cause.Cause{Code: cause.Confirming})
-	return slices.DeleteFunc(slices.Clone(b.removals), awaits), true
+	return slices.DeleteFunc(removals, awaits), true
 }
-
-// Confirmed reports whether the group has been listed and probed since a drain ended, and if not arranges for that.
-func (b *Budget) Confirmed(since time.Time) bool { return b.observedSince(since, true) }
 
 // Unsure reports an instance whose health is about to be settled one way or the other.
 func (b *Budget) Unsure() bool {
@@ -100,13 +111,13 @@ func (b *Budget) lackingForMajority(since time.Time) []fleet.Ref {
 	for _, m := range b.Members {
 		switch it := m.Holder; {
 		case !m.Joined() || !m.Serving() || b.admitted[it]:
-		case it.Check != nil && it.Probe.CheckedAt.Before(since):
+		case !it.PassedAt().IsZero() && it.PassedAt().Before(since):
 			stale = append(stale, it)
 		default:
 			needed--
 		}
 	}
-	slices.SortStableFunc(stale, func(a, b *index.Instance) int { return a.Probe.CheckedAt.Compare(b.Probe.CheckedAt) })
+	slices.SortStableFunc(stale, func(a, b *index.Instance) int { return a.PassedAt().Compare(b.PassedAt()) })
 	return lo.Map(lo.Slice(stale, 0, max(needed, 0)), func(it *index.Instance, _ int) fleet.Ref { return it.Ref })
 }
 

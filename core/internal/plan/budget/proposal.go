@@ -1,6 +1,7 @@
 // Package budget decides whether what a policy proposes may go ahead. Nothing is launched or removed but
-// through it. removal.go says when an instance may go (G4), launch.go when one may come (G2 and G3), and
-// breaker.go, absence.go and evidence.go what has to be confirmed first (G10).
+// through it. removal.go says when an instance may go (G4), launch.go when one may come (G2 and G3),
+// breaker.go, absence.go and evidence.go what has to be confirmed first (G10), and consent.go how a removal
+// waits for a busy instance or a leader.
 package budget
 
 import (
@@ -62,11 +63,11 @@ type Worth uint8
 
 // The worths, from the least.
 const (
-	// Nothing is dead, has never been healthy, or is credibly unhealthy.
+	// Nothing is dead, has never been healthy and ready, or is credibly unhealthy.
 	Nothing Worth = iota
 	// Unknown may be anything, so it covers for no other, and goes only if the rest suffice.
 	Unknown
-	// Doubtful is failing but may be serving.
+	// Doubtful is failing, or not ready, but may be serving.
 	Doubtful
 	// Warming is healthy but not yet in service.
 	Warming

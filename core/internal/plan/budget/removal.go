@@ -74,7 +74,7 @@ func (b *Budget) scalerCanSpare(r Removal) bool {
 	}
 	// One that has only begun to fail may be healthy, and others in doubt may not be.
 	cover := b.staying[Serving]
-	if worth > Doubtful || worth == Doubtful && it.Condition == index.Unhealthy {
+	if worth > Doubtful || worth == Doubtful && it.Condition != index.Faltering {
 		cover = 0
 		for _, count := range b.staying[worth:] {
 			cover += count

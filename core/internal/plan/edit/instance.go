@@ -119,6 +119,9 @@ func (e *editor) abandon() (cause.Cause, error) {
 	case intent.Stage == fleet.StageDestroy:
 		recordAll(func(known *fleet.InstanceRecord) { known.Abandoned = true })
 		consequence = cause.TreatedAsGone
+	case intent.Kind == fleet.Handover:
+		e.record(fleet.Ref{Scope: e.Scopes[intent.Provider], ID: intent.Subject.ID}, func(known *fleet.InstanceRecord) { known.SkipHandover = true })
+		consequence = cause.NotHandedOver
 	case intent.Kind == fleet.Removal && intent.Reason != fleet.Replace:
 		delete(e.Members, intent.Slot)
 	}

@@ -75,9 +75,17 @@ type Hooks struct {
 	Hooks   []fleet.Hook
 	Subject fleet.Subject
 	Reason  fleet.Reason
+	// Successor is set for a handover.
+	Successor string
 }
 
-// Cancel ends a try whose intent has closed.
+// Progress names the hook that is running, if it has a name, and gives the latest line that it has printed.
+type Progress struct {
+	Key
+	Name, Line string
+}
+
+// Cancel ends a try that is no longer wanted.
 type Cancel struct{ Key }
 
 // Relist asks for a list that begins at or after a time that has come.
@@ -89,10 +97,11 @@ type Relist struct {
 // Probe has an instance probed from now on, or with no Check no longer.
 type Probe struct {
 	Instance *fleet.Instance
+	Role     fleet.Role
 	Check    *fleet.HealthCheck
 }
 
-// Recheck asks for probes that begin at or after a time: of the given instances, or with none of all.
+// Recheck asks for probes, of every role, that begin at or after a time: of the given instances, or with none of all.
 type Recheck struct {
 	Since time.Time
 	Only  []fleet.Ref
@@ -135,6 +144,8 @@ type Result struct {
 	// Done are the instances that a Batch succeeded for, and Created those that a Create returned.
 	Done    []string
 	Created []Created
+	// FailedHook is the one that a Failure of Hooks came from, if any ran.
+	FailedHook fleet.Hook
 }
 
 // Created is an instance that a create returned. A repeated one may return some that are gone by now.

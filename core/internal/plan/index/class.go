@@ -1,6 +1,8 @@
 package index
 
 import (
+	"cmp"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -50,6 +52,8 @@ const (
 	Unreachable
 	// Faltering is healthy, but its latest probe failed.
 	Faltering
+	// Unready is healthy, but the latest probe of its ready check failed.
+	Unready
 	Healthy
 )
 
@@ -71,6 +75,8 @@ type Class struct {
 	Expired bool
 	// Protected, Replace and Force are as in its record.
 	Protected, Replace, Force bool
+	// Leads and Busy are as its checks say. It is Busy only until max_wait after a removal first Awaited it.
+	Leads, Busy, Awaited bool
 	// Late appeared after its launch was given up.
 	Late bool
 	// Self is the one that this core runs on.
@@ -109,7 +115,7 @@ func (c Class) Living() bool { return !c.Dead() && c.Phase <= Draining }
 // Staying reports a living instance that is not being removed.
 func (c Class) Staying() bool { return !c.Dead() && c.Phase < Draining }
 
-// Serving reports a healthy instance that is in service.
+// Serving reports a healthy and ready instance that is in service.
 func (c Class) Serving() bool { return c.Phase == Active && c.Condition == Healthy }
 
 // Outdated reports an instance whose place the target has, but with another template.
@@ -123,14 +129,19 @@ func (c Class) Failing() bool {
 	return c.Condition == Unhealthy || c.Condition == Unreachable || c.Condition == Faltering
 }
 
-// MissedDeadline reports a new instance that has been seen not healthy after its deadline.
+// MissedDeadline reports a new instance that has been seen not healthy, or not ready, after its deadline.
 func (c Class) MissedDeadline() bool {
-	return c.Overdue && c.Phase == Starting && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering)
+	return c.Overdue && c.Phase == Starting && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering || c.Condition == Unready)
 }
 
 // NeedsRemoval reports a dead instance that still has to be destroyed, or to have its hooks run.
 func (c Class) NeedsRemoval() bool {
 	return c.Dead() && c.Phase <= Draining && (c.Condition == Stopped || c.Phase == Draining || c.HooksDue)
+}
+
+// IdleFirst orders the idle before the busy, and among either those that a removal has begun to wait for.
+func IdleFirst(a, b Class) int {
+	return cmp.Or(TrueFirst(b.Busy, a.Busy), TrueFirst(a.Awaited, b.Awaited))
 }
 
 // Health returns the condition in the words of a status.

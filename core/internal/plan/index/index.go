@@ -10,7 +10,6 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/idmap"
-	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/provider"
 	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/step"
@@ -68,9 +67,8 @@ func (x *Index) Observe(listed *fleet.Instance) *Instance {
 	if !it.LaunchedAt.Equal(listed.LaunchedAt) {
 		x.unfile(it) // its place in its bucket changes
 	}
-	if it.Check != nil && (it.Address != listed.Address || it.Port != listed.Port) {
-		x.step.Do(effect.Probe{Instance: it.Instance})
-		it.Check, it.Probe = nil, unprobed
+	if it.Address != listed.Address || it.Port != listed.Port {
+		it.StopProbes(x.step)
 	}
 	x.leaveMember(it)
 	it.Instance = listed
@@ -115,14 +113,6 @@ func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) bool {
 		absent.State = instance.Gone
 	}
 	return x.add(absent).Condition == Missing
-}
-
-// Probed takes in what probes have found out about an instance.
-func (x *Index) Probed(ref fleet.Ref, probe fleet.Probe) {
-	if it := x.Find(ref); it != nil && it.Check != nil {
-		it.Probe = &probe
-		x.update(it)
-	}
 }
 
 // Record changes what the ledger says about an instance.
@@ -183,9 +173,9 @@ func (x *Index) update(it *Instance) {
 	}
 	var passedAt time.Time
 	if class.Condition == Healthy {
-		passedAt = it.Probe.CheckedAt
+		passedAt = it.PassedAt()
 	}
-	if class.Condition != Healthy || it.Start == nil {
+	if class.Condition < Unready || it.Start == nil {
 		it.HealthySince = nil
 	} else if it.HealthySince == nil {
 		it.HealthySince = new(x.step.Now)

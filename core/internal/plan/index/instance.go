@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +41,8 @@ type Facts struct {
 	Probe *fleet.Probe
 	// Check is what it is being probed by, or nil.
 	Check *fleet.HealthCheck
+	// checks is nil for an instance that has had no other.
+	checks *checks
 	// HealthySince is set while it is starting and healthy.
 	HealthySince *time.Time
 }
@@ -108,7 +109,9 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 		if failure := it.Start.Attempt(effect.Finishing, "").Failure; failure != nil {
 			wrong.Detail = failure.Message
 		}
-	case it.Probe.CheckedAt.IsZero():
+	case it.Condition == Unready:
+		wrong = cause.Cause{Code: cause.NotReady, Detail: it.Checked(fleet.Ready).Detail}
+	case it.Probe.CheckedAt.IsZero() || it.Condition == Unprobed:
 		wrong = cause.Cause{Code: cause.Unprobed}
 	default:
 		wrong = cause.Cause{Code: cause.FailsProbes, Detail: it.Probe.Detail}
@@ -139,7 +142,9 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 		c.Placement = it.Origin.Slot
 	}
 	c.Overdue = c.New && it.Start.Overdue
-	x.chooseCheck(it, c.Phase)
+	x.chooseChecks(it, c.Phase)
+	c.Leads, c.Awaited = it.Checked(fleet.Leader).Passes(), !known.AwaitedAt.IsZero()
+	c.Busy = it.Checked(fleet.Busy).Passes() && (!c.Awaited || !clock.Reached(x.IdleBy(it)))
 	c.Condition = x.condition(it, c, &clock)
 	unclaimed := known.Arrival == "" && !c.New && slices.Contains(x.store.FailedLaunches, it.Launch)
 	c.Late = unclaimed || known.Arrival == fleet.Late
@@ -189,31 +194,6 @@ func (x *Index) phase(it *Instance, known fleet.InstanceRecord) Phase {
 	}
 }
 
-// healthCheck returns an instance's check. An outdated one keeps that of its own revision, since the
-// new check may ask for something that only the new template serves.
-func (x *Index) healthCheck(it *Instance) *fleet.HealthCheck {
-	if slot := cmp.Or(it.Origin.Template, it.Origin.Slot); slot != nil {
-		return slot.Health
-	}
-	if x.quorum {
-		return nil
-	}
-	return x.Target.Slots[0].Health
-}
-
-// chooseCheck has an instance probed by its check for as long as it may be serving.
-func (x *Index) chooseCheck(it *Instance, phase Phase) {
-	check := x.healthCheck(it)
-	if it.State != instance.Running || phase > Draining || it.Absence != nil && it.Address == "" {
-		check = nil
-	}
-	if check != it.Check && !reflect.DeepEqual(check, it.Check) {
-		it.Probe = unprobed
-		x.step.Do(effect.Probe{Instance: it.Instance, Check: check})
-	}
-	it.Check = check
-}
-
 // condition combines the provider's word with this term's probes.
 func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 	// One that is draining is not going to be finished, so waiting for that would leave it without a verdict for ever.
@@ -232,8 +212,8 @@ func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 		return Booting
 	case unfinished:
 		return Unprobed
-	case x.healthCheck(it) == nil:
-		return Healthy
+	case x.probedAs(it).Health == nil:
+		return it.readiness()
 	}
 	probe, early, graceFrom := it.Probe, Unreachable, it.LaunchedAt
 	if c.New {
@@ -243,7 +223,7 @@ func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 	case probe.CheckedAt.IsZero():
 		return Unprobed
 	case probe.Failures == 0:
-		return Healthy
+		return it.readiness()
 	case probe.Passed && probe.Failures < it.Check.Failures:
 		return Faltering
 	case probe.Passed || probe.Failures >= it.Check.Failures && clock.Reached(graceFrom.Add(it.Check.Grace.Std())):

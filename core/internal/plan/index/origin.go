@@ -33,6 +33,8 @@ type Revisions struct {
 	Unproven bool
 	// Update reports that the target also takes the place of instances of the stable revision.
 	Update bool
+	// Readiness reports that some slot of the two has a ready check.
+	Readiness bool
 	// ProbeWindow is the longest that any of their health checks takes to reach a verdict.
 	ProbeWindow time.Duration
 
@@ -75,6 +77,7 @@ func newRevisions(g *fleet.Group) *Revisions {
 	}
 	r.Update = r.Unproven && replaces
 	for _, slot := range slices.Concat(r.Target.Slots, r.Stable.Slots) {
+		r.Readiness = r.Readiness || slot.Checks[fleet.Ready] != nil
 		if check := slot.Health; check != nil {
 			r.ProbeWindow = max(r.ProbeWindow, time.Duration(check.Failures)*check.Interval.Std()+check.Timeout.Std())
 		}

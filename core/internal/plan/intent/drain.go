@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
@@ -14,12 +16,13 @@ import (
 )
 
 func (d *Driver) drainOrRestore(intent *record.Intent, admitted map[*index.Instance]budget.Removal, b *budget.Budget) {
+	var removals []budget.Removal
 	var going, staying []string
-	skip, conditional := false, false
+	skip := false
 	for _, id := range intent.Instances {
 		it := d.Index.Named(intent, id)
 		if r, goes := admitted[it]; goes {
-			going, skip, conditional = append(going, id), skip || d.Store.Instance(it.Ref).SkipDrain, conditional || r.Conditional
+			removals, going, skip = append(removals, r), append(going, id), skip || d.Store.Instance(it.Ref).SkipDrain
 		} else {
 			staying = append(staying, id)
 		}
@@ -40,18 +43,45 @@ func (d *Driver) drainOrRestore(intent *record.Intent, admitted map[*index.Insta
 	if !skip {
 		done, ended = d.drain(intent)
 	}
-	if done && conditional && !b.Confirmed(ended) {
-		intent.Note(cause.Cause{Code: cause.ConfirmingDestroy})
-	} else if done {
+	if !done {
+		return
+	}
+	cleared, waiting := b.Clear(removals, ended)
+	switch intent.Note(waiting); {
+	case waiting.None():
 		d.next(intent)
+	case len(cleared) > 0:
+		d.goAhead(intent, cleared)
 	}
 }
 
-// drain runs a removal's before_destroy hooks and then the provider's drain.
-// Once both are done, it returns true and when they ended.
+// goAhead has some of a removal's instances destroyed without waiting for the others.
+func (d *Driver) goAhead(intent *record.Intent, cleared []budget.Removal) {
+	ahead := intent.Intent
+	ahead.Stage, ahead.Instances = fleet.StageDestroy, lo.Map(cleared, func(r budget.Removal, _ int) string { return r.Instance.ID })
+	intent.Instances = lo.Without(intent.Instances, ahead.Instances...)
+	d.save(intent)
+	d.carryOn(d.open(ahead))
+}
+
+// servesOn reports an instance that clients may go on using for a while after it has left discovery.
+func (d *Driver) servesOn(it *index.Instance) bool {
+	return d.Store.Policy.DrainTime > 0 && !it.Dead() && !it.New
+}
+
+// drain waits out drain_time, runs a removal's before_destroy hooks and then the provider's drain.
+// Once all are done, it returns true and when they ended.
 func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
+	if slices.ContainsFunc(intent.Instances, func(id string) bool { return d.servesOn(d.Index.Named(intent, id)) }) {
+		// The leader that opened the intent may not have lived to take its instances out of discovery.
+		if ended = step.Latest(intent.StageAt, d.TermAt).Add(d.Store.Policy.DrainTime.Std()); !d.Step.Reached(ended) {
+			intent.Note(cause.Cause{Code: cause.ServesOn, At: ended})
+			return false, ended
+		}
+	}
 	if intent.Subject != nil {
-		if done, ended = d.runHooks(intent, fleet.BeforeDestroy, *intent.Subject); !done {
+		done, hooksEnded := d.runHooks(intent, fleet.BeforeDestroy, *intent.Subject)
+		if ended = step.Latest(ended, hooksEnded); !done {
 			return false, ended
 		}
 	}
@@ -70,6 +100,11 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 // restore calls off the drain of some instances, and sees them back into service.
 func (d *Driver) restore(removal *record.Intent, ids []string) {
 	back := fleet.Intent{Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider, Revision: removal.Revision, Slot: removal.Slot, Reason: fleet.Replace}
+	if member := d.Store.Members()[removal.Slot]; removal.Reason == fleet.Retire && member.Reason == fleet.Replace {
+		// Its hooks may have taken it out of the cluster already.
+		member.Reason, back.Reason = fleet.Join, fleet.Join
+		d.Store.SaveMember(member)
+	}
 	for _, id := range ids {
 		// One that was still starting starts again, since the drain has undone the provider's finish.
 		earlier := d.Index.Named(removal, id).Start

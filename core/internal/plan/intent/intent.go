@@ -42,6 +42,8 @@ func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 		return (*Driver).cleanUp
 	case fleet.StageTag:
 		return (*Driver).awaitTags
+	case fleet.StageHandover:
+		return (*Driver).awaitHandover
 	default:
 		return nil
 	}
@@ -133,26 +135,6 @@ func (d *Driver) call(intent *record.Intent, action effect.Action, build func(ef
 
 func (d *Driver) callBatch(intent *record.Intent, action effect.Action, ids []string) {
 	d.call(intent, action, func(call effect.Call) effect.Effect { return effect.Batch{Call: call, IDs: ids} })
-}
-
-// runHooks runs the hooks at one point for an intent.
-// Once they have succeeded, or if there are none, it returns true and when they ended.
-func (d *Driver) runHooks(intent *record.Intent, point fleet.HookPoint, subject fleet.Subject) (bool, time.Time) {
-	hooks, attempt := d.Store.Hooks(subject.Member, point), intent.Attempt(effect.Action(point), subject.ID)
-	if !attempt.Running && (len(hooks) == 0 || attempt.Succeeded()) {
-		return true, attempt.EndedAt
-	}
-	if d.failed(attempt) {
-		intent.Note(cause.Cause{Code: cause.HookFailed, Other: string(point), Detail: attempt.Failure.Message})
-	} else {
-		intent.Note(cause.Cause{Code: cause.HookRuns, Other: string(point)})
-	}
-	if d.mayTry(intent, attempt, time.Second, 30*time.Second) {
-		key := effect.Key{Intent: intent.ID, Action: effect.Action(point), Instance: subject.ID}
-		intent.Begin(key)
-		d.Step.Do(effect.Hooks{Key: key, Hooks: hooks, Subject: subject, Reason: intent.Reason})
-	}
-	return false, time.Time{}
 }
 
 // failed forgives a failure from before the last command, which may have mended its cause.

@@ -24,7 +24,7 @@ func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 		return nil
 	}
 	again := map[*index.Instance]budget.Removal{}
-	removals = slices.DeleteFunc(slices.Clone(removals), func(r budget.Removal) bool {
+	removals = slices.DeleteFunc(removals, func(r budget.Removal) bool {
 		if r.Instance != nil && r.Instance.Phase == index.Draining {
 			again[r.Instance] = r
 			return true
@@ -43,6 +43,12 @@ func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 	for _, intent := range d.batch(removals, budget.MaxRemovals-open) {
 		opened = append(opened, d.open(*intent))
 		d.begin(opened[len(opened)-1])
+	}
+	if b.Handover != nil {
+		d.openHandover(*b.Handover)
+	}
+	for _, it := range b.ToAwait {
+		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.AwaitedAt = d.Step.Now })
 	}
 	return opened
 }
@@ -96,8 +102,9 @@ func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
 		return intent
 	}
 	p, hooked := d.Providers.Of(it.Scope), d.Store.HasDestroyHooks(it.Member)
-	intent.Provider, intent.Slot, intent.Instances, intent.Ailing = p.Name, it.Member, []string{it.ID}, it.Health() != fleet.Healthy && !it.Undecided()
-	if d.Store.Instance(it.Ref).SkipDrain || !hooked && !p.Abilities.Drain {
+	ailing := it.Health() != fleet.Healthy && !it.Undecided() || it.Condition == index.Unready
+	intent.Provider, intent.Slot, intent.Instances, intent.Ailing = p.Name, it.Member, []string{it.ID}, ailing
+	if d.Store.Instance(it.Ref).SkipDrain || !hooked && !p.Abilities.Drain && !d.servesOn(it) {
 		intent.Stage = fleet.StageDestroy
 	}
 	// The provider drains by the instance's own template or, failing that, the one that replaces it.

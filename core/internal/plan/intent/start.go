@@ -86,17 +86,11 @@ func (d *Driver) enterService(it *index.Instance) bool {
 		owed := len(d.Store.Hooks(it.Member, fleet.AfterHealthy)) > 0
 		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = owed })
 		return true
-	case intent.Overdue && (it.MissedDeadline() || !it.New && it.Failing()):
-		if intent.Waiting.Code != cause.Overdue {
-			late := d.Index.Ailment(it, cause.Overdue)
-			late.Wait = d.Store.Policy.Update.Deadline.Std()
-			intent.Note(late)
-		}
+	case it.Condition < index.Unready || !finished:
+		d.noteUnfit(it)
 		return false
-	case it.Condition != index.Healthy || !finished:
-		if intent.Waiting.None() {
-			intent.Note(d.Index.Ailment(it, cause.NotYet))
-		}
+	case d.Rollout.Vetoed(it):
+		intent.Note(it.About(cause.Vetoed))
 		return false
 	case it.New && (intent.Reason == fleet.Replace || it.Trial) && !d.Step.Reached(it.HealthySince.Add(wait)):
 		warming := it.About(cause.Warming)
@@ -104,11 +98,30 @@ func (d *Driver) enterService(it *index.Instance) bool {
 		intent.Note(warming)
 		return false
 	}
+	// The hooks come before readiness, since they may be what brings it about.
 	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())
-	if done && it.New {
-		d.Backoff.Served(intent.Slot)
+	switch {
+	case !done || !it.New:
+		return done
+	case it.Condition == index.Unready:
+		d.noteUnfit(it)
+		return false
 	}
-	return done
+	d.Backoff.Served(intent.Slot)
+	return true
+}
+
+// noteUnfit has a start wait for an instance to be healthy, or ready.
+func (d *Driver) noteUnfit(it *index.Instance) {
+	switch intent := it.Start; {
+	case intent.Waiting.Code == cause.Overdue:
+	case intent.Overdue && (it.MissedDeadline() || !it.New && it.Failing()):
+		late := d.Index.Ailment(it, cause.Overdue)
+		late.Wait = d.Store.Policy.Update.Deadline.Std()
+		intent.Note(late)
+	case intent.Waiting.None():
+		intent.Note(d.Index.Ailment(it, cause.NotYet))
+	}
 }
 
 // giveUpOn reports whether instances that were created but never listed have been handed to a removal.
@@ -161,7 +174,9 @@ func (d *Driver) TakeIn() {
 				d.Step.Announce(fleet.Warning, "returned", it.About(cause.Returned))
 			}
 			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = false })
-			intent.Kind = fleet.Restore
+			if intent.Kind = fleet.Restore; d.Store.Members()[it.Member].Reason == fleet.Join {
+				intent.Reason = fleet.Join
+			}
 		}
 		d.carryOn(d.open(intent))
 	}

@@ -27,13 +27,19 @@ func (q *quorum) enrol(assumeHealthy bool) bool {
 	}
 	for _, m := range q.members {
 		switch {
-		case m.Reason != fleet.Replace && slices.ContainsFunc(m.Instances, func(it *index.Instance) bool { return it.Staying() && !it.New }):
+		case m.Reason != fleet.Replace && slices.ContainsFunc(m.Instances, func(it *index.Instance) bool { return established(m, it) }):
 			q.record(m, fleet.Replace)
 		case founders != "" && m.Slot != nil:
 			q.record(m, founders)
 		}
 	}
 	return true
+}
+
+// established reports an instance that shows its member to be part of the cluster. One that is being taken back
+// after a retirement does not, until it is in service.
+func established(m *index.Member, it *index.Instance) bool {
+	return it.Staying() && !it.New && (m.Reason != fleet.Join || it.Phase != index.Restoring)
 }
 
 func (q *quorum) record(m *index.Member, reason fleet.Reason) {
@@ -57,7 +63,7 @@ func (q *quorum) changeMembership() bool {
 		return cmp.Or(
 			index.TrueFirst(a.Removal != nil, b.Removal != nil),
 			index.TrueFirst(idle(a), idle(b)),
-			index.TrueFirst(b.Holder != nil && b.Holder.Self, a.Holder != nil && a.Holder.Self),
+			byDisruption(a, b),
 		)
 	})
 	if slices.ContainsFunc(retirees, func(m *index.Member) bool { return m.Joined() && idle(m) }) {

@@ -62,7 +62,7 @@ func (q *quorum) removeLeftovers() {
 }
 
 // replace repairs or rolls the members that need it. They go by name, except that a replacement in hand
-// and the unhealthy come first.
+// and the unhealthy come first, and the busy and the leader last.
 func (q *quorum) replace(onlyAiling bool) {
 	var due []*index.Member
 	for _, m := range q.members {
@@ -75,7 +75,7 @@ func (q *quorum) replace(onlyAiling bool) {
 			index.TrueFirst(a.Removal != nil, b.Removal != nil),
 			index.TrueFirst(a.Holder.Protected, b.Holder.Protected),
 			cmp.Compare(q.worth(a), q.worth(b)),
-			index.TrueFirst(b.Holder.Self, a.Holder.Self),
+			byDisruption(a, b),
 		)
 	})
 	for _, m := range due {
@@ -83,6 +83,18 @@ func (q *quorum) replace(onlyAiling bool) {
 			return
 		}
 	}
+}
+
+// byDisruption puts last the members whose going disturbs most.
+func byDisruption(a, b *index.Member) int {
+	classOf := func(m *index.Member) (c index.Class) {
+		if m.Holder != nil {
+			c = m.Holder.Class
+		}
+		return c
+	}
+	x, y := classOf(a), classOf(b)
+	return cmp.Or(index.TrueFirst(y.Leads, x.Leads), index.IdleFirst(x, y), index.TrueFirst(y.Self, x.Self))
 }
 
 func (q *quorum) worth(m *index.Member) budget.Worth {

@@ -25,7 +25,7 @@ type Term struct {
 	Sent bool
 	// InheritedAt is when this term came upon a launch that another leader may have sent.
 	InheritedAt time.Time
-	// Overdue reports that its instances have had their time to become healthy.
+	// Overdue reports that its instances have had their time to become healthy, or a handover to take effect.
 	Overdue bool
 }
 
@@ -42,6 +42,12 @@ type Attempt struct {
 	Done map[string]time.Time
 	// Created is every instance that a create has returned.
 	Created []effect.Created
+
+	// Run is the latest try at hooks, and Stopped reports that it was cancelled because they have changed.
+	Run        *effect.Hooks
+	Stopped    bool
+	Progress   effect.Progress
+	FailedHook fleet.Hook
 }
 
 // Succeeded reports that the latest try has ended well.
@@ -62,7 +68,7 @@ func (i *Intent) Did(action effect.Action, id string) bool {
 }
 
 // Begin notes that a try has been asked for.
-func (i *Intent) Begin(key effect.Key) {
+func (i *Intent) Begin(key effect.Key) *Attempt {
 	if i.Attempts == nil {
 		i.Attempts = map[effect.Key]*Attempt{}
 	}
@@ -70,15 +76,24 @@ func (i *Intent) Begin(key effect.Key) {
 		i.Attempts[key] = &Attempt{}
 	}
 	i.Attempts[key].Running = true
+	return i.Attempts[key]
+}
+
+// Progressed takes in news of a try that is under way.
+func (i *Intent) Progressed(progress effect.Progress) {
+	if a := i.Attempts[progress.Key]; a != nil {
+		a.Progress = progress
+	}
 }
 
 // End takes in the result of a try.
 func (i *Intent) End(result effect.Result) {
 	a := i.Attempts[result.Key]
-	if a == nil {
+	if a == nil || a.Stopped {
+		delete(i.Attempts, result.Key)
 		return
 	}
-	a.Running, a.EndedAt, a.Failure = false, result.EndedAt, result.Failure
+	a.Running, a.EndedAt, a.Failure, a.FailedHook = false, result.EndedAt, result.Failure, result.FailedHook
 	if a.Failures++; a.Failure == nil {
 		a.Failures = 0
 	} else if a.Failure.Class == sdk.Unknown {

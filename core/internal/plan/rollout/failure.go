@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/edit"
 	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/step"
 	"github.com/remuda/remuda/sdk"
 )
 
@@ -60,6 +62,27 @@ func (r *Rollout) Failed(it *index.Instance, ailment cause.Cause) {
 	}
 }
 
+// HookFailed takes in the failure of a hook that is to fail a rollout, and reports whether its intent is part of one.
+func (r *Rollout) HookFailed(intent *fleet.Intent, subject fleet.Subject, failure cause.Cause) bool {
+	launches := intent.Kind == fleet.Launch && r.Index.OfLaunch(intent).Trial
+	removes := intent.Kind != fleet.Launch && cmp.Or(intent.Cause.Because, &intent.Cause).Code == cause.Outdated
+	if !r.Index.Unproven || r.Store.Rollout.Halted != nil || !launches && !removes {
+		return false
+	}
+	if failure.Code, failure.ID, failure.Member = cause.HookReverts, subject.ID, subject.Member; r.Store.Rollout.Failure == nil {
+		r.Store.Edit().Rollout.Failure = r.scrubbed(failure)
+	}
+	return true
+}
+
+// Vetoed reports a new instance of a revision that has failed and been left, and that had a hook to judge it.
+// The hooks of the revision that took its place must not let it into service.
+func (r *Rollout) Vetoed(it *index.Instance) bool {
+	made := it.Origin
+	return it.New && !it.Current && made.Template != nil && r.Store.Revision(made.Revision).Failure != "" &&
+		slices.ContainsFunc(made.Template.Hooks, func(hook fleet.Hook) bool { return hook.Revert && hook.Point == fleet.AfterHealthy })
+}
+
 // Answered takes in the answer to a launch: nil if it gave any instance, or else why it gave none.
 func (r *Rollout) Answered(launch *fleet.Intent, failure *fleet.Failure) {
 	origin, record := r.Index.OfLaunch(launch), r.Store.Rollout
@@ -89,7 +112,7 @@ func (r *Rollout) failure() cause.Cause {
 		failure.Wait = deadline
 		return failure
 	}
-	if failure := r.failedInService(); !failure.None() || record.RefusedSince.IsZero() {
+	if failure := cause.First(r.failedInService(), r.staysUnready()); !failure.None() || record.RefusedSince.IsZero() {
 		return failure
 	}
 	if !r.outdated() && (r.Index.Count(index.Class.Staying) >= r.Store.Desired() || r.Store.Policy.Kind == fleet.Scaler && r.Index.Any(served)) {
@@ -124,6 +147,20 @@ func (r *Rollout) failedInService() cause.Cause {
 	default:
 		return cause.Cause{}
 	}
+}
+
+// staysUnready judges a new instance that has served, and has now not been ready for as long as the deadline.
+// Nothing repairs it, so it would hold the rollout up for ever.
+func (r *Rollout) staysUnready() cause.Cause {
+	deadline := r.Store.Policy.Update.Deadline.Std()
+	for _, it := range r.Index.All(func(c index.Class) bool { return served(c) && c.Condition == index.Unready && !c.Protected }) {
+		if r.Step.Reached(step.Latest(it.Checked(fleet.Ready).Since, r.Store.ResumedAt).Add(deadline)) {
+			failure := r.Index.Ailment(it, cause.StaysUnready)
+			failure.Wait = deadline
+			return failure
+		}
+	}
+	return cause.Cause{}
 }
 
 // scrubbed returns a cause that is fit to be stored. It may quote a probe's output.

@@ -85,7 +85,7 @@ func (r *Rollout) everywhere() bool {
 	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.Store.Desired()
 	seenHealthy := x.Any(servesOnTrial)
 	inDoubt := r.trialLaunches() > 0 || x.Any(func(c index.Class) bool {
-		return c.Trial && c.Staying() && c.Health() != fleet.Healthy && !c.Protected
+		return c.Trial && c.Staying() && (c.Health() != fleet.Healthy || c.Condition == index.Unready) && !c.Protected
 	})
 	return r.alone() && whole && seenHealthy && !inDoubt
 }

@@ -89,7 +89,9 @@ func (s *scaler) rebalance() {
 	}
 	open := s.Backoff.Preferred(s.Index.Target.Slots, s.Providers.Views, false)
 	held, moves, room := s.held(), 0, s.review.Room(true)
-	queue := s.Index.Queue(func(c index.Class) bool { return c.Serving() && c.Placement != nil && !c.Protected && !c.Self }, func(a, b *index.Instance) int {
+	queue := s.Index.Queue(func(c index.Class) bool {
+		return c.Serving() && c.Placement != nil && !c.Protected && !c.Self && !c.Busy
+	}, func(a, b *index.Instance) int {
 		return cmp.Or(cmp.Compare(b.Placement.Priority, a.Placement.Priority), cmp.Compare(held[b.Placement.Name], held[a.Placement.Name]), index.OlderFirst(a, b))
 	}, false)
 	for it := queue.Pop(); it != nil && len(open) > 0 && moves < room; it = queue.Pop() {

@@ -88,7 +88,7 @@ func (s *scaler) pickForTrial() (picked []*index.Instance) {
 	return picked
 }
 
-// replacementOrder puts first those that are already draining, then those that are worth least.
+// replacementOrder puts first those that are already draining, then those that are worth least, then the idle.
 // Among equals, placements take turns and the oldest goes first.
 func (s *scaler) replacementOrder(match func(index.Class) bool) (*index.Queue, func() *index.Instance) {
 	left := s.byPlacement(match)
@@ -97,6 +97,7 @@ func (s *scaler) replacementOrder(match func(index.Class) bool) (*index.Queue, f
 			index.TrueFirst(a.Phase == index.Draining, b.Phase == index.Draining),
 			index.TrueFirst(b.Self, a.Self),
 			cmp.Compare(s.review.Worth(a.Class), s.review.Worth(b.Class)),
+			index.IdleFirst(a.Class, b.Class),
 			index.TrueFirst(a.Replace, b.Replace),
 			index.TrueFirst(b.OnStable, a.OnStable),
 			cmp.Compare(left[b.Placement], left[a.Placement]),
@@ -138,6 +139,7 @@ const (
 	late
 	unhealthy
 	old
+	unready
 	sound
 	protected
 )
@@ -154,13 +156,15 @@ func (s *scaler) rank(c index.Class) rank {
 		return unhealthy
 	case !c.Current || c.Expired:
 		return old
+	case c.Condition == index.Unready && (!c.New || c.Overdue):
+		return unready
 	default:
 		return sound
 	}
 }
 
-// removeSurplus goes by rank, with this core's own instance last in its rank, then from the least preferred
-// and fullest placement, then takes those not yet in service and the newest.
+// removeSurplus goes by rank, with the busy and this core's own instance last in their rank, then from the least
+// preferred and fullest placement, then takes those not yet in service and the newest.
 func (s *scaler) removeSurplus(surplus int) {
 	held := s.byPlacement(s.kept)
 	worth := func(it *index.Instance) budget.Worth {
@@ -172,6 +176,7 @@ func (s *scaler) removeSurplus(surplus int) {
 	queue := s.Index.Queue(s.kept, func(a, b *index.Instance) int {
 		return cmp.Or(
 			cmp.Compare(s.rank(a.Class), s.rank(b.Class)),
+			index.IdleFirst(a.Class, b.Class),
 			index.TrueFirst(b.Self, a.Self),
 			cmp.Compare(priority(b.Placement), priority(a.Placement)),
 			cmp.Compare(held[b.Placement], held[a.Placement]),
