@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -59,6 +61,22 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 	}
 	for _, change := range group.Instances {
 		p.Line("    %s %s", actionSymbols[change.Action], describeChange(change, group.Kind))
+	}
+	if len(group.Order) > 1 {
+		order := slices.Clone(group.Order)
+		if i := slices.Index(order, group.Leader); i >= 0 {
+			order[i] += " (leader)"
+		}
+		p.Paragraph(display.Faint.Of("    Order: "), strings.Join(order, ", "))
+	}
+	if rollout := group.Rollout; rollout != nil {
+		p.Paragraph(display.Faint.Of("    Waves: "), describeWaves(rollout.WaveStatus))
+		if rollout.Wave > 1 || !rollout.BakeEndsAt.IsZero() {
+			p.Paragraph(display.Faint.Of("    Now at: "), describeWave(rollout.WaveStatus, time.Now()))
+		}
+		for _, gate := range rollout.Gates {
+			p.Paragraph(display.Faint.Of("    Gate: "), describeGate(gate))
+		}
 	}
 	for _, warning := range group.Warnings {
 		p.Paragraph(display.Yellow.Of("    Warning: "), warning)

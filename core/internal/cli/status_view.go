@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -97,8 +100,17 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	fact(display.Faint, "Instances", fmt.Sprintf("%d desired, %d running, %d healthy, %d up to date",
 		group.Desired, group.Running, group.Healthy, group.UpToDate))
 	fact(display.Faint, "Size", group.SizeReason)
-	if group.Rollout != nil {
-		fact(display.Faint, "Rollout", describeRollout(*group.Rollout))
+	if rollout := group.Rollout; rollout != nil {
+		fact(display.Faint, "Rollout", describeRollout(*rollout))
+		fact(display.Faint, "Waves", describeWaves(rollout.WaveStatus))
+		fact(display.Faint, "Now at", describeWave(rollout.WaveStatus, now))
+		for _, gate := range rollout.Gates {
+			text := describeGate(gate)
+			if reading := gate.Reading; reading != nil {
+				text = strings.Join(lo.Compact([]string{text + ", " + ago(reading.At, now), reading.Detail}), ": ")
+			}
+			fact(display.Faint, "Gate", text)
+		}
 	}
 	if group.Reverted != nil {
 		fact(display.Faint, "Last revert", group.Reverted.Cause)
@@ -109,17 +121,6 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	for _, warning := range group.Warnings {
 		fact(display.Yellow, "Warning", warning)
 	}
-}
-
-func describeRollout(rollout fleet.RolloutStatus) string {
-	text := fmt.Sprintf("revision %d to %d", rollout.From, rollout.To)
-	if rollout.Canary > 0 {
-		text += fmt.Sprintf(", with a canary of %d", rollout.Canary)
-	}
-	if rollout.AwaitingPromotion {
-		text += ", awaiting promotion"
-	}
-	return text
 }
 
 func drawPlacements(p *display.Printer, placements []fleet.PlacementStatus, now time.Time) {
@@ -145,12 +146,9 @@ func drawIntents(p *display.Printer, intents []fleet.IntentStatus, now time.Time
 func drawInstances(p *display.Printer, instances []fleet.InstanceStatus, now time.Time) {
 	table := display.NewTable("ID", "MEMBER", "PLACEMENT", "ADDRESS", "STATE", "HEALTH", "REVISION", "AGE", "NOTE")
 	for _, instance := range instances {
-		note := instance.Detail
-		if instance.Protected && note != "" {
-			note = "protected; " + note
-		} else if instance.Protected {
-			note = "protected"
-		}
+		note := strings.Join(lo.Compact([]string{
+			lo.Ternary(instance.Leader, "leader", ""), lo.Ternary(instance.Busy, "busy", ""), lo.Ternary(instance.Protected, "protected", ""), instance.Detail,
+		}), "; ")
 		table.Row(instance.ID, instance.Member, instance.Placement, hostPort(instance.Address, instance.Port), instance.State,
 			healthText(instance.Health), cmp.Or(unlessZero(instance.Revision), "?"), age(instance.LaunchedAt, now), note)
 	}

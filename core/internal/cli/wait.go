@@ -123,7 +123,7 @@ func failures(failed []await.Progress) error {
 func describeWaiting(report await.Report) string {
 	var lines []string
 	for _, progress := range report.With(await.Waiting) {
-		lines = append(lines, describeProgress(progress))
+		lines = append(lines, describeProgress(progress, time.Now()))
 	}
 	if report.Trouble != "" || len(lines) == 0 {
 		lines = append(lines, cmp.Or(report.Trouble, "the leader did not answer"))

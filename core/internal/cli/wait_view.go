@@ -18,17 +18,18 @@ func showProgress(p *display.Printer, began time.Time) func(await.Report) {
 		return func(report await.Report) { live.Show(func(p *display.Printer) { drawProgress(p, report) }) }
 	}
 	said := map[string]string{}
-	say := func(subject, line string) {
-		if said[subject] != line && line != "" {
-			p.Paragraph(display.Plain.Of(fmt.Sprintf("%7s  ", elapsed(began))), line)
+	say := func(subject string, line func(now time.Time) string) {
+		story := line(began.Add(fleet.MaxDuration.Std())) // the passing of time is no news
+		if said[subject] != story && story != "" {
+			p.Paragraph(display.Plain.Of(fmt.Sprintf("%7s  ", elapsed(began))), line(time.Now()))
 		}
-		said[subject] = line
+		said[subject] = story
 	}
 	return func(report await.Report) {
 		for _, progress := range report.Groups {
-			say(progress.Group, describeProgress(progress))
+			say(progress.Group, func(now time.Time) string { return describeProgress(progress, now) })
 		}
-		say("", describeTrouble(report))
+		say("", func(time.Time) string { return describeTrouble(report) })
 	}
 }
 
@@ -44,6 +45,9 @@ func drawProgress(p *display.Printer, report await.Report) {
 		table.Row(display.Bold.Of(progress.Group), progressBar(progress), progressWord(progress), describeCounts(progress), display.Faint.Of(progress.Detail))
 	}
 	p.Table(table)
+	for _, progress := range groups {
+		p.Paragraph(display.Bold.Of(progress.Group+": "), describeRelease(progress.Status, time.Now()))
+	}
 }
 
 // progressBar is full only for a steady group, since the counts can all be met while the last
@@ -98,13 +102,16 @@ func outOf(have, want int, quality string) string {
 	return fraction(have, want) + " " + quality
 }
 
-func describeProgress(progress await.Progress) string {
+func describeProgress(progress await.Progress, now time.Time) string {
 	line := progress.Group + ": " + progressWord(progress).String()
 	if counts := describeCounts(progress); counts != "" {
 		line += ", " + counts
 	}
 	if progress.Detail != "" {
 		line += ": " + progress.Detail
+	}
+	if release := describeRelease(progress.Status, now); release != "" {
+		line += " [" + release + "]"
 	}
 	return line
 }

@@ -71,7 +71,7 @@ func TestEachMistakeGetsOneErrorAtItsLine(t *testing.T) {
 		{group("size = 1\nhook \"after_destroy\" { command = [] }\nhook \"before_create\" { command = [\"x\"] }"), 5, "must name a program"},
 		{group("size = 1\nhook \"after_destroy\" { command = \"./x.sh\" }"), 5, "must be a list"},
 		{group("size = 1\nhook \"after_destroy\" { comand = [\"x\"] }"), 5, `Did you mean "command"?`},
-		{group("size = 1\nhook \"after_destroy\" {\ncommand = [\"x\"]\non_failure = \"stop\"\n}"), 7, `"halt" or "continue"`},
+		{group("size = 1\nhook \"after_destroy\" {\ncommand = [\"x\"]\non_failure = \"stop\"\n}"), 7, `"halt", "continue" or "revert"`},
 		{group("size = 1\nplacement \"a\" {}\nplacement \"a\" {}"), 6, "used twice"},
 		{group("size = 1\nplacement \"\" {}"), 5, "not a valid name"},
 		{group("size = 1\nplacement \"a\" { provider = instance.fake.other }"), 5, "template.image is required"},

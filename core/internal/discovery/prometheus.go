@@ -33,6 +33,7 @@ type targetLabels struct {
 	Name      string       `json:"__meta_remuda_name"`
 	Address   string       `json:"__meta_remuda_address"`
 	Provider  string       `json:"__meta_remuda_provider"`
+	Revision  int          `json:"__meta_remuda_revision,string,omitempty"`
 	Health    fleet.Health `json:"__meta_remuda_health"`
 	InService bool         `json:"__meta_remuda_in_service,string"`
 	Managed   bool         `json:"__meta_remuda_managed,string"`
@@ -101,7 +102,7 @@ func (s selection) targets(cluster string, registry Registry) iter.Seq[targetGro
 				}
 				if !yield(targetGroup{[1]string{target}, targetLabels{
 					Cluster: cluster, Group: node.Group, Member: node.Member, ID: node.ID, Name: node.Name, Address: node.Address,
-					Provider: node.Provider, Health: node.Health, InService: node.InService, Managed: node.Managed,
+					Provider: node.Provider, Revision: node.Revision, Health: node.Health, InService: node.InService, Managed: node.Managed,
 				}}) {
 					return
 				}

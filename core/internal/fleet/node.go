@@ -15,6 +15,8 @@ type Node struct {
 	CPUs     int    `json:"cpus"`
 	MemoryMB int    `json:"memory_mb"`
 	Provider string `json:"provider"`
+	// Revision is zero for one that is unmanaged, or that the ledger does not know.
+	Revision int `json:"revision,omitempty"`
 	// InService is as in InstanceStatus. An unmanaged node is in service while it runs unimpaired.
 	InService bool `json:"in_service"`
 	Managed   bool `json:"managed"`

@@ -135,13 +135,18 @@ type InstanceStatus struct {
 	LaunchedAt time.Time `json:"launched_at,omitzero"`
 	CPUs       int       `json:"cpus,omitempty"`
 	MemoryMB   int       `json:"memory_mb,omitempty"`
-	// InService is a healthy instance that has finished starting and is not on its way out.
+	// InService is a healthy and ready instance that has finished starting and is not on its way out.
 	// A group's DNS name gives only these.
 	InService bool `json:"in_service"`
+	// Leader and Busy report that its checks of those roles pass.
+	Leader bool `json:"leader,omitempty"`
+	Busy   bool `json:"busy,omitempty"`
 }
 
 // IsException reports whether the instance is worth showing when its group is too large to show whole.
-func (i InstanceStatus) IsException() bool { return !i.InService || i.Health != Healthy || i.Protected }
+func (i InstanceStatus) IsException() bool {
+	return !i.InService || i.Health != Healthy || i.Protected || i.Leader
+}
 
 // RevisionSummary is one line of a group's history.
 type RevisionSummary struct {

@@ -55,6 +55,9 @@ func TestProbes(t *testing.T) {
 	defer secure.Close()
 	port := func(s *httptest.Server) int { return s.Listener.Addr().(*net.TCPAddr).Port }
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
+	named := func(host string) fleet.HealthCheck {
+		return fleet.HealthCheck{HTTP: "/ok?deep=1", Port: port(secure), TLS: &fleet.ProbeTLS{CA: ca}, Headers: map[string]string{"Host": host}}
+	}
 	https := func(settings fleet.ProbeTLS) fleet.HealthCheck {
 		return fleet.HealthCheck{HTTP: "/ok?deep=1", Port: port(secure), TLS: &settings}
 	}
@@ -69,17 +72,23 @@ func TestProbes(t *testing.T) {
 		check   fleet.HealthCheck
 		failure string
 	}{
-		"2xx":            {check: fleet.HealthCheck{HTTP: "/ok?deep=1"}},
-		"5xx":            {fleet.HealthCheck{HTTP: "/"}, "HTTP 503: warming up$"},
-		"redirect":       {fleet.HealthCheck{HTTP: "/moved"}, "HTTP 302"},
-		"long body":      {fleet.HealthCheck{HTTP: "/huge"}, "HTTP 500$"},
-		"no answer":      {fleet.HealthCheck{HTTP: "/hang", Timeout: fleet.Duration(20 * time.Millisecond)}, "did not answer within 20ms"},
-		"1xx, then 2xx":  {check: fleet.HealthCheck{HTTP: "/hints"}},
-		"endless body":   {check: fleet.HealthCheck{HTTP: "/endless"}},
-		"long headers":   {check: fleet.HealthCheck{HTTP: "/cookie"}},
-		"huge headers":   {fleet.HealthCheck{HTTP: "/headers"}, "more than 64 KiB of headers"},
-		"cut off":        {fleet.HealthCheck{HTTP: "/cut"}, "EOF"},
-		"the request":    {fleet.HealthCheck{HTTP: "/a b"}, `GET HTTP/1.1 127.0.0.1:\d+ map\[Connection:\[close\] User-Agent:\[remuda-health\]\]$`},
+		"2xx":           {check: fleet.HealthCheck{HTTP: "/ok?deep=1"}},
+		"5xx":           {fleet.HealthCheck{HTTP: "/"}, "HTTP 503: warming up$"},
+		"redirect":      {fleet.HealthCheck{HTTP: "/moved"}, "HTTP 302"},
+		"long body":     {fleet.HealthCheck{HTTP: "/huge"}, "HTTP 500$"},
+		"no answer":     {fleet.HealthCheck{HTTP: "/hang", Timeout: fleet.Duration(20 * time.Millisecond)}, "did not answer within 20ms"},
+		"1xx, then 2xx": {check: fleet.HealthCheck{HTTP: "/hints"}},
+		"endless body":  {check: fleet.HealthCheck{HTTP: "/endless"}},
+		"long headers":  {check: fleet.HealthCheck{HTTP: "/cookie"}},
+		"huge headers":  {fleet.HealthCheck{HTTP: "/headers"}, "more than 64 KiB of headers"},
+		"cut off":       {fleet.HealthCheck{HTTP: "/cut"}, "EOF"},
+		"the request":   {fleet.HealthCheck{HTTP: "/a b"}, `GET HTTP/1.1 127.0.0.1:\d+ map\[Connection:\[close\] User-Agent:\[remuda-health\]\]$`},
+		"headers": {
+			fleet.HealthCheck{HTTP: "/a b", Headers: map[string]string{"host": "shop.test", "x-key": "a b", "User-Agent": "mine"}},
+			`GET HTTP/1.1 shop.test map\[Connection:\[close\] User-Agent:\[mine\] X-Key:\[a b\]\]$`,
+		},
+		"Host as name":   {named("other.test:8443"), "not other.test$"},
+		"Host verified":  {check: named("example.com")},
 		"own CA":         {check: https(fleet.ProbeTLS{CA: ca})},
 		"unverified":     {check: https(fleet.ProbeTLS{SkipVerify: true})},
 		"unknown CA":     {https(fleet.ProbeTLS{}), "certificate"},

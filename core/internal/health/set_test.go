@@ -21,7 +21,7 @@ import (
 const ms = time.Millisecond
 
 func targets(group string, count int) []Target {
-	check := &fleet.HealthCheck{TCP: true, Interval: fleet.Duration(time.Second)}
+	check := &fleet.HealthCheck{TCP: true, Interval: fleet.Duration(time.Second), Failures: 3}
 	all := make([]Target, count)
 	for i := range all {
 		all[i] = Target{Ref: fleet.Ref{ID: strconv.Itoa(i)}, Group: group, Address: "127.0.0.1", Check: check}

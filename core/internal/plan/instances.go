@@ -74,7 +74,7 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 		ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State), Health: it.Health(),
 		Revision: it.Origin.Revision, Name: it.Name, Provider: g.providerOf(it), Placement: it.Instance.Placement, Protected: it.Protected,
 		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
-		InService: sound && it.Phase == index.Active && !it.Checked(fleet.Ready).Fails(),
+		InService: sound && it.Phase == index.Active && !it.Checked(fleet.Ready).Fails(), Leader: it.Leads, Busy: it.Checked(fleet.Busy).Passes(),
 	}
 	if it.Current && it.Placement != nil {
 		status.Placement = it.Placement.Name

@@ -112,6 +112,22 @@ func (s *script) obey(order string) []string {
 		for _, id := range args {
 			s.afflict(verb, s.machine(id))
 		}
+	case "busy", "idle":
+		for _, id := range args {
+			s.busy[id] = verb == "busy"
+		}
+	case "unready", "ready":
+		for _, id := range args {
+			s.unready[id] = verb == "unready"
+		}
+	case "serving":
+		var serving []string
+		for _, i := range s.planner.Instances() {
+			if i.InService {
+				serving = append(serving, i.ID)
+			}
+		}
+		return []string{fmt.Sprint("=> ", serving)}
 	default:
 		if err := s.command(verb, args); err != nil {
 			return []string{"refused: " + err.Error()}
@@ -193,6 +209,12 @@ func (s *script) preview(set options) (lines []string) {
 	for _, change := range preview.Instances {
 		lines = append(lines, fmt.Sprintf("%s %d %s%v: %s", change.Action, change.Count, change.Slot, change.IDs, change.Why))
 	}
+	if preview.Rollout != nil {
+		lines = append(lines, fmt.Sprint("waves ", preview.Rollout.Waves))
+	}
+	if preview.Order != nil {
+		lines = append(lines, fmt.Sprint("order ", preview.Order, ", led by ", preview.Leader))
+	}
 	return slices.Concat(lines, preview.Warnings, []string{"=> " + string(preview.Action)})
 }
 
@@ -224,6 +246,14 @@ func (s *script) configure(set options) {
 			for _, m := range s.machines {
 				m.hidden = m.hidden && s.hides
 			}
+		case "metric":
+			s.metric = value
+		case "catch_up":
+			s.catchUp = s.duration(value)
+		case "leader":
+			s.leader = value
+		case "deaf":
+			s.deaf = value == "yes"
 		case "self":
 			s.self = value
 			s.failover() // a core is told when it starts
@@ -276,6 +306,7 @@ func (s *script) spec(set options) fleet.Spec {
 	if spec.Slots == nil {
 		spec.Slots = []fleet.Slot{slot("", s.file["image"], "")}
 	}
+	s.release(&spec)
 	return spec
 }
 

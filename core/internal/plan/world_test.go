@@ -88,6 +88,7 @@ type world struct {
 	// hides keeps new machines out of lists, whatever lag the cloud declares.
 	hides bool
 
+	application
 	machines []*machine
 	byToken  map[string][]*machine
 
@@ -100,17 +101,19 @@ type world struct {
 	published map[string]fleet.InstanceStatus
 	view      fleet.View
 	// listed is what the planner has been told of each machine.
-	listed  map[string]*fleet.Instance
-	probes  map[string]*fleet.Probe
-	results []effect.Result
-	pending []effect.Hooks
-	out     plan.Ready
-	terms   uint64
-	self    string
+	listed   map[string]*fleet.Instance
+	probes   map[checkKey]*fleet.Probe
+	readings []effect.Reading
+	results  []effect.Result
+	pending  []effect.Hooks
+	out      plan.Ready
+	terms    uint64
+	self     string
 }
 
 func newWorld(t require.TestingT) *world {
 	w := &world{t: t, now: epoch, boot: tick, tokens: true, batch: 100, capacity: map[string]int{}, byToken: map[string][]*machine{}}
+	w.application = application{metric: "0", unready: map[string]bool{}, busy: map[string]bool{}}
 	w.failover()
 	return w
 }
@@ -121,7 +124,8 @@ func (w *world) failover() {
 	w.terms++
 	binary.BigEndian.PutUint64(config.Seed[:], w.terms)
 	w.planner, w.edited, w.view = plan.New(config), true, fleet.View{PollInterval: tick, Watching: true}
-	w.listed, w.probes, w.results, w.pending = map[string]*fleet.Instance{}, map[string]*fleet.Probe{}, nil, nil
+	w.listed, w.probes, w.results, w.pending = map[string]*fleet.Instance{}, map[checkKey]*fleet.Probe{}, nil, nil
+	w.readings = nil
 }
 
 // store commits a user's change to the group, apart from its records.
@@ -196,14 +200,13 @@ func (w *world) whole() map[string]fleet.Report {
 }
 
 // probe probes what has not been probed in this second.
-func (w *world) probe() map[fleet.Ref]fleet.Probe {
-	probed := map[fleet.Ref]fleet.Probe{}
-	for id, probe := range w.probes {
+func (w *world) probe() map[fleet.Role]map[fleet.Ref]fleet.Probe {
+	probed := map[fleet.Role]map[fleet.Ref]fleet.Probe{"": {}, fleet.Ready: {}, fleet.Leader: {}, fleet.Busy: {}}
+	for key, probe := range w.probes {
 		if probe.CheckedAt.Equal(w.now) {
 			continue
 		}
-		passes := w.machine(id).healthyAt(w.now) && !w.probesFail
-		w.machine(id).failedProbe = !passes
+		passes := w.passes(key.role, w.machine(key.id))
 		if probe.CheckedAt.IsZero() || passes != (probe.Failures == 0) {
 			probe.Since = w.now
 		}
@@ -211,17 +214,17 @@ func (w *world) probe() map[fleet.Ref]fleet.Probe {
 		if passes {
 			probe.Passed, probe.Failures, probe.Detail = true, 0, ""
 		}
-		probed[fleet.Ref{Scope: scope, ID: id}] = *probe
+		probed[key.role][fleet.Ref{Scope: scope, ID: key.id}] = *probe
 	}
 	return probed
 }
 
 func (w *world) changes() plan.Changes {
-	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: map[fleet.Role]map[fleet.Ref]fleet.Probe{"": w.probe()}, Results: w.results}
+	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: w.probe(), Results: w.results, Readings: w.readings}
 	if w.edited {
 		changes.Stored = w.group.Clone()
 	}
-	w.edited, w.results = false, nil
+	w.edited, w.results, w.readings = false, nil, nil
 	return changes
 }
 
@@ -283,9 +286,12 @@ func (w *world) settle(limit time.Duration) {
 func (w *world) perform(e effect.Effect) bool {
 	switch e := e.(type) {
 	case effect.Probe:
-		if delete(w.probes, e.Instance.ID); e.Check != nil {
-			w.probes[e.Instance.ID] = &fleet.Probe{}
+		key := checkKey{e.Role, e.Instance.ID}
+		if delete(w.probes, key); e.Check != nil {
+			w.probes[key] = &fleet.Probe{}
 		}
+	case effect.Read:
+		w.read(e)
 	case effect.StepDown:
 		if !slices.ContainsFunc(w.log, func(line string) bool { return strings.HasSuffix(line, "step down") }) {
 			w.say("step down")
@@ -293,15 +299,18 @@ func (w *world) perform(e effect.Effect) bool {
 		return false
 	case effect.Cancel:
 		w.pending = slices.DeleteFunc(w.pending, func(hooks effect.Hooks) bool { return hooks.Key == e.Key })
+		w.results = append(w.results, effect.Result{Key: e.Key, EndedAt: w.now, Failure: &fleet.Failure{Class: sdk.Unknown, Message: "cancelled"}})
 	case effect.Hooks:
 		if w.slowHooks {
 			w.pending = append(w.pending, e)
 			break
 		}
-		w.say("hook %s %s (%s)", e.Action, strings.TrimSpace(e.Subject.Member+" "+e.Subject.ID), e.Reason)
+		w.say("hook %s %s (%s)%s", e.Action, strings.TrimSpace(e.Subject.Member+" "+e.Subject.ID), e.Reason, strings.TrimRight(" "+e.Successor+e.Hooks[0].Command[1], " "))
 		result := effect.Result{Key: e.Key, EndedAt: w.now}
 		if w.failHooks {
-			result.Failure = &fleet.Failure{Class: sdk.Unknown, Message: "it failed"}
+			result.Failure, result.FailedHook = &fleet.Failure{Class: sdk.Unknown, Message: "it failed"}, e.Hooks[0]
+		} else if e.Successor != "" {
+			w.handOver(e.Successor)
 		}
 		w.results = append(w.results, result)
 	case effect.Create:

@@ -33,6 +33,7 @@ type traits struct {
 	health                      fleet.Health
 	revision, cpus, memoryMB    int
 	protected, inService        bool
+	leader, busy                bool
 }
 
 // noTime stands for the zero time, and for any other that is centuries away.
@@ -74,6 +75,7 @@ func (c *traitsCache) describe(i *fleet.InstanceStatus) description {
 		traits: c.share(traits{
 			provider: i.Provider, member: i.Member, placement: i.Placement, state: i.State, detail: i.Detail, health: i.Health,
 			revision: i.Revision, cpus: i.CPUs, memoryMB: i.MemoryMB, protected: i.Protected, inService: i.InService,
+			leader: i.Leader, busy: i.Busy,
 		}),
 	}
 }
@@ -87,7 +89,7 @@ func (d *description) status() fleet.InstanceStatus {
 	status := fleet.InstanceStatus{
 		ID: d.id, Member: d.member, Address: d.address, Port: int(d.port), State: d.state, Health: d.health,
 		Revision: d.revision, Name: d.name, Provider: d.provider, Placement: d.placement, Protected: d.protected,
-		Detail: d.detail, CPUs: d.cpus, MemoryMB: d.memoryMB, InService: d.inService,
+		Detail: d.detail, CPUs: d.cpus, MemoryMB: d.memoryMB, InService: d.inService, Leader: d.leader, Busy: d.busy,
 	}
 	if d.launchedAt != noTime {
 		status.LaunchedAt = time.Unix(0, d.launchedAt).UTC()
@@ -100,7 +102,7 @@ func (d *description) asNode(o owner) (fleet.Node, bool) {
 	return fleet.Node{
 		ID: d.id, Name: d.name, Group: o.name, Member: d.member, Address: d.address, Port: int(d.port),
 		Health: d.health, CPUs: d.cpus, MemoryMB: d.memoryMB, Provider: d.provider,
-		InService: d.inService, Managed: o.kind == kindNode,
+		Revision: d.revision, InService: d.inService, Managed: o.kind == kindNode,
 	}, !departed(instance.State(d.state))
 }
 

@@ -43,7 +43,8 @@ export class Rollout {
     if (!rollout) return;
     const done = Math.min(tally([counts], "H"), started, desired);
     const percent = (n) => Math.floor((100 * Math.min(n, desired)) / (desired || 1));
-    const stage = rollout.awaiting_promotion ? " · awaiting promotion" : "";
+    const wave = rollout.waves ? ` · wave ${rollout.wave} of ${rollout.waves.length}` : "";
+    const stage = wave + (rollout.awaiting_promotion ? " · awaiting promotion" : "");
     fill(this.#words, h("span", `Revision ${rollout.from} → ${rollout.to}${stage}`), h("span", `${number(done)} of ${number(desired)}`));
     this.#bar.ariaValueNow = percent(done);
     this.#done.style.width = `${percent(done)}%`;
