@@ -116,7 +116,7 @@ func (c *cluster) nodes() (all []fleet.Node) {
 	for name, instances := range c.told {
 		for _, i := range instances {
 			if i.State != "destroying" {
-				all = append(all, fleet.Node{ID: i.ID, Group: name, Member: i.Member, Address: i.Address, Provider: i.Provider, InService: i.InService, Managed: true})
+				all = append(all, fleet.Node{ID: i.ID, Group: name, Member: i.Member, Address: i.Address, Provider: i.Provider, Revision: i.Revision, InService: i.InService, Managed: true})
 			}
 		}
 	}

@@ -99,8 +99,8 @@ func TestFollowerServesWhatTheLeaderPublished(t *testing.T) {
 		require.Len(t, follower.Groups(), 2)
 		assert.Nil(t, follower.Groups()[1].Instances)
 		web := []fleet.Node{
-			{ID: "i-000000", Group: "web", Address: "10.0.0.0", Provider: "lab", Health: fleet.Healthy, InService: true, Managed: true},
-			{ID: "i-000001", Group: "web", Address: "10.0.0.1", Provider: "lab", Health: fleet.Healthy, Managed: true},
+			{ID: "i-000000", Group: "web", Address: "10.0.0.0", Provider: "lab", Revision: 1, Health: fleet.Healthy, InService: true, Managed: true},
+			{ID: "i-000001", Group: "web", Address: "10.0.0.1", Provider: "lab", Revision: 1, Health: fleet.Healthy, Managed: true},
 		}
 		assert.Equal(t, append([]fleet.Node{old}, web...), nodes(follower))
 		for name, want := range map[string][]fleet.Node{"web": web, "legacy": {old}, "empty": nil, "absent": nil} {

@@ -31,7 +31,7 @@ func TestFormat1IsStillRead(t *testing.T) {
 		assert.Equal(t, 2, db.Revision)
 		assert.Contains(t, db.Reason, "it was steady 2m0s ago")
 		assert.Equal(t, []fleet.Node{
-			{ID: "i-1", Group: "db", Member: "db-0", Address: "10.0.0.1", Port: 7100, Health: fleet.Healthy, Provider: "mock.lab", InService: true, Managed: true},
+			{ID: "i-1", Group: "db", Member: "db-0", Address: "10.0.0.1", Port: 7100, Health: fleet.Healthy, Provider: "mock.lab", Revision: 2, InService: true, Managed: true},
 			{ID: "zone/i-2", Name: "old-1", Group: "legacy", Address: "10.0.0.2", Health: fleet.Healthy, CPUs: 2, MemoryMB: 4096, Provider: "mock.lab", InService: true},
 		}, nodes(r))
 		assert.Equal(t, []string{"launching db-0"}, messages(r.Events("")))
