@@ -25,7 +25,9 @@ func BenchmarkScaleUp(b *testing.B) {
 				require.NoError(b, plugin.Close())
 
 				r := start(b, 0, scaler("web", 0))
-				results.addTime(timed(func() { r.core.Must("scale", "web", fmt.Sprint(size), "--wait") }), floor)
+				results.addCPU(r, func() {
+					results.addTime(timed(func() { r.core.Must("scale", "web", fmt.Sprint(size), "--wait") }), floor)
+				})
 				time.Sleep(settling)
 				results.addMemory(r)
 				r.core.Stop()
@@ -148,7 +150,8 @@ func BenchmarkRoll(b *testing.B) {
 
 		r := start(b, bootTime, scaler("web", size))
 		began := time.Now()
-		took := r.timeCommand("web", fleet.Command{Verb: fleet.VerbRestart})
+		var took time.Duration
+		results.addCPU(r, func() { took = r.timeCommand("web", fleet.Command{Verb: fleet.VerbRestart}) })
 		results.addTime(took, floor)
 		results.add("x-boot", float64(took)/float64(size*bootTime))
 		results.addMemory(r)

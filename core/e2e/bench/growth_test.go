@@ -70,10 +70,10 @@ func BenchmarkSurge(b *testing.B) {
 	for b.Loop() {
 		r := start(b, 0, surging("web", size, `"25%"`))
 		began := time.Now()
-		results.add("cpu-ms", 1000*r.cpu(func() {
+		results.addCPU(r, func() {
 			r.core.Must("rollout", "restart", "web", "--yes", "--wait")
 			time.Sleep(settling)
-		}).Seconds())
+		})
 		results.addMemory(r)
 		r.core.Stop()
 		verdict := r.cloud.Journal().Judge("demo", began)

@@ -79,15 +79,13 @@ func (r *rig) timeCommand(group string, command fleet.Command) time.Duration {
 }
 
 // cpu returns the processor time that the core spends during some work.
-func (r *rig) cpu(work func()) time.Duration { return cpuOf(r.b, r.core.PID(), work) }
-
-func cpuOf(b *testing.B, pid int, work func()) time.Duration {
-	before, known := usageOf(b, pid)
+func (r *rig) cpu(work func()) time.Duration {
+	before, known := usageOf(r.b, r.core.PID())
 	if !known {
-		b.Skip("this system does not tell a process's CPU time")
+		r.b.Skip("this system does not tell a process's CPU time")
 	}
 	work()
-	after, _ := usageOf(b, pid)
+	after, _ := usageOf(r.b, r.core.PID())
 	return after.cpu - before.cpu
 }
 
@@ -115,6 +113,14 @@ func (f figures) addCalls(verdict harness.Verdict) {
 		total += n
 	}
 	f.add("calls", float64(total))
+}
+
+func (f figures) addCPU(r *rig, work func()) {
+	before, known := usageOf(r.b, r.core.PID())
+	work()
+	if after, _ := usageOf(r.b, r.core.PID()); known {
+		f.add("cpu-ms", (after.cpu-before.cpu).Seconds()*1000)
+	}
 }
 
 func (f figures) addMemory(r *rig) {
