@@ -80,6 +80,15 @@ type wirer struct {
 	parts  Parts
 }
 
+// sourceOf spaces a provider's lists by their size, unless the user has said how often to list.
+func sourceOf(block config.Provider) inventory.Source {
+	source := inventory.Source{Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval}
+	if !block.PollIntervalSet {
+		source.RestPerInstance = restPerInstance
+	}
+	return source
+}
+
 func (w *wirer) wire(ctx context.Context) error {
 	for _, block := range w.loaded.Wiring.Instances {
 		plugin, err := startPlugin(ctx, w, block, w.host.StartInstance)
@@ -91,12 +100,8 @@ func (w *wirer) wire(ctx context.Context) error {
 		if w.Calls != nil {
 			provider = w.Calls.Measure(block.Key(), plugin)
 		}
-		source := inventory.Source{
-			Provider: provider, Name: block.Key(), Type: block.Type, PollInterval: block.PollInterval, Secrets: w.settings(block).Secrets,
-		}
-		if !block.PollIntervalSet {
-			source.RestPerInstance = restPerInstance
-		}
+		source := sourceOf(block)
+		source.Provider, source.Secrets = provider, w.settings(block).Secrets
 		w.parts.Sources = append(w.parts.Sources, source)
 	}
 	var err error

@@ -14,14 +14,14 @@ import (
 )
 
 // BenchmarkStep times a step with nothing new, in a group that is steady and in one whose every instance is
-// outdated, and the rebuild that follows a command.
+// outdated; the step that follows a command such as scale; and the rebuild that follows one such as an apply.
 func BenchmarkStep(b *testing.B) {
 	for _, size := range []struct {
 		kind  fleet.Kind
 		count int
 	}{{fleet.Scaler, 1000}, {fleet.Scaler, 10_000}, {fleet.Scaler, 100_000}, {fleet.Quorum, 1000}, {fleet.Quorum, 10_000}} {
 		s := steadyGroup(b, size.kind, size.count)
-		for _, state := range []string{"steady", "rolling", "rebuilt"} {
+		for _, state := range []string{"steady", "rolling", "commanded", "rebuilt"} {
 			b.Run(fmt.Sprintf("%s/%d/%s", size.kind, size.count, state), func(b *testing.B) {
 				if state == "rolling" {
 					s.boot = time.Hour
@@ -29,10 +29,16 @@ func BenchmarkStep(b *testing.B) {
 					s.second()
 				}
 				changes := plan.Changes{Reports: map[string]fleet.Report{providerName: {View: s.view}}}
+				maxAge := fleet.Duration(10_000 * time.Hour)
 				b.ReportAllocs()
 				for b.Loop() {
-					if state == "rebuilt" {
+					if state == "commanded" || state == "rebuilt" {
 						changes.Stored = s.group.Clone()
+					}
+					if state == "rebuilt" {
+						maxAge++
+						changes.Stored.Group = new(*s.group.Group)
+						changes.Stored.Policy.MaxAge = maxAge
 					}
 					s.planner.Step(s.now, changes)
 				}
