@@ -77,6 +77,20 @@ func TestProgramsAreFound(t *testing.T) {
 	}
 }
 
+func TestProgressComesWhileTheProgramRuns(t *testing.T) {
+	dir := t.TempDir()
+	output, err := Run(t.Context(), Command{
+		Argv: []string{"sh", "-c", "echo waiting; until [ -e seen ]; do sleep 0.02; done; echo done"}, Dir: dir, Timeout: time.Minute,
+		Progress: func(output string) {
+			if output == "waiting\n" {
+				_ = os.WriteFile(filepath.Join(dir, "seen"), nil, 0o600)
+			}
+		},
+	})
+	require.NoError(t, err)
+	require.Equal(t, "waiting\ndone\n", output.Combined)
+}
+
 func TestTimeout(t *testing.T) {
 	_, err := Run(t.Context(), Command{Argv: []string{"sleep", "600"}, Timeout: 20 * time.Millisecond})
 	require.EqualError(t, err, "sleep: timed out after 20ms")

@@ -21,6 +21,10 @@ func group(text string) string {
 
 func autoscaled(text string) string { return group("autoscale {\nmin = 1\nmax = 5\n" + text + "\n}") }
 
+func gated(text string) string {
+	return group("size = 1\nupdate {\ngate \"g\" {\ncommand = [\"x\"]\n" + text + "\n}\n}")
+}
+
 func TestEachMistakeGetsOneErrorAtItsLine(t *testing.T) {
 	const metric = "metric \"m\" {\ncommand = [\"x\"]\ntarget = 1\n}"
 	for _, test := range []struct {
@@ -73,6 +77,22 @@ func TestEachMistakeGetsOneErrorAtItsLine(t *testing.T) {
 		{group("size = 1\nhook \"after_destroy\" { comand = [\"x\"] }"), 5, `Did you mean "command"?`},
 		{group("size = 1\nhook \"after_destroy\" {\ncommand = [\"x\"]\non_failure = \"stop\"\n}"), 7, `"halt", "continue" or "revert"`},
 		{group("size = 1\nplacement \"a\" {}\nplacement \"a\" {}"), 6, "used twice"},
+		{group("size = 1\nupdate { waves = [5, \"10%\", 2] }"), 5, "must rise from above zero"},
+		{group("size = 1\nupdate { waves = [0.25] }"), 5, "whole percentages"},
+		{group("size = 1\nupdate { waves = \"25%\" }"), 5, "waves must be a list"},
+		{gated(""), 6, "set max, min or both"},
+		{gated("min = 2\nmax = 1"), 8, "no reading could pass"},
+		{gated("max = 1\non_no_data = \"ignore\""), 9, `"wait", "pass" or "fail"`},
+		{group("size = 1\ncheck \"redy\" { tcp = true }"), 5, `Did you mean "ready"?`},
+		{group("size = 1\ncheck \"busy\" { tcp = true }\ncheck \"busy\" { tcp = true }"), 6, "Duplicate check block"},
+		{group("size = 1\ncheck \"ready\" {\ntcp = true\nmax_wait = \"1m\"\n}"), 7, `"max_wait" is not expected`},
+		{group("size = 1\ncheck \"ready\" {}"), 5, "exactly one of http"},
+		{group("size = 1\ncheck \"leader\" { tcp = true }"), 5, "only a quorum's members can lead"},
+		{group("members = [\"a\"]\nhook \"handover\" { command = [\"x\"] }"), 5, `needs a check "leader"`},
+		{group("size = 1\nhealth {\ntcp = true\nheaders = { Host = \"a\" }\n}"), 7, "applies only to http"},
+		{group("size = 1\nhealth {\nhttp = \"/\"\nheaders = { \"Host:\" = \"a\" }\n}"), 7, "no colon or space"},
+		{group("size = 1\nhealth {\nhttp = \"/\"\nheaders = { Key = \"a\\r\\nB: c\" }\n}"), 7, "holds a line break"},
+		{group("size = 1\nhealth {\nhttp = \"/\"\nheaders = { Host = \"https://a/\" }\n}"), 7, "Host must be a name"},
 		{group("size = 1\nplacement \"\" {}"), 5, "not a valid name"},
 		{group("size = 1\nplacement \"a\" { provider = instance.fake.other }"), 5, "template.image is required"},
 		{autoscaled(metric + "\n}\nsize = 1\nrepair {"), 12, "Both size and autoscale"},

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +15,11 @@ func spellOutWeekdays(field string) string {
 	items := strings.Split(field, ",")
 	for i, item := range items {
 		span, every, stepped := strings.Cut(item, "/")
-		first, last, _ := strings.Cut(span, "-")
-		from, to := weekday(first), weekday(cmp.Or(last, first))
+		first, last, ranged := strings.Cut(span, "-")
+		if !ranged {
+			last = first
+		}
+		from, to := weekday(first), weekday(last)
 		step, err := strconv.Atoi(every)
 		if !stepped {
 			step, err = 1, nil

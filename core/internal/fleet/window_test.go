@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +39,24 @@ func TestWindowAt(t *testing.T) {
 		open, next := test.window.At(lo.Must(time.Parse(time.RFC3339, test.now)))
 		assert.Equal(t, test.open, open, test.name)
 		assert.Equal(t, lo.Must(time.Parse(time.RFC3339, test.next)).UTC(), next.UTC(), test.name)
+	}
+}
+
+func TestWeekdays(t *testing.T) {
+	sunday := time.Date(2026, 1, 4, 12, 30, 0, 0, time.UTC)
+	for field, want := range map[string]string{
+		"7": "Sun", "0,7": "Sun", "SAT-SUN": "Sun Sat", "sat-sun": "Sun Sat", "6-7": "Sun Sat", "FRI-MON": "Sun Mon Fri Sat", "2,5-0": "Sun Tue Fri Sat",
+		"1-7/2": "Sun Mon Wed Fri", "0-7": "Sun Mon Tue Wed Thu Fri Sat", "7-1": "Sun Mon", "SUN-SUN": "Sun", "*/3": "Sun Wed Sat", "MON-WED": "Mon Tue Wed",
+		"8": "", "6-8": "", "7-": "", "6-7/0": "", "SAT-SUNDAY": "",
+	} {
+		var days []string
+		for i := range 7 {
+			day := sunday.AddDate(0, 0, i)
+			if open, _ := (Window{Cron: "0 12 * * " + field, Duration: Duration(time.Hour)}).At(day); open {
+				days = append(days, day.Format("Mon"))
+			}
+		}
+		assert.Equal(t, want, strings.Join(days, " "), field)
 	}
 }
 
