@@ -14,8 +14,8 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// BenchmarkChangeReachesDNS gives the longest time until DNS shows a change: the scaling of a small group while a
-// large one is launched and once that is steady, and the loss of one of the large group's own instances.
+// BenchmarkChangeReachesDNS gives the longest time from the provider's destroying an instance until DNS has dropped
+// it: in a small group while a large one is launched and once that is steady, and in the large one itself.
 func BenchmarkChangeReachesDNS(b *testing.B) {
 	for _, size := range []int{1000, 100_000, 1_000_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
@@ -29,30 +29,29 @@ func BenchmarkChangeReachesDNS(b *testing.B) {
 }
 
 func changeBeside(b *testing.B, size int, all figures) {
-	r := start(b, 0, `discovery { dns = "127.0.0.1:0" }`+scaler("small", 1)+scaler("large", 0))
+	const losses = 10
+	r := start(b, 0, `discovery { dns = "127.0.0.1:0" }`+scaler("small", 20)+scaler("large", 0))
 	defer r.core.Stop()
-	server := regexp.MustCompile(`serving DNS: address=(\S+)`).FindStringSubmatch(r.core.Log())[1]
-	ask := func(name string) []dns.RR {
-		reply, _, err := (&dns.Client{Timeout: harness.Patience}).Exchange(new(dns.Msg).SetQuestion(name+".demo.remuda.", dns.TypeA), server)
+	plugin, server := joinCloud(b, r.Lab, 0), regexp.MustCompile(`serving DNS: address=(\S+)`).FindStringSubmatch(r.core.Log())[1]
+	resolves := func(name string) bool {
+		reply, _, err := (&dns.Client{Timeout: harness.Patience}).Exchange(new(dns.Msg).SetQuestion(name, dns.TypeA), server)
 		require.NoError(b, err)
-		return reply.Answer
+		return len(reply.Answer) > 0
 	}
-	untilAnswers := func(name string, answers int, change func() error) time.Duration {
+	lose := func(group string) time.Duration {
+		time.Sleep(500 * time.Millisecond)
+		status, _, err := r.core.API.Group(b.Context(), group, api.Read{Limit: 1})
+		require.NoError(b, err)
+		victim := status.Instances[0]
+		name := victim.Name + "." + group + ".demo.remuda."
+		require.True(b, resolves(name), name)
+		require.NoError(b, plugin.Destroy(b.Context(), []string{victim.ID}))
 		began := time.Now()
-		require.NoError(b, change())
-		for len(ask(name)) != answers {
-			require.Less(b, time.Since(began), harness.Patience, "DNS does not show the change")
+		for resolves(name) {
+			require.Less(b, time.Since(began), harness.Patience, "DNS does not show the loss")
 			time.Sleep(time.Millisecond)
 		}
 		return time.Since(began)
-	}
-	small := 1
-	changeSmall := func() time.Duration {
-		small = 3 - small
-		return untilAnswers("small", small, func() error {
-			_, err := r.core.API.Command(b.Context(), "small", fleet.Command{Verb: fleet.VerbScale, Size: &small})
-			return err
-		})
 	}
 
 	var launching, beside, within time.Duration
@@ -60,20 +59,16 @@ func changeBeside(b *testing.B, size int, all figures) {
 	require.NoError(b, err)
 	for began, launched := time.Now(), false; !launched; {
 		require.Less(b, time.Since(began), 10*harness.Patience, "the large group is not steady")
-		launching = max(launching, changeSmall())
-		time.Sleep(250 * time.Millisecond)
+		if status := r.core.Status(); status.Groups[1].Healthy > losses {
+			launching = max(launching, lose("small"))
+		} else {
+			time.Sleep(time.Second)
+		}
 		large := r.core.Status().Groups[0]
 		launched = large.Phase == fleet.Steady && large.ObservedGeneration >= receipt.Generation
 	}
-	large, _, err := r.core.API.Group(b.Context(), "large", api.Read{Limit: 10})
-	require.NoError(b, err)
-	plugin := joinCloud(b, r.Lab, 0)
-	require.NoError(b, plugin.Destroy(b.Context(), []string{large.Instances[0].ID})) // its first call reads the journal
-	for _, victim := range large.Instances[1:] {
-		beside = max(beside, changeSmall())
-		name := victim.Name + ".large"
-		require.Len(b, ask(name), 1)
-		within = max(within, untilAnswers(name, 0, func() error { return plugin.Destroy(b.Context(), []string{victim.ID}) }))
+	for range losses {
+		beside, within = max(beside, lose("small")), max(within, lose("large"))
 	}
 	all.add("launching-ms", launching.Seconds()*1000)
 	all.add("beside-ms", beside.Seconds()*1000)

@@ -46,3 +46,14 @@ func TestOnlyTheInstancesThatChangedAreDescribed(t *testing.T) {
 	s.second()
 	require.Len(t, described(), 1)
 }
+
+func TestDoubtAloneChangesAnInstance(t *testing.T) {
+	s := &script{world: newWorld(t)}
+	for _, line := range []string{"cloud lag=5s", "given size=4", "hide i01", "run 1s"} {
+		s.obey(line)
+	}
+	require.False(t, s.published["i01"].InService)
+	s.obey("hide i02 i03")
+	s.obey("run 1s")
+	require.True(t, s.published["i01"].InService, "so many are missing that the lists are doubted")
+}
