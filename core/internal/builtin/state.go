@@ -143,7 +143,6 @@ func (s *State) Snapshot(ctx context.Context, prefix string) (state.Snapshot, er
 			scan(tx, prefix, func(key, value []byte) {
 				snapshot.Records = append(snapshot.Records, state.Record{Key: string(key), Value: bytes.Clone(value)})
 			})
-			releasePages(tx)
 			return nil
 		})
 	})

@@ -11,9 +11,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// releaseEvery is how many keys may be written before the file's pages are released from memory.
-const releaseEvery = 500
-
 // stateStore is the state's file, for as long as that stays sound.
 type stateStore struct {
 	*store

@@ -32,6 +32,9 @@ var (
 	checksumKey = []byte("checksum")
 )
 
+// releaseEvery is how many keys may be read or written before the file's pages are released from memory.
+const releaseEvery = 500
+
 var errDamaged = errors.New("the file is damaged")
 
 // store is one bbolt file.
@@ -148,8 +151,12 @@ func (s *store) update(change func(*bolt.Tx) error) error {
 func scan(tx *bolt.Tx, prefix string, visit func(key, value []byte)) {
 	start := []byte(prefix)
 	cursor := tx.Bucket(recordsBucket).Cursor()
+	visited := 0
 	for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
 		visit(key, value)
+		if visited++; visited%releaseEvery == 0 {
+			releasePages(tx)
+		}
 	}
 }
 

@@ -57,7 +57,7 @@ func (t *table) worked(nodes int) {
 	if t.stretch += nodes; t.stretch >= pageSize {
 		t.stretch = 0
 		t.mu.Unlock()
-		t.mu.Lock() //nolint:staticcheck // those who wait get it in between
+		t.mu.Lock()
 	}
 }
 

@@ -81,7 +81,7 @@ func (b *batch) sendIfFull(ctx context.Context) {
 	}
 }
 
-// send returns once the mirror shows the writes, so that the next diff does not find them missing.
+// send returns once the mirror shows the writes, so that the next round does not repeat them.
 func (b *batch) send(ctx context.Context) {
 	r, puts, deletes := b.registry, b.puts, b.deletes
 	b.puts, b.deletes, b.bytes = nil, nil, 0
