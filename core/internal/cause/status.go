@@ -39,6 +39,7 @@ const (
 	AwaitsVerdict      Code = "awaits-verdict"
 	AwaitsStarting     Code = "awaits-starting"
 	AwaitsOthers       Code = "awaits-others"
+	HeldByUnready      Code = "held-by-unready"
 	ProtectedDead      Code = "protected-dead"
 	ProtectedTwins     Code = "protected-twins"
 	ProtectedAiling    Code = "protected-ailing"
@@ -70,19 +71,20 @@ const (
 
 // Warnings, in a status or a plan.
 const (
-	NotListedYet   Code = "not-listed-yet"
-	StillExists    Code = "still-exists"
-	NoMemberTag    Code = "no-member-tag"
-	Untried        Code = "untried"
-	ScaledByHand   Code = "scaled-by-hand"
-	Autoscaled     Code = "autoscaled"
-	Incomplete     Code = "incomplete"
-	ProtectedStays Code = "protected-stays"
-	SmallQuorum    Code = "small-quorum"
-	SizeStays      Code = "size-stays"
-	WhilePaused    Code = "while-paused"
-	WhileHeld      Code = "while-held"
-	FailedBefore   Code = "failed-before"
+	NotListedYet    Code = "not-listed-yet"
+	StillExists     Code = "still-exists"
+	NoMemberTag     Code = "no-member-tag"
+	Untried         Code = "untried"
+	ScaledByHand    Code = "scaled-by-hand"
+	Autoscaled      Code = "autoscaled"
+	Incomplete      Code = "incomplete"
+	ProtectedStays  Code = "protected-stays"
+	SmallQuorum     Code = "small-quorum"
+	SizeStays       Code = "size-stays"
+	WhilePaused     Code = "while-paused"
+	WhileHeld       Code = "while-held"
+	FailedMeanwhile Code = "failed-meanwhile"
+	FailedBefore    Code = "failed-before"
 )
 
 // A warning that probes are behind their schedule, and why they are.

@@ -19,6 +19,7 @@ type Probe struct {
 	Since time.Time
 	// Passed reports whether any probe has passed.
 	Passed bool
-	// Detail says why the latest probe failed.
-	Detail string
+	// Detail says why the latest probe failed, and TimedOut that it got no answer at all.
+	Detail   string
+	TimedOut bool
 }

@@ -32,7 +32,7 @@ type entry struct {
 	// unreported is set while the entry is among its set's changes.
 	unreported bool
 	// urgent puts the next probe ahead of all routine ones, and hung says that the latest one hung.
-	urgent, hung bool
+	urgent, hung, timedOut bool
 	// retries counts the steps that it has taken up the ramp.
 	retries uint8
 	// beat is which of an interval's beats its routine probes fall on.
@@ -76,7 +76,9 @@ func (e *entry) record(began, now moment, failure error) (news bool) {
 	}
 	interval, took := e.interval(), now-began
 	e.checkedAt, e.urgent = began, false
-	e.hung = failure != nil && (took >= hangTime || took >= e.Check.Timeout.Std() && took > 0)
+	timedOut := failure != nil && took >= e.Check.Timeout.Std() && took > 0
+	news = news || timedOut != e.timedOut
+	e.timedOut, e.hung = timedOut, timedOut || failure != nil && took >= hangTime
 
 	if failure == nil {
 		e.failures, e.passed, e.detail = 0, true, ""

@@ -75,7 +75,8 @@ func (s *Set) Changes() map[fleet.Ref]fleet.Probe {
 	for _, e := range s.changed {
 		if e.unreported {
 			e.unreported, changes[e.Ref] = false, fleet.Probe{
-				CheckedAt: s.prober.time(e.checkedAt), Failures: int(e.failures), Since: s.prober.time(e.since), Passed: e.passed, Detail: e.detail,
+				CheckedAt: s.prober.time(e.checkedAt), Failures: int(e.failures), Since: s.prober.time(e.since), Passed: e.passed,
+				Detail: e.detail, TimedOut: e.timedOut,
 			}
 		}
 	}

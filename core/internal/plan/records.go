@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
@@ -21,9 +20,6 @@ func (g *Group) keepRecords(trusted bool) {
 		g.dropScopes()
 	}
 	g.catchUp(false)
-	for _, it := range g.index.All(func(c index.Class) bool { return c.Awaited && c.Living() && !budget.Unwanted(g.input(), c) }) {
-		g.index.Record(it, func(known *fleet.InstanceRecord) { known.AwaitedAt = time.Time{} })
-	}
 	for _, it := range g.index.Touched() {
 		g.keepRecord(it)
 	}

@@ -20,7 +20,9 @@ type application struct {
 	// catchUp is how long a machine runs before it is ready.
 	catchUp       time.Duration
 	unready, busy map[string]bool
-	leader        string
+	// swamped is the machine whose busy probes time out.
+	swamped string
+	leader  string
 	// deaf ignores a handover.
 	deaf bool
 }

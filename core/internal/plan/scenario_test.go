@@ -252,6 +252,8 @@ func (s *script) configure(set options) {
 			s.catchUp = s.duration(value)
 		case "leader":
 			s.leader = value
+		case "swamped":
+			s.swamped = value
 		case "deaf":
 			s.deaf = value == "yes"
 		case "self":

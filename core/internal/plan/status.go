@@ -93,6 +93,14 @@ func (r report) noteProblems() {
 	if halt := r.rollout().Halt(); !halt.None() {
 		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}
+	if failure := r.store.Rollout.Failure; failure != nil {
+		r.step.Warn(cause.Cause{Code: cause.FailedMeanwhile, Revision: r.store.Target}.For(*failure))
+	}
+	if r.budget.Pending > 0 && r.stalled(r.budget) {
+		if it := r.rollout().LongUnready(index.Class.Staying); it != nil {
+			r.step.Note(r.index.Ailment(it, cause.HeldByUnready))
+		}
+	}
 	if r.store.Desired() == 0 || r.index.Any(func(c index.Class) bool {
 		return c.Living() && (c.Health() == fleet.Healthy || c.Trial || !c.New)
 	}) {

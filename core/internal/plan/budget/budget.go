@@ -43,6 +43,8 @@ type Budget struct {
 
 	breakerOpen bool
 	admitted    map[*index.Instance]bool
+	// awaited holds the classes of the awaited instances that have been proposed again.
+	awaited []index.Class
 	// staying counts by worth the instances that cover for others, and votes the members that do.
 	staying [Serving + 1]int
 	votes   *votes

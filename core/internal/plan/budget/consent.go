@@ -16,16 +16,23 @@ import (
 // A planned removal that the group can afford still waits for its own instance: to be idle, and to have handed
 // leadership over. Meanwhile it keeps its place in the budget, and the instance stays in service.
 
-// Unwanted reports an instance that a planned removal is to take, now or in its turn.
-func Unwanted(in Input, c index.Class) bool {
-	surplus := in.Store.Policy.Kind == fleet.Scaler && in.Index.Count(index.Class.Living) > in.Store.Size
-	return c.Living() && !c.Protected && (c.Retiring || surplus || WhyReplace(c, true) != "")
-}
-
 // planned reports a removal that nothing makes urgent.
 func (b *Budget) planned(r Removal) bool {
 	it := r.Instance
-	return it != nil && it.Living() && it.Condition != index.Unhealthy && !it.Force && b.Store.Life == fleet.Active && r.Cause.Code != cause.Twin
+	return it != nil && it.Living() && !it.Broken() && !it.Force && b.Store.Life == fleet.Active && r.Cause.Code != cause.Twin
+}
+
+// Plans reports whether a planned removal of an instance has been admitted.
+func (b *Budget) Plans(it *index.Instance) bool {
+	return slices.ContainsFunc(b.removals, func(r Removal) bool { return r.Instance == it && b.planned(r) })
+}
+
+// Reprieved returns the awaited instances that no policy wants gone any more.
+func (b *Budget) Reprieved() []*index.Instance {
+	if b.Unsure() {
+		return nil
+	}
+	return b.Index.All(func(c index.Class) bool { return c.Awaited && c.Staying() && !slices.Contains(b.awaited, c) })
 }
 
 // consults reports a removal that asks its instance's checks.

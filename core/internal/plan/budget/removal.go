@@ -20,6 +20,9 @@ func (b *Budget) Remove(r Removal) Verdict {
 	if b.Forbids(r) {
 		return Forbidden
 	}
+	if it != nil && it.Awaited && !slices.Contains(b.awaited, it.Class) {
+		b.awaited = append(b.awaited, it.Class)
+	}
 	if it != nil && it.Living() && r.Reason == fleet.Replace {
 		b.Pending++
 	}

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -45,14 +46,16 @@ func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
 
 // goBack returns to an earlier revision's templates, and reports false if the group has them already.
 // A quorum keeps its present members: undoing a template must neither retire one nor bring one back.
+// One that the earlier revision lacks keeps its stable template, and not one that is still on trial.
 func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Time) bool {
 	present, next := g.Revision(g.Target), *earlier
 	next.Cause = describe.Cause(g, cause.Cause{Code: how, Revision: earlier.Number})
 	if g.Policy.Kind == fleet.Quorum {
+		stable := g.Revision(g.Stable)
 		next.Slots = slices.Clone(present.Slots)
-		next.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(present.Secrets, earlier.Secrets))))
+		next.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(present.Secrets, stable.Secrets, earlier.Secrets))))
 		for i, slot := range next.Slots {
-			if old := earlier.Slot(slot.Name); old != nil {
+			if old := cmp.Or(earlier.Slot(slot.Name), stable.Slot(slot.Name)); old != nil {
 				next.Slots[i] = *old
 			}
 		}

@@ -59,6 +59,12 @@ func (it *Instance) Key() string { return it.ID }
 // Presumed reports an instance that is gone only by its absence.
 func (it *Instance) Presumed() bool { return it.Condition == Gone && it.Absence != nil }
 
+// Broken reports an instance that is unhealthy, and was so before any drain: failing probes are just what
+// a drain may bring about.
+func (it *Instance) Broken() bool {
+	return it.Condition == Unhealthy && (it.Removal == nil || it.Removal.Ailing)
+}
+
 // Born returns when the instance was launched, by this cluster's clock if that is known.
 func (it *Instance) Born() time.Time {
 	if it.New {
@@ -144,7 +150,9 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	c.Overdue = c.New && it.Start.Overdue
 	x.chooseChecks(it, c.Phase)
 	c.Leads, c.Awaited = it.Checked(fleet.Leader).Passes(), !known.AwaitedAt.IsZero()
-	c.Busy = it.Checked(fleet.Busy).Passes() && (!c.Awaited || !clock.Reached(x.IdleBy(it)))
+	// An instance that is too loaded to answer is not idle.
+	busy := it.Checked(fleet.Busy)
+	c.Busy = (busy.Passes() || busy.TimedOut) && (!c.Awaited || !clock.Reached(x.IdleBy(it)))
 	c.Condition = x.condition(it, c, &clock)
 	unclaimed := known.Arrival == "" && !c.New && slices.Contains(x.store.FailedLaunches, it.Launch)
 	c.Late = unclaimed || known.Arrival == fleet.Late

@@ -137,11 +137,9 @@ func (x *Index) leaveMember(it *Instance) {
 
 // betterClaim orders twins. The older stays unless it is known to be unhealthy: it holds the data.
 func betterClaim(a, b *Instance) int {
-	// A drain neither hands the name to an unhealthy twin, nor counts as ill health itself.
-	unhealthy := func(it *Instance) bool { return it.Condition == Unhealthy && (it.Removal == nil || it.Removal.Ailing) }
 	return cmp.Or(
 		TrueFirst(a.Protected, b.Protected),
-		TrueFirst(unhealthy(b), unhealthy(a)),
+		TrueFirst(b.Broken(), a.Broken()),
 		TrueFirst(a.Removal == nil, b.Removal == nil),
 		TrueFirst(b.Late, a.Late),
 		OlderFirst(a, b),

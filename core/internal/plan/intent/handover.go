@@ -21,17 +21,17 @@ const (
 	handoverRetry = time.Minute
 )
 
-func (d *Driver) openHandover(r budget.Removal) {
+func (d *Driver) openHandover(r budget.Removal) *record.Intent {
 	it := r.Instance
-	d.carryOn(d.open(fleet.Intent{
+	return d.open(fleet.Intent{
 		Kind: fleet.Handover, Stage: fleet.StageHandover, Provider: d.Providers.Of(it.Scope).Name, Slot: it.Member,
 		Subject: new(it.Subject()), Reason: r.Reason, Cause: r.Cause,
-	}))
+	})
 }
 
-// awaitHandover has a member give up the lead. That is done only once another has it: a check that merely
-// fails on the old leader may have timed out.
-func (d *Driver) awaitHandover(intent *record.Intent) bool {
+// handOver has a member give up the lead, and reports whether that is done or no longer wanted. It is done only
+// once another member leads: a check that merely fails on the old leader may have timed out.
+func (d *Driver) handOver(intent *record.Intent, b *budget.Budget) bool {
 	subject := *intent.Subject
 	key := effect.Key{Intent: intent.ID, Action: effect.Action(fleet.HandoverPoint), Instance: subject.ID}
 	it, attempt := d.Index.Find(d.Store.Ref(intent, subject.ID)), intent.Attempt(key.Action, key.Instance)
@@ -39,7 +39,7 @@ func (d *Driver) awaitHandover(intent *record.Intent) bool {
 		d.runHooks(intent, fleet.HandoverPoint, subject)
 		return false
 	}
-	if it == nil || !d.stillHandsOver(it) {
+	if it == nil || it.Checked(fleet.Leader).Check == nil || len(d.Store.Hooks(it.Member, fleet.HandoverPoint)) == 0 {
 		return true
 	}
 	since := step.Latest(attempt.EndedAt, intent.StageAt)
@@ -48,6 +48,9 @@ func (d *Driver) awaitHandover(intent *record.Intent) bool {
 	if fresh && !it.Leads && next != nil {
 		d.Step.Announce(fleet.Info, "handover", cause.Cause{Code: cause.HandedOver, ID: it.ID, Member: it.Member, Other: next.Member})
 		return true
+	}
+	if !b.Plans(it) {
+		return !b.Unsure()
 	}
 
 	due := step.Latest(since, d.TermAt).Add(handoverProbes*check.Interval.Std() + check.Timeout.Std())
@@ -72,11 +75,6 @@ func (d *Driver) awaitHandover(intent *record.Intent) bool {
 	}
 	intent.Note(cause.Cause{Code: cause.AwaitsLeader})
 	return false
-}
-
-func (d *Driver) stillHandsOver(it *index.Instance) bool {
-	return budget.Unwanted(d.Input, it.Class) && it.Condition != index.Unhealthy && !it.Force && d.Store.Life == fleet.Active &&
-		it.Checked(fleet.Leader).Check != nil && len(d.Store.Hooks(it.Member, fleet.HandoverPoint)) > 0
 }
 
 // successor names a ready member that stays, and that is not about to be replaced itself if there is one.

@@ -28,7 +28,7 @@ type Driver struct {
 }
 
 // work returns what is to be done at a stage. That reports whether the stage is over, and fleet.Stages
-// says which follows. Prepare and drain have none here: they can still be called off, so they go on only
+// says which follows. Prepare, handover and drain have none here: they can still be called off, so they go on only
 // when the budget admits them again.
 func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 	switch stage {
@@ -42,8 +42,6 @@ func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 		return (*Driver).cleanUp
 	case fleet.StageTag:
 		return (*Driver).awaitTags
-	case fleet.StageHandover:
-		return (*Driver).awaitHandover
 	default:
 		return nil
 	}

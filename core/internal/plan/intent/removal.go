@@ -16,12 +16,15 @@ import (
 // destroyEffect is how long, beyond the list lag, an accepted destroy may show no effect before it is repeated.
 const destroyEffect = 30 * time.Second
 
-// Remove carries on the drains that the budget has admitted again, calls off the others, and opens the new
+// Remove carries on the drains and the handover that the budget has admitted again, calls off the others, and opens the new
 // removals. It returns those.
 func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 	removals, ok := b.Removals()
 	if !ok {
 		return nil
+	}
+	for _, it := range b.Reprieved() {
+		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.AwaitedAt = time.Time{} })
 	}
 	again := map[*index.Instance]budget.Removal{}
 	removals = slices.DeleteFunc(removals, func(r budget.Removal) bool {
@@ -35,6 +38,8 @@ func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 	for _, intent := range d.Store.Intents() {
 		if intent.Stage == fleet.StageDrain {
 			d.drainOrRestore(intent, again, b)
+		} else if intent.Stage == fleet.StageHandover && d.handOver(intent, b) {
+			d.close(intent)
 		}
 		if intent.Kind == fleet.Removal {
 			open++
@@ -45,7 +50,7 @@ func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 		d.begin(opened[len(opened)-1])
 	}
 	if b.Handover != nil {
-		d.openHandover(*b.Handover)
+		d.handOver(d.openHandover(*b.Handover), b)
 	}
 	for _, it := range b.ToAwait {
 		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.AwaitedAt = d.Step.Now })

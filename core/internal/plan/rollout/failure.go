@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -60,27 +59,6 @@ func (r *Rollout) Failed(it *index.Instance, ailment cause.Cause) {
 	case record.Rounds.Count >= failedRounds && record.Failures*servedPerFailure > others:
 		record.Failure = r.scrubbed(cause.Cause{Code: cause.TooManyFailed, Count: record.Failures, Of: others}.For(ailment))
 	}
-}
-
-// HookFailed takes in the failure of a hook that is to fail a rollout, and reports whether its intent is part of one.
-func (r *Rollout) HookFailed(intent *fleet.Intent, subject fleet.Subject, failure cause.Cause) bool {
-	launches := intent.Kind == fleet.Launch && r.Index.OfLaunch(intent).Trial
-	removes := intent.Kind != fleet.Launch && cmp.Or(intent.Cause.Because, &intent.Cause).Code == cause.Outdated
-	if !r.Index.Unproven || r.Store.Rollout.Halted != nil || !launches && !removes {
-		return false
-	}
-	if failure.Code, failure.ID, failure.Member = cause.HookReverts, subject.ID, subject.Member; r.Store.Rollout.Failure == nil {
-		r.Store.Edit().Rollout.Failure = r.scrubbed(failure)
-	}
-	return true
-}
-
-// Vetoed reports a new instance of a revision that has failed and been left, and that had a hook to judge it.
-// The hooks of the revision that took its place must not let it into service.
-func (r *Rollout) Vetoed(it *index.Instance) bool {
-	made := it.Origin
-	return it.New && !it.Current && made.Template != nil && r.Store.Revision(made.Revision).Failure != "" &&
-		slices.ContainsFunc(made.Template.Hooks, func(hook fleet.Hook) bool { return hook.Revert && hook.Point == fleet.AfterHealthy })
 }
 
 // Answered takes in the answer to a launch: nil if it gave any instance, or else why it gave none.
@@ -152,15 +130,23 @@ func (r *Rollout) failedInService() cause.Cause {
 // staysUnready judges a new instance that has served, and has now not been ready for as long as the deadline.
 // Nothing repairs it, so it would hold the rollout up for ever.
 func (r *Rollout) staysUnready() cause.Cause {
-	deadline := r.Store.Policy.Update.Deadline.Std()
-	for _, it := range r.Index.All(func(c index.Class) bool { return served(c) && c.Condition == index.Unready && !c.Protected }) {
-		if r.Step.Reached(step.Latest(it.Checked(fleet.Ready).Since, r.Store.ResumedAt).Add(deadline)) {
-			failure := r.Index.Ailment(it, cause.StaysUnready)
-			failure.Wait = deadline
-			return failure
+	it := r.LongUnready(func(c index.Class) bool { return served(c) && !c.Protected })
+	if it == nil {
+		return cause.Cause{}
+	}
+	failure := r.Index.Ailment(it, cause.StaysUnready)
+	failure.Wait = r.Store.Policy.Update.Deadline.Std()
+	return failure
+}
+
+// LongUnready returns one of the matching instances that has not been ready for as long as the deadline, or nil.
+func (r *Rollout) LongUnready(match func(index.Class) bool) *index.Instance {
+	for _, it := range r.Index.All(func(c index.Class) bool { return c.Condition == index.Unready && match(c) }) {
+		if r.Step.Reached(step.Latest(it.Checked(fleet.Ready).Since, r.Store.ResumedAt).Add(r.Store.Policy.Update.Deadline.Std())) {
+			return it
 		}
 	}
-	return cause.Cause{}
+	return nil
 }
 
 // scrubbed returns a cause that is fit to be stored. It may quote a probe's output.
@@ -170,7 +156,7 @@ func (r *Rollout) scrubbed(c cause.Cause) *cause.Cause {
 
 // fail reverts the rollout, or halts it.
 func (r *Rollout) fail(why cause.Cause) {
-	atCanary := r.atCanary()
+	onProbation := r.atCanary() || r.judged()
 	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
 	failed.Failure = describe.Cause(g, *failure)
 	g.PutRevision(failed)
@@ -180,11 +166,11 @@ func (r *Rollout) fail(why cause.Cause) {
 		return
 	}
 	r.Step.Announce(fleet.Warning, "rollout-reverted", cause.Cause{Code: cause.Reverts, Revision: failed.Number, Of: g.Target}.For(*failure))
-	// A member that the rollout added has no earlier template. Unless it serves, and as more than a canary,
-	// the rollout stays halted.
+	// A member that the rollout added has no earlier template. Unless it serves, and had no canary or
+	// gate still to pass, the rollout stays halted.
 	if slices.ContainsFunc(r.Index.Target.Slots, func(member fleet.Slot) bool {
 		serves := slices.ContainsFunc(r.Index.OfMember(member.Name), func(it *index.Instance) bool { return served(it.Class) })
-		return r.lacksTemplate(member) && (atCanary || !serves)
+		return r.lacksTemplate(member) && (onProbation || !serves)
 	}) {
 		g.Rollout.Halted = failure
 	} else {

@@ -85,11 +85,11 @@ func (r *Rollout) endOf(bake *fleet.Bake) time.Time {
 
 func (r *Rollout) judged() bool { return r.staged() && r.Store.Policy.Update.Judged() }
 
-// timeBake starts the bake of a wave that has filled, and drops that of any other.
+// timeBake starts the bake of a wave that has filled. It drops that of any other, or of one that takes no traffic.
 func (r *Rollout) timeBake(w wave) {
 	switch {
-	case r.bake(w) != nil:
-	case r.judged() && r.filled(w):
+	case r.bake(w) != nil && r.Index.Any(func(c index.Class) bool { return served(c) && c.Condition != index.Unready }):
+	case r.judged() && r.filled(w) && r.Store.Rollout.Halted == nil:
 		r.Store.Edit().Rollout.Bake = &fleet.Bake{Wave: w.amount, Count: w.count, Since: r.Step.Now}
 	case r.Store.Rollout.Bake != nil:
 		r.Store.Edit().Rollout.Bake = nil

@@ -184,8 +184,9 @@ func (s *scaler) removeSurplus(surplus int) {
 			index.OlderFirst(b, a),
 		)
 	}, true)
-	next := s.taker(queue, held)
-	for it := next(); it != nil && surplus > 0; it = next() {
+	// Looking further than the budget could open at once would cost every step the whole surplus.
+	next, waiting := s.taker(queue, held), 0
+	for it := next(); it != nil && surplus > 0 && waiting < budget.MaxRemovals; it = next() {
 		// Instances that are still to appear are the newest of all, so their turn comes before a sound one's.
 		if s.rank(it.Class) >= sound && surplus <= s.comingTotal {
 			return
@@ -198,7 +199,9 @@ func (s *scaler) removeSurplus(surplus int) {
 			r.Reason, r.Cause = fleet.Replace, r.Cause.For(cause.Cause{Code: budget.WhyReplace(it.Class, true)})
 		}
 		// One that has to wait keeps its place in the surplus, so that a better one does not go instead.
-		s.review.Remove(r)
+		if s.review.Remove(r) == budget.Deferred && it.Phase != index.Draining {
+			waiting++
+		}
 		surplus--
 	}
 }
