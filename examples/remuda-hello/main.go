@@ -21,16 +21,20 @@ const patience = 5 * time.Second
 
 func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
+	failPercent := flag.Uint64("fail-percent", 0, "answer this `percentage` of greetings with status 500, while staying healthy")
 	flag.Parse()
 	if flag.NArg() > 0 {
-		log.Fatalf("unexpected argument %q; the only flag is --listen ADDRESS", flag.Arg(0))
+		log.Fatalf("unexpected argument %q; the flags are --listen ADDRESS and --fail-percent N", flag.Arg(0))
 	}
-	if err := serve(*listen); err != nil {
+	if *failPercent > 100 {
+		log.Fatalf("--fail-percent must be from 0 to 100, not %d", *failPercent)
+	}
+	if err := serve(*listen, routes(*failPercent)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(address string) error {
+func serve(address string, handler http.Handler) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	listener, err := net.Listen("tcp", address)
@@ -39,7 +43,7 @@ func serve(address string) error {
 	}
 	log.Printf("listening on http://%s", listener.Addr())
 
-	server := &http.Server{Handler: routes(), ReadHeaderTimeout: patience}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: patience}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -54,11 +58,15 @@ func serve(address string) error {
 	return server.Shutdown(ctx)
 }
 
-func routes() http.Handler {
-	var greeted atomic.Int64
+func routes(failPercent uint64) http.Handler {
+	var greeted, failed atomic.Uint64
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		greeted.Add(1)
+		// Failures are evenly spaced, so that a few requests already show the rate.
+		if greeted.Add(1)*failPercent%100 < failPercent {
+			failed.Add(1)
+			w.WriteHeader(http.StatusInternalServerError)
+		}
 		fmt.Fprintln(w, greeting())
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -69,6 +77,9 @@ func routes() http.Handler {
 		fmt.Fprintln(w, "# HELP hello_requests_total Greetings served.")
 		fmt.Fprintln(w, "# TYPE hello_requests_total counter")
 		fmt.Fprintln(w, "hello_requests_total", greeted.Load())
+		fmt.Fprintln(w, "# HELP hello_failures_total Greetings served with status 500.")
+		fmt.Fprintln(w, "# TYPE hello_failures_total counter")
+		fmt.Fprintln(w, "hello_failures_total", failed.Load())
 	})
 	return mux
 }

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -40,4 +42,25 @@ func TestServesUntilTerminated(t *testing.T) {
 
 	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, cmd.Wait())
+}
+
+func TestFailsAShareOfGreetingsAndStaysHealthy(t *testing.T) {
+	for percent, want := range map[uint64]int{0: 0, 1: 2, 30: 60, 100: 200} {
+		handler := routes(percent)
+		get := func(path string) *httptest.ResponseRecorder {
+			answer := httptest.NewRecorder()
+			handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
+			return answer
+		}
+		statuses := map[int]int{}
+		for range 200 {
+			statuses[get("/").Code]++
+			require.Equal(t, http.StatusOK, get("/healthz").Code)
+		}
+		require.Equal(t, want, statuses[http.StatusInternalServerError])
+		require.Equal(t, 200-want, statuses[http.StatusOK])
+		metrics := get("/metrics").Body.String()
+		require.Contains(t, metrics, "\nhello_requests_total 200\n")
+		require.Contains(t, metrics, fmt.Sprintf("\nhello_failures_total %d\n", want))
+	}
 }
