@@ -14,8 +14,9 @@ const (
 	// maxPageChanges bounds the text that has to be in memory at once.
 	maxPageChanges = 4096
 	// A log's weight counts its changes, and pageWeight for each key. It is compacted once that passes
-	// twice the records that are left, plus slack, so that compaction costs a constant for each change.
+	// growth times the records that are left, plus slack, so that compaction costs a constant for each change.
 	pageWeight = 8
+	growth     = 3
 	slack      = 512
 )
 
@@ -35,7 +36,7 @@ func (l recordLog) write(to *elector.Changes, name string, old *fleet.Snapshot, 
 		return l
 	}
 	left := countAfter(old.Intents, m.Intents) + countAfter(old.Members, m.Members) + countAfter(old.Instances, m.Instances)
-	if left == 0 || l.weight+len(changes) > 2*left+slack {
+	if left == 0 || l.weight+len(changes) > growth*left+slack {
 		for number := l.first; number < l.next; number++ {
 			to.Delete = append(to.Delete, pageKey(name, number))
 		}

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samber/lo"
-
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -85,7 +83,7 @@ func (c change) apply(to fleet.Records) error {
 }
 
 // compressors are kept because each takes a megabyte.
-var compressors = sync.Pool{New: func() any { return lo.Must(gzip.NewWriterLevel(nil, gzip.BestSpeed)) }}
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 func newPage(first, number int, changes []change) page {
 	text := fleet.AsJSON(changes)
