@@ -123,14 +123,20 @@ func BenchmarkProbesHang(b *testing.B) {
 	results.report(b)
 }
 
-// BenchmarkProbes gives the core's whole CPU time for each of 50,000 HTTP probes every 10 s. The floor is
+// BenchmarkProbes gives the core's whole CPU time for each of so many HTTP probes every 10 s. The floor is
 // net/http's for the same requests, made back to back. x-interval is the longest that any instance went unprobed.
 func BenchmarkProbes(b *testing.B) {
-	const size, rounds = 50_000, 3
+	for _, size := range []int{10_000, 50_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) { measureProbes(b, size) })
+	}
+}
+
+func measureProbes(b *testing.B, size int) {
+	const rounds = 3
 	results := figures{}
 	for b.Loop() {
 		e := serveEndpoints(b)
-		floor := floorOfProbes(b, e.port, size)
+		floor := floorOfProbes(b, e.port, 10_000)
 		r := start(b, 0, e.group(fmt.Sprint("size = ", size), probeInterval))
 		time.Sleep(probeInterval)
 		e.take()
@@ -142,10 +148,11 @@ func BenchmarkProbes(b *testing.B) {
 		results.add("cpu-µs/probe", float64(each.Microseconds()))
 		results.add("floor-µs/probe", float64(floor.Microseconds()))
 		results.add("x-floor", float64(each)/float64(floor))
-		results.add("%made", 100*float64(probes)/(size*rounds))
+		results.add("%made", 100*float64(probes)/float64(size*rounds))
 		results.add("x-interval", float64(gap)/float64(probeInterval))
 		results.addMemory(r)
-		require.True(b, r.steady(0))
+		status := r.core.Status().Groups[0]
+		require.Equal(b, size, status.Healthy, status.Reason)
 		r.core.Stop()
 	}
 	results.report(b)
@@ -203,7 +210,7 @@ func BenchmarkProbesForRemoval(b *testing.B) {
 				began := time.Now()
 				e.take()
 				if id := status.Instances[0].ID; status.Kind == fleet.Quorum {
-					r.core.Must("replace", "web", id)
+					r.core.Must("replace", "--yes", "web", id)
 				} else {
 					r.cloud.Hand("impair", id)
 				}

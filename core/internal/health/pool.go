@@ -1,6 +1,7 @@
 package health
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -9,6 +10,8 @@ import (
 const (
 	// burstWindow is how long a probe counts toward a burst. One that takes longer is waiting, not working.
 	burstWindow = 100 * time.Millisecond
+	// maxLag is how long a goroutine may wait for its turn before the core counts as too busy for another burst.
+	maxLag = burstWindow / 4
 	// shareOfFree is how many times the free slots one lane may hold, so that there are some left for the others.
 	shareOfFree = 4
 )
@@ -70,20 +73,31 @@ func (p *pool) maxHung() int { return p.size - p.size/4 }
 // serve starts as many of the due probes as there is room for. Targets that hang are sure of a quarter of
 // the pool and of a burst, and never get more than three quarters of the pool.
 func (p *pool) serve(now moment) {
-	if now-p.windowAt >= burstWindow {
+	if now-p.windowAt >= burstWindow && p.timer == nil {
 		p.windowAt, p.young = now, 0
 	}
 	p.serveInTurn(&p.hung, min(p.size/4, p.hung.held+p.burst/4-p.young), now)
 	p.serveInTurn(&p.prompt, p.size, now)
 	p.serveInTurn(&p.hung, p.maxHung(), now)
 	if p.young >= p.burst && p.timer == nil {
-		p.timer = time.AfterFunc(p.windowAt+burstWindow-now, func() {
-			p.prober.mu.Lock()
-			defer p.prober.mu.Unlock()
-			p.timer = nil
-			p.serve(p.prober.now())
-		})
+		p.endBurstAt(p.windowAt+burstWindow, now)
 	}
+}
+
+// endBurstAt lets another burst begin, unless the core is by then too busy to notice in time. Its probes are
+// then slow for want of a processor, and more of them would starve the supervisors.
+func (p *pool) endBurstAt(due, now moment) {
+	p.timer = time.AfterFunc(due-now, func() {
+		runtime.Gosched() // a timer's goroutine jumps the queue that it is to measure
+		p.prober.mu.Lock()
+		defer p.prober.mu.Unlock()
+		if now := p.prober.now(); now-due > maxLag {
+			p.endBurstAt(now+burstWindow, now)
+		} else {
+			p.timer = nil
+			p.serve(now)
+		}
+	})
 }
 
 func (p *pool) serveInTurn(t *turns, limit int, now moment) {

@@ -46,22 +46,26 @@ func (p *Prober) NewSet(ctx context.Context, wake func()) *Set {
 	return s
 }
 
-// Track has a target probed from now on, or with no check no longer. One that is new, or whose check,
-// address or port has changed, starts with no history and is probed at once.
-func (s *Set) Track(target Target) {
+// Track has targets probed from now on, or with no check no longer. One that is new, or whose check,
+// address or port has changed, starts with no history and is probed at once. Give it many at a time,
+// since each call may queue for the lock behind every probe in flight.
+func (s *Set) Track(targets ...Target) {
 	s.prober.mu.Lock()
 	defer s.prober.mu.Unlock()
-	if e := s.entries[target.Ref]; e != nil && e.probesLike(target) {
-		return
-	} else if e != nil {
-		s.forget(e)
+	now := s.prober.now()
+	for _, target := range targets {
+		if e := s.entries[target.Ref]; e != nil && e.probesLike(target) {
+			continue
+		} else if e != nil {
+			s.forget(e)
+		}
+		if target.Check != nil {
+			e := newEntry(target, s.prober.method, now)
+			s.entries[target.Ref] = e
+			heap.Push(&s.laneOf(e).queue, e)
+		}
 	}
-	if now := s.prober.now(); target.Check != nil {
-		e := newEntry(target, s.prober.method, now)
-		s.entries[target.Ref] = e
-		heap.Push(&s.laneOf(e).queue, e)
-		s.dispatch(now)
-	}
+	s.dispatch(now)
 }
 
 // Changes returns what is now known of each target that has been probed since it was last called.

@@ -64,6 +64,7 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 	if group.Policy.Kind == fleet.Quorum {
 		peers = sync.OnceValue(instances)
 	}
+	targets := map[fleet.Role][]health.Target{}
 	for _, e := range effects {
 		switch e := e.(type) {
 		case effect.Create:
@@ -83,7 +84,7 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.manager.inventories[e.Provider].Refresh(e.Since)
 		case effect.Probe:
 			of := e.Instance
-			x.probes.track(e.Role, health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
+			targets[e.Role] = append(targets[e.Role], health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
 		case effect.Recheck:
 			x.probes.recheck(e.Since, e.Only...)
 		case effect.Read:
@@ -95,6 +96,7 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.manager.Reporter.StepDown()
 		}
 	}
+	x.probes.track(targets)
 }
 
 // try is one try at a slow effect. It puts what it has achieved in the result, even beside an error.

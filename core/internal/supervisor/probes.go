@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,16 +25,18 @@ func newProbes(ctx context.Context, prober *health.Prober, wake func()) *probes 
 	return &probes{newSet: func() *health.Set { return prober.NewSet(ctx, wake) }}
 }
 
-func (p *probes) track(role fleet.Role, target health.Target) {
+func (p *probes) track(targets map[fleet.Role][]health.Target) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sets == nil {
-		p.sets = map[fleet.Role]*health.Set{}
+	for _, role := range slices.Sorted(maps.Keys(targets)) {
+		if p.sets == nil {
+			p.sets = map[fleet.Role]*health.Set{}
+		}
+		if p.sets[role] == nil {
+			p.sets[role] = p.newSet()
+		}
+		p.sets[role].Track(targets[role]...)
 	}
-	if p.sets[role] == nil {
-		p.sets[role] = p.newSet()
-	}
-	p.sets[role].Track(target)
 }
 
 func (p *probes) each(do func(fleet.Role, *health.Set)) {
