@@ -96,7 +96,7 @@ var availability = []mutant{
 	},
 	{
 		"remove without looking again", "5519", "plan/budget/evidence.go",
-		`if b.observedSince(m.wantedAt, probes) && read && !stale {`, `if b.observedSince(time.Time{}, probes) {`,
+		`if b.observedSince(m.wantedAt, probes) && read && !stale {`, `if b.observedSince(time.Time{}, probes) && read {`,
 	},
 	{
 		"remove the core's own instance", "80", "plan/budget/removal.go",
