@@ -21,7 +21,7 @@ import (
 const ms = time.Millisecond
 
 func targets(group string, count int) []Target {
-	check := &fleet.HealthCheck{TCP: true, Interval: fleet.Duration(time.Second), Failures: 3}
+	check := &fleet.HealthCheck{TCP: true, Interval: fleet.Duration(time.Second), Timeout: fleet.Duration(time.Second), Failures: 3}
 	all := make([]Target, count)
 	for i := range all {
 		all[i] = Target{Ref: fleet.Ref{ID: strconv.Itoa(i)}, Group: group, Address: "127.0.0.1", Check: check}
@@ -96,6 +96,21 @@ func TestANewTargetIsProbedOnARampThatCountsOnceAnInterval(t *testing.T) {
 		require.Equal(t, 6, r.after(4001*ms).Failures)
 		require.EqualValues(t, 6, r.wakes.Load())
 		require.Len(t, r.starts(), 12, "the ramp has levelled out")
+	})
+}
+
+func TestACheckThatCountsNoFailuresWakesOnlyWhenItsAnswerChanges(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		idle := targets("web", 1)
+		idle[0].Check.Failures = 0
+		r.failing.Store(true)
+		trackAll(r.Set, idle)
+		require.False(t, r.after(time.Minute).TimedOut)
+		require.EqualValues(t, 1, r.wakes.Load())
+
+		r.takes.Store(int64(time.Second))
+		require.True(t, r.after(time.Minute).TimedOut)
+		require.EqualValues(t, 2, r.wakes.Load())
 	})
 }
 

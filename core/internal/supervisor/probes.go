@@ -13,6 +13,9 @@ import (
 	"github.com/remuda/remuda/core/internal/plan"
 )
 
+// probeRoles start with that of the health check.
+var probeRoles = append([]fleet.Role{""}, fleet.Roles[:]...)
+
 // probes holds a group's probes, in a set for each role that it has used.
 type probes struct {
 	newSet func() *health.Set
@@ -42,8 +45,10 @@ func (p *probes) track(targets map[fleet.Role][]health.Target) {
 func (p *probes) each(do func(fleet.Role, *health.Set)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for role, set := range p.sets {
-		do(role, set)
+	for _, role := range probeRoles {
+		if set := p.sets[role]; set != nil {
+			do(role, set)
+		}
 	}
 }
 
@@ -64,10 +69,6 @@ func (p *probes) gather(changes *plan.Changes, scrubber *fleet.Scrubber) {
 				found[ref] = probe
 			}
 		}
-		if changes.Probes[role] = found; role == "" {
-			changes.ProbeDelay = cause.First(set.Delay(), changes.ProbeDelay)
-		} else {
-			changes.ProbeDelay = cause.First(changes.ProbeDelay, set.Delay())
-		}
+		changes.Probes[role], changes.ProbeDelay = found, cause.First(changes.ProbeDelay, set.Delay())
 	})
 }
