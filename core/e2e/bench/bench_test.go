@@ -95,12 +95,12 @@ func timeRepairs(b *testing.B, lab *harness.Lab, kills int, repair func()) time.
 }
 
 // BenchmarkIdle gives the share of one CPU that a core takes to keep steady groups. The window holds a whole
-// number of lists.
+// number of lists, and for many groups is long enough to hold collections of garbage too.
 func BenchmarkIdle(b *testing.B) {
 	for _, c := range []struct {
 		groups, size int
 		window       time.Duration
-	}{{1, 10_000, 30 * time.Second}, {5000, 10, 100 * time.Second}} {
+	}{{1, 10_000, 30 * time.Second}, {5000, 10, 5 * time.Minute}} {
 		b.Run(fmt.Sprintf("%dx%d", c.groups, c.size), func(b *testing.B) {
 			var blocks strings.Builder
 			for i := range c.groups {
