@@ -99,7 +99,7 @@ func (b *Budget) Worth(c index.Class) Worth {
 	switch {
 	case c.Undecided():
 		return Unknown
-	case c.Dead() || c.Condition == index.Booting || c.Condition == index.Unhealthy && (c.New || !b.breakerOpen) || c.Condition == index.Unready && c.New:
+	case c.Dead() || c.Vetoed || c.Condition == index.Booting || c.Condition == index.Unhealthy && (c.New || !b.breakerOpen) || c.Condition == index.Unready && c.New:
 		return Nothing
 	case c.Condition != index.Healthy:
 		return Doubtful

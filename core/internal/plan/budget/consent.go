@@ -27,6 +27,11 @@ func (b *Budget) Plans(it *index.Instance) bool {
 	return slices.ContainsFunc(b.removals, func(r Removal) bool { return r.Instance == it && b.planned(r) })
 }
 
+// Postpones reports a member's instance that a planned removal is still to take, if not just now.
+func (b *Budget) Postpones(it *index.Instance) bool {
+	return b.planned(Removal{Instance: it}) && !it.Protected && (it.Retiring || WhyReplace(it.Class, true) != "")
+}
+
 // Reprieved returns the awaited instances that no policy wants gone any more.
 func (b *Budget) Reprieved() []*index.Instance {
 	if b.Unsure() {
@@ -56,15 +61,18 @@ func (b *Budget) objection(r Removal) cause.Cause {
 	return cause.Cause{}
 }
 
-// handsOver reports a removal whose instance must first give up the lead, and asks for that.
+// handsOver reports a removal whose instance must first give up the lead, and asks for that. With no other
+// instance there is nobody to take it, and a member that has yet to join may be waiting for this very removal.
 func (b *Budget) handsOver(r Removal) bool {
 	it := r.Instance
-	if !b.planned(r) || !it.Leads || len(b.Members) < 2 || len(b.Store.Hooks(it.Member, fleet.HandoverPoint)) == 0 || b.Store.Instance(it.Ref).SkipHandover {
+	if !b.planned(r) || !it.Leads || b.otherThan(r.Member, hasHolder) == "" || len(b.Store.Hooks(it.Member, fleet.HandoverPoint)) == 0 || b.Store.Instance(it.Ref).SkipHandover {
 		return false
 	}
 	b.Handover = &r
 	return true
 }
+
+func hasHolder(m *index.Member) bool { return m.Holder != nil }
 
 // readSince reports whether the checks of the removals' own instances are that fresh, and if not asks for probes.
 func (b *Budget) readSince(since time.Time, removals []Removal) bool {

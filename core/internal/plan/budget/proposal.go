@@ -63,7 +63,7 @@ type Worth uint8
 
 // The worths, from the least.
 const (
-	// Nothing is dead, has never been healthy and ready, or is credibly unhealthy.
+	// Nothing is dead, has never been healthy and ready, will never serve, or is credibly unhealthy.
 	Nothing Worth = iota
 	// Unknown may be anything, so it covers for no other, and goes only if the rest suffice.
 	Unknown

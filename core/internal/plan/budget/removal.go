@@ -185,9 +185,10 @@ func (v *votes) majorityWithout(m *index.Member, voters int) bool {
 }
 
 // worthOf weighs an instance that was healthy until its drain as if it still were, since failing probes
-// are just what a drain may bring about.
+// are just what a drain may bring about. One that is being restored weighs what it would once it was draining
+// again, or its removal would be opened and called off without end.
 func (b *Budget) worthOf(it *index.Instance) Worth {
-	if it.Phase == index.Draining && !it.Removal.Ailing && !it.Dead() && !it.New {
+	if it.Phase == index.Draining && !it.Removal.Ailing && !it.Dead() && !it.New || it.Phase == index.Restoring && it.Condition == index.Healthy {
 		return Serving
 	}
 	return b.Worth(it.Class)

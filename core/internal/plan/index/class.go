@@ -71,6 +71,8 @@ type Class struct {
 	Retiring bool
 	// New has never been in service, and Overdue has had its time to get there.
 	New, Overdue bool
+	// Vetoed is new, and will never be let into service.
+	Vetoed bool
 	// Expired has reached max_age.
 	Expired bool
 	// Protected, Replace and Force are as in its record.

@@ -125,6 +125,13 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 	return it.About(code).For(wrong)
 }
 
+// vetoes reports a revision that has failed and been left, and that had a hook to judge its new instances.
+// The hooks of the revision that took its place must not let them into service.
+func (x *Index) vetoes(made *Origin) bool {
+	return !made.Current && !made.OnStable && made.Template != nil && x.store.Revision(made.Revision).Failure != "" &&
+		slices.ContainsFunc(made.Template.Hooks, func(hook fleet.Hook) bool { return hook.Revert && hook.Point == fleet.AfterHealthy })
+}
+
 // classify works out an instance's class, and when that next changes by itself.
 func (x *Index) classify(it *Instance) (Class, time.Time) {
 	known, clock := x.store.Instance(it.Ref), step.Step{Now: x.step.Now}
@@ -147,7 +154,7 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	} else {
 		c.Placement = it.Origin.Slot
 	}
-	c.Overdue = c.New && it.Start.Overdue
+	c.Overdue, c.Vetoed = c.New && it.Start.Overdue, c.New && x.vetoes(it.Origin)
 	x.chooseChecks(it, c.Phase)
 	c.Leads, c.Awaited = it.Checked(fleet.Leader).Passes(), !known.AwaitedAt.IsZero()
 	// An instance that is too loaded to answer is not idle.

@@ -40,7 +40,7 @@ func (m *Member) Serving() bool { return m.Holder != nil && m.Holder.Serving() }
 // need the others to have their new one before it can be, as they may need its own.
 func (m *Member) NeverWorked() bool {
 	it := m.Holder
-	return it != nil && it.New && (it.Condition == Booting || it.Condition == Unhealthy || it.Condition == Unready) && !it.Current && (!it.OnStable || m.Reason != fleet.Replace)
+	return it != nil && it.New && (it.Condition == Booting || it.Condition == Unhealthy || it.Vetoed || it.Condition == Unready) && !it.Current && (!it.OnStable || m.Reason != fleet.Replace)
 }
 
 // Members arranges a quorum by member, in name order, with those that are to join and to retire.

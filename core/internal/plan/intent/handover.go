@@ -49,7 +49,8 @@ func (d *Driver) handOver(intent *record.Intent, b *budget.Budget) bool {
 		d.Step.Announce(fleet.Info, "handover", cause.Cause{Code: cause.HandedOver, ID: it.ID, Member: it.Member, Other: next.Member})
 		return true
 	}
-	if !b.Plans(it) {
+	// A removal that is only put off must not find, when it comes again, a follower in a quorum with no leader.
+	if vacant := !fresh || next == nil; !b.Plans(it) && (!vacant || !b.Postpones(it)) {
 		return !b.Unsure()
 	}
 

@@ -89,7 +89,7 @@ func (d *Driver) enterService(it *index.Instance) bool {
 	case it.Condition < index.Unready || !finished:
 		d.noteUnfit(it)
 		return false
-	case d.Rollout.Vetoed(it):
+	case it.Vetoed:
 		intent.Note(it.About(cause.Vetoed))
 		return false
 	case it.New && (intent.Reason == fleet.Replace || it.Trial) && !d.Step.Reached(it.HealthySince.Add(wait)):

@@ -2,11 +2,9 @@ package rollout
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/core/internal/plan/index"
 )
 
 // HookFailed takes in the failure of a hook that is to fail a rollout, and reports whether its intent is part of one.
@@ -20,12 +18,4 @@ func (r *Rollout) HookFailed(intent *fleet.Intent, subject fleet.Subject, failur
 		r.Store.Edit().Rollout.Failure = r.scrubbed(failure)
 	}
 	return true
-}
-
-// Vetoed reports a new instance of a revision that has failed and been left, and that had a hook to judge it.
-// The hooks of the revision that took its place must not let it into service.
-func (r *Rollout) Vetoed(it *index.Instance) bool {
-	made := it.Origin
-	return it.New && !it.Current && made.Template != nil && r.Store.Revision(made.Revision).Failure != "" &&
-		slices.ContainsFunc(made.Template.Hooks, func(hook fleet.Hook) bool { return hook.Revert && hook.Point == fleet.AfterHealthy })
 }
