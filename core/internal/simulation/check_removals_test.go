@@ -25,6 +25,10 @@ func (g *group) checkRemoval(r removal) {
 		}
 	}
 	g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkVictim(r, at, w) })
+	if g.maxWait > 0 || g.handsOver {
+		g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkConsent(r, at, w) })
+	}
+	g.checkDrainTime(r)
 }
 
 // hasUsed reports a provider that holds a machine which the group launched before t.
@@ -55,13 +59,18 @@ func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
 		return nil
 	case !m.healthyAll(sight):
 		return v.checkRepair()
-	case !v.knownToWork():
+	case !v.knownToWork() || !v.established(m) && (m.unready.touch(sight) || m.mayBeVetoed(w)):
 		return nil
 	case g.quorum:
 		return v.checkQuorum()
 	default:
 		return v.checkScaler()
 	}
+}
+
+// mayBeVetoed reports a machine that is never to serve, if it has not yet, since a hook may have failed its revision.
+func (m *machine) mayBeVetoed(w *wish) bool {
+	return m.group.hooksRevert && !m.surelyCurrent(w) && slices.ContainsFunc(m.group.failures, func(f turn) bool { return m.mayBeCurrent(f.wish) })
 }
 
 // knownToWork reports that the leader has had the chance to see that the healthy victim is so.
@@ -79,6 +88,11 @@ func (v verdict) knownToWork() bool {
 
 func (v verdict) established(m *machine) bool { return m.establishedAt < v.now && m.waivedAt > v.now }
 
+// begun reports a removal that began before this step. A drain time passes before the first.
+func (v verdict) begun() bool {
+	return v.machine.draining.touch(span{0, v.at - 1}) || v.machine.group.drainTime > 0
+}
+
 // leaves reports another machine whose removal is under way.
 func (v verdict) leaves(m *machine) bool {
 	return m != v.machine && (m.destroySentAt <= v.now || m.draining.cover(v.now) || slices.Contains(v.batch, m))
@@ -91,19 +105,19 @@ func (v verdict) cover(probed bool) []*machine {
 		listed, passed := v.evidence(m)
 		// With the breaker open, the provider's word that a machine is impaired is doubted like the prober's.
 		runs := m.mayRun(listed) || v.blind && !m.group.quorum && m.impairedAt <= v.now && m.endedAt() > listed.from
-		return m != v.machine && !v.leaves(m) && runs && (!probed || m.mayPass(passed)) && (!inService || m.mayBeRegistered(v.sight))
+		return m != v.machine && !v.leaves(m) && runs && (!probed || m.mayPass(passed) && m.mayBeReady(passed)) && (!inService || m.mayBeRegistered(v.sight))
 	})
 }
 
 // evidence returns when what is known of another machine's state, and of its probes, may date from. Before a
-// removal begins the group is listed again, and a quorum probed again too.
+// removal begins the group is listed again, and a quorum, or any group with a ready check, probed again too.
 func (v verdict) evidence(m *machine) (listed, passed span) {
 	const lookingAgain = 2500 * time.Millisecond
 	g := m.group
-	if !v.prompt || v.machine.draining.touch(span{0, v.at - 1}) {
+	if !v.prompt || v.begun() {
 		return v.sight, v.sight
 	}
-	if passed = v.sight; g.quorum {
+	if passed = v.sight; g.quorum || g.asksReady {
 		passed = g.lookBack(v.now, lookingAgain)
 	}
 	return g.lookBack(v.now, m.provider.info.ListLag+lookingAgain), passed
@@ -120,6 +134,9 @@ func (v verdict) promise(promise string) string {
 // checkScaler lets a person's change go ahead in the dark within the budget, since it may be the cure.
 func (v verdict) checkScaler() *offence {
 	m, cover := v.machine, v.cover(!v.blind)
+	if m.unready.touch(v.sight) { // it is out of service, so any other is as good
+		cover = filter(m.group.machinesIn(v.sight), func(other *machine) bool { return other != m })
+	}
 	switch {
 	case len(cover) < v.size-v.allowedDown():
 		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d less %d", m, cover, v.size, v.allowedDown())
@@ -135,7 +152,7 @@ func (v verdict) checkRepair() *offence {
 	m, g := v.machine, v.machine.group
 	machines := g.machinesIn(v.sight)
 	surplus := len(machines) > v.desired() || g.quorum && len(membersOf(machines)) < len(machines)
-	if surplus || !v.established(m) || m.endedAt() <= v.now || !m.needed(v.wish, v.now) || m.draining.touch(span{0, v.at - 1}) {
+	if surplus || !v.established(m) || m.endedAt() <= v.now || !m.needed(v.wish, v.now) || v.begun() {
 		return nil
 	}
 	failing := filter(machines, func(other *machine) bool {

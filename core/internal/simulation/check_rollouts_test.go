@@ -48,7 +48,7 @@ func (m *machine) outOfTurn() bool {
 
 // mayBeProven is G9's condition for an image to be the stable one.
 func (g *group) mayBeProven(l *life, image int, t moment) bool {
-	return g.servedBy(l, image, t) && g.pastCanary(l, image, t)
+	return g.servedBy(l, image, t) && g.pastCanary(l, image, t) && g.pastLastWave(l, image, t)
 }
 
 // joinedOn reports a member that joined in mid-rollout and had served on a template by t. It has no other,
@@ -102,6 +102,7 @@ func (g *group) checkSpread(m *machine, live []*machine, window span) {
 	if canaries := highest(wishes, func(w *wish) int { return w.canary }) + outOfTurn; !g.pastCanary(w.life, image, t) && len(tried) > canaries {
 		g.violateAt(t, "G9", "%v have image %d, and %d may until it is promoted", tried, image, canaries)
 	}
+	g.checkWave(m, tried, outOfTurn, wishes)
 }
 
 // checkRollouts makes sure that only proven images are gone back to, that sound ones do not fail, and that broken ones do.
@@ -121,7 +122,7 @@ func (g *group) checkRollouts() {
 		}
 	}
 	for _, m := range g.machines {
-		if m.launch != nil && m.firstServedAt() == never && (m.template.Flaw == impaired || m.template.Flaw == failsProbes && g.probed) {
+		if m.launch != nil && m.firstServedAt() == never && (m.template.Flaw == impaired || m.template.Flaw == neverReady || m.template.Flaw == failsProbes && g.probed) {
 			g.checkDeadline(m)
 		}
 	}
@@ -134,6 +135,9 @@ func (g *group) alwaysHad(w *wish, member string) bool {
 // broken reports a template that does not give a healthy machine that lasts.
 func (g *group) broken(s slot) bool {
 	t := s.template
+	if t.Flaw == regresses || t.Flaw == unmeasured {
+		t.Flaw = "" // only the readings of a gate speak against it
+	}
 	if g.probed {
 		return t.Flaw != "" || !slices.Contains(zones, t.Zone)
 	}
@@ -142,7 +146,7 @@ func (g *group) broken(s slot) bool {
 
 // mayFail reports whether anything happened by t that a rollout may be failed for.
 func (g *group) mayFail(w *wish, t moment) bool {
-	if w.vague || w.has(g.broken) {
+	if w.vague || w.has(g.broken) || g.gateObjects(w, t) {
 		return true
 	}
 	tried := filter(g.machinesIn(span{g.sight(w.triedSince).from, t}), func(m *machine) bool { return m.mayBeCurrent(w) })

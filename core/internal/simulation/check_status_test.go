@@ -44,7 +44,7 @@ func (g *group) unsteady(w *wish, window span) string {
 		overdue := m.unwanted.enclose(span{w.lasted.from + 1, w.lasted.from + 1}) && remembered ||
 			w.maxAge > 0 && window.from-m.createdAt > w.maxAge && len(m.protected) == 0 && !g.mayTrip(window)
 		return m.mayBeCurrent(w) && !overdue && (m.destroySentAt >= window.from || !remembered) &&
-			m.mayRun(window) && m.mayPass(window) && m.mayBeRegistered(window)
+			m.mayRun(window) && m.mayPass(window) && m.mayBeReady(window) && m.mayBeRegistered(window)
 	})
 	present := filter(machines, func(m *machine) bool { return m.createdAt < window.from && m.goneAt > window.to && m.known(window) })
 	switch {

@@ -26,6 +26,10 @@ func (w *world) judge() {
 		for _, l := range g.launchOrder {
 			g.checkLaunch(l)
 		}
+		for _, h := range g.handovers {
+			g.checkDecision(h.at, func(at moment, w *wish) *offence { return g.checkHandover(h, at, w) })
+		}
+		g.checkGate()
 		g.checkRetirements()
 		g.checkRollouts()
 		g.checkClaims()

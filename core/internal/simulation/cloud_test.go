@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/pluginhost"
 	"github.com/remuda/remuda/sdk/instance"
@@ -88,14 +89,17 @@ func (l cloudLink) change(ctx context.Context, verb verb, ids []string, effect f
 	return err
 }
 
-// probe stands in for every health check. A frozen process's probes wait for it.
+// probe stands in for every health check, and every other. A frozen process's probes wait for it.
 func (p *process) probe(ctx context.Context, target health.Target) error {
-	if err := p.travel(ctx, target.Ref.ID); err != nil {
+	began := p.now()
+	if err := p.travel(ctx, target.Ref.ID+target.Check.HTTP); err != nil {
 		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch m, now := p.machines[target.Ref.ID], p.now(); {
+	case m != nil && target.Check.HTTP != "":
+		return m.answer(fleet.Role(target.Check.HTTP[1:]), p, began, m.stateAt(now) == instance.Running && !p.blackouts.cover(now))
 	case p.blackouts.cover(now):
 		return errors.New("no route to host")
 	case m == nil || m.stateAt(now) != instance.Running || m.sick.cover(now):
@@ -107,5 +111,5 @@ func (p *process) probe(ctx context.Context, target health.Target) error {
 }
 
 func (p *process) stagger(target health.Target, interval time.Duration) time.Duration {
-	return newDice(p.seed, target.Ref.ID).upTo(interval)
+	return newDice(p.seed, target.Ref.ID+target.Check.HTTP).upTo(interval)
 }

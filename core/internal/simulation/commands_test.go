@@ -40,6 +40,10 @@ func (u *user) resume(g *group) {
 
 func (u *user) promote(g *group) {
 	u.command(g, fleet.Command{Verb: fleet.VerbPromote}, func(next *wish, _ fleet.GroupStatus) {
+		g.promotions = append(g.promotions, next.lasted.from)
+		if g.halts.cover(g.now()) {
+			g.retry(next) // a gate with no data had halted it
+		}
 		for _, s := range next.slots {
 			if _, promoted := next.life.promotedAt[s.template.Image]; !promoted {
 				next.life.promotedAt[s.template.Image] = next.lasted.from
@@ -149,6 +153,10 @@ func (u *user) abandon(g *group) {
 			l.waivedAt = at
 		}
 		for _, m := range g.machines {
+			if intent.Kind == "handover" {
+				m.excused = m.excused || m.member == intent.Slot
+				continue
+			}
 			serves := slices.ContainsFunc(status.Instances, func(i fleet.InstanceStatus) bool { return i.ID == m.id && i.InService })
 			if intent.Kind == "launch" && m.launch != nil && m.launch.token == intent.ID || intent.Kind != "launch" && !serves {
 				m.waivedAt = min(m.waivedAt, at)

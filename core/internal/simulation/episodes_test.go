@@ -46,6 +46,9 @@ var episodes = []episode{
 	{4, nil, (*user).loseSight},
 	{5, nil, (*user).changeWhileWeakened},
 	{60, func(g *group) bool { return g.large() }, (*user).rollWithLosses},
+	{20, func(g *group) bool { return g.releases }, func(u *user, g *group) { u.seeImageThrough(g, "") }},
+	{20, func(g *group) bool { return g.flaws() != nil }, func(u *user, g *group) { u.seeImageThrough(g, pick(u.choice, g.flaws()...)) }},
+	{10, func(g *group) bool { return g.staged() && !g.quorum }, (*user).resizeDuringWaves},
 }
 
 // work plays episodes until the storm is over.
@@ -241,4 +244,24 @@ func (u *user) rollWithLosses(g *group) {
 		}
 		u.locked(func() { fresh[len(fresh)-1].harm(pick(u.choice, vanishes, isPreempted)) })
 	}
+}
+
+// seeImageThrough leaves a rollout time to get somewhere, and at times urges it on.
+func (u *user) seeImageThrough(g *group, flaw flaw) {
+	u.awaitCalm(g)
+	u.applyImage(g, flaw)
+	for range 3 {
+		if u.linger(20); u.choice.chance(0.2) {
+			pick(u.choice, u.promote, u.resume)(g)
+		}
+	}
+}
+
+func (u *user) resizeDuringWaves(g *group) {
+	u.awaitCalm(g)
+	u.applyImage(g, pick(u.choice, append(g.flaws(), "", "")...))
+	u.linger(25)
+	u.scale(g, u.choice.IntN(3))
+	u.linger(20)
+	u.scale(g, g.maxSize-u.choice.IntN(3))
 }

@@ -49,6 +49,7 @@ type traits struct {
 	probeFailures               int
 	metric                      metric
 	minSize                     int
+	release
 }
 
 // limits are the rest of the block, apart from its size and templates.
@@ -188,6 +189,7 @@ func (g *group) spec(reformatted bool) fleet.Spec {
 				slot.Hooks = append(slot.Hooks, fleet.Hook{Point: fleet.HookPoint(point), Command: []string{string(point)}, Timeout: fleet.Duration(time.Minute)})
 			}
 		}
+		g.addToSlot(&slot)
 		spec.Slots = append(spec.Slots, slot)
 	}
 	return spec
@@ -220,5 +222,6 @@ func (g *group) policy() fleet.Policy {
 			Metrics: []fleet.Metric{source},
 		}
 	}
+	g.addToPolicy(&policy)
 	return policy
 }

@@ -63,7 +63,8 @@ func (m *machine) describe(t moment) string {
 		name  string
 		holds bool
 	}{
-		{"sick", m.sick.cover(t)}, {"impaired", m.impairedAt <= t}, {"unfinished", m.unfinished.cover(t)},
+		{"sick", m.sick.cover(t)}, {"unready", m.unready.cover(t)}, {"busy", m.busy.cover(t)},
+		{"impaired", m.impairedAt <= t}, {"unfinished", m.unfinished.cover(t)},
 		{"unregistered", m.unregistered.cover(t)}, {"draining", m.draining.cover(t)}, {"unseen", m.unseen.cover(t)},
 		{"protected", m.protected.cover(t)}, {"to be replaced", m.unwanted.cover(t)}, {"established", m.establishedAt <= t},
 		{"waived", m.waivedAt <= t}, {"stray", m.stray}, {"hand-made", m.launch == nil},

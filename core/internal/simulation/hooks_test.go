@@ -14,7 +14,7 @@ const metricCommand = "load"
 
 var errExit = errors.New("exit status 1")
 
-// runCommand stands in for every hook and metric command. A hook's program is the name of its point.
+// runCommand stands in for every hook, metric and gate command. A hook's program is the name of its point.
 func (p *process) runCommand(ctx context.Context, c command.Command) (command.Output, error) {
 	env := map[string]string{}
 	for _, entry := range c.Env {
@@ -22,14 +22,17 @@ func (p *process) runCommand(ctx context.Context, c command.Command) (command.Ou
 		env[name] = value
 	}
 	g := p.group(env["REMUDA_GROUP"])
-	if c.Argv[0] == metricCommand {
+	switch c.Argv[0] {
+	case metricCommand:
 		return p.readMetric(ctx, g)
+	case gateCommand:
+		return p.readGate(ctx, g, env["REMUDA_REVISION"])
 	}
-	return command.Output{}, p.runHook(ctx, verb(c.Argv[0]), g, env["REMUDA_MEMBER"], env["REMUDA_INSTANCE_ID"])
+	return command.Output{}, p.runHook(ctx, verb(c.Argv[0]), g, env["REMUDA_MEMBER"], env["REMUDA_INSTANCE_ID"], env["REMUDA_SUCCESSOR"])
 }
 
 // runHook has before_destroy take its machine out of service as it begins, and after_healthy put it back as it ends.
-func (p *process) runHook(ctx context.Context, point verb, g *group, member, id string) error {
+func (p *process) runHook(ctx context.Context, point verb, g *group, member, id, successor string) error {
 	var (
 		machines []*machine
 		takes    time.Duration
@@ -46,6 +49,10 @@ func (p *process) runHook(ctx context.Context, point verb, g *group, member, id 
 		if m := p.machines[id]; m != nil {
 			machines = []*machine{m}
 			p.recordStep(point, machines)
+			fails = fails || point == afterHealthy && m.template.Flaw == failsHook
+			if point == handover && !p.crashed {
+				g.handovers = append(g.handovers, handing{step{p.sending(), point, m}, successor})
+			}
 			if point == beforeDestroy && m.draining.cover(p.now()) && m.unregistered.begin(p.now()) {
 				p.note("hook: takes %s out of service", m)
 			}
@@ -63,6 +70,9 @@ func (p *process) runHook(ctx context.Context, point verb, g *group, member, id 
 		p.recordSuccess(point, machines)
 		if point == beforeCreate {
 			g.prepared[member]++
+		}
+		if point == handover {
+			g.handOver(machines[0], successor)
 		}
 		if point == afterHealthy && machines != nil && !machines[0].draining.cover(p.now()) {
 			machines[0].unregistered.end(p.now())

@@ -18,6 +18,7 @@ const (
 	tag           verb = "tag"
 	beforeCreate  verb = "before_create"
 	afterHealthy  verb = "after_healthy"
+	handover      verb = "handover"
 	beforeDestroy verb = "before_destroy"
 	afterDestroy  verb = "after_destroy"
 )
@@ -58,6 +59,8 @@ type removal struct {
 	// skipped is a step that should have come before, and finished reports that this leader knew the machine to be.
 	skipped  verb
 	finished bool
+	// offeredAt is when status had last shown the machine in service, or zero.
+	offeredAt moment
 }
 
 // step is any call or hook for a machine.
@@ -125,6 +128,7 @@ func (l *launch) enrol(m *machine, stray bool) {
 	if g.hooked {
 		m.unregistered.begin(m.createdAt)
 	}
+	m.startService()
 	if stray {
 		m.unseen.begin(m.createdAt)
 	} else {
@@ -142,7 +146,7 @@ func (p *process) recordStep(v verb, machines []*machine) {
 	sent, deposed := p.sending(), p.term != p.election.term
 	for _, m := range machines {
 		p.steps = append(p.steps, step{sent, v, m})
-		r := removal{sending: sent, verb: v, machine: m, batch: machines, finished: m.finishedIn == p.term}
+		r := removal{sending: sent, verb: v, machine: m, batch: machines, finished: m.finishedIn == p.term, offeredAt: m.offeredAt}
 		switch {
 		case v == destroy && m.destroySentAt == never:
 			m.destroySentAt, r.skipped = sent.at, m.skippedStep()
@@ -164,6 +168,9 @@ func (p *process) recordSuccess(v verb, machines []*machine) {
 	for _, m := range machines {
 		if v == finish {
 			m.finishedIn = p.term
+		}
+		if (v == drain || v == beforeDestroy) && !m.done[v] {
+			m.drainedAt = p.now()
 		}
 		if m.done == nil {
 			m.done = map[verb]bool{}

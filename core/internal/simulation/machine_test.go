@@ -61,6 +61,7 @@ type machine struct {
 	hidden bool
 
 	dealings
+	service
 }
 
 // dealings are what the cores and the user have been told, and have asked, about one machine.
@@ -183,6 +184,8 @@ func (m *machine) mayRun(window span) bool {
 
 func (m *machine) mayPass(window span) bool { return !m.group.probed || m.sick.leaveGap(window) }
 
+func (m *machine) mayBeReady(window span) bool { return m.unready.leaveGap(window) }
+
 func (m *machine) mayBeRegistered(window span) bool {
 	return m.waivedAt <= window.to || m.unregistered.leaveGap(window)
 }
@@ -196,7 +199,7 @@ func (m *machine) firstServedAt() moment {
 	if m.group.probed {
 		t = m.sick.firstGap(t)
 	}
-	return max(t, min(m.waivedAt, max(m.unfinished.firstGap(m.createdAt), m.unregistered.firstGap(m.createdAt))))
+	return max(t, min(m.waivedAt, max(m.unfinished.firstGap(m.createdAt), m.unregistered.firstGap(m.createdAt), m.unready.firstGap(m.createdAt))))
 }
 
 // incurable reports a machine that runs, but will never be healthy again.

@@ -101,6 +101,8 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 		return nil
 	case g.status.Rollout != nil && g.status.Rollout.AwaitingPromotion:
 		return func() { u.promote(g) }
+	case blocked && !failed && g.gated() && g.halts.cover(now) && u.choice.chance(0.8):
+		return func() { pick(u.choice, u.promote, u.resume)(g) } // the gate may have had no data
 	case w.has(entrenched) || w.vague && w.has(g.broken) || blocked && (failed || g.quorum && g.halts.cover(now)):
 		return mend
 	case w.canary > 0 && g.status.Rollout != nil && !w.has(g.broken) && u.choice.chance(0.3) &&

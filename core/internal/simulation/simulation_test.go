@@ -18,10 +18,11 @@ import (
 )
 
 var (
-	seeds       = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
-	shard       = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
-	showHistory = flag.Bool("history", false, "give the history of seeds that pass too")
-	historyDir  = flag.String("histories", "", "a folder to write histories to, in place of the log")
+	seeds        = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
+	shard        = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
+	releasesOnly = flag.Bool("releases", false, "take only the seeds that have waves, gates, checks or drain times")
+	showHistory  = flag.Bool("history", false, "give the history of seeds that pass too")
+	historyDir   = flag.String("histories", "", "a folder to write histories to, in place of the log")
 )
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
@@ -51,6 +52,9 @@ func simulate(seed uint64) *world {
 	w := newWorld(seed)
 	w.running.Go(w.watchStatus)
 	w.running.Go(w.injectFaults)
+	for _, g := range w.groups {
+		w.running.Go(g.upsetService)
+	}
 	w.user.work()
 	w.user.settle()
 	w.end()
@@ -85,7 +89,7 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 		require.NoError(t, err, "-seeds")
 		require.LessOrEqual(t, first, last, "-seeds")
 		for seed := first; seed <= last; seed++ {
-			if seed%shards == index {
+			if seed%shards == index && (!*releasesOnly || hasReleases(seed)) {
 				chosen = append(chosen, seed)
 			}
 		}

@@ -29,6 +29,9 @@ func newUser(w *world) *user {
 			world: w, traits: newTraits(w, d, name), demand: d.IntN(smallSize + 1),
 			abandoned: map[string]moment{}, launches: map[string]*launch{}, prepared: map[string]int{},
 		}
+		if w.releases {
+			g.drawRelease(w.dice("release " + name))
+		}
 		g.drawBlock(d)
 		first := &wish{lasted: span{0, never}, presence: absent}
 		g.applied(g.file)(first, fleet.GroupStatus{})
@@ -48,7 +51,7 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 		if next.presence == absent {
 			next.life = &life{
 				began: next.lasted.from, firstImage: b.image,
-				numbered: map[int]*revision{}, tags: map[string]tagged{}, promotedAt: map[int]moment{},
+				numbered: map[int]*revision{}, tags: map[string]tagged{}, promotedAt: map[int]moment{}, passed: map[int][]moment{},
 			}
 			next.presence, next.paused, next.size, g.stable = active, false, b.size, r
 			if g.metric != noMetric {

@@ -41,8 +41,14 @@ func (w *world) look(everywhere bool) {
 		}
 		leading := latest && p.leading()
 		statuses := p.engine.Status().Groups
+		offered := p.offered(leading)
 		leading = leading && p.leading() // its term may have ended in this same instant
 		w.locked(func() {
+			for _, id := range offered {
+				if w.election.holder == p && !p.frozen() {
+					w.machines[id].offeredAt = w.now()
+				}
+			}
 			for _, g := range w.groups {
 				var status fleet.GroupStatus
 				if i := slices.IndexFunc(statuses, func(s fleet.GroupStatus) bool { return s.Name == g.name }); i >= 0 {
@@ -57,6 +63,22 @@ func (w *world) look(everywhere bool) {
 			}
 		})
 	}
+}
+
+// offered returns the instances that a leader has in discovery, in the groups that have a drain time.
+func (p *process) offered(leading bool) (ids []string) {
+	for _, g := range p.groups {
+		if !leading || g.drainTime == 0 {
+			continue
+		}
+		status, _ := p.engine.Group(g.name) // a group that is gone offers none
+		for _, i := range status.Instances {
+			if i.InService {
+				ids = append(ids, i.ID)
+			}
+		}
+	}
+	return ids
 }
 
 func (g *group) hear(p *process, status fleet.GroupStatus, firstHand bool) {

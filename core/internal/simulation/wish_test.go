@@ -15,6 +15,10 @@ type group struct {
 	// wishes are what the user has wanted of it, oldest first.
 	wishes []*wish
 	told
+	gate
+	leadership
+	// promotions are when the user promoted a rollout.
+	promotions []moment
 	// abandoned holds when each intent was given up.
 	abandoned map[string]moment
 
@@ -66,6 +70,8 @@ type life struct {
 	tags     map[string]tagged
 	// promotedAt holds when the user first promoted each image.
 	promotedAt map[int]moment
+	// passed keeps what wavesPassed has worked out.
+	passed map[int][]moment
 }
 
 // revision is a set of templates.

@@ -62,6 +62,8 @@ type setting struct {
 	selfHosted bool
 	// audited has supervisors compare their state with a rebuilt one after each step.
 	audited bool
+	// releases gives the groups waves, gates, checks and drain times.
+	releases bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -92,6 +94,9 @@ func newWorld(seed uint64) *world {
 	w := &world{
 		seed: seed, setting: newSetting(newDice(seed, "setting")), epoch: time.Now(),
 		streams: map[string]dice{}, machines: map[string]*machine{}, news: make(chan struct{}, 1),
+	}
+	if w.releases = hasReleases(seed); w.releases {
+		w.storm += 30 * time.Second // rollouts take longer
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
