@@ -48,6 +48,15 @@ func TestLongOutputKeepsItsLastWholeLines(t *testing.T) {
 	require.Regexp(t, `^…\n(abcdefghi\n)+end\n$`, output.Combined)
 }
 
+func TestALineThatWasCutIsLeftOutWhole(t *testing.T) {
+	for rest, want := range map[string]string{"": "…\n", "\n": "…\n", "\r\nend": "…\nend", "\r90%\r": "…\n90%\r"} {
+		var output tail
+		_, err := io.WriteString(&output, strings.Repeat("a secret ", MaxOutput)+rest)
+		require.NoError(t, err)
+		require.Equal(t, want, output.String())
+	}
+}
+
 func TestProgramsAreFound(t *testing.T) {
 	dir := t.TempDir()
 	self, err := os.Executable()

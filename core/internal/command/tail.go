@@ -59,8 +59,8 @@ func (t *tail) String() string {
 		return text
 	}
 	// The line that was cut may start with half a secret, which scrubbing would not recognise.
-	if _, rest, _ := strings.Cut(text, "\n"); rest != "" {
-		return "…\n" + rest
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 {
+		return "…\n" + strings.TrimPrefix(text[end+1:], "\n")
 	}
-	return "…" + text
+	return "…\n"
 }
