@@ -8,6 +8,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 // spacedScaler starts a group whose lists are as far apart as they can be, and lets the last one grow old.
@@ -84,4 +85,50 @@ func TestALostEventMakesNoInstanceMissItsDeadline(t *testing.T) {
 		web.expectOnly(15)
 		assert.Empty(t, web.told(fleet.Warning))
 	})
+}
+
+func TestNoRemovalRestsOnAListFromLongAgo(t *testing.T) {
+	byHand := func(s *site, id string, change func(*instance.Instance)) {
+		s.cloud.byHand("heal", []string{id}, func(m *machine) {
+			changed := m.now()
+			change(&changed)
+			s.cloud.show(m, changed)
+		})
+		time.Sleep(time.Second)
+	}
+	untag := func(i *instance.Instance) { i.Tags = map[string]string{} }
+	for name, play := range map[string]func(s *site, web group, id string){
+		"a destroy, of an instance that was untagged": func(s *site, web group, id string) {
+			byHand(s, id, untag)
+			time.Sleep(3 * time.Minute)
+			web.do(fleet.VerbDestroy)
+		},
+		"a scale to zero, of an instance that was untagged": func(s *site, web group, id string) {
+			byHand(s, id, untag)
+			time.Sleep(3 * time.Minute)
+			web.scale(0)
+		},
+		"a repair, of a stopped instance that runs again": func(s *site, web group, id string) {
+			web.do(fleet.VerbPause)
+			s.cloud.stop(id)
+			time.Sleep(20 * time.Second)
+			s.cloud.loseEvents(true)
+			byHand(s, id, func(i *instance.Instance) { i.State = instance.Running })
+			s.cloud.loseEvents(false)
+			time.Sleep(3 * time.Minute)
+			web.do(fleet.VerbResume)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(t *testing.T, s *site) {
+				web := s.spacedScaler(4)
+				spared := web.ids()[0]
+				play(s, web, spared)
+				time.Sleep(time.Minute)
+				for _, destroy := range s.entries("destroy") {
+					assert.NotEqual(t, spared, destroy.ID)
+				}
+			})
+		})
+	}
 }

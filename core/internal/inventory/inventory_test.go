@@ -162,3 +162,42 @@ func TestOnlyTheClustersTagsMakeAnInstanceOurs(t *testing.T) {
 		require.Equal(t, []string{"a running"}, after(poll))
 	})
 }
+
+// pagedProvider gives its list one instance at a time, and fails only after the first.
+type pagedProvider struct{ *provider }
+
+func (p pagedProvider) ListPages(ctx context.Context, filter instance.Filter, page func([]instance.Instance)) error {
+	listing, err := p.List(ctx, filter)
+	for one := range slices.Chunk(listing, 1) {
+		if page(one); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+func TestAListThatFailsAfterItsFirstPageChangesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{listing: []instance.Instance{web("a", instance.Running), web("b", instance.Running)}}
+		v := inventory.New(inventory.Source{Provider: pagedProvider{p}, Name: "fake.x", Type: "fake", PollInterval: poll}, "demo")
+		v.Subscribe("web", func() {})
+		go v.Run(t.Context())
+		time.Sleep(time.Second)
+		require.Len(t, v.Changes("web").Instances, 2)
+
+		p.set(func() {
+			p.listing, p.failure = []instance.Instance{web("a", instance.Stopped), web("b", instance.Running)}, errors.New("cut off")
+		})
+		time.Sleep(time.Minute)
+		report := v.Changes("web")
+		require.NotNil(t, report.Failure)
+		require.Empty(t, report.Instances)
+
+		p.set(func() { p.listing, p.failure = p.listing[:1], nil })
+		time.Sleep(time.Minute)
+		changed := v.Changes("web").Instances
+		require.Len(t, changed, 2)
+		require.Equal(t, instance.Stopped, changed[0].State)
+		require.NotNil(t, changed[1].Absence)
+	})
+}

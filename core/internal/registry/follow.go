@@ -62,7 +62,7 @@ func (r *Registry) follow(ctx context.Context) {
 
 // apply reports whether the update shows that another core has led since this one did.
 func (r *Registry) apply(u update) (superseded bool) {
-	nodes := r.nodes.apply(u.nodes, u.complete, r.warnUnreadable)
+	nodes := r.nodes.apply(u, r.warnUnreadable)
 	touched, changed := r.mirror.apply(u, time.Now())
 	if r.events.apply(u) || changed || nodes.changed {
 		r.changed.fire()

@@ -23,12 +23,13 @@ type outcome struct {
 	superseded bool
 }
 
-// apply takes in records, which if complete are all that there are. Those that the leader wrote are not even decoded.
-func (t *table) apply(records []nodeRecord, complete bool, unreadable func(key string, err error)) outcome {
+// apply takes in an update's records. Those that the leader wrote are not even decoded.
+func (t *table) apply(u update, unreadable func(key string, err error)) outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	out := outcome{touched: map[owner]bool{}}
+	records, complete, out := u.nodes, u.complete, outcome{touched: map[owner]bool{}}
 	if complete {
+		t.chooseKeepers(u)
 		for _, s := range slices.Clone(t.sets) {
 			s.surplus.Clear(false)
 			t.sweep(s, func(n *node) { n.stored = 0 })
@@ -62,6 +63,26 @@ func (t *table) apply(records []nodeRecord, complete bool, unreadable func(key s
 		}
 	}
 	return out
+}
+
+// chooseKeepers settles whose word counts after a gap in the watch. A state that knows nothing of an owner has been
+// lost, and the leader writes its nodes back. One that does may have heard from a later leader than this core.
+func (t *table) chooseKeepers(u update) {
+	known := map[owner]bool{}
+	for name := range u.groups {
+		known[groupOwner(name)] = true
+	}
+	for _, record := range u.nodes {
+		known[record.owner] = true
+	}
+	for _, s := range t.sets {
+		switch {
+		case s.keeper == nil && !known[s.owner]:
+			s.keeper = t.leader
+		case s.keeper != t.leader && known[s.owner] && !s.behind():
+			s.keeper = nil
+		}
+	}
 }
 
 // adopt makes a set say what a record does. The key of one that is unreadable is kept for the leader to delete.

@@ -104,7 +104,7 @@ func (b *Budget) Clear(drained []Removal, ended time.Time) (cleared []Removal, w
 	}
 	observed := !slices.ContainsFunc(cleared, func(r Removal) bool { return r.Conditional }) || b.observedSince(since, true)
 	switch {
-	case !b.readSince(since, cleared) || !observed:
+	case !b.readSince(since, cleared) || !observed || !b.polledSince(since, cleared):
 		return nil, cause.Cause{Code: cause.ConfirmingDestroy}
 	case slices.ContainsFunc(cleared, b.handsOver):
 		return nil, b.Handover.Instance.About(cause.AwaitsHandover)

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -35,6 +36,9 @@ func (b *Budget) Removals() ([]Removal, bool) {
 		b.Step.Note(objection)
 		return !objection.None()
 	})
+	if !b.listedLately(slices.DeleteFunc(slices.Clone(removals), func(r Removal) bool { return !isNew(r) })) {
+		removals = slices.DeleteFunc(removals, func(r Removal) bool { return isNew(r) && !awaits(r) && r.Instance.Condition != index.Gone })
+	}
 	if !slices.ContainsFunc(removals, awaits) {
 		m.wantedAt = time.Time{}
 		return removals, true
@@ -66,6 +70,25 @@ func (b *Budget) Removals() ([]Removal, bool) {
 	}
 	b.Step.Note(cause.Cause{Code: cause.Confirming})
 	return slices.DeleteFunc(removals, awaits), true
+}
+
+// listedLately holds every removal to a list from the last poll, where lists are spaced. No watch tells of an instance
+// whose tags a person has taken off, and any may lose the news that a stopped one runs again.
+func (b *Budget) listedLately(removals []Removal) bool {
+	since := cmp.Or(b.memory.listWantedAt, b.Step.Now) // a list may take longer than a poll
+	if b.polledSince(since, removals) {
+		b.memory.listWantedAt = time.Time{}
+		return true
+	}
+	b.memory.listWantedAt = since
+	b.Step.Note(cause.Cause{Code: cause.Confirming})
+	return false
+}
+
+func (b *Budget) polledSince(since time.Time, removals []Removal) bool {
+	return !slices.ContainsFunc(removals, func(r Removal) bool {
+		return r.Instance.Condition != index.Gone && !b.Providers.Of(r.Instance.Scope).Polled(since)
+	})
 }
 
 // Unsure reports an instance whose health is about to be settled one way or the other.

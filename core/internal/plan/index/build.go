@@ -24,9 +24,9 @@ func (x *Index) Copy(now *step.Step, store *record.Store, providers *provider.Se
 	fresh := &Index{step: now, store: store, providers: providers, self: x.self, instances: map[string]*idmap.Map[*Instance]{}}
 	var copies []*Instance
 	for _, it := range x.byBucket(anyClass) {
-		if stays(it) {
-			copies = append(copies, &Instance{Facts: it.Facts})
-			fresh.put(copies[len(copies)-1])
+		if copied := (&Instance{Facts: it.Facts}); stays(copied) {
+			copies = append(copies, copied)
+			fresh.put(copied)
 		}
 	}
 	fresh.build(copies)
