@@ -75,7 +75,7 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 			p.Paragraph(display.Faint.Of("    Now at: "), describeWave(rollout.WaveStatus, time.Now()))
 		}
 		for _, gate := range rollout.Gates {
-			p.Paragraph(display.Faint.Of("    Gate: "), describeGate(gate))
+			p.Paragraph(display.Faint.Of("    Gate: "), strings.TrimSuffix(describeGate(gate), ": "+unread))
 		}
 	}
 	for _, warning := range group.Warnings {

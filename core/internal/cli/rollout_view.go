@@ -48,6 +48,8 @@ func describeWave(waves fleet.WaveStatus, now time.Time) string {
 	return text
 }
 
+const unread = "not read yet"
+
 // describeGate gives a gate's bounds and its last reading, such as "errors (max 0.01): 0.002".
 func describeGate(gate fleet.GateStatus) string {
 	number := func(value *float64) string { return strconv.FormatFloat(*value, 'g', 6, 64) }
@@ -61,7 +63,7 @@ func describeGate(gate fleet.GateStatus) string {
 	text, reading := fmt.Sprintf("%s (%s): ", gate.Name, strings.Join(bounds, ", ")), gate.Reading
 	switch {
 	case reading == nil:
-		return text + "not read yet"
+		return text + unread
 	case reading.Outcome == fleet.Unreadable:
 		text += "cannot be read"
 	case reading.Value == nil:
