@@ -14,6 +14,7 @@ const (
 	DidPause        Code = "did-pause"
 	DidResume       Code = "did-resume"
 	DidPromote      Code = "did-promote"
+	DidEndBake      Code = "did-end-bake"
 	DidUndo         Code = "did-undo"
 	DidRedo         Code = "did-redo"
 	DidRestart      Code = "did-restart"

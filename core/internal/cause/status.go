@@ -84,6 +84,8 @@ const (
 	WhilePaused     Code = "while-paused"
 	WhileHeld       Code = "while-held"
 	FailedMeanwhile Code = "failed-meanwhile"
+	BusyUnanswered  Code = "busy-unanswered"
+	Leaderless      Code = "leaderless"
 	FailedBefore    Code = "failed-before"
 )
 

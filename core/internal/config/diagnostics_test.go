@@ -80,6 +80,7 @@ func TestEachMistakeGetsOneErrorAtItsLine(t *testing.T) {
 		{group("size = 1\nupdate { waves = [5, \"10%\", 2] }"), 5, "must rise from above zero"},
 		{group("size = 1\nupdate { waves = [0.25] }"), 5, "whole percentages"},
 		{group("size = 1\nupdate { waves = \"25%\" }"), 5, "waves must be a list"},
+		{strings.Replace(gated("max = 1"), `"x"`, `"x", "$(REMUDA_REV)"`, 1), 6, "a gate has only"},
 		{gated(""), 6, "set max, min or both"},
 		{gated("min = 2\nmax = 1"), 8, "no reading could pass"},
 		{gated("max = 1\non_no_data = \"ignore\""), 9, `"wait", "pass" or "fail"`},

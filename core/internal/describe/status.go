@@ -74,6 +74,8 @@ var statuses = map[cause.Code]string{
 	cause.WhilePaused:     "the group is paused, so nothing happens until `remuda resume $group`",
 	cause.WhileHeld:       "the group is held back until this is applied",
 	cause.FailedMeanwhile: "revision $revision has failed, which takes effect when the group goes on: $because",
+	cause.BusyUnanswered:  "$instance counts as busy, since its check gives no answer: $detail",
+	cause.Leaderless:      "no member passes the leader check, so the leader is not known; for $member: $detail",
 	cause.FailedBefore:    "this template was tried as revision $revision and failed: $detail",
 
 	cause.ProbesLate:     "health checks have been behind schedule since $at, so failures are found late: $because",

@@ -19,7 +19,7 @@ type Probe struct {
 	Since time.Time
 	// Passed reports whether any probe has passed.
 	Passed bool
-	// Detail says why the latest probe failed, and TimedOut that it got no answer at all.
-	Detail   string
-	TimedOut bool
+	// Detail says why the latest probe failed, and Unanswered that it timed out or could not be run.
+	Detail     string
+	Unanswered bool
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,8 +111,15 @@ func (c checker) release(update Update) {
 	}
 }
 
+var referencePattern = regexp.MustCompile(`\$\(REMUDA_(\w*)\)`)
+
 func (c checker) gate(gate Gate) {
 	c.source(gate.Source)
+	for _, reference := range referencePattern.FindAllStringSubmatch(gate.Query+" "+strings.Join(gate.Command, " "), -1) {
+		if !slices.Contains([]string{"GROUP", "REVISION", "STABLE_REVISION"}, reference[1]) {
+			c.fail("", "a gate has only $(REMUDA_GROUP), $(REMUDA_REVISION) and $(REMUDA_STABLE_REVISION)")
+		}
+	}
 	c.require(gate.Min != nil || gate.Max != nil, "", "set max, min or both")
 	c.require(gate.Min == nil || !math.IsInf(*gate.Min, 0), "min", "is too large a number")
 	c.require(gate.Max == nil || !math.IsInf(*gate.Max, 0), "max", "is too large a number")

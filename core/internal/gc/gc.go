@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// percent is half of Go's default.
-	percent = 50
+	// percent is well under Go's default, which would hold twice the memory that is in use.
+	percent = 40
 	// Go collects every two minutes even if there is no garbage, which takes seconds among a million instances.
 	// That is put off, for up to longestRest, once there has been no need to collect for idleAfter.
 	idleAfter   = time.Minute

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,6 +28,11 @@ const (
 
 // lacks are the errors of a host that has run out of descriptors, memory, ports or processes.
 var lacks = []error{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EADDRNOTAVAIL, syscall.EAGAIN}
+
+// faultyCheck is a failure that is no answer of the instance's.
+type faultyCheck struct{ error }
+
+func (f faultyCheck) Unwrap() error { return f.error }
 
 // probe runs the target's check once, and returns why it failed.
 func probe(ctx context.Context, dir string, target Target) error {
@@ -52,10 +58,10 @@ func runCheck(ctx context.Context, dir string, target Target) error {
 	}
 	// Dialling with no address would reach this host, and take its health for the instance's.
 	if target.Address == "" {
-		return errors.New("the instance has no address to probe")
+		return faultyCheck{errors.New("the instance has no address to probe")}
 	}
 	if target.Port == 0 {
-		return errors.New("the instance has no port of its own; set port in the health block")
+		return faultyCheck{errors.New("the instance has no port of its own; set port in its health or check block")}
 	}
 
 	endpoint, deadline := net.JoinHostPort(target.Address, strconv.Itoa(target.Port)), time.Now().Add(check.Timeout.Std())
@@ -84,6 +90,9 @@ func probeCommand(ctx context.Context, dir string, target Target) error {
 	})
 	if err == nil {
 		return nil
+	}
+	if _, ran := errors.AsType[*exec.ExitError](err); !ran {
+		err = faultyCheck{err}
 	}
 	text := strings.TrimSpace(output.Combined)
 	return quoting(err, text[strings.LastIndexByte(text, '\n')+1:])

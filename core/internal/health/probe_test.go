@@ -112,6 +112,8 @@ func TestProbes(t *testing.T) {
 		})
 	}
 
+	require.ErrorAs(t, run(fleet.HealthCheck{Command: []string{"./absent"}}, "", 0), new(faultyCheck))
+	require.NotErrorAs(t, run(fleet.HealthCheck{Command: []string{"false"}}, "", 0), new(faultyCheck))
 	tcp := fleet.HealthCheck{TCP: true}
 	require.ErrorContains(t, run(tcp, "", port(plain)), "no address")
 	require.ErrorContains(t, run(tcp, "127.0.0.1", 0), "set port")

@@ -2,6 +2,7 @@ package health
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 )
@@ -32,7 +33,7 @@ type entry struct {
 	// unreported is set while the entry is among its set's changes.
 	unreported bool
 	// urgent puts the next probe ahead of all routine ones, and hung says that the latest one hung.
-	urgent, hung, timedOut bool
+	urgent, hung, unanswered bool
 	// retries counts the steps that it has taken up the ramp.
 	retries uint8
 	// beat is which of an interval's beats its routine probes fall on.
@@ -77,8 +78,9 @@ func (e *entry) record(began, now moment, failure error) (news bool) {
 	interval, took := e.interval(), now-began
 	e.checkedAt, e.urgent = began, false
 	timedOut := failure != nil && took >= e.Check.Timeout.Std() && took > 0
-	news = news || timedOut != e.timedOut
-	e.timedOut, e.hung = timedOut, timedOut || failure != nil && took >= hangTime
+	_, faulty := errors.AsType[faultyCheck](failure)
+	news = news || e.unanswered != (timedOut || faulty)
+	e.unanswered, e.hung = timedOut || faulty, timedOut || failure != nil && took >= hangTime
 
 	if failure == nil {
 		e.failures, e.passed, e.detail = 0, true, ""

@@ -80,7 +80,7 @@ func (s *Set) Changes() map[fleet.Ref]fleet.Probe {
 		if e.unreported {
 			e.unreported, changes[e.Ref] = false, fleet.Probe{
 				CheckedAt: s.prober.time(e.checkedAt), Failures: int(e.failures), Since: s.prober.time(e.since), Passed: e.passed,
-				Detail: e.detail, TimedOut: e.timedOut,
+				Detail: e.detail, Unanswered: e.unanswered,
 			}
 		}
 	}

@@ -105,11 +105,11 @@ func TestACheckThatCountsNoFailuresWakesOnlyWhenItsAnswerChanges(t *testing.T) {
 		idle[0].Check.Failures = 0
 		r.failing.Store(true)
 		trackAll(r.Set, idle)
-		require.False(t, r.after(time.Minute).TimedOut)
+		require.False(t, r.after(time.Minute).Unanswered)
 		require.EqualValues(t, 1, r.wakes.Load())
 
 		r.takes.Store(int64(time.Second))
-		require.True(t, r.after(time.Minute).TimedOut)
+		require.True(t, r.after(time.Minute).Unanswered)
 		require.EqualValues(t, 2, r.wakes.Load())
 	})
 }

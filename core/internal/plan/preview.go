@@ -41,6 +41,7 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 			}
 		}
 		fork.warnOfTrial(listed)
+		fork.warnOfChecks()
 	}
 	for _, c := range listed {
 		preview.Instances = append(preview.Instances, fleet.InstanceChange{Action: c.action, Slot: c.slot, Count: c.count, IDs: c.ids, Why: describe.Cause(next, c.why)})
@@ -92,6 +93,9 @@ func (g *Group) warnOfSurprises(old *fleet.Group, listed []change) {
 	}
 	if old.Hold != nil {
 		g.step.Warn(cause.Cause{Code: cause.WhileHeld})
+	}
+	if halt := g.rollout().Halt(); !halt.None() && len(g.rollout().Status().Waves) > 0 {
+		g.step.Warn(halt)
 	}
 	if earlier := old.Revision(g.store.Target); earlier != nil && earlier.Failure != "" {
 		g.step.Warn(cause.Cause{Code: cause.FailedBefore, Revision: earlier.Number, Detail: earlier.Failure})

@@ -90,6 +90,7 @@ func (r report) noteProblems() {
 	if r.store.Life != fleet.Active {
 		return
 	}
+	r.warnOfChecks()
 	if halt := r.rollout().Halt(); !halt.None() {
 		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}

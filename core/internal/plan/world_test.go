@@ -211,7 +211,7 @@ func (w *world) probe() map[fleet.Role]map[fleet.Ref]fleet.Probe {
 			probe.Since = w.now
 		}
 		probe.CheckedAt, probe.Failures, probe.Detail = w.now, probe.Failures+1, "refused"
-		probe.TimedOut = key == checkKey{fleet.Busy, w.swamped}
+		probe.Unanswered = key == checkKey{fleet.Busy, w.swamped}
 		if passes {
 			probe.Passed, probe.Failures, probe.Detail = true, 0, ""
 		}

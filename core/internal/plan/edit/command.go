@@ -117,6 +117,7 @@ func (e *editor) promote() (cause.Cause, error) {
 	case record.Bake != nil:
 		record.Bake = new(*record.Bake)
 		record.Bake.Waived = true
+		return cause.Cause{Code: cause.DidEndBake, Revision: e.Target, Count: record.Bake.Count}, nil
 	case update.Judged():
 		return cause.Cause{Code: cause.PromotesEarly}, fleet.ErrConflict
 	}
@@ -143,7 +144,7 @@ func (e *editor) undo() (cause.Cause, error) {
 	}
 	// A revision that was proven has had its canary and its waves. One that never was gets no further by being gone back to.
 	e.Rollout.Promoted = e.Rolling() && earlier.Proven && earlier.Failure == ""
-	e.Rollout.Ungated = e.Rollout.Promoted
+	e.Rollout.Ungated = e.Rollout.Promoted && e.Target < from // a later one may be the very one that was undone
 	if e.Target > from {
 		return cause.Cause{Code: cause.DidRedo, Of: from, Revision: e.Target}, nil
 	}

@@ -157,9 +157,9 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	c.Overdue, c.Vetoed = c.New && it.Start.Overdue, c.New && x.vetoes(it.Origin)
 	x.chooseChecks(it, c.Phase)
 	c.Leads, c.Awaited = it.Checked(fleet.Leader).Passes(), !known.AwaitedAt.IsZero()
-	// An instance that is too loaded to answer is not idle.
+	// An instance that is too loaded to answer is not idle, and a check that cannot run has not said so.
 	busy := it.Checked(fleet.Busy)
-	c.Busy = (busy.Passes() || busy.TimedOut) && (!c.Awaited || !clock.Reached(x.IdleBy(it)))
+	c.Busy = (busy.Passes() || busy.Unanswered) && (!c.Awaited || !clock.Reached(x.IdleBy(it)))
 	c.Condition = x.condition(it, c, &clock)
 	unclaimed := known.Arrival == "" && !c.New && slices.Contains(x.store.FailedLaunches, it.Launch)
 	c.Late = unclaimed || known.Arrival == fleet.Late

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
@@ -56,10 +58,8 @@ func (d *Driver) handOver(intent *record.Intent, b *budget.Budget) bool {
 
 	due := step.Latest(since, d.TermAt).Add(handoverProbes*check.Interval.Std() + check.Timeout.Std())
 	intent.Overdue = intent.Overdue || (attempt.Succeeded() || !it.Leads) && d.Step.Reached(due)
-	if intent.Overdue && it.Leads {
-		intent.Note(it.About(cause.StillLeads))
-	} else if intent.Overdue {
-		intent.Note(it.About(cause.NoneLeads))
+	if intent.Overdue {
+		intent.Note(cause.Cause{Code: lo.Ternary(it.Leads, cause.StillLeads, cause.NoneLeads), ID: it.ID, Member: it.Member, Other: intent.ID})
 	}
 	if attempt.Succeeded() && it.Leads && (attempt.EndedAt.Before(d.ChangedAt) || d.Step.Reached(due.Add(handoverRetry))) {
 		delete(intent.Attempts, key)
