@@ -59,8 +59,14 @@ func (c *Core) Start() {
 		require.NoError(t, err)
 	}
 	args := []string{"run", "--listen", "127.0.0.1:0", "--data-dir", c.DataDir, "--name", c.Name}
-	c.Process = c.lab.Spawn(Command{Args: slices.Concat(args, c.Args), Env: c.Env})
-	c.runs = append(c.runs, c.Process)
+	c.attach(c.lab.Spawn(Command{Args: slices.Concat(args, c.Args), Env: c.Env}))
+}
+
+// attach makes a process the core's latest run, and waits until its API answers.
+func (c *Core) attach(run *Process) {
+	t := c.lab.t
+	t.Helper()
+	c.Process, c.runs = run, append(c.runs, run)
 	var err error
 	Eventually(t, "core "+c.Name+" to start", func() bool {
 		require.False(t, c.Exited(), "core %s exited at start", c.Name)
