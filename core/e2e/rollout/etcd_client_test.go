@@ -53,15 +53,17 @@ type etcdRequest struct {
 	Key      []byte `json:"key,omitempty"`
 	Value    []byte `json:"value,omitempty"`
 	RangeEnd []byte `json:"range_end,omitempty"`
+	TargetID string `json:"targetID,omitempty"`
 }
 
 type etcdReply struct {
 	Header struct {
 		MemberID string `json:"member_id"`
 	}
-	Leader  string
-	Members []etcdMember
-	KVs     []struct{ Key, Value []byte }
+	Leader   string
+	RaftTerm int `json:",string"`
+	Members  []etcdMember
+	KVs      []struct{ Key, Value []byte }
 }
 
 type etcdMember struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -11,30 +12,77 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/e2e/harness"
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
-// etcdSite is the etcd example, running on free ports.
+const etcdExample = "examples/hcl/etcd"
+
+// etcdUnhurried has the example outlast a stalled machine with no election and no repair.
+var etcdUnhurried = []string{`"--election-timeout", 5000`, `"--election-timeout", 15000`, "failures = 5", "failures = 60"}
+
+// etcdSite is the etcd example, on free ports.
 type etcdSite struct {
 	etcdCluster
-	t    *testing.T
-	lab  *harness.Lab
-	core *harness.Core
+	t      *testing.T
+	lab    *harness.Lab
+	readme *harness.Readme
+	core   *harness.Core
 }
 
-func startEtcd(t *testing.T, args ...string) *etcdSite {
+// newEtcd copies the example. Times are pairs of old and new text.
+func newEtcd(t *testing.T, times ...string) *etcdSite {
 	t.Helper()
 	testbin.Need(t, "curl")
 	testbin.Etcd(t)
-	s := &etcdSite{t: t, lab: example(t, "etcd"), etcdCluster: etcdCluster{basePort: harness.FreePorts(t, 2*etcdMaxMembers)}}
-	s.lab.Env = []string{"REMUDA_VAR_base_port=" + strconv.Itoa(s.basePort)}
-	s.core = s.lab.Start("a", args...)
-	s.core.Must("wait", "etcd")
+	s := &etcdSite{t: t, lab: harness.New(t), etcdCluster: etcdCluster{basePort: harness.FreePorts(t, 2*etcdMaxMembers)}}
+	s.lab.Env = []string{"no_proxy=127.0.0.1"}
+	s.readme = s.lab.Readme(etcdExample, append([]string{"12379", strconv.Itoa(s.basePort)}, times...)...)
 	return s
+}
+
+func (s *etcdSite) start(members int) {
+	s.t.Helper()
+	s.core = s.lab.Start("a", etcdExample, "--var", fmt.Sprint("members=", members))
+	s.core.Must("wait", "etcd")
+}
+
+func (s *etcdSite) instanceID(member int) string {
+	s.t.Helper()
+	instances := s.core.Group("etcd").Instances
+	i := slices.IndexFunc(instances, func(it fleet.InstanceStatus) bool { return it.Member == fmt.Sprint("etcd-", member) })
+	require.GreaterOrEqual(s.t, i, 0, "etcd-%d has no instance", member)
+	return instances[i].ID
+}
+
+// leader returns the member that says it leads, and its term. Every election begins a term.
+func (s *etcdSite) leader() (member, term int) {
+	s.t.Helper()
+	var status etcdReply
+	harness.Eventually(s.t, "a leader", func() bool {
+		member = (member + 1) % etcdMaxMembers
+		status = etcdReply{}
+		return s.call(s.t.Context(), member, "maintenance/status", etcdRequest{}, &status) == nil && status.Leader == status.Header.MemberID
+	})
+	return member, status.RaftTerm
+}
+
+// moveLeader gives a member the lead, and returns its term.
+func (s *etcdSite) moveLeader(to int, id string) (term int) {
+	s.t.Helper()
+	harness.Eventually(s.t, fmt.Sprint("etcd-", to, " to lead"), func() bool {
+		var leader int
+		if leader, term = s.leader(); leader != to {
+			_ = s.call(s.t.Context(), leader, "maintenance/transfer-leadership", etcdRequest{TargetID: id}, &etcdReply{}) // the next turn tells
+		}
+		return leader == to
+	})
+	return term
 }
 
 // awaitVoters allows for a founder that hears of a change a moment after the others.
@@ -45,24 +93,6 @@ func (s *etcdSite) awaitVoters(count int) (ids map[int]string) {
 		return len(ids) == count
 	})
 	return ids
-}
-
-func (s *etcdSite) killLeader() {
-	s.t.Helper()
-	harness.Eventually(s.t, "a leader to kill", func() bool {
-		for member, instance := range s.core.Group("etcd").Instances {
-			var status etcdReply
-			if s.call(s.t.Context(), member, "maintenance/status", etcdRequest{}, &status) == nil && status.Leader == status.Header.MemberID {
-				s.lab.Signal(s.lab.InstancePIDs()[instance.ID], syscall.SIGKILL)
-				harness.Eventually(s.t, "a successor", func() bool {
-					pids := s.lab.InstancePIDs()
-					return len(pids) == etcdFounders && pids[instance.ID] == 0
-				})
-				return true
-			}
-		}
-		return false
-	})
 }
 
 func (s *etcdSite) quotaMB(member int) float64 {
@@ -157,32 +187,40 @@ func (s *etcdSite) requireWrites(w *witness, members int) {
 	}
 }
 
-func TestEtcdLosesNoWriteThroughADeathARollAndResizing(t *testing.T) {
+func TestTheEtcdExampleRollsWithOneElectionAndLosesNoWrite(t *testing.T) {
 	t.Parallel()
-	s := startEtcd(t)
-	founders := s.awaitVoters(3)
+	s := newEtcd(t, etcdUnhurried...)
+	s.core = s.readme.Start()
+	s.readme.Next("wait etcd").Must()
+	s.readme.Next("kv/put").Must()
+	founders, founded := s.awaitVoters(3), s.lab.InstancePIDs()
 	w := s.witness()
-	s.requireWrites(w, 3)
 
-	s.killLeader()
-	s.core.Must("wait", "etcd")
-	s.requireWrites(w, 3)
+	s.readme.Next("members=5").Must()
+	voters := s.awaitVoters(5)
+	assert.Subset(t, s.lab.InstancePIDs(), founded, "growing should have rolled nobody")
 
-	s.core.Must("apply", "--yes", "--wait", "--var", "quota_mb=512")
-	s.requireWrites(w, 3)
-	for member := range 3 {
+	// By name alone, this leader would go first.
+	before, oldLeader := s.moveLeader(0, voters[0]), s.instanceID(0)
+	s.readme.Next("members=5 --var quota_mb=512").Must()
+	_, after := s.leader()
+	assert.Equal(t, before+1, after, "the rollout should have caused one election")
+	assert.Contains(t, s.lab.Read(etcdExample+"/run/logs/"+oldLeader+".log"), "skipped leadership transfer; local server is not leader",
+		"the old leader should have handed over before it was stopped")
+	assert.Equal(t, voters, s.awaitVoters(5), "the members should have kept their identities")
+	s.requireWrites(w, 5)
+	for member := range 5 {
 		assert.InDelta(t, 512, s.quotaMB(member), 0)
 	}
-	rolled := s.lab.InstancePIDs()
 
-	s.core.Must("apply", "--yes", "--wait", "--var", "quota_mb=512", "--var", "members=5")
-	s.awaitVoters(5)
-	s.requireWrites(w, 5)
-
-	s.core.Must("apply", "--yes", "--wait", "--var", "quota_mb=512", "--var", "members=3")
+	// And this one would retire first.
+	before, rolled := s.moveLeader(3, voters[3]), s.lab.InstancePIDs()
+	s.readme.Next("members=3").Must()
+	_, after = s.leader()
+	assert.Equal(t, before+1, after, "shrinking should have caused one election")
 	s.requireWrites(w, 3)
-	assert.Equal(t, founders, s.awaitVoters(3), "the founders should have kept their identities")
-	assert.Equal(t, rolled, s.lab.InstancePIDs(), "resizing should have rolled nobody")
+	assert.Equal(t, founders, s.awaitVoters(3))
+	assert.Subset(t, rolled, s.lab.InstancePIDs(), "shrinking should have rolled nobody")
 
 	w.stop()
 	t.Logf("%d writes; samples by voters down: %v", w.acknowledged.Load(), w.outages)
@@ -191,31 +229,46 @@ func TestEtcdLosesNoWriteThroughADeathARollAndResizing(t *testing.T) {
 		assert.LessOrEqual(t, down, 1, "two voters were down at once")
 	}
 
-	s.core.Must("destroy", "etcd", "--yes", "--wait")
+	assert.Contains(t, s.readme.Next("kv/range").Must(), "d29ybGQ=")
+	s.readme.Next("destroy").Must()
+	s.readme.Finished()
 	assert.Empty(t, s.lab.InstancePIDs())
 }
 
-func TestEtcdStartsLargerAndTakesBackARetiredMember(t *testing.T) {
+func TestEtcdLosesNoWriteWhenItsLeaderAndThenEveryMemberDies(t *testing.T) {
 	t.Parallel()
-	s := startEtcd(t, "--var", "members=5")
-	first := s.awaitVoters(5)
+	s := newEtcd(t)
+	s.start(4)
+	voters, w := s.awaitVoters(4), s.witness()
+	s.requireWrites(w, 4)
 
-	s.core.Must("apply", "--yes", "--wait", "--var", "members=4")
-	s.awaitVoters(4)
-	s.core.Must("apply", "--yes", "--wait", "--var", "members=5")
-	assert.NotEqual(t, first[4], s.awaitVoters(5)[4], "etcd never lets a removed ID return")
+	leader, _ := s.leader()
+	for _, victims := range [][]int{{leader}, {0, 1, 2, 3}} {
+		pids := s.lab.InstancePIDs()
+		for _, id := range lo.Map(victims, func(member, _ int) string { return s.instanceID(member) }) {
+			s.lab.Signal(pids[id], syscall.SIGKILL)
+		}
+		harness.Eventually(t, "their successors", func() bool {
+			return len(lo.OmitByKeys(s.lab.InstancePIDs(), lo.Keys(pids))) == len(victims)
+		})
+		s.core.Must("wait", "etcd")
+		s.requireWrites(w, 4)
+	}
+	assert.Equal(t, voters, s.awaitVoters(4), "the members should have kept their identities")
 
 	// Hooks run at least once, so a repeat must succeed and change nothing.
-	settled := s.awaitVoters(5)
-	for _, repeat := range []struct {
-		action, reason string
-		member         int
-	}{{"add", "join", 4}, {"promote", "join", 4}, {"remove", "retire", 5}} {
-		s.lab.Spawn(harness.Command{
-			Program: s.lab.Path("member.sh"),
-			Args:    []string{repeat.action, "http://" + harness.Loopback(s.basePort+2*repeat.member+1), "http://" + s.address(0)},
-			Env:     []string{"REMUDA_REASON=" + repeat.reason, fmt.Sprint("REMUDA_MEMBER=etcd-", repeat.member)},
-		}).Must()
+	leader, term := s.leader()
+	follower, endpoint := (leader+1)%4, "http://"+s.address(0)
+	peerURL := func(member int) string { return "http://" + harness.Loopback(s.basePort+2*member+1) }
+	for _, repeat := range []string{
+		"REMUDA_REASON=join ./member.sh add " + peerURL(3) + " " + endpoint,
+		"REMUDA_REASON=join ./member.sh promote " + peerURL(3) + " " + endpoint,
+		"REMUDA_REASON=retire ./member.sh remove " + peerURL(4) + " " + endpoint,
+		fmt.Sprintf("REMUDA_ADDRESS=127.0.0.1 REMUDA_PORT=%d REMUDA_SUCCESSOR=etcd-%d ./leader.sh move", s.basePort+2*follower, leader),
+	} {
+		s.lab.Spawn(harness.Command{Program: "sh", Args: []string{"-c", "cd " + etcdExample + " && REMUDA_MEMBER=any " + repeat}}).Must()
 	}
-	assert.Equal(t, settled, s.awaitVoters(5))
+	assert.Equal(t, voters, s.awaitVoters(4))
+	_, after := s.leader()
+	assert.Equal(t, term, after)
 }

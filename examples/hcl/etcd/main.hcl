@@ -1,21 +1,5 @@
 # A real etcd cluster on this machine. Each member keeps its ports and its data when it is replaced.
-# Its hooks need curl.
-#
-#   make local bin/etcd
-#   bin/remuda run examples/hcl/etcd
-#
-# In another terminal, write a key, roll a flag through the members, then grow and shrink the cluster:
-#
-#   curl http://127.0.0.1:12379/v3/kv/put -d '{"key": "aGVsbG8=", "value": "d29ybGQ="}'
-#   bin/remuda apply examples/hcl/etcd --wait --var quota_mb=512
-#   bin/remuda apply examples/hcl/etcd --wait --var quota_mb=512 --var members=5
-#   bin/remuda apply examples/hcl/etcd --wait --var quota_mb=512 --var members=3
-#   bin/remuda destroy etcd --wait
-#
-# Let a shrink finish before you grow again. A member's --initial-cluster names only the founders and the members up
-# to itself, and etcd refuses one whose list differs from the cluster's. etcd-3 retires before etcd-4, so it cannot
-# rejoin while etcd-4 remains. Nor can a member whose retirement is called off after its hook has run. If that
-# happens, shrink to three members, wait, and grow again.
+# README.md says how to run it.
 
 variable "members" {
   description = "How many members. They join and retire one at a time."
@@ -45,13 +29,14 @@ locals {
 
   all = [for i in range(var.members) : {
     name       = "etcd-${i}"
-    index      = i
+    founder    = i < local.founders
     port       = var.base_port + 2 * i
     client_url = "http://127.0.0.1:${var.base_port + 2 * i}"
     peer_url   = "http://127.0.0.1:${var.base_port + 2 * i + 1}"
   }]
 
-  founder_urls = slice(local.all[*].client_url, 0, local.founders)
+  founder_urls  = join(" ", slice(local.all[*].client_url, 0, local.founders))
+  founder_peers = join(",", [for member in slice(local.all, 0, local.founders) : "${member.name}=${member.peer_url}"])
 }
 
 cluster "storage" {}
@@ -67,33 +52,44 @@ group "etcd" {
   template {
     port = each.value.port
 
-    command = [
-      "etcd",
-      "--name", each.key,
-      "--data-dir", "$(REMUDA_INSTANCE_DIR)/data",
-      "--listen-client-urls", each.value.client_url,
-      "--advertise-client-urls", each.value.client_url,
-      "--listen-peer-urls", each.value.peer_url,
-      "--initial-advertise-peer-urls", each.value.peer_url,
-      "--quota-backend-bytes", var.quota_mb * 1024 * 1024,
-
-      # These two describe the cluster on the day that this member first starts; after that, etcd goes by
-      # its data. They name no later member, so adding one changes no template and rolls nobody.
-      "--initial-cluster-state", each.value.index < local.founders ? "new" : "existing",
-      "--initial-cluster", join(",", [
-        for peer in local.all : "${peer.name}=${peer.peer_url}"
-        if peer.index < local.founders || peer.index <= each.value.index
-      ]),
-    ]
+    # The founders know each other from the start, and the others ask them who the members are.
+    # So no template names a later member, and resizing rolls nobody.
+    command = concat(
+      each.value.founder
+      ? ["etcd", "--initial-cluster", local.founder_peers]
+      : ["./member.sh", "start", each.value.peer_url, local.founder_urls, "etcd"],
+      [
+        "--name", each.key,
+        "--data-dir", "$(REMUDA_INSTANCE_DIR)/data",
+        "--listen-client-urls", each.value.client_url,
+        "--advertise-client-urls", each.value.client_url,
+        "--listen-peer-urls", each.value.peer_url,
+        "--initial-advertise-peer-urls", each.value.peer_url,
+        "--quota-backend-bytes", var.quota_mb * 1024 * 1024,
+        "--election-timeout", 5000, # so that a busy machine causes no election
+      ],
+    )
   }
 
-  # /health makes a read through the cluster's leader, so a member that passes is part of a majority.
+  # A member that has lost touch with the others needs no repair, so this asks only about the process.
   health {
-    http     = "/health"
+    http     = "/livez"
     interval = "1s"
     timeout  = "3s"
     failures = 5
     grace    = "1m"
+  }
+
+  # /readyz makes a read through the leader, so a member that passes has caught up with a majority.
+  check "ready" {
+    http     = "/readyz"
+    interval = "1s"
+    timeout  = "3s"
+  }
+
+  check "leader" {
+    command  = ["./leader.sh", "check"]
+    interval = "2s"
   }
 
   update {
@@ -101,22 +97,18 @@ group "etcd" {
     deadline         = "2m"
   }
 
+  hook "handover" {
+    command = ["./leader.sh", "move"]
+  }
+
   # A new member starts as a learner, which has no vote, so one that fails to start cannot cost the majority.
-  # Its predecessor introduces it, which keeps the order even if all are launched together.
+  # etcd admits one learner at a time, even if all are launched together.
   dynamic "hook" {
-    for_each = each.value.index < local.founders ? [] : [local.all[each.value.index - 1]]
-    labels   = ["before_create"]
+    for_each = each.value.founder ? {} : { before_create = "add", after_healthy = "promote", before_destroy = "remove" }
+    labels   = [hook.key]
 
     content {
-      command = ["./member.sh", "add", each.value.peer_url, hook.value.client_url]
+      command = ["./member.sh", hook.value, each.value.peer_url, local.founder_urls]
     }
-  }
-
-  hook "after_healthy" {
-    command = concat(["./member.sh", "promote", each.value.peer_url], local.founder_urls)
-  }
-
-  hook "before_destroy" {
-    command = concat(["./member.sh", "remove", each.value.peer_url], local.founder_urls)
   }
 }
