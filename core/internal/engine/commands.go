@@ -53,7 +53,7 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 		if old.Life == fleet.Removed {
 			return nil, noSuchGroup(name)
 		}
-		if in.Now = time.Now(); command.Instance != "" {
+		if in.Now = time.Now(); edit.NeedsReports(command) {
 			in.Reports = l.supervisors.Reports(old.Group)
 		}
 		next, message, err := edit.Command(old, command, in)

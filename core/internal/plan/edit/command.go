@@ -16,7 +16,7 @@ import (
 // Input is what a command may need to know beyond the ledger.
 type Input struct {
 	Cluster string
-	// Reports holds a whole report from each of the group's providers, if the command names an instance.
+	// Reports holds a whole report from each of the group's providers, if NeedsReports says so.
 	Reports map[string]fleet.Report
 	// Found is what a provider returned when asked for the ID in an adopt command, and FoundBy names the provider.
 	Found   *instance.Instance
@@ -24,6 +24,11 @@ type Input struct {
 	Now     time.Time
 	// Seed is random.
 	Seed [32]byte
+}
+
+// NeedsReports says whether a command looks at the group's instances. The others are spared copying them.
+func NeedsReports(command fleet.Command) bool {
+	return command.Instance != "" || command.Verb == fleet.VerbRestart || command.Verb == fleet.VerbDestroy || command.Verb == fleet.VerbRelease
 }
 
 // NewIntentID draws the ID of an intent.
