@@ -23,8 +23,8 @@ import (
 
 const etcdExample = "examples/hcl/etcd"
 
-// etcdUnhurried has the example outlast a stalled machine with no election and no repair.
-var etcdUnhurried = []string{`"--election-timeout", 5000`, `"--election-timeout", 15000`, "failures = 5", "failures = 60"}
+// etcdUnhurried has the example outlast a stalled machine, or a frozen member, with no election and no failed probe.
+var etcdUnhurried = []string{`"--election-timeout", 5000`, `"--election-timeout", 15000`, `timeout  = "3s"`, `timeout = "1m"`, "failures = 5", "failures = 60"}
 
 // etcdSite is the etcd example, on free ports.
 type etcdSite struct {
