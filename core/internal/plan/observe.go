@@ -31,7 +31,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	}
 	firstLook := len(g.store.Scopes) == 0
 	surveyed = g.providers.Review(&g.step, &g.store, views)
-	g.catchUp(rebuild || edited && !(g.index.Reads(&g.store) && g.index.Reload(&before)))
+	g.catchUp(rebuild || edited && (!g.index.Reads(&g.store) || !g.index.Reload(&before)))
 	g.takeResults(changes.Progress, changes.Results)
 	for _, p := range g.providers.Listed {
 		if report := changes.Reports[p.Name]; g.providers.Of(p.Scope) == p {
