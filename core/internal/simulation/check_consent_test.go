@@ -96,6 +96,26 @@ func (g *group) checkHandover(h handing, at moment, w *wish) *offence {
 	}):
 		return offend("leader", "%s is to hand over to %q, which is no ready member that stays", m, h.successor)
 	}
+	return g.checkLeaderLast(m, h.at, at, w)
+}
+
+// checkLeaderLast makes sure that a rollout does not turn to a sound leader while it has a follower to replace.
+func (g *group) checkLeaderLast(m *machine, sent, at moment, w *wish) *offence {
+	sight := g.sight(at)
+	waiting := func(m *machine) bool {
+		return !m.mayBeCurrent(w) && g.alwaysHad(w, m.member) && m.familiar(w) && m.establishedAt < sight.from && m.healthyAll(sight) &&
+			!m.unready.touch(sight) && !m.draining.touch(span{0, sent - 1}) && len(m.protected) == 0 && min(m.waivedAt, m.forcedAt) > at &&
+			count(g.machinesIn(sight), func(twin *machine) bool { return twin.member == m.member }) == 1
+	}
+	answers := filter(m.answers[fleet.Leader], func(a answer) bool { return sight.from <= a.to && a.to <= at })
+	leads := len(answers) > 0 && !slices.ContainsFunc(answers, func(a answer) bool { return !a.passed }) && !g.otherLed(m, sight)
+	// With a drain time, it may have been a follower when its removal began.
+	if !leads || !waiting(m) || w.presence != active || g.drainTime > 0 {
+		return nil
+	}
+	if followers := filter(g.machines, func(other *machine) bool { return other != m && other.destroySentAt > at && waiting(other) }); len(followers) > 0 {
+		return offend("leader", "%s leads, and is to go before %v", m, followers)
+	}
 	return nil
 }
 
@@ -107,5 +127,9 @@ func (g *group) checkDrainTime(r removal) {
 	}
 	if left := g.decidedIn(r.offeredAt).from; r.at < left+g.drainTime {
 		g.violateAt(r.at, "drain_time", "%s is sent for %s, which was in discovery at %.3f", r.verb, m, r.offeredAt.Seconds())
+	}
+	// A destroy may be all that the last leader left to do.
+	if r.verb != destroy && r.at < g.election.endedAt[r.term-1]+g.drainTime {
+		g.violateAt(r.at, "drain_time", "%s is sent for %s, although a failover starts its drain time again", r.verb, m)
 	}
 }

@@ -28,6 +28,9 @@ func (g *group) checkRemoval(r removal) {
 	if g.maxWait > 0 || g.handsOver {
 		g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkConsent(r, at, w) })
 	}
+	if g.asksLead {
+		g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkLeaderLast(m, r.at, at, w) })
+	}
 	g.checkDrainTime(r)
 }
 

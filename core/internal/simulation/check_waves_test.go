@@ -1,6 +1,10 @@
 package simulation
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
 
 // totals returns how many instances are new by the end of the canary, of each wave, and of the last.
 func (g *group) totals(w *wish) []int {
@@ -36,18 +40,16 @@ func (g *group) wavesPassed(l *life, image int) []moment {
 	if passed, known := l.passed[image]; known {
 		return passed
 	}
-	var served, passed []moment
-	for _, m := range g.machines {
-		if m.template.Image == image {
-			served = append(served, m.firstServedAt())
-		}
-	}
-	slices.Sort(served)
+	var passed []moment
 	for i := range len(g.waves) + 2 {
 		at := never
 		for _, w := range g.wishes {
-			if w.life == l && w.hasImage(image) && g.totals(w)[i] > 0 {
-				at = min(at, g.vouchedAt(image, g.completeAt(w, i, served, passed)))
+			if w.life != l || !w.hasImage(image) {
+				continue
+			}
+			complete := g.completeAt(w, image, i, passed)
+			if vouched := g.vouchedAt(image, complete); !g.emptiedIn(span{complete, vouched}) {
+				at = min(at, vouched)
 			}
 		}
 		if promoted, ok := l.promotedAt[image]; ok && i == 0 {
@@ -62,7 +64,14 @@ func (g *group) wavesPassed(l *life, image int) []moment {
 }
 
 // completeAt returns the earliest that a wave can have been due and had its instances in service, under one wish.
-func (g *group) completeAt(w *wish, wave int, served, passed []moment) moment {
+func (g *group) completeAt(w *wish, image, wave int, passed []moment) moment {
+	var served []moment
+	for _, m := range g.machines {
+		if m.template.Image == image && (m.destroyedAt >= w.lasted.from || m.waivedAt != never) {
+			served = append(served, m.firstServedAt())
+		}
+	}
+	slices.Sort(served)
 	total := min(g.totals(w)[wave], w.desired())
 	// A wave does without those that are not to be replaced.
 	exempt := count(g.machinesIn(w.lasted), func(m *machine) bool { return len(m.protected) > 0 || m.launch == nil })
@@ -81,6 +90,13 @@ func (g *group) completeAt(w *wish, wave int, served, passed []moment) moment {
 		}
 	}
 	return never
+}
+
+// emptiedIn reports that the group came to rest at size 0 within the window, which starts a bake again.
+func (g *group) emptiedIn(window span) bool {
+	return slices.ContainsFunc(g.claims, func(c claim) bool {
+		return window.from < c.at && c.at < window.to && c.firstHand && c.phase == fleet.Steady && g.wishAt(c.at).desired() == 0
+	})
 }
 
 // vouchedAt returns when a complete wave has baked and then had a passing reading, or has been promoted.

@@ -64,6 +64,8 @@ func (p *process) readGate(ctx context.Context, g *group, revision string) (comm
 		s.score = g.upset
 	case has(regresses):
 		s.score = bad
+	case has(unmeasured) && g.onNoData == fleet.NoDataPasses && number%2 == 0:
+		s.score = unusable // which must not pass even here
 	case has(unmeasured):
 		s.score = noData
 	}
