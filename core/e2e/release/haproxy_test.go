@@ -3,11 +3,9 @@ package release_test
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,11 +19,10 @@ const haproxyExample = "examples/hcl/haproxy"
 
 // shop is the HAProxy example, run by the lines of its README in a lab that is laid out like the repository.
 type shop struct {
-	t   *testing.T
-	lab *harness.Lab
-	// lines are those of the README that have yet to be run.
-	lines []string
-	curl  *harness.Process
+	t      *testing.T
+	lab    *harness.Lab
+	readme *harness.Readme
+	curl   *harness.Process
 	// read counts the answers that have been judged.
 	read int
 }
@@ -38,27 +35,17 @@ func openShop(t *testing.T) *shop {
 	testbin.Need(t, "haproxy", "prometheus", "curl")
 	s := &shop{t: t, lab: harness.New(t)}
 	s.lab.Env = []string{"no_proxy=127.0.0.1"}
-	require.NoError(t, os.Symlink(filepath.Dir(testbin.Build(t, "core/cmd/remuda")), s.lab.Path("bin")))
 	port := harness.FreePorts(t, 4)
-	overrides := strings.NewReplacer(
+	s.readme = s.lab.Readme(haproxyExample,
 		"127.0.0.1:7460", harness.Loopback(port), "remuda run", "remuda run --listen "+harness.Loopback(port),
 		"127.0.0.1:8600", harness.Loopback(port+1),
 		"127.0.0.1:8080", harness.Loopback(port+2),
 		"127.0.0.1:9190", harness.Loopback(port+3),
 		`bake_time = "15s"`, `bake_time = "2s"`,
 	)
-	for _, name := range []string{"README.md", "main.hcl", "haproxy.cfg", "prometheus.yml"} {
-		text, err := os.ReadFile(filepath.Join(testbin.Root(t), haproxyExample, name))
-		require.NoError(t, err)
-		s.lab.Write(filepath.Join(haproxyExample, name), overrides.Replace(string(text)))
-	}
-	readme := s.lab.Read(haproxyExample + "/README.md")
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(readme, -1) {
-		s.lines = append(s.lines, strings.Split(block[1], "\n")...)
-	}
 
-	programs := []*harness.Process{s.next("remuda run"), s.next("haproxy -db"), s.next("prometheus --config")}
-	s.curl = s.next("curl")
+	programs := []*harness.Process{s.readme.Next("remuda run"), s.readme.Next("haproxy -db"), s.readme.Next("prometheus --config")}
+	s.curl = s.readme.Next("curl")
 	t.Cleanup(func() {
 		if t.Failed() {
 			for _, program := range programs {
@@ -67,16 +54,6 @@ func openShop(t *testing.T) *shop {
 		}
 	})
 	return s
-}
-
-// next starts the README's next line, which must hold some text.
-func (s *shop) next(text string) *harness.Process {
-	s.t.Helper()
-	require.NotEmpty(s.t, s.lines)
-	line := s.lines[0]
-	s.lines = s.lines[1:]
-	require.Contains(s.t, line, text)
-	return s.lab.Spawn(harness.Command{Program: "sh", Args: []string{"-c", "exec " + line}})
 }
 
 var curlRecord = regexp.MustCompile(`(?:hello instance=(\S+) version=(\S+)\n)?status=(\d+)\n`)
@@ -127,13 +104,13 @@ func TestTheHAProxyExampleFailsNoRequestAndRevertsABadRelease(t *testing.T) {
 	s := openShop(t)
 	s.servedBy(4, "1")
 
-	s.next("version=2").Must()
+	s.readme.Next("version=2").Must()
 	assert.Regexp(t, `(?s)passed wave 1 of 3.*passed wave 2 of 3.*revision 2 is rolled out`, s.lab.Run("events", "web").Stdout)
 	assert.Empty(t, failedAnswers(s.servedBy(4, "2")))
 	require.Equal(t, 4+4, s.launches())
 	before := s.lab.InstancePIDs()
 
-	bad := s.next("fail_percent=30").Wait()
+	bad := s.readme.Next("fail_percent=30").Wait()
 	require.Equal(t, 1, bad.Code, "%s", bad)
 	reading := regexp.MustCompile(`reverted: gate "errors" failed: it reads (0\.\d+), above its max of 0\.05`).FindStringSubmatch(bad.Output())
 	require.NotNil(t, reading, "%s", bad)
@@ -141,7 +118,7 @@ func TestTheHAProxyExampleFailsNoRequestAndRevertsABadRelease(t *testing.T) {
 	require.NoError(t, err)
 	assert.InDelta(t, 0.3, share, 0.15)
 
-	s.next("wait web").Must()
+	s.readme.Next("wait web").Must()
 	answers := s.servedBy(4, "2")
 	failed := slices.Compact(failedAnswers(answers))
 	require.Len(t, failed, 1, "one server should have failed requests, in one way")
@@ -150,11 +127,11 @@ func TestTheHAProxyExampleFailsNoRequestAndRevertsABadRelease(t *testing.T) {
 	maps.DeleteFunc(before, func(_ string, pid int) bool { return !s.lab.Alive(pid) })
 	assert.GreaterOrEqual(t, len(before), 3, "servers that the bad release left alone")
 
-	s.next("scale web 2").Must()
+	s.readme.Next("scale web 2").Must()
 	assert.Empty(t, failedAnswers(s.servedBy(2, "2")))
 	t.Logf("curl made %d requests", s.read)
 
-	s.next("destroy web").Must()
+	s.readme.Next("destroy web").Must()
 	assert.Empty(t, s.lab.InstancePIDs())
-	assert.Empty(t, s.lines)
+	s.readme.Finished()
 }
