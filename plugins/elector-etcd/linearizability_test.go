@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -249,8 +250,14 @@ func TestTheLedgerIsLinearizableAcrossFailovers(t *testing.T) {
 	require.Positive(t, h.refused.Load(), "writes from old terms")
 	assert.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(ledgerModel, h.settled(), patience))
 
-	// The check must be able to fail: here the first term writes once all is over.
-	first := slices.IndexFunc(h.operations, func(op porcupine.Operation) bool { _, ok := op.Input.(elected); return ok })
-	h.add(h.clock.Add(1), h.clock.Add(1), didWrite{term: h.operations[first].Input.(elected).term})
+	// The check must be able to fail: here the first term writes just after the second has begun. To refute a
+	// history the checker tries every order of what comes before the fault, so a late one would take too long.
+	elections := slices.DeleteFunc(slices.Clone(h.operations), func(op porcupine.Operation) bool {
+		_, ok := op.Input.(elected)
+		return !ok
+	})
+	slices.SortFunc(elections, func(a, b porcupine.Operation) int { return cmp.Compare(a.Input.(elected).term, b.Input.(elected).term) })
+	late := elections[1].Return + 1
+	h.add(late, late, didWrite{term: elections[0].Input.(elected).term})
 	assert.Equal(t, porcupine.Illegal, porcupine.CheckOperationsTimeout(ledgerModel, h.settled(), patience))
 }
