@@ -10,7 +10,8 @@ import (
 func (g *group) checkConsent(r removal, at moment, w *wish) *offence {
 	m, sight := r.machine, g.sight(at)
 	twinned := g.quorum && count(g.machinesIn(sight), func(twin *machine) bool { return twin.member == m.member }) > 1
-	planned := w.presence == active && m.forcedAt > at && m.healthyAll(sight) && !(g.probed && g.blackouts.touch(sight)) && !twinned
+	working := m.healthyAll(sight) && m.unfinished.firstGap(m.createdAt) <= sight.from && (!g.probed || !g.blackouts.touch(sight))
+	planned := w.presence == active && m.forcedAt > at && working && !twinned
 	// With a drain time, the first step comes long after the checks were asked, and they are asked again later.
 	if !planned || !m.familiar(w) || g.drainTime > 0 && r.verb != destroy {
 		return nil

@@ -84,7 +84,7 @@ func (v verdict) knownToWork() bool {
 	}
 	// A prober that is cut off cannot be told from a sick machine, unless enough fail with it to trip the breaker.
 	failing := count(g.machinesIn(v.sight), func(other *machine) bool {
-		return v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+		return v.established(other) && other.establishedAt < v.now-g.drainTime && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
 	})
 	return v.established(m) && m.establishedAt < v.sight.from && failing > 1
 }

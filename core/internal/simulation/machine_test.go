@@ -202,7 +202,7 @@ func (m *machine) firstServedAt() moment {
 	return max(t, min(m.waivedAt, max(m.unfinished.firstGap(m.createdAt), m.unregistered.firstGap(m.createdAt), m.unready.firstGap(m.createdAt))))
 }
 
-// incurable reports a machine that runs, but will never be healthy again.
+// incurable reports a machine that runs, but will never serve again.
 func (m *machine) incurable() bool {
-	return m.impairedAt != never || m.group.probed && m.sick.cover(never-1)
+	return m.impairedAt != never || m.template.Flaw == failsHook || m.group.probed && m.sick.cover(never-1)
 }

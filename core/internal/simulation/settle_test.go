@@ -117,6 +117,11 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.protected.cover(now) && m.known(instant(now)) }); i >= 0 {
 		return func() { u.unprotect(machines[i]) }
 	}
+	// A quorum cannot hand over to a member that the user has told Remuda to forget.
+	if lead := g.lead; g.handsOver && lead != nil && lead.takesPart() && lead.forcedAt == never && len(g.handovers) > 0 &&
+		!slices.ContainsFunc(machines, func(m *machine) bool { return m != lead && m.takesPart() }) {
+		return func() { u.replace(lead, true) }
+	}
 	// Repair stops while too many are unhealthy, and one that will never recover then needs a person.
 	machines = filter(machines, func(m *machine) bool {
 		onTrial := m.template.Flaw != "" && w.hasImage(m.template.Image) && now < m.createdAt+4*deadline
