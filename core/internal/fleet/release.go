@@ -40,7 +40,7 @@ const (
 
 // Reading is the latest that is known of a gate.
 type Reading struct {
-	// At is when the reading began, and Since when the present run of readings with a value, or without one, did.
+	// At is when the reading began, and Since when the present run of readings that are a verdict, or are none, did.
 	At      time.Time `json:"at"`
 	Since   time.Time `json:"since"`
 	Outcome Outcome   `json:"outcome"`

@@ -97,7 +97,7 @@ func (r report) noteProblems() {
 	if failure := r.store.Rollout.Failure; failure != nil {
 		r.step.Warn(cause.Cause{Code: cause.FailedMeanwhile, Revision: r.store.Target}.For(*failure))
 	}
-	if r.budget.Pending > 0 && r.stalled(r.budget) {
+	if (r.budget.Pending > 0 || r.outdated()) && r.stalled(r.budget) {
 		if it := r.rollout().LongUnready(index.Class.Staying); it != nil {
 			r.step.Note(r.index.Ailment(it, cause.HeldByUnready))
 		}

@@ -29,6 +29,8 @@ type Memory struct {
 	missingTogether map[fleet.Ref]bool
 	// wantedAt is when the planner began to want a removal that needs fresh observations.
 	wantedAt time.Time
+	// proposedAt is the same for each instance whose own checks are asked. One may take another's place meanwhile.
+	proposedAt map[fleet.Ref]time.Time
 	// listWantedAt is the same, for one that needs only a recent list.
 	listWantedAt time.Time
 	// recheckedAt is the latest time from which fresh probes were asked for.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/effect"
@@ -73,6 +75,19 @@ func (b *Budget) handsOver(r Removal) bool {
 }
 
 func hasHolder(m *index.Member) bool { return m.Holder != nil }
+
+// readSinceProposed is readSince, from when each removal began to be wanted.
+func (b *Budget) readSinceProposed(removals []Removal) bool {
+	m, read := b.memory, true
+	m.proposedAt = lo.SliceToMap(removals, func(r Removal) (fleet.Ref, time.Time) {
+		return r.Instance.Ref, step.Latest(m.wantedAt, cmp.Or(m.proposedAt[r.Instance.Ref], b.Step.Now))
+	})
+	since := func(r Removal) time.Time { return m.proposedAt[r.Instance.Ref] }
+	for _, together := range lo.PartitionBy(removals, since) {
+		read = b.readSince(since(together[0]), together) && read
+	}
+	return read
+}
 
 // readSince reports whether the checks of the removals' own instances are that fresh, and if not asks for probes.
 func (b *Budget) readSince(since time.Time, removals []Removal) bool {

@@ -47,11 +47,7 @@ func (b *Budget) Removals() ([]Removal, bool) {
 		m.wantedAt = b.Step.Now
 	}
 	probes, stale := b.Members != nil || b.Index.Readiness, false
-	var consulting []Removal
 	for _, r := range removals {
-		if isNew(r) && b.consults(r) {
-			consulting = append(consulting, r)
-		}
 		if it := r.Instance; awaits(r) && it.Condition != index.Healthy {
 			// One that was failing may have just recovered, or just finished booting.
 			probes, stale = true, stale || it.Probe.Failures > 0 && it.Probe.CheckedAt.Before(m.wantedAt)
@@ -63,7 +59,7 @@ func (b *Budget) Removals() ([]Removal, bool) {
 	// The first probes of the others may yet open the breaker.
 	stale = stale || slices.ContainsFunc(removals, func(r Removal) bool { return awaits(r) && r.Cause.Code == cause.Unhealthy }) &&
 		b.Index.Any(func(c index.Class) bool { return c.Phase == index.Active && c.Condition == index.Unprobed })
-	read := b.readSince(m.wantedAt, consulting)
+	read := b.readSinceProposed(lo.Filter(removals, func(r Removal, _ int) bool { return isNew(r) && b.consults(r) }))
 	if b.observedSince(m.wantedAt, probes) && read && !stale {
 		m.wantedAt = time.Time{}
 		return slices.DeleteFunc(removals, func(r Removal) bool { return isNew(r) && b.handsOver(r) }), true

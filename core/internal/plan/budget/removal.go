@@ -195,7 +195,9 @@ func (b *Budget) worthOf(it *index.Instance) Worth {
 }
 
 // covers reports an instance that may stand in for one that goes.
-func covers(c index.Class) bool { return c.Staying() && c.Phase != index.Restoring && !c.Force }
+func covers(c index.Class) bool {
+	return c.Staying() && c.Phase != index.Restoring && !c.Drained && !c.Force
+}
 
 // canReplace reports whether anything could take the place of an instance.
 func (b *Budget) canReplace(slots []fleet.Slot) bool {

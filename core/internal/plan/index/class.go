@@ -75,8 +75,8 @@ type Class struct {
 	Vetoed bool
 	// Expired has reached max_age.
 	Expired bool
-	// Protected, Replace and Force are as in its record.
-	Protected, Replace, Force bool
+	// Protected, Replace, Force and Drained are as in its record.
+	Protected, Replace, Force, Drained bool
 	// Leads and Busy are as its checks say. It is Busy only until max_wait after a removal first Awaited it.
 	Leads, Busy, Awaited bool
 	// Late appeared after its launch was given up.

@@ -147,7 +147,7 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 		Phase: x.phase(it, known), Current: it.Origin.Current, OnStable: it.Origin.OnStable, Trial: it.Origin.Trial,
 		Running: it.State == instance.Running && it.Absence == nil, Absent: it.Absence != nil,
 		New:       it.Start != nil && it.Start.Kind == fleet.Launch,
-		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Self: it.ID == x.self,
+		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Drained: known.Drained, Self: it.ID == x.self,
 	}
 	if x.quorum {
 		c.Retiring = it.Origin.Slot == nil

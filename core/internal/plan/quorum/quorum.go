@@ -120,7 +120,7 @@ func (q *quorum) whyReplace(m *index.Member) cause.Cause {
 		return cause.Cause{} // nothing could take its place
 	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
 		return cause.Cause{Code: motive}
-	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected:
+	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected && !it.Removal.Ailing:
 		return it.Removal.Cause
 	case it.Condition == index.Unhealthy && !q.turns.AwaitsVerdict(it.Class):
 		return q.Index.Ailment(it, cause.Unhealthy)

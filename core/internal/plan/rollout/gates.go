@@ -65,7 +65,7 @@ func (r *Rollout) TakeReading(taken effect.Reading, pending Pending) {
 	}
 	last, read := record.Readings[gate.Name]
 	reading := judge(taken)
-	if read && (last.Value == nil) == (reading.Value == nil) {
+	if read && silent(gate, last) == silent(gate, reading) {
 		reading.Since = last.Since
 	}
 	switch {
@@ -106,6 +106,10 @@ func passes(gate fleet.Gate, reading fleet.Reading) bool {
 	return reading.Outcome == fleet.WithinBounds || reading.Outcome == fleet.NoData && gate.OnNoData == fleet.NoDataPasses
 }
 
+func silent(gate fleet.Gate, reading fleet.Reading) bool {
+	return reading.Value == nil && !passes(gate, reading)
+}
+
 // finding says what keeps a reading, which may be none, from vouching for a wave.
 func finding(gate fleet.Gate, reading fleet.Reading) cause.Cause {
 	number := func(value *float64) string { return strconv.FormatFloat(*value, 'g', 6, 64) }
@@ -132,7 +136,7 @@ func (r *Rollout) silence(w wave) cause.Cause {
 	for _, gate := range r.Store.Policy.Update.Gates {
 		reading, read := r.Store.Rollout.Readings[gate.Name]
 		from := step.Latest(step.Latest(r.endOf(bake), reading.Since), r.Store.ResumedAt)
-		if read && reading.Value == nil && !passes(gate, reading) && r.Step.Reached(from.Add(deadline)) {
+		if read && silent(gate, reading) && r.Step.Reached(from.Add(deadline)) {
 			return cause.Cause{Code: cause.GateSilent, Other: gate.Name, Wait: deadline}.For(finding(gate, reading))
 		}
 	}

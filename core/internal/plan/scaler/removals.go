@@ -32,8 +32,11 @@ func (s *scaler) removeBroken() {
 			r.Cause.Code = cause.Dead
 		case it.Force:
 			r.Cause = cause.Cause{Code: cause.Requested}
-		case it.Phase == index.Draining && !it.Protected:
+		case it.Phase != index.Draining || it.Protected:
+		case !it.Removal.Ailing: // its drain may be why it fails
 			r.Reason, r.Cause = it.Removal.Reason, it.Removal.Cause
+		case it.Condition != index.Unhealthy || s.rollout.AwaitsVerdict(it.Class):
+			continue
 		}
 		if s.propose(queue, r) {
 			s.takeOut(it)
