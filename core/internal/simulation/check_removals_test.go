@@ -98,6 +98,9 @@ func (v verdict) begun() bool {
 
 // leaves reports another machine whose removal is under way.
 func (v verdict) leaves(m *machine) bool {
+	if m.forcedAt <= v.now && m.destroySentAt >= v.at && !m.draining.touch(span{0, v.at - 1}) {
+		return false // it may have been forced out just after this removal was decided
+	}
 	return m != v.machine && (m.destroySentAt <= v.now || m.draining.cover(v.now) || slices.Contains(v.batch, m))
 }
 

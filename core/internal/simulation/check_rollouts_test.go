@@ -93,7 +93,12 @@ func (g *group) checkSpread(m *machine, live []*machine, window span) {
 	budget := highest(wishes, func(w *wish) int { return max(w.allowedSurge()+w.allowedDown(), w.canary) })
 	outOfTurn := 0
 	if g.quorum {
-		outOfTurn = count(tried, (*machine).outOfTurn)
+		// A stray takes the image to its member whether or not that has a turn.
+		outOfTurn = count(tried, func(m *machine) bool {
+			return m.outOfTurn() || slices.ContainsFunc(g.machines, func(other *machine) bool {
+				return other.stray && other.member == m.member && other.template.Image == image && other.createdAt < m.createdAt
+			})
+		})
 		budget = 1 + outOfTurn
 	}
 	if !g.servedBy(w.life, image, t) && len(tried) > budget {
@@ -152,7 +157,8 @@ func (g *group) mayFail(w *wish, t moment) bool {
 	tried := filter(g.machinesIn(span{g.sight(w.triedSince).from, t}), func(m *machine) bool { return m.mayBeCurrent(w) })
 	window := span{w.triedSince, t}
 	for _, m := range tried {
-		if m.harmed || m.hidden || m.stray {
+		// One that dies unseen, before it has served, looks as if it had missed its deadline.
+		if m.harmed || m.hidden || m.stray || m.endedAt() <= t && m.establishedAt > t && m.createdAt+deadline <= t && g.takeovers.touch(g.sight(t)) {
 			return true
 		}
 		if m.establishedAt > w.triedSince && m.launch != nil {

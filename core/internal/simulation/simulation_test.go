@@ -26,7 +26,7 @@ var (
 )
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-const fixedSeeds = "1-400,892,2159,2513,4697,5437,7632,8537,9221,14024,15925,35490,37230,39021,39073,39849,44274,55706,56595"
+const fixedSeeds = "1-400,892,2159,2513,4697,5437,7632,8537,9221,14024,15925,31626,35490,37230,39021,39073,39849,44274,55706,56595"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time

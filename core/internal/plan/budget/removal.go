@@ -135,10 +135,11 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 	}
 }
 
-// mayCure reports a person's change to an unhealthy member. That may be the cure for a quorum that is down,
-// so it goes ahead without a majority, one member at a time.
+// mayCure reports a person's change to a member that is unhealthy, or was not ready by its deadline. That may be
+// the cure for a quorum that is down, so it goes ahead without a majority, one member at a time.
 func mayCure(it *index.Instance, why cause.Cause) bool {
-	return it.Condition == index.Unhealthy && (why.Code == cause.Outdated || why.Code == cause.Requested)
+	failed := it.Condition == index.Unhealthy || it.Condition == index.Unready && it.New && it.Overdue
+	return failed && (why.Code == cause.Outdated || why.Code == cause.Requested)
 }
 
 // expected reports a member that is worth waiting for. One that a halt has left without a template is not.
