@@ -7,6 +7,11 @@ type Abilities struct {
 	Finish bool
 	Drain  bool
 	Retire bool
+	// PowerOff is for Switcher, and so for PowerOn too.
+	PowerOff bool
+	Suspend  bool
+	Reboot   bool
+	Logs     bool
 }
 
 // AbilitiesOf reports what p offers. A provider that stands in for another has every method, and
@@ -21,5 +26,25 @@ func AbilitiesOf[Template any](p Provider[Template]) Abilities {
 	_, has.Finish = p.(Finisher[Template])
 	_, has.Drain = p.(Drainer[Template])
 	_, has.Retire = p.(Retirer)
+	_, has.PowerOff = p.(Switcher)
+	_, has.Suspend = p.(Suspender)
+	_, has.Reboot = p.(Rebooter)
+	_, has.Logs = p.(LogReader)
 	return has
+}
+
+// Declarer is a template that says what its provider offers, since a file is checked without making one.
+// A Switcher, Suspender or Rebooter needs it, or a file that relies on them is refused:
+//
+//	func (Template) Abilities() instance.Abilities { return instance.AbilitiesOf[Template]((*provider)(nil)) }
+type Declarer interface {
+	Abilities() Abilities
+}
+
+// Declared returns what a template declares, which may be nothing.
+func Declared[Template any]() Abilities {
+	if declarer, ok := any(new(Template)).(Declarer); ok {
+		return declarer.Abilities()
+	}
+	return Abilities{}
 }

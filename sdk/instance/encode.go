@@ -17,6 +17,12 @@ var wireStates = map[State]pb.InstanceState{
 	Gone:     pb.InstanceState_INSTANCE_STATE_GONE,
 }
 
+var wireNotices = map[NoticeKind]pb.NoticeKind{
+	Termination: pb.NoticeKind_NOTICE_KIND_TERMINATION,
+	Maintenance: pb.NoticeKind_NOTICE_KIND_MAINTENANCE,
+	Advice:      pb.NoticeKind_NOTICE_KIND_ADVICE,
+}
+
 func decodeFilter(filter *pb.Filter) Filter {
 	return Filter{Tags: filter.GetTags(), IDs: filter.GetIds()}
 }
@@ -33,7 +39,7 @@ func sendInstances(instances []Instance, send func(*pb.Instances) error) error {
 
 // wireSize leaves out that tags are shared, so that a chunk fits even when none are.
 func wireSize(i Instance) int {
-	const numbers, perTag = 32, 8
+	const numbers, perTag = 52, 8
 	size := numbers + len(i.ID) + len(i.Name) + len(i.Address) + len(i.Detail)
 	for key, value := range i.Tags {
 		size += perTag + len(key) + len(value)
@@ -59,6 +65,9 @@ func encodeInstances(instances []Instance) *pb.Instances {
 		}
 		if !i.LaunchedAt.IsZero() {
 			encoded.Items[n].LaunchedAt = timestamppb.New(i.LaunchedAt)
+		}
+		if i.Notice.Kind != "" {
+			encoded.Items[n].Notice = &pb.Notice{Kind: wireNotices[i.Notice.Kind], At: timestamppb.New(i.Notice.At)}
 		}
 	}
 	return encoded

@@ -8,12 +8,13 @@ import (
 // State is where an instance is in its life.
 type State string
 
-// The states of an instance. The core destroys and replaces one that is Stopping or Stopped.
+// The states of an instance. The core destroys and replaces one that is Stopping or Stopped, unless it is in a
+// warm pool or on standby.
 const (
 	Pending  State = "pending"
 	Running  State = "running"
 	Stopping State = "stopping"
-	// Stopped is an instance that no longer runs but still exists, such as a preempted VM.
+	// Stopped is an instance that no longer runs but still exists, such as a preempted or suspended VM.
 	Stopped State = "stopped"
 	// Gone is an instance that no longer exists and holds no address or disk. Listing it for a while
 	// is optional, and spares the core from waiting out Info.ListLag.
@@ -29,6 +30,30 @@ const (
 	TagRevision  = "remuda-revision"
 	TagLaunch    = "remuda-launch"
 )
+
+// TagWarming is "true" in a launch for a warm pool, and absent from any other. A Switcher lets the instance
+// itself see it, so that it takes no work, and takes it off in PowerOn.
+const TagWarming = "remuda-warming"
+
+// NoticeKind is what a platform warns of.
+type NoticeKind string
+
+// The kinds of notice, from the gravest.
+const (
+	// Termination says that the platform will stop or destroy the instance, as when it takes a spot VM back.
+	Termination NoticeKind = "termination"
+	// Maintenance says that the platform will interrupt the instance, which then runs on.
+	Maintenance NoticeKind = "maintenance"
+	// Advice says that the instance is at risk, with no date set.
+	Advice NoticeKind = "advice"
+)
+
+// Notice is a platform's warning about an instance. The zero Notice is none.
+type Notice struct {
+	Kind NoticeKind
+	// At is when it takes effect or, for Advice, when it was given. It is the same in every list.
+	At time.Time
+}
 
 // Instance is one machine, as its provider sees it.
 type Instance struct {
@@ -51,6 +76,9 @@ type Instance struct {
 	// CPUs and MemoryMB are zero when unknown.
 	CPUs     int
 	MemoryMB int
+	// Notice is the gravest that the instance has. Keep a Termination once it has taken effect, even one that
+	// came unannounced: the core then does not hold the loss against the template.
+	Notice Notice
 }
 
 // Filter selects instances. The zero Filter selects all in the provider's scope, whoever made them.

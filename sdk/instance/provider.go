@@ -1,7 +1,7 @@
 // Package instance is the SDK for plugins that create and destroy machines.
 //
-// A plugin implements Provider for its own template struct, and may add Watcher, Tagger, Finisher,
-// Drainer and Retirer. Methods are called concurrently, and must return soon after their context ends.
+// A plugin implements Provider for its own template struct, and may add any of the optional interfaces
+// that Abilities lists. Methods are called concurrently, and must return soon after their context ends.
 package instance
 
 import (
@@ -98,6 +98,43 @@ type Retirer interface {
 	Retire(ctx context.Context, cluster, group, member string) error
 }
 
+// Switcher is a provider that can stop instances and start them again, which lets a group keep a warm pool.
+// Its template must be a Declarer. Neither method need wait for the instances to get there.
+type Switcher interface {
+	// PowerOff stops instances and keeps their disks. One that is stopping, stopped or absent is a success.
+	PowerOff(ctx context.Context, ids []string) error
+
+	// PowerOn has stopped or suspended instances run again, and first takes off their TagWarming. It
+	// leaves alone one that is pending, running or absent, and returns a Busy error for one that is still
+	// stopping. An error of any class but Unknown, such as NoCapacity, promises that it started none.
+	PowerOn(ctx context.Context, ids []string) error
+}
+
+// Suspender is a Switcher that can also keep the memory of the instances that it stops.
+type Suspender interface {
+	Switcher
+	// Suspend is PowerOff, except that PowerOn resumes the instances instead of booting them.
+	Suspend(ctx context.Context, ids []string) error
+}
+
+// Rebooter is a provider that can restart instances in place. Its template must be a Declarer.
+type Rebooter interface {
+	// Reboot restarts running instances, even hung ones, and skips those that are stopped or absent. Within
+	// Info.ListLag of its return, each has gone down. They keep their IDs and disks, and are listed as Running
+	// or Pending throughout.
+	Reboot(ctx context.Context, ids []string) error
+}
+
+// MaxLogBytes is the most that Logs is asked for. The SDK cuts off the start of anything longer.
+const MaxLogBytes = 256 << 10
+
+// LogReader is a provider that can tell what an instance has printed.
+type LogReader interface {
+	// Logs returns the end of an instance's console or output, whatever its state. It returns nothing, and
+	// no error, if there is none or the instance is absent.
+	Logs(ctx context.Context, id string) ([]byte, error)
+}
+
 // Validator is a template that can check itself, offline and without credentials.
 // Settings check themselves with a method Validate() error.
 type Validator interface {
@@ -109,4 +146,7 @@ type Validator interface {
 type Use struct {
 	// Member names the quorum member. It is empty in a scaler, where many instances share the template.
 	Member string
+	// PowerOff, Suspend and Reboot say what the group will do to the instances. Refuse a template that
+	// rules one out, such as that of a VM which cannot be stopped.
+	PowerOff, Suspend, Reboot bool
 }

@@ -25,10 +25,16 @@ func Serve[Settings, Template any](construct Constructor[Settings, Template]) {
 		New:      construct,
 		Template: schema.Of[Template],
 		Info:     encodeInfo[Template],
+		Declare:  declare[Template],
 		Register: func(s *grpc.Server, current func() (Provider[Template], error)) {
 			pb.RegisterInstanceServiceServer(s, &server[Template]{current: current})
 		},
 	})
+}
+
+func declare[Template any](description *pb.DescribeResponse) {
+	has := Declared[Template]()
+	description.CanPowerOff, description.CanSuspend, description.CanReboot = has.PowerOff, has.Suspend, has.Reboot
 }
 
 func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {
@@ -36,6 +42,7 @@ func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {
 	return &pb.InstanceInfo{
 		Scope: info.Scope, ListLag: durationpb.New(info.ListLag), MaxBatch: int64(info.MaxBatch), Tokens: info.Tokens,
 		CanWatch: has.Watch, CanTag: has.Tag, CanFinish: has.Finish, CanDrain: has.Drain, CanRetire: has.Retire,
+		CanPowerOff: has.PowerOff, CanSuspend: has.Suspend, CanReboot: has.Reboot, CanReadLogs: has.Logs,
 	}
 }
 
@@ -71,7 +78,7 @@ func withTemplate[Ability, Template any](s *server[Template], data []byte, call 
 func (s *server[Template]) ValidateTemplate(_ context.Context, request *pb.ValidateTemplateRequest) (*pb.ValidateTemplateResponse, error) {
 	template, err := schema.Decode[Template](request.GetTemplateJson())
 	if validator, ok := any(&template).(Validator); ok && err == nil {
-		err = validator.Validate(Use{Member: request.GetMember()})
+		err = validator.Validate(Use{Member: request.GetMember(), PowerOff: request.GetPowerOff(), Suspend: request.GetSuspend(), Reboot: request.GetReboot()})
 	}
 	return &pb.ValidateTemplateResponse{Problems: wire.Problems(err)}, nil
 }
@@ -141,4 +148,33 @@ func (s *server[Template]) Retire(ctx context.Context, request *pb.RetireRequest
 		return r.Retire(ctx, request.GetCluster(), request.GetGroup(), request.GetMember())
 	})
 	return &pb.RetireResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) PowerOff(ctx context.Context, request *pb.PowerOffRequest) (*pb.PowerOffResponse, error) {
+	failure := with(s, func(p Switcher) error { return p.PowerOff(ctx, request.GetIds()) })
+	return &pb.PowerOffResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) PowerOn(ctx context.Context, request *pb.PowerOnRequest) (*pb.PowerOnResponse, error) {
+	failure := with(s, func(p Switcher) error { return p.PowerOn(ctx, request.GetIds()) })
+	return &pb.PowerOnResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) Suspend(ctx context.Context, request *pb.SuspendRequest) (*pb.SuspendResponse, error) {
+	failure := with(s, func(p Suspender) error { return p.Suspend(ctx, request.GetIds()) })
+	return &pb.SuspendResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) Reboot(ctx context.Context, request *pb.RebootRequest) (*pb.RebootResponse, error) {
+	failure := with(s, func(p Rebooter) error { return p.Reboot(ctx, request.GetIds()) })
+	return &pb.RebootResponse{Error: failure}, nil
+}
+
+func (s *server[Template]) Logs(ctx context.Context, request *pb.LogsRequest) (*pb.LogsResponse, error) {
+	var output []byte
+	failure := with(s, func(r LogReader) (err error) {
+		output, err = r.Logs(ctx, request.GetId())
+		return err
+	})
+	return &pb.LogsResponse{Error: failure, Output: output[max(len(output)-MaxLogBytes, 0):]}, nil
 }

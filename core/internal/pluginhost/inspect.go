@@ -45,6 +45,9 @@ func (i *Inspector) Version() string { return i.link.version }
 // Schema describes what a user can write for the plugin.
 func (i *Inspector) Schema() schema.Plugin { return i.link.schema }
 
+// Declared reports whether the plugin says that it can power off, suspend and reboot.
+func (i *Inspector) Declared() instance.Abilities { return i.link.declared }
+
 // ValidateSettings returns what is wrong with settings. An error means that they were not checked.
 func (i *Inspector) ValidateSettings(ctx context.Context, settings json.RawMessage) ([]Problem, error) {
 	return i.link.validateSettings(ctx, settings)
@@ -73,7 +76,9 @@ func (l *link) validateSettings(ctx context.Context, settings json.RawMessage) (
 func (l *link) validateTemplate(ctx context.Context, template json.RawMessage, use instance.Use) ([]Problem, error) {
 	var response *pb.ValidateTemplateResponse
 	err := l.call(ctx, "ValidateTemplate", l.times.call, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
-		request := &pb.ValidateTemplateRequest{TemplateJson: object(template), Member: use.Member}
+		request := &pb.ValidateTemplateRequest{
+			TemplateJson: object(template), Member: use.Member, PowerOff: use.PowerOff, Suspend: use.Suspend, Reboot: use.Reboot,
+		}
 		response, err = pb.NewInstanceServiceClient(conn).ValidateTemplate(ctx, request)
 		return err
 	})

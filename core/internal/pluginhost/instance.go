@@ -3,7 +3,6 @@ package pluginhost
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -23,6 +22,9 @@ var _ interface {
 	instance.Finisher[json.RawMessage]
 	instance.Drainer[json.RawMessage]
 	instance.Retirer
+	instance.Suspender
+	instance.Rebooter
+	instance.LogReader
 } = (*Instance)(nil)
 
 // StartInstance runs an instance plugin until the handle is closed. It fails if the plugin cannot be
@@ -49,8 +51,15 @@ func (p *Instance) Abilities() instance.Abilities {
 	now, _ := p.condition()
 	return instance.Abilities{
 		Watch: now.info.GetCanWatch(), Tag: now.info.GetCanTag(), Finish: now.info.GetCanFinish(), Drain: now.info.GetCanDrain(),
-		Retire: now.info.GetCanRetire(),
+		Retire: now.info.GetCanRetire(), PowerOff: now.info.GetCanPowerOff(), Suspend: now.info.GetCanSuspend(),
+		Reboot: now.info.GetCanReboot(), Logs: now.info.GetCanReadLogs(),
 	}
+}
+
+// Declared is as in Inspector.
+func (p *Instance) Declared() instance.Abilities {
+	now, _ := p.condition()
+	return now.link.declared
 }
 
 // ValidateTemplate returns what is wrong with a template, even while the provider cannot be made.
@@ -168,38 +177,40 @@ func (p *Instance) Retire(ctx context.Context, cluster, group, member string) er
 	})
 }
 
-func encodeFilter(filter instance.Filter) *pb.Filter {
-	return &pb.Filter{Tags: filter.Tags, Ids: filter.IDs}
+// PowerOff implements instance.Switcher.
+func (p *Instance) PowerOff(ctx context.Context, ids []string) error {
+	return p.call(ctx, "PowerOff", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).PowerOff(ctx, &pb.PowerOffRequest{Ids: ids}))
+	})
 }
 
-var states = map[pb.InstanceState]instance.State{
-	pb.InstanceState_INSTANCE_STATE_PENDING:  instance.Pending,
-	pb.InstanceState_INSTANCE_STATE_RUNNING:  instance.Running,
-	pb.InstanceState_INSTANCE_STATE_STOPPING: instance.Stopping,
-	pb.InstanceState_INSTANCE_STATE_STOPPED:  instance.Stopped,
-	pb.InstanceState_INSTANCE_STATE_GONE:     instance.Gone,
+// PowerOn implements instance.Switcher.
+func (p *Instance) PowerOn(ctx context.Context, ids []string) error {
+	return p.call(ctx, "PowerOn", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).PowerOn(ctx, &pb.PowerOnRequest{Ids: ids}))
+	})
 }
 
-// decode appends a chunk to instances. It refuses an instance that the core could only guess about.
-func (p *Instance) decode(instances []instance.Instance, chunk *pb.Instances) ([]instance.Instance, error) {
-	instances = slices.Grow(instances, len(chunk.GetItems()))
-	for _, item := range chunk.GetItems() {
-		state, set := states[item.GetState()], int(item.GetTagSet())
-		if item.GetId() == "" || state == "" || set > len(chunk.GetTagSets()) {
-			return instances, fmt.Errorf("%s sent an instance (ID %q) that lacks an ID, a known state or its tags: tell the plugin's author", p.name(), item.GetId())
-		}
-		decoded := instance.Instance{
-			ID: item.GetId(), Name: item.GetName(), Address: item.GetAddress(), Port: int(item.GetPort()),
-			State: state, Impaired: item.GetImpaired(), Detail: item.GetDetail(), Tags: item.GetTags(),
-			CPUs: int(item.GetCpus()), MemoryMB: int(item.GetMemoryMb()),
-		}
-		if set > 0 {
-			decoded.Tags = chunk.GetTagSets()[set-1].GetTags()
-		}
-		if item.GetLaunchedAt() != nil {
-			decoded.LaunchedAt = item.GetLaunchedAt().AsTime()
-		}
-		instances = append(instances, decoded)
-	}
-	return instances, nil
+// Suspend implements instance.Suspender.
+func (p *Instance) Suspend(ctx context.Context, ids []string) error {
+	return p.call(ctx, "Suspend", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Suspend(ctx, &pb.SuspendRequest{Ids: ids}))
+	})
+}
+
+// Reboot implements instance.Rebooter.
+func (p *Instance) Reboot(ctx context.Context, ids []string) error {
+	return p.call(ctx, "Reboot", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return answer(pb.NewInstanceServiceClient(conn).Reboot(ctx, &pb.RebootRequest{Ids: ids}))
+	})
+}
+
+// Logs implements instance.LogReader.
+func (p *Instance) Logs(ctx context.Context, id string) (output []byte, err error) {
+	err = p.call(ctx, "Logs", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		response, err := pb.NewInstanceServiceClient(conn).Logs(ctx, &pb.LogsRequest{Id: id})
+		output = response.GetOutput()
+		return answer(response, err)
+	})
+	return output[max(len(output)-instance.MaxLogBytes, 0):], err
 }

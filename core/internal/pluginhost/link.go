@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda/remuda/internal/wire"
 	"github.com/remuda/remuda/internal/wire/pb"
+	"github.com/remuda/remuda/sdk/instance"
 	"github.com/remuda/remuda/sdk/schema"
 )
 
@@ -33,6 +34,8 @@ type link struct {
 	kind    Kind
 	version string
 	schema  schema.Plugin
+	// declared holds those of its abilities that a file can ask for.
+	declared instance.Abilities
 }
 
 func newLink(name string, times *timing) *link {
@@ -47,6 +50,7 @@ func (l *link) describe(ctx context.Context, want Kind) error {
 		return fmt.Errorf("did not describe itself (%s): check that it is a Remuda plugin", status.Convert(err).Message())
 	}
 	l.kind, l.version = Kind(description.GetKind()), description.GetVersion()
+	l.declared = instance.Abilities{PowerOff: description.GetCanPowerOff(), Suspend: description.GetCanSuspend(), Reboot: description.GetCanReboot()}
 	switch {
 	case l.kind != KindInstance && l.kind != KindElector && l.kind != KindState:
 		return fmt.Errorf("is of the unknown kind %q: upgrade Remuda, or make it say instance, elector or state", l.kind)

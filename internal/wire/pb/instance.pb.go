@@ -22,6 +22,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type NoticeKind int32
+
+const (
+	// The core ignores a notice of this kind, or of one that it does not know.
+	NoticeKind_NOTICE_KIND_UNSPECIFIED NoticeKind = 0
+	// The platform will stop or destroy the instance.
+	NoticeKind_NOTICE_KIND_TERMINATION NoticeKind = 1
+	// The platform will interrupt the instance, which then runs on.
+	NoticeKind_NOTICE_KIND_MAINTENANCE NoticeKind = 2
+	// The instance is at risk, with no date set.
+	NoticeKind_NOTICE_KIND_ADVICE NoticeKind = 3
+)
+
+// Enum value maps for NoticeKind.
+var (
+	NoticeKind_name = map[int32]string{
+		0: "NOTICE_KIND_UNSPECIFIED",
+		1: "NOTICE_KIND_TERMINATION",
+		2: "NOTICE_KIND_MAINTENANCE",
+		3: "NOTICE_KIND_ADVICE",
+	}
+	NoticeKind_value = map[string]int32{
+		"NOTICE_KIND_UNSPECIFIED": 0,
+		"NOTICE_KIND_TERMINATION": 1,
+		"NOTICE_KIND_MAINTENANCE": 2,
+		"NOTICE_KIND_ADVICE":      3,
+	}
+)
+
+func (x NoticeKind) Enum() *NoticeKind {
+	p := new(NoticeKind)
+	*p = x
+	return p
+}
+
+func (x NoticeKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NoticeKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_remuda_plugin_v1_instance_proto_enumTypes[0].Descriptor()
+}
+
+func (NoticeKind) Type() protoreflect.EnumType {
+	return &file_remuda_plugin_v1_instance_proto_enumTypes[0]
+}
+
+func (x NoticeKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NoticeKind.Descriptor instead.
+func (NoticeKind) EnumDescriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{0}
+}
+
 type InstanceState int32
 
 const (
@@ -67,11 +123,11 @@ func (x InstanceState) String() string {
 }
 
 func (InstanceState) Descriptor() protoreflect.EnumDescriptor {
-	return file_remuda_plugin_v1_instance_proto_enumTypes[0].Descriptor()
+	return file_remuda_plugin_v1_instance_proto_enumTypes[1].Descriptor()
 }
 
 func (InstanceState) Type() protoreflect.EnumType {
-	return &file_remuda_plugin_v1_instance_proto_enumTypes[0]
+	return &file_remuda_plugin_v1_instance_proto_enumTypes[1]
 }
 
 func (x InstanceState) Number() protoreflect.EnumNumber {
@@ -80,7 +136,7 @@ func (x InstanceState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InstanceState.Descriptor instead.
 func (InstanceState) EnumDescriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{0}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{1}
 }
 
 type Instance struct {
@@ -102,8 +158,10 @@ type Instance struct {
 	TagSet     uint32                 `protobuf:"varint,9,opt,name=tag_set,json=tagSet,proto3" json:"tag_set,omitempty"`
 	LaunchedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=launched_at,json=launchedAt,proto3" json:"launched_at,omitempty"`
 	// Zero when unknown.
-	Cpus          int64 `protobuf:"varint,11,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	MemoryMb      int64 `protobuf:"varint,12,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	Cpus     int64 `protobuf:"varint,11,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryMb int64 `protobuf:"varint,12,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	// The platform's gravest warning about the instance, if it has any.
+	Notice        *Notice `protobuf:"bytes,13,opt,name=notice,proto3" json:"notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +280,66 @@ func (x *Instance) GetMemoryMb() int64 {
 	return 0
 }
 
+func (x *Instance) GetNotice() *Notice {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  NoticeKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=remuda.plugin.v1.NoticeKind" json:"kind,omitempty"`
+	// When it takes effect or, for advice, when it was given.
+	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Notice) GetKind() NoticeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return NoticeKind_NOTICE_KIND_UNSPECIFIED
+}
+
+func (x *Notice) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
 type Instances struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Items []*Instance            `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
@@ -233,7 +351,7 @@ type Instances struct {
 
 func (x *Instances) Reset() {
 	*x = Instances{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[1]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +363,7 @@ func (x *Instances) String() string {
 func (*Instances) ProtoMessage() {}
 
 func (x *Instances) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[1]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +376,7 @@ func (x *Instances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instances.ProtoReflect.Descriptor instead.
 func (*Instances) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{1}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Instances) GetItems() []*Instance {
@@ -284,7 +402,7 @@ type TagSet struct {
 
 func (x *TagSet) Reset() {
 	*x = TagSet{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[2]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +414,7 @@ func (x *TagSet) String() string {
 func (*TagSet) ProtoMessage() {}
 
 func (x *TagSet) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[2]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +427,7 @@ func (x *TagSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TagSet.ProtoReflect.Descriptor instead.
 func (*TagSet) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{2}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TagSet) GetTags() map[string]string {
@@ -332,7 +450,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[3]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +462,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[3]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +475,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{3}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Filter) GetTags() map[string]string {
@@ -379,14 +497,18 @@ type ValidateTemplateRequest struct {
 	// Encoded as settings are.
 	TemplateJson []byte `protobuf:"bytes,1,opt,name=template_json,json=templateJson,proto3" json:"template_json,omitempty"`
 	// The quorum member that the template is for. Empty in a scaler, whose instances share it.
-	Member        string `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	Member string `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	// What the group will do to the template's instances, besides launching and destroying them.
+	PowerOff      bool `protobuf:"varint,3,opt,name=power_off,json=powerOff,proto3" json:"power_off,omitempty"`
+	Suspend       bool `protobuf:"varint,4,opt,name=suspend,proto3" json:"suspend,omitempty"`
+	Reboot        bool `protobuf:"varint,5,opt,name=reboot,proto3" json:"reboot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ValidateTemplateRequest) Reset() {
 	*x = ValidateTemplateRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[4]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +520,7 @@ func (x *ValidateTemplateRequest) String() string {
 func (*ValidateTemplateRequest) ProtoMessage() {}
 
 func (x *ValidateTemplateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[4]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +533,7 @@ func (x *ValidateTemplateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateTemplateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateTemplateRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{4}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ValidateTemplateRequest) GetTemplateJson() []byte {
@@ -428,6 +550,27 @@ func (x *ValidateTemplateRequest) GetMember() string {
 	return ""
 }
 
+func (x *ValidateTemplateRequest) GetPowerOff() bool {
+	if x != nil {
+		return x.PowerOff
+	}
+	return false
+}
+
+func (x *ValidateTemplateRequest) GetSuspend() bool {
+	if x != nil {
+		return x.Suspend
+	}
+	return false
+}
+
+func (x *ValidateTemplateRequest) GetReboot() bool {
+	if x != nil {
+		return x.Reboot
+	}
+	return false
+}
+
 type ValidateTemplateResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Problems      []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
@@ -437,7 +580,7 @@ type ValidateTemplateResponse struct {
 
 func (x *ValidateTemplateResponse) Reset() {
 	*x = ValidateTemplateResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[5]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +592,7 @@ func (x *ValidateTemplateResponse) String() string {
 func (*ValidateTemplateResponse) ProtoMessage() {}
 
 func (x *ValidateTemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[5]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +605,7 @@ func (x *ValidateTemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateTemplateResponse.ProtoReflect.Descriptor instead.
 func (*ValidateTemplateResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{5}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ValidateTemplateResponse) GetProblems() []*Problem {
@@ -481,7 +624,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[6]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +636,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[6]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +649,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{6}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListRequest) GetFilter() *Filter {
@@ -526,7 +669,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +681,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +694,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{7}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListResponse) GetError() *Error {
@@ -581,7 +724,7 @@ type CreateRequest struct {
 
 func (x *CreateRequest) Reset() {
 	*x = CreateRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +736,7 @@ func (x *CreateRequest) String() string {
 func (*CreateRequest) ProtoMessage() {}
 
 func (x *CreateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +749,7 @@ func (x *CreateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
 func (*CreateRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{8}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateRequest) GetToken() string {
@@ -649,7 +792,7 @@ type CreateResponse struct {
 
 func (x *CreateResponse) Reset() {
 	*x = CreateResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +804,7 @@ func (x *CreateResponse) String() string {
 func (*CreateResponse) ProtoMessage() {}
 
 func (x *CreateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +817,7 @@ func (x *CreateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
 func (*CreateResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{9}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateResponse) GetError() *Error {
@@ -700,7 +843,7 @@ type DestroyRequest struct {
 
 func (x *DestroyRequest) Reset() {
 	*x = DestroyRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +855,7 @@ func (x *DestroyRequest) String() string {
 func (*DestroyRequest) ProtoMessage() {}
 
 func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +868,7 @@ func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyRequest.ProtoReflect.Descriptor instead.
 func (*DestroyRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{10}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DestroyRequest) GetIds() []string {
@@ -744,7 +887,7 @@ type DestroyResponse struct {
 
 func (x *DestroyResponse) Reset() {
 	*x = DestroyResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +899,7 @@ func (x *DestroyResponse) String() string {
 func (*DestroyResponse) ProtoMessage() {}
 
 func (x *DestroyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +912,7 @@ func (x *DestroyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyResponse.ProtoReflect.Descriptor instead.
 func (*DestroyResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{11}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DestroyResponse) GetError() *Error {
@@ -788,7 +931,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +943,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +956,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{12}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WatchRequest) GetFilter() *Filter {
@@ -833,7 +976,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +988,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1001,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{13}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchResponse) GetError() *Error {
@@ -885,7 +1028,7 @@ type TagRequest struct {
 
 func (x *TagRequest) Reset() {
 	*x = TagRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1040,7 @@ func (x *TagRequest) String() string {
 func (*TagRequest) ProtoMessage() {}
 
 func (x *TagRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1053,7 @@ func (x *TagRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TagRequest.ProtoReflect.Descriptor instead.
 func (*TagRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{14}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TagRequest) GetId() string {
@@ -936,7 +1079,7 @@ type TagResponse struct {
 
 func (x *TagResponse) Reset() {
 	*x = TagResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1091,7 @@ func (x *TagResponse) String() string {
 func (*TagResponse) ProtoMessage() {}
 
 func (x *TagResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1104,7 @@ func (x *TagResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TagResponse.ProtoReflect.Descriptor instead.
 func (*TagResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{15}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TagResponse) GetError() *Error {
@@ -981,7 +1124,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1136,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1149,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{16}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FinishRequest) GetTemplateJson() []byte {
@@ -1032,7 +1175,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1187,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1200,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{17}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FinishResponse) GetError() *Error {
@@ -1077,7 +1220,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1232,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1245,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{18}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DrainRequest) GetTemplateJson() []byte {
@@ -1128,7 +1271,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1283,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1296,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{19}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DrainResponse) GetError() *Error {
@@ -1174,7 +1317,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1329,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1342,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{20}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RetireRequest) GetCluster() string {
@@ -1232,7 +1375,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1387,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1400,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{21}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetireResponse) GetError() *Error {
@@ -1267,11 +1410,460 @@ func (x *RetireResponse) GetError() *Error {
 	return nil
 }
 
+type PowerOffRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PowerOffRequest) Reset() {
+	*x = PowerOffRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PowerOffRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PowerOffRequest) ProtoMessage() {}
+
+func (x *PowerOffRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PowerOffRequest.ProtoReflect.Descriptor instead.
+func (*PowerOffRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PowerOffRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type PowerOffResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PowerOffResponse) Reset() {
+	*x = PowerOffResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PowerOffResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PowerOffResponse) ProtoMessage() {}
+
+func (x *PowerOffResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PowerOffResponse.ProtoReflect.Descriptor instead.
+func (*PowerOffResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *PowerOffResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type SuspendRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendRequest) Reset() {
+	*x = SuspendRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendRequest) ProtoMessage() {}
+
+func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
+func (*SuspendRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SuspendRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type SuspendResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendResponse) Reset() {
+	*x = SuspendResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendResponse) ProtoMessage() {}
+
+func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendResponse.ProtoReflect.Descriptor instead.
+func (*SuspendResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SuspendResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type PowerOnRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PowerOnRequest) Reset() {
+	*x = PowerOnRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PowerOnRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PowerOnRequest) ProtoMessage() {}
+
+func (x *PowerOnRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PowerOnRequest.ProtoReflect.Descriptor instead.
+func (*PowerOnRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *PowerOnRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type PowerOnResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PowerOnResponse) Reset() {
+	*x = PowerOnResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PowerOnResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PowerOnResponse) ProtoMessage() {}
+
+func (x *PowerOnResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PowerOnResponse.ProtoReflect.Descriptor instead.
+func (*PowerOnResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *PowerOnResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type RebootRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebootRequest) Reset() {
+	*x = RebootRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebootRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebootRequest) ProtoMessage() {}
+
+func (x *RebootRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebootRequest.ProtoReflect.Descriptor instead.
+func (*RebootRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *RebootRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type RebootResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebootResponse) Reset() {
+	*x = RebootResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebootResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebootResponse) ProtoMessage() {}
+
+func (x *RebootResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebootResponse.ProtoReflect.Descriptor instead.
+func (*RebootResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *RebootResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type LogsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogsRequest) Reset() {
+	*x = LogsRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogsRequest) ProtoMessage() {}
+
+func (x *LogsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
+func (*LogsRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *LogsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type LogsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// At most 256 KiB, in any encoding. Empty if there is none, or the instance is absent.
+	Output        []byte `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogsResponse) Reset() {
+	*x = LogsResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogsResponse) ProtoMessage() {}
+
+func (x *LogsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
+func (*LogsResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *LogsResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *LogsResponse) GetOutput() []byte {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
 var File_remuda_plugin_v1_instance_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x1fremuda/plugin/v1/instance.proto\x12\x10remuda.plugin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dremuda/plugin/v1/common.proto\"\xc1\x03\n" +
+	"\x1fremuda/plugin/v1/instance.proto\x12\x10remuda.plugin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dremuda/plugin/v1/common.proto\"\xf3\x03\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1286,10 +1878,14 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"launchedAt\x12\x12\n" +
 	"\x04cpus\x18\v \x01(\x03R\x04cpus\x12\x1b\n" +
-	"\tmemory_mb\x18\f \x01(\x03R\bmemoryMb\x1a7\n" +
+	"\tmemory_mb\x18\f \x01(\x03R\bmemoryMb\x120\n" +
+	"\x06notice\x18\r \x01(\v2\x18.remuda.plugin.v1.NoticeR\x06notice\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"r\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
+	"\x06Notice\x120\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1c.remuda.plugin.v1.NoticeKindR\x04kind\x12*\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"r\n" +
 	"\tInstances\x120\n" +
 	"\x05items\x18\x01 \x03(\v2\x1a.remuda.plugin.v1.InstanceR\x05items\x123\n" +
 	"\btag_sets\x18\x02 \x03(\v2\x18.remuda.plugin.v1.TagSetR\atagSets\"y\n" +
@@ -1303,10 +1899,13 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"V\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
 	"\x17ValidateTemplateRequest\x12#\n" +
 	"\rtemplate_json\x18\x01 \x01(\fR\ftemplateJson\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\tR\x06member\"Q\n" +
+	"\x06member\x18\x02 \x01(\tR\x06member\x12\x1b\n" +
+	"\tpower_off\x18\x03 \x01(\bR\bpowerOff\x12\x18\n" +
+	"\asuspend\x18\x04 \x01(\bR\asuspend\x12\x16\n" +
+	"\x06reboot\x18\x05 \x01(\bR\x06reboot\"Q\n" +
 	"\x18ValidateTemplateResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.remuda.plugin.v1.ProblemR\bproblems\"?\n" +
 	"\vListRequest\x120\n" +
@@ -1358,14 +1957,41 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x16\n" +
 	"\x06member\x18\x03 \x01(\tR\x06member\"?\n" +
 	"\x0eRetireResponse\x12-\n" +
-	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error*\xb9\x01\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"#\n" +
+	"\x0fPowerOffRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"A\n" +
+	"\x10PowerOffResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"\"\n" +
+	"\x0eSuspendRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"@\n" +
+	"\x0fSuspendResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"\"\n" +
+	"\x0ePowerOnRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"@\n" +
+	"\x0fPowerOnResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"!\n" +
+	"\rRebootRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"?\n" +
+	"\x0eRebootResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\"\x1d\n" +
+	"\vLogsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"U\n" +
+	"\fLogsResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12\x16\n" +
+	"\x06output\x18\x02 \x01(\fR\x06output*{\n" +
+	"\n" +
+	"NoticeKind\x12\x1b\n" +
+	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17NOTICE_KIND_TERMINATION\x10\x01\x12\x1b\n" +
+	"\x17NOTICE_KIND_MAINTENANCE\x10\x02\x12\x16\n" +
+	"\x12NOTICE_KIND_ADVICE\x10\x03*\xb9\x01\n" +
 	"\rInstanceState\x12\x1e\n" +
 	"\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16INSTANCE_STATE_PENDING\x10\x01\x12\x1a\n" +
 	"\x16INSTANCE_STATE_RUNNING\x10\x02\x12\x1b\n" +
 	"\x17INSTANCE_STATE_STOPPING\x10\x03\x12\x1a\n" +
 	"\x16INSTANCE_STATE_STOPPED\x10\x04\x12\x17\n" +
-	"\x13INSTANCE_STATE_GONE\x10\x052\xd8\x05\n" +
+	"\x13INSTANCE_STATE_GONE\x10\x052\xdf\b\n" +
 	"\x0fInstanceService\x12i\n" +
 	"\x10ValidateTemplate\x12).remuda.plugin.v1.ValidateTemplateRequest\x1a*.remuda.plugin.v1.ValidateTemplateResponse\x12G\n" +
 	"\x04List\x12\x1d.remuda.plugin.v1.ListRequest\x1a\x1e.remuda.plugin.v1.ListResponse0\x01\x12M\n" +
@@ -1375,7 +2001,12 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x03Tag\x12\x1c.remuda.plugin.v1.TagRequest\x1a\x1d.remuda.plugin.v1.TagResponse\x12K\n" +
 	"\x06Finish\x12\x1f.remuda.plugin.v1.FinishRequest\x1a .remuda.plugin.v1.FinishResponse\x12H\n" +
 	"\x05Drain\x12\x1e.remuda.plugin.v1.DrainRequest\x1a\x1f.remuda.plugin.v1.DrainResponse\x12K\n" +
-	"\x06Retire\x12\x1f.remuda.plugin.v1.RetireRequest\x1a .remuda.plugin.v1.RetireResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
+	"\x06Retire\x12\x1f.remuda.plugin.v1.RetireRequest\x1a .remuda.plugin.v1.RetireResponse\x12Q\n" +
+	"\bPowerOff\x12!.remuda.plugin.v1.PowerOffRequest\x1a\".remuda.plugin.v1.PowerOffResponse\x12N\n" +
+	"\aSuspend\x12 .remuda.plugin.v1.SuspendRequest\x1a!.remuda.plugin.v1.SuspendResponse\x12N\n" +
+	"\aPowerOn\x12 .remuda.plugin.v1.PowerOnRequest\x1a!.remuda.plugin.v1.PowerOnResponse\x12K\n" +
+	"\x06Reboot\x12\x1f.remuda.plugin.v1.RebootRequest\x1a .remuda.plugin.v1.RebootResponse\x12E\n" +
+	"\x04Logs\x12\x1d.remuda.plugin.v1.LogsRequest\x1a\x1e.remuda.plugin.v1.LogsResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
 
 var (
 	file_remuda_plugin_v1_instance_proto_rawDescOnce sync.Once
@@ -1389,88 +2020,118 @@ func file_remuda_plugin_v1_instance_proto_rawDescGZIP() []byte {
 	return file_remuda_plugin_v1_instance_proto_rawDescData
 }
 
-var file_remuda_plugin_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_remuda_plugin_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_remuda_plugin_v1_instance_proto_goTypes = []any{
-	(InstanceState)(0),               // 0: remuda.plugin.v1.InstanceState
-	(*Instance)(nil),                 // 1: remuda.plugin.v1.Instance
-	(*Instances)(nil),                // 2: remuda.plugin.v1.Instances
-	(*TagSet)(nil),                   // 3: remuda.plugin.v1.TagSet
-	(*Filter)(nil),                   // 4: remuda.plugin.v1.Filter
-	(*ValidateTemplateRequest)(nil),  // 5: remuda.plugin.v1.ValidateTemplateRequest
-	(*ValidateTemplateResponse)(nil), // 6: remuda.plugin.v1.ValidateTemplateResponse
-	(*ListRequest)(nil),              // 7: remuda.plugin.v1.ListRequest
-	(*ListResponse)(nil),             // 8: remuda.plugin.v1.ListResponse
-	(*CreateRequest)(nil),            // 9: remuda.plugin.v1.CreateRequest
-	(*CreateResponse)(nil),           // 10: remuda.plugin.v1.CreateResponse
-	(*DestroyRequest)(nil),           // 11: remuda.plugin.v1.DestroyRequest
-	(*DestroyResponse)(nil),          // 12: remuda.plugin.v1.DestroyResponse
-	(*WatchRequest)(nil),             // 13: remuda.plugin.v1.WatchRequest
-	(*WatchResponse)(nil),            // 14: remuda.plugin.v1.WatchResponse
-	(*TagRequest)(nil),               // 15: remuda.plugin.v1.TagRequest
-	(*TagResponse)(nil),              // 16: remuda.plugin.v1.TagResponse
-	(*FinishRequest)(nil),            // 17: remuda.plugin.v1.FinishRequest
-	(*FinishResponse)(nil),           // 18: remuda.plugin.v1.FinishResponse
-	(*DrainRequest)(nil),             // 19: remuda.plugin.v1.DrainRequest
-	(*DrainResponse)(nil),            // 20: remuda.plugin.v1.DrainResponse
-	(*RetireRequest)(nil),            // 21: remuda.plugin.v1.RetireRequest
-	(*RetireResponse)(nil),           // 22: remuda.plugin.v1.RetireResponse
-	nil,                              // 23: remuda.plugin.v1.Instance.TagsEntry
-	nil,                              // 24: remuda.plugin.v1.TagSet.TagsEntry
-	nil,                              // 25: remuda.plugin.v1.Filter.TagsEntry
-	nil,                              // 26: remuda.plugin.v1.CreateRequest.TagsEntry
-	nil,                              // 27: remuda.plugin.v1.TagRequest.TagsEntry
-	(*timestamppb.Timestamp)(nil),    // 28: google.protobuf.Timestamp
-	(*Problem)(nil),                  // 29: remuda.plugin.v1.Problem
-	(*Error)(nil),                    // 30: remuda.plugin.v1.Error
+	(NoticeKind)(0),                  // 0: remuda.plugin.v1.NoticeKind
+	(InstanceState)(0),               // 1: remuda.plugin.v1.InstanceState
+	(*Instance)(nil),                 // 2: remuda.plugin.v1.Instance
+	(*Notice)(nil),                   // 3: remuda.plugin.v1.Notice
+	(*Instances)(nil),                // 4: remuda.plugin.v1.Instances
+	(*TagSet)(nil),                   // 5: remuda.plugin.v1.TagSet
+	(*Filter)(nil),                   // 6: remuda.plugin.v1.Filter
+	(*ValidateTemplateRequest)(nil),  // 7: remuda.plugin.v1.ValidateTemplateRequest
+	(*ValidateTemplateResponse)(nil), // 8: remuda.plugin.v1.ValidateTemplateResponse
+	(*ListRequest)(nil),              // 9: remuda.plugin.v1.ListRequest
+	(*ListResponse)(nil),             // 10: remuda.plugin.v1.ListResponse
+	(*CreateRequest)(nil),            // 11: remuda.plugin.v1.CreateRequest
+	(*CreateResponse)(nil),           // 12: remuda.plugin.v1.CreateResponse
+	(*DestroyRequest)(nil),           // 13: remuda.plugin.v1.DestroyRequest
+	(*DestroyResponse)(nil),          // 14: remuda.plugin.v1.DestroyResponse
+	(*WatchRequest)(nil),             // 15: remuda.plugin.v1.WatchRequest
+	(*WatchResponse)(nil),            // 16: remuda.plugin.v1.WatchResponse
+	(*TagRequest)(nil),               // 17: remuda.plugin.v1.TagRequest
+	(*TagResponse)(nil),              // 18: remuda.plugin.v1.TagResponse
+	(*FinishRequest)(nil),            // 19: remuda.plugin.v1.FinishRequest
+	(*FinishResponse)(nil),           // 20: remuda.plugin.v1.FinishResponse
+	(*DrainRequest)(nil),             // 21: remuda.plugin.v1.DrainRequest
+	(*DrainResponse)(nil),            // 22: remuda.plugin.v1.DrainResponse
+	(*RetireRequest)(nil),            // 23: remuda.plugin.v1.RetireRequest
+	(*RetireResponse)(nil),           // 24: remuda.plugin.v1.RetireResponse
+	(*PowerOffRequest)(nil),          // 25: remuda.plugin.v1.PowerOffRequest
+	(*PowerOffResponse)(nil),         // 26: remuda.plugin.v1.PowerOffResponse
+	(*SuspendRequest)(nil),           // 27: remuda.plugin.v1.SuspendRequest
+	(*SuspendResponse)(nil),          // 28: remuda.plugin.v1.SuspendResponse
+	(*PowerOnRequest)(nil),           // 29: remuda.plugin.v1.PowerOnRequest
+	(*PowerOnResponse)(nil),          // 30: remuda.plugin.v1.PowerOnResponse
+	(*RebootRequest)(nil),            // 31: remuda.plugin.v1.RebootRequest
+	(*RebootResponse)(nil),           // 32: remuda.plugin.v1.RebootResponse
+	(*LogsRequest)(nil),              // 33: remuda.plugin.v1.LogsRequest
+	(*LogsResponse)(nil),             // 34: remuda.plugin.v1.LogsResponse
+	nil,                              // 35: remuda.plugin.v1.Instance.TagsEntry
+	nil,                              // 36: remuda.plugin.v1.TagSet.TagsEntry
+	nil,                              // 37: remuda.plugin.v1.Filter.TagsEntry
+	nil,                              // 38: remuda.plugin.v1.CreateRequest.TagsEntry
+	nil,                              // 39: remuda.plugin.v1.TagRequest.TagsEntry
+	(*timestamppb.Timestamp)(nil),    // 40: google.protobuf.Timestamp
+	(*Problem)(nil),                  // 41: remuda.plugin.v1.Problem
+	(*Error)(nil),                    // 42: remuda.plugin.v1.Error
 }
 var file_remuda_plugin_v1_instance_proto_depIdxs = []int32{
-	0,  // 0: remuda.plugin.v1.Instance.state:type_name -> remuda.plugin.v1.InstanceState
-	23, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
-	28, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
-	1,  // 3: remuda.plugin.v1.Instances.items:type_name -> remuda.plugin.v1.Instance
-	3,  // 4: remuda.plugin.v1.Instances.tag_sets:type_name -> remuda.plugin.v1.TagSet
-	24, // 5: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
-	25, // 6: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
-	29, // 7: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
-	4,  // 8: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
-	30, // 9: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
-	2,  // 10: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
-	26, // 11: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
-	30, // 12: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
-	2,  // 13: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
-	30, // 14: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
-	4,  // 15: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
-	30, // 16: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
-	2,  // 17: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
-	27, // 18: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
-	30, // 19: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
-	30, // 20: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
-	30, // 21: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
-	30, // 22: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
-	5,  // 23: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
-	7,  // 24: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
-	9,  // 25: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
-	11, // 26: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
-	13, // 27: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
-	15, // 28: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
-	17, // 29: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
-	19, // 30: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
-	21, // 31: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
-	6,  // 32: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
-	8,  // 33: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
-	10, // 34: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
-	12, // 35: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
-	14, // 36: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
-	16, // 37: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
-	18, // 38: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
-	20, // 39: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
-	22, // 40: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
-	32, // [32:41] is the sub-list for method output_type
-	23, // [23:32] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	1,  // 0: remuda.plugin.v1.Instance.state:type_name -> remuda.plugin.v1.InstanceState
+	35, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
+	40, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	3,  // 3: remuda.plugin.v1.Instance.notice:type_name -> remuda.plugin.v1.Notice
+	0,  // 4: remuda.plugin.v1.Notice.kind:type_name -> remuda.plugin.v1.NoticeKind
+	40, // 5: remuda.plugin.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	2,  // 6: remuda.plugin.v1.Instances.items:type_name -> remuda.plugin.v1.Instance
+	5,  // 7: remuda.plugin.v1.Instances.tag_sets:type_name -> remuda.plugin.v1.TagSet
+	36, // 8: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
+	37, // 9: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
+	41, // 10: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
+	6,  // 11: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
+	42, // 12: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 13: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
+	38, // 14: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
+	42, // 15: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 16: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
+	42, // 17: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
+	6,  // 18: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
+	42, // 19: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 20: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
+	39, // 21: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
+	42, // 22: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 23: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 24: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 25: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 26: remuda.plugin.v1.PowerOffResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 27: remuda.plugin.v1.SuspendResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 28: remuda.plugin.v1.PowerOnResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 29: remuda.plugin.v1.RebootResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 30: remuda.plugin.v1.LogsResponse.error:type_name -> remuda.plugin.v1.Error
+	7,  // 31: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
+	9,  // 32: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
+	11, // 33: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
+	13, // 34: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
+	15, // 35: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
+	17, // 36: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
+	19, // 37: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
+	21, // 38: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
+	23, // 39: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
+	25, // 40: remuda.plugin.v1.InstanceService.PowerOff:input_type -> remuda.plugin.v1.PowerOffRequest
+	27, // 41: remuda.plugin.v1.InstanceService.Suspend:input_type -> remuda.plugin.v1.SuspendRequest
+	29, // 42: remuda.plugin.v1.InstanceService.PowerOn:input_type -> remuda.plugin.v1.PowerOnRequest
+	31, // 43: remuda.plugin.v1.InstanceService.Reboot:input_type -> remuda.plugin.v1.RebootRequest
+	33, // 44: remuda.plugin.v1.InstanceService.Logs:input_type -> remuda.plugin.v1.LogsRequest
+	8,  // 45: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
+	10, // 46: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
+	12, // 47: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
+	14, // 48: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
+	16, // 49: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
+	18, // 50: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
+	20, // 51: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
+	22, // 52: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
+	24, // 53: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
+	26, // 54: remuda.plugin.v1.InstanceService.PowerOff:output_type -> remuda.plugin.v1.PowerOffResponse
+	28, // 55: remuda.plugin.v1.InstanceService.Suspend:output_type -> remuda.plugin.v1.SuspendResponse
+	30, // 56: remuda.plugin.v1.InstanceService.PowerOn:output_type -> remuda.plugin.v1.PowerOnResponse
+	32, // 57: remuda.plugin.v1.InstanceService.Reboot:output_type -> remuda.plugin.v1.RebootResponse
+	34, // 58: remuda.plugin.v1.InstanceService.Logs:output_type -> remuda.plugin.v1.LogsResponse
+	45, // [45:59] is the sub-list for method output_type
+	31, // [31:45] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_remuda_plugin_v1_instance_proto_init() }
@@ -1484,8 +2145,8 @@ func file_remuda_plugin_v1_instance_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remuda_plugin_v1_instance_proto_rawDesc), len(file_remuda_plugin_v1_instance_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   27,
+			NumEnums:      2,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

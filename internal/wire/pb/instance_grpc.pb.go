@@ -28,6 +28,11 @@ const (
 	InstanceService_Finish_FullMethodName           = "/remuda.plugin.v1.InstanceService/Finish"
 	InstanceService_Drain_FullMethodName            = "/remuda.plugin.v1.InstanceService/Drain"
 	InstanceService_Retire_FullMethodName           = "/remuda.plugin.v1.InstanceService/Retire"
+	InstanceService_PowerOff_FullMethodName         = "/remuda.plugin.v1.InstanceService/PowerOff"
+	InstanceService_Suspend_FullMethodName          = "/remuda.plugin.v1.InstanceService/Suspend"
+	InstanceService_PowerOn_FullMethodName          = "/remuda.plugin.v1.InstanceService/PowerOn"
+	InstanceService_Reboot_FullMethodName           = "/remuda.plugin.v1.InstanceService/Reboot"
+	InstanceService_Logs_FullMethodName             = "/remuda.plugin.v1.InstanceService/Logs"
 )
 
 // InstanceServiceClient is the client API for InstanceService service.
@@ -62,6 +67,20 @@ type InstanceServiceClient interface {
 	// Retire sets aside what was kept for a member whose last instance is gone, so that the name starts
 	// empty if it joins again. It is idempotent. It needs can_retire.
 	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*RetireResponse, error)
+	// PowerOff stops instances and keeps their disks. It is idempotent, need not wait, and succeeds for an
+	// absent one. It needs can_power_off.
+	PowerOff(ctx context.Context, in *PowerOffRequest, opts ...grpc.CallOption) (*PowerOffResponse, error)
+	// Suspend is PowerOff that also keeps their memory. They are listed as stopped. It needs can_suspend.
+	Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error)
+	// PowerOn has stopped or suspended instances run again, and first takes off their remuda-warming tag. It
+	// need not wait, and leaves alone one that runs or is absent. If it starts some and not others, it fails as
+	// unknown. It needs can_power_off.
+	PowerOn(ctx context.Context, in *PowerOnRequest, opts ...grpc.CallOption) (*PowerOnResponse, error)
+	// Reboot restarts running instances, even hung ones. Within the list lag of its return, each has gone
+	// down. They keep their IDs and disks, and are never listed as stopping or stopped. It needs can_reboot.
+	Reboot(ctx context.Context, in *RebootRequest, opts ...grpc.CallOption) (*RebootResponse, error)
+	// Logs returns the end of an instance's console or output, whatever its state. It needs can_read_logs.
+	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (*LogsResponse, error)
 }
 
 type instanceServiceClient struct {
@@ -189,6 +208,56 @@ func (c *instanceServiceClient) Retire(ctx context.Context, in *RetireRequest, o
 	return out, nil
 }
 
+func (c *instanceServiceClient) PowerOff(ctx context.Context, in *PowerOffRequest, opts ...grpc.CallOption) (*PowerOffResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PowerOffResponse)
+	err := c.cc.Invoke(ctx, InstanceService_PowerOff_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *instanceServiceClient) Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuspendResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Suspend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *instanceServiceClient) PowerOn(ctx context.Context, in *PowerOnRequest, opts ...grpc.CallOption) (*PowerOnResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PowerOnResponse)
+	err := c.cc.Invoke(ctx, InstanceService_PowerOn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *instanceServiceClient) Reboot(ctx context.Context, in *RebootRequest, opts ...grpc.CallOption) (*RebootResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RebootResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Reboot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *instanceServiceClient) Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (*LogsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LogsResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Logs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InstanceServiceServer is the server API for InstanceService service.
 // All implementations must embed UnimplementedInstanceServiceServer
 // for forward compatibility.
@@ -221,6 +290,20 @@ type InstanceServiceServer interface {
 	// Retire sets aside what was kept for a member whose last instance is gone, so that the name starts
 	// empty if it joins again. It is idempotent. It needs can_retire.
 	Retire(context.Context, *RetireRequest) (*RetireResponse, error)
+	// PowerOff stops instances and keeps their disks. It is idempotent, need not wait, and succeeds for an
+	// absent one. It needs can_power_off.
+	PowerOff(context.Context, *PowerOffRequest) (*PowerOffResponse, error)
+	// Suspend is PowerOff that also keeps their memory. They are listed as stopped. It needs can_suspend.
+	Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error)
+	// PowerOn has stopped or suspended instances run again, and first takes off their remuda-warming tag. It
+	// need not wait, and leaves alone one that runs or is absent. If it starts some and not others, it fails as
+	// unknown. It needs can_power_off.
+	PowerOn(context.Context, *PowerOnRequest) (*PowerOnResponse, error)
+	// Reboot restarts running instances, even hung ones. Within the list lag of its return, each has gone
+	// down. They keep their IDs and disks, and are never listed as stopping or stopped. It needs can_reboot.
+	Reboot(context.Context, *RebootRequest) (*RebootResponse, error)
+	// Logs returns the end of an instance's console or output, whatever its state. It needs can_read_logs.
+	Logs(context.Context, *LogsRequest) (*LogsResponse, error)
 	mustEmbedUnimplementedInstanceServiceServer()
 }
 
@@ -257,6 +340,21 @@ func (UnimplementedInstanceServiceServer) Drain(context.Context, *DrainRequest) 
 }
 func (UnimplementedInstanceServiceServer) Retire(context.Context, *RetireRequest) (*RetireResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Retire not implemented")
+}
+func (UnimplementedInstanceServiceServer) PowerOff(context.Context, *PowerOffRequest) (*PowerOffResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PowerOff not implemented")
+}
+func (UnimplementedInstanceServiceServer) Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Suspend not implemented")
+}
+func (UnimplementedInstanceServiceServer) PowerOn(context.Context, *PowerOnRequest) (*PowerOnResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PowerOn not implemented")
+}
+func (UnimplementedInstanceServiceServer) Reboot(context.Context, *RebootRequest) (*RebootResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reboot not implemented")
+}
+func (UnimplementedInstanceServiceServer) Logs(context.Context, *LogsRequest) (*LogsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Logs not implemented")
 }
 func (UnimplementedInstanceServiceServer) mustEmbedUnimplementedInstanceServiceServer() {}
 func (UnimplementedInstanceServiceServer) testEmbeddedByValue()                         {}
@@ -420,6 +518,96 @@ func _InstanceService_Retire_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _InstanceService_PowerOff_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PowerOffRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).PowerOff(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_PowerOff_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).PowerOff(ctx, req.(*PowerOffRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InstanceService_Suspend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuspendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Suspend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Suspend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Suspend(ctx, req.(*SuspendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InstanceService_PowerOn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PowerOnRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).PowerOn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_PowerOn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).PowerOn(ctx, req.(*PowerOnRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InstanceService_Reboot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RebootRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Reboot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Reboot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Reboot(ctx, req.(*RebootRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InstanceService_Logs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Logs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Logs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Logs(ctx, req.(*LogsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // InstanceService_ServiceDesc is the grpc.ServiceDesc for InstanceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -450,6 +638,26 @@ var InstanceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Retire",
 			Handler:    _InstanceService_Retire_Handler,
+		},
+		{
+			MethodName: "PowerOff",
+			Handler:    _InstanceService_PowerOff_Handler,
+		},
+		{
+			MethodName: "Suspend",
+			Handler:    _InstanceService_Suspend_Handler,
+		},
+		{
+			MethodName: "PowerOn",
+			Handler:    _InstanceService_PowerOn_Handler,
+		},
+		{
+			MethodName: "Reboot",
+			Handler:    _InstanceService_Reboot_Handler,
+		},
+		{
+			MethodName: "Logs",
+			Handler:    _InstanceService_Logs_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -66,7 +66,12 @@ type DescribeResponse struct {
 	Version  string   `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Settings []*Field `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty"`
 	// Empty for elector and state plugins.
-	Template      []*Field `protobuf:"bytes,4,rep,name=template,proto3" json:"template,omitempty"`
+	Template []*Field `protobuf:"bytes,4,rep,name=template,proto3" json:"template,omitempty"`
+	// The optional calls of an instance plugin that a group's file can ask for, so that it is checked offline.
+	// They are as in InstanceInfo.
+	CanPowerOff   bool `protobuf:"varint,5,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
+	CanSuspend    bool `protobuf:"varint,6,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
+	CanReboot     bool `protobuf:"varint,7,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +132,27 @@ func (x *DescribeResponse) GetTemplate() []*Field {
 		return x.Template
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetCanPowerOff() bool {
+	if x != nil {
+		return x.CanPowerOff
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetCanSuspend() bool {
+	if x != nil {
+		return x.CanSuspend
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetCanReboot() bool {
+	if x != nil {
+		return x.CanReboot
+	}
+	return false
 }
 
 // Field is an attribute or nested block that a user may write.
@@ -599,6 +625,10 @@ type InstanceInfo struct {
 	CanFinish     bool `protobuf:"varint,7,opt,name=can_finish,json=canFinish,proto3" json:"can_finish,omitempty"`
 	CanDrain      bool `protobuf:"varint,8,opt,name=can_drain,json=canDrain,proto3" json:"can_drain,omitempty"`
 	CanRetire     bool `protobuf:"varint,9,opt,name=can_retire,json=canRetire,proto3" json:"can_retire,omitempty"`
+	CanPowerOff   bool `protobuf:"varint,10,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
+	CanSuspend    bool `protobuf:"varint,11,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
+	CanReboot     bool `protobuf:"varint,12,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
+	CanReadLogs   bool `protobuf:"varint,13,opt,name=can_read_logs,json=canReadLogs,proto3" json:"can_read_logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,17 +726,50 @@ func (x *InstanceInfo) GetCanRetire() bool {
 	return false
 }
 
+func (x *InstanceInfo) GetCanPowerOff() bool {
+	if x != nil {
+		return x.CanPowerOff
+	}
+	return false
+}
+
+func (x *InstanceInfo) GetCanSuspend() bool {
+	if x != nil {
+		return x.CanSuspend
+	}
+	return false
+}
+
+func (x *InstanceInfo) GetCanReboot() bool {
+	if x != nil {
+		return x.CanReboot
+	}
+	return false
+}
+
+func (x *InstanceInfo) GetCanReadLogs() bool {
+	if x != nil {
+		return x.CanReadLogs
+	}
+	return false
+}
+
 var File_remuda_plugin_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x1dremuda/plugin/v1/plugin.proto\x12\x10remuda.plugin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dremuda/plugin/v1/common.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xaa\x01\n" +
+	"\x0fDescribeRequest\"\x8e\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x123\n" +
 	"\bsettings\x18\x03 \x03(\v2\x17.remuda.plugin.v1.FieldR\bsettings\x123\n" +
-	"\btemplate\x18\x04 \x03(\v2\x17.remuda.plugin.v1.FieldR\btemplate\"\xca\x01\n" +
+	"\btemplate\x18\x04 \x03(\v2\x17.remuda.plugin.v1.FieldR\btemplate\x12\"\n" +
+	"\rcan_power_off\x18\x05 \x01(\bR\vcanPowerOff\x12\x1f\n" +
+	"\vcan_suspend\x18\x06 \x01(\bR\n" +
+	"canSuspend\x12\x1d\n" +
+	"\n" +
+	"can_reboot\x18\a \x01(\bR\tcanReboot\"\xca\x01\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\v2\x16.remuda.plugin.v1.TypeR\x04type\x12\x10\n" +
@@ -734,7 +797,7 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\bdata_dir\x18\x05 \x01(\tR\adataDir\"~\n" +
 	"\x11ConfigureResponse\x12-\n" +
 	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12:\n" +
-	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\xa0\x02\n" +
+	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\xa8\x03\n" +
 	"\fInstanceInfo\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x124\n" +
 	"\blist_lag\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\alistLag\x12\x1b\n" +
@@ -746,7 +809,14 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"can_finish\x18\a \x01(\bR\tcanFinish\x12\x1b\n" +
 	"\tcan_drain\x18\b \x01(\bR\bcanDrain\x12\x1d\n" +
 	"\n" +
-	"can_retire\x18\t \x01(\bR\tcanRetire2\xea\x02\n" +
+	"can_retire\x18\t \x01(\bR\tcanRetire\x12\"\n" +
+	"\rcan_power_off\x18\n" +
+	" \x01(\bR\vcanPowerOff\x12\x1f\n" +
+	"\vcan_suspend\x18\v \x01(\bR\n" +
+	"canSuspend\x12\x1d\n" +
+	"\n" +
+	"can_reboot\x18\f \x01(\bR\tcanReboot\x12\"\n" +
+	"\rcan_read_logs\x18\r \x01(\bR\vcanReadLogs2\xea\x02\n" +
 	"\rPluginService\x12Q\n" +
 	"\bDescribe\x12!.remuda.plugin.v1.DescribeRequest\x1a\".remuda.plugin.v1.DescribeResponse\x12E\n" +
 	"\x04Ping\x12\x1d.remuda.plugin.v1.PingRequest\x1a\x1e.remuda.plugin.v1.PingResponse\x12i\n" +

@@ -34,8 +34,9 @@ type Kind[Settings, Provider any] struct {
 	New  func(context.Context, sdk.Env, Settings) (Provider, error)
 	// Register adds the kind's own service, which gets the configured provider from current.
 	Register func(server *grpc.Server, current func() (Provider, error))
-	// Template and Info are set for instance plugins only.
+	// Template, Declare and Info are set for instance plugins only.
 	Template func() ([]schema.Field, error)
+	Declare  func(*pb.DescribeResponse)
 	Info     func(Provider) *pb.InstanceInfo
 }
 

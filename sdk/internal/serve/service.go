@@ -43,6 +43,9 @@ func newService[Settings, Provider any](kind Kind[Settings, Provider]) (*service
 		return nil, fmt.Errorf("this plugin's structs are tagged wrongly: %w", err)
 	}
 	description := &pb.DescribeResponse{Kind: kind.Name, Settings: wire.EncodeFields(settings), Template: wire.EncodeFields(template)}
+	if kind.Declare != nil {
+		kind.Declare(description)
+	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		description.Version = build.Main.Version
 	}
