@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+	"unique"
 )
 
 // cloud is one process's picture of the simulated cloud: the journal's entries, folded together.
@@ -32,7 +33,8 @@ type cloud struct {
 	// capacity holds limits set by hand, which override the settings. Nil is no limit.
 	capacity map[string]*int
 	inZone   map[string]int
-	leaving  agenda
+	// recounts holds the times at which a machine may give something up.
+	recounts agenda
 }
 
 // openCloud opens the cloud in dir, and founds one if there is none.
@@ -115,16 +117,24 @@ func (c *cloud) advance(t time.Time) {
 	if t.After(c.now) {
 		c.now = t
 	}
-	for m := c.leaving.next(c.now); m != nil; m = c.leaving.next(c.now) {
-		if m.released {
-			continue
-		}
-		m.released = true
-		c.inZone[m.zone]--
-		if c.byAddress[m.address] == m {
-			delete(c.byAddress, m.address)
-		}
+	for m := c.recounts.next(c.now); m != nil; m = c.recounts.next(c.now) {
+		c.recount(m)
 	}
+}
+
+// recount has a machine hold its address until it is gone, and its share of capacity unless it is stopped.
+func (c *cloud) recount(m *machine) {
+	gone := m.goneBy(c.now)
+	if gone && c.byAddress[m.address] == m {
+		delete(c.byAddress, m.address)
+	}
+	counts := !gone && !m.stoppedBy(c.now)
+	if counts && !m.counted {
+		c.inZone[m.zone()]++
+	} else if !counts && m.counted {
+		c.inZone[m.zone()]--
+	}
+	m.counted = counts
 }
 
 func (c *cloud) apply(e entry) error {
@@ -154,10 +164,12 @@ func (c *cloud) applyCreate(e entry) error {
 		return fmt.Errorf("the creation of %q is repeated or has no template", e.ID)
 	}
 	m := &machine{
-		id: e.ID, name: e.Name, address: e.Address,
-		zone: e.Template.Zone, cpus: e.Template.CPUs, memoryMB: e.Template.MemoryMB,
-		createdAt: e.Time.Time, runningAt: e.RunningAt.Time,
-		condition: &condition{since: e.Time.Time, tags: e.Tags, impaired: e.Impaired},
+		id: e.ID, name: e.Name, address: e.Address, createdAt: e.Time.Time,
+		model: unique.Make(model{e.Template.Zone, e.Template.Console, e.Template.CPUs, e.Template.MemoryMB}),
+		condition: &condition{
+			since: e.Time.Time, remark: "booting", booted: true, settledAt: e.RunningAt.Time,
+			tags: e.Tags, impaired: e.Impaired, lasting: e.Impaired, // No reboot mends a broken image.
+		},
 	}
 	if e.Token != "" {
 		batch := c.byToken[e.Token]
@@ -167,9 +179,9 @@ func (c *cloud) applyCreate(e entry) error {
 		c.byToken[e.Token] = append(batch, m)
 	}
 	c.machines[m.id], c.byAddress[m.address] = m, m
-	c.inZone[m.zone]++
+	c.recount(m)
 	c.index(m)
-	c.announce(m, m.runningAt)
+	c.announce(m, m.settledAt)
 	return nil
 }
 
@@ -178,33 +190,19 @@ func (c *cloud) applyChange(e entry) error {
 	if m == nil {
 		return fmt.Errorf("%q of unknown instance %q", e.Op, e.ID)
 	}
-	next := *m.condition
-	next.since, next.prior = e.Time.Time, m.condition
-	switch e.Op {
-	case opDestroy:
-		next.goneAt = e.GoneAt.Time
-		c.leaving.add(next.goneAt, m)
-	case opKill:
-		next.killed, next.goneAt = true, e.Time.Time
-		c.leaving.add(next.goneAt, m)
-	case opStop:
-		next.stopped = true
-	case opImpair, opHeal:
-		next.impaired = e.Op == opImpair
-	case opProtect, opUnprotect:
-		next.protected = e.Op == opProtect
-	case opTag:
-		next.tags = map[string]string{}
-		maps.Copy(next.tags, m.tags)
-		maps.Copy(next.tags, e.Tags)
-	default:
-		return fmt.Errorf("unknown op %q", e.Op)
+	next, sequel, err := m.after(e)
+	if err != nil {
+		return err
 	}
-	m.condition = &next
+	m.condition = next
 	if e.Op == opTag {
 		c.index(m)
 	}
-	c.announce(m, next.goneAt)
+	c.recount(m)
+	if sequel.After(c.now) {
+		c.recounts.add(sequel, m)
+	}
+	c.announce(m, sequel)
 	return nil
 }
 

@@ -15,14 +15,15 @@ import (
 type Settings struct {
 	Dir           string         `remuda:"dir,required,path" doc:"The folder where the cloud lives. Its real path is the scope."`
 	Latency       time.Duration  `remuda:"latency" doc:"How long each call takes, half before it takes effect and half after."`
-	BootTime      time.Duration  `remuda:"boot_time" doc:"How long an instance is pending."`
-	StopTime      time.Duration  `remuda:"stop_time" doc:"How long a destroyed instance is stopping."`
+	BootTime      time.Duration  `remuda:"boot_time" doc:"How long a new or rebooted instance is pending."`
+	StartTime     time.Duration  `remuda:"start_time" doc:"How long a stopped or suspended instance is pending once it is powered on."`
+	StopTime      time.Duration  `remuda:"stop_time" doc:"How long an instance is stopping once it is destroyed, powered off or suspended."`
 	ListLag       time.Duration  `remuda:"list_lag" doc:"Lists and watch events show the cloud as it was this long ago. An instance is then listed as gone for 5s."`
 	Watch         bool           `remuda:"watch" default:"true" doc:"Whether to offer watch events."`
 	Idempotent    bool           `remuda:"idempotent" default:"true" doc:"Whether to honour launch tokens."`
 	MaxBatch      int            `remuda:"max_batch" default:"1000" doc:"The most instances that one call may name."`
 	Rate          float64        `remuda:"rate" doc:"Calls a second for each plugin process, with a second's worth of burst; others are throttled. Unlimited if unset."`
-	Capacity      map[string]int `remuda:"capacity" doc:"The most instances in each zone; other zones are unlimited. A launch gets what fits, and a no-capacity error."`
+	Capacity      map[string]int `remuda:"capacity" doc:"The most instances in each zone, not counting stopped ones; other zones are unlimited. A launch gets what fits, and a no-capacity error."`
 	FailRate      float64        `remuda:"fail_rate" doc:"The share of calls that fail unexecuted, with an unknown outcome, from 0 to 1."`
 	LostReplyRate float64        `remuda:"lost_reply_rate" doc:"The share of the other calls that take effect and then fail in the same way."`
 	Seed          int            `remuda:"seed" doc:"Chooses which calls fail."`
@@ -35,6 +36,7 @@ func (s Settings) Validate() error {
 	found.unless(s.Dir != "", "dir", "must name a folder")
 	found.unless(s.Latency >= 0, "latency", notNegative)
 	found.unless(s.BootTime >= 0, "boot_time", notNegative)
+	found.unless(s.StartTime >= 0, "start_time", notNegative)
 	found.unless(s.StopTime >= 0, "stop_time", notNegative)
 	found.unless(s.ListLag >= 0, "list_lag", notNegative)
 	found.unless(s.MaxBatch >= 1, "max_batch", "must be at least 1")
@@ -55,6 +57,12 @@ type Template struct {
 	CPUs     int    `remuda:"cpus" json:"cpus,omitempty" doc:"The processors that it reports."`
 	MemoryMB int    `remuda:"memory_mb" json:"memory_mb,omitempty" doc:"The memory that it reports."`
 	UserData string `remuda:"user_data,sensitive" json:"user_data,omitempty" doc:"Recorded in the journal, and never run."`
+	Console  string `remuda:"console" json:"console,omitempty" doc:"Text that it prints to its console at each boot."`
+}
+
+// Abilities implements instance.Declarer. Whether the provider can watch depends on its settings.
+func (Template) Abilities() instance.Abilities {
+	return instance.Abilities{Tag: true, PowerOff: true, Suspend: true, Reboot: true, Logs: true}
 }
 
 // Validate implements instance.Validator.

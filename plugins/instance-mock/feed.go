@@ -96,7 +96,7 @@ func (f *feed) follow(ctx context.Context, writes *fsnotify.Watcher) {
 func (f *feed) changesUntil(then time.Time) (changed []instance.Instance) {
 	seen := map[*machine]bool{}
 	for m := f.upcoming.next(then); m != nil; m = f.upcoming.next(then) {
-		if view, existed := m.at(then); existed && !seen[m] {
+		if view, listed := m.listedAt(then); listed && !seen[m] {
 			seen[m] = true
 			changed = append(changed, view)
 		}

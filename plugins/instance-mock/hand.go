@@ -2,16 +2,12 @@ package mock
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -38,10 +34,14 @@ func Hand(args []string, stdout io.Writer) error {
 		h.capacity(),
 		h.fault(opKill, "Make an instance vanish"),
 		h.fault(opStop, "Leave an instance stopped, as a preemption does"),
-		h.fault(opImpair, "Make an instance report impaired"),
+		h.impair(),
 		h.fault(opHeal, "Make an impaired instance sound"),
 		h.fault(opProtect, "Fail every destroy call that names an instance"),
 		h.fault(opUnprotect, "Let an instance be destroyed again"),
+		h.notice(),
+		h.visibility(opHide, "Have lists and watch events omit an instance"),
+		h.visibility(opShow, "Have lists show a hidden instance again"),
+		h.print(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -67,20 +67,6 @@ func (h *hand) reachExisting(cmd *cobra.Command, do func(*cloud) error) error {
 		return fmt.Errorf("there is no mock cloud in %s; check --dir: %w", h.dir, err)
 	}
 	return h.reach(cmd, do)
-}
-
-func (h *hand) fault(fault op, summary string) *cobra.Command {
-	return &cobra.Command{
-		Use: string(fault) + " ID", Short: summary, Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return h.reachExisting(cmd, func(c *cloud) error {
-				if err := c.mustExist(args[0]); err != nil {
-					return err
-				}
-				return c.commit(entry{Op: fault, ID: args[0]})
-			})
-		},
-	}
 }
 
 func (h *hand) capacity() *cobra.Command {
@@ -136,55 +122,4 @@ func (h *hand) add() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// row is an instance as the list command shows it.
-type row struct {
-	ID       string            `json:"id"`
-	Name     string            `json:"name"`
-	State    instance.State    `json:"state"`
-	Impaired bool              `json:"impaired"`
-	Address  string            `json:"address"`
-	Zone     string            `json:"zone"`
-	Tags     map[string]string `json:"tags"`
-}
-
-func (h *hand) list() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "Print the instances that exist now, one a line", Args: cobra.NoArgs}
-	asJSON := cmd.Flags().Bool("json", false, "print a JSON list")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		rows := []row{}
-		err := h.reachExisting(cmd, func(c *cloud) error {
-			for _, i := range c.list(instance.Filter{}, 0) {
-				if i.State != instance.Gone {
-					rows = append(rows, row{i.ID, i.Name, i.State, i.Impaired, i.Address, c.machines[i.ID].zone, i.Tags})
-				}
-			}
-			return nil
-		})
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(rows)
-		}
-		return printRows(cmd.OutOrStdout(), rows)
-	}
-	return cmd
-}
-
-func printRows(out io.Writer, rows []row) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, r := range rows {
-		state := string(r.State)
-		if r.Impaired {
-			state += ",impaired"
-		}
-		var tags []string
-		for _, key := range slices.Sorted(maps.Keys(r.Tags)) {
-			tags = append(tags, key+"="+r.Tags[key])
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.ID, r.Name, state, r.Address, cmp.Or(r.Zone, "-"), strings.Join(tags, " "))
-	}
-	return table.Flush()
 }

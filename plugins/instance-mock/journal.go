@@ -11,6 +11,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 const (
@@ -35,6 +37,13 @@ const (
 	opProtect   op = "protect"
 	opUnprotect op = "unprotect"
 	opCapacity  op = "capacity"
+	opPowerOff  op = "power_off"
+	opPowerOn   op = "power_on"
+	opReboot    op = "reboot"
+	opNotice    op = "notice"
+	opHide      op = "hide"
+	opShow      op = "show"
+	opPrint     op = "print"
 )
 
 // entry is one line of the journal. docs/instance-mock.md says which fields each op has.
@@ -58,6 +67,13 @@ type entry struct {
 	Impaired  bool              `json:"impaired,omitempty"`
 	RunningAt stamp             `json:"running_at,omitzero"`
 	GoneAt    stamp             `json:"gone_at,omitzero"`
+	StoppedAt stamp             `json:"stopped_at,omitzero"`
+	Suspended bool              `json:"suspended,omitempty"`
+	Lasting   bool              `json:"lasting,omitempty"`
+	Text      string            `json:"text,omitempty"`
+
+	Kind instance.NoticeKind `json:"kind,omitempty"`
+	At   stamp               `json:"at,omitzero"`
 
 	Zone     string `json:"zone,omitempty"`
 	Capacity *int   `json:"capacity,omitempty"`

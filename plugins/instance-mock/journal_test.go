@@ -48,6 +48,7 @@ func TestFormat1IsRead(t *testing.T) {
 func TestAnUnreadableJournalIsRefused(t *testing.T) {
 	for want, journal := range map[string][]byte{
 		"upgrade the plugin": bytes.Replace(sample(t), []byte(`"version":1`), []byte(`"version":2`), 1),
+		`"melt"; upgrade`:    append(sample(t), `{"op":"melt","id":"m-0a1b2c3d-000001"}`+"\n"...),
 		"line 15":            append(sample(t), "garbage\n"...),
 	} {
 		_, err := New(t.Context(), sdk.Env{}, holding(t, journal))
@@ -107,15 +108,20 @@ func TestProcessesShareACloud(t *testing.T) {
 func TestTheHandRefusesMistakesAndWritesNothing(t *testing.T) {
 	dir := holding(t, sample(t)).Dir
 	for args, want := range map[string]string{
-		"kill m-9":                  `no instance "m-9"`,
-		"impair m-0a1b2c3d-000003":  "already gone",
-		"kill":                      "accepts 1 arg",
-		"add --tag oops":            "key=value",
-		"add --address 127.64.0.1":  "in use",
-		"capacity a many":           "neither",
-		"explode":                   "unknown command",
-		"list --dir=":               "needs --dir",
-		"list --dir testdata/other": "no mock cloud",
+		"kill m-9":                    `no instance "m-9"`,
+		"impair m-0a1b2c3d-000003":    "already gone",
+		"kill":                        "accepts 1 arg",
+		"add --tag oops":              "key=value",
+		"add --address 127.64.0.1":    "in use",
+		"capacity a many":             "neither",
+		"notice m-1":                  "needs a duration",
+		"notice m-1 soon":             "not a duration",
+		"notice m-1 1s --kind doom":   "none of",
+		"notice m-1 1s --kind advice": "no date",
+		"hide m-0a1b2c3d-000003":      "already gone",
+		"explode":                     "unknown command",
+		"list --dir=":                 "needs --dir",
+		"list --dir testdata/other":   "no mock cloud",
 	} {
 		require.ErrorContains(t, Hand(append([]string{"--dir", dir}, strings.Fields(args)...), io.Discard), want)
 	}

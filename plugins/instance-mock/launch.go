@@ -75,17 +75,23 @@ func (c *cloud) freeAddress(serial int) string {
 // planDestroy returns the destroy entries for a batch, or refuses all of it.
 func (c *cloud) planDestroy(ids []string, settings Settings) ([]entry, error) {
 	var entries []entry
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		m := c.machines[id]
-		if m == nil || m.destroyed() {
-			continue
-		}
+	for _, m := range c.living(ids) {
 		if m.protected {
-			return nil, sdk.Errorf(sdk.Denied, "the cloud protects %s; lift that with remuda-instance-mock unprotect", id)
+			return nil, sdk.Errorf(sdk.Denied, "the cloud protects %s; lift that with remuda-instance-mock unprotect", m.id)
 		}
-		entries = append(entries, entry{Op: opDestroy, ID: id, GoneAt: stamp{c.now.Add(settings.StopTime)}})
+		entries = append(entries, entry{Op: opDestroy, ID: m.id, GoneAt: stamp{c.now.Add(settings.StopTime)}})
 	}
 	return entries, nil
+}
+
+// living returns, once each, the named machines that are neither gone nor going.
+func (c *cloud) living(ids []string) (machines []*machine) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if m := c.machines[id]; m != nil && !m.destroyed() && !m.goneBy(c.now) {
+			machines = append(machines, m)
+		}
+	}
+	return machines
 }
 
 // mustExist returns an error unless the instance exists now.

@@ -59,7 +59,7 @@ func (c *cloud) list(filter instance.Filter, lag time.Duration) []instance.Insta
 	byTags := instance.Filter{Tags: filter.Tags}
 	found := make([]instance.Instance, 0, len(candidates))
 	for _, m := range candidates {
-		if view, existed := m.at(then); existed && byTags.Matches(view) {
+		if view, listed := m.listedAt(then); listed && byTags.Matches(view) {
 			found = append(found, view)
 		}
 	}

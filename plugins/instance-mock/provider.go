@@ -77,7 +77,9 @@ func (p *provider) Info() instance.Info {
 }
 
 func (p *provider) Abilities() instance.Abilities {
-	return instance.Abilities{Watch: p.feed != nil, Tag: true}
+	has := Template{}.Abilities()
+	has.Watch = p.feed != nil
+	return has
 }
 
 func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
@@ -104,21 +106,55 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 			machines = append(machines, p.cloud.machines[e.ID])
 		}
 		for _, m := range machines {
-			view, _ := m.at(p.cloud.now)
-			started = append(started, view)
+			started = append(started, m.view(m.condition, p.cloud.now))
 		}
 		return started
 	})
 }
 
 func (p *provider) Destroy(ctx context.Context, ids []string) error {
-	_, err := p.call(ctx, "Destroy", func() ([]entry, error) {
+	return p.callOn(ctx, "Destroy", ids, p.cloud.planDestroy)
+}
+
+func (p *provider) PowerOff(ctx context.Context, ids []string) error {
+	return p.callOn(ctx, "PowerOff", ids, p.cloud.planPowerOff)
+}
+
+func (p *provider) Suspend(ctx context.Context, ids []string) error {
+	return p.callOn(ctx, "Suspend", ids, p.cloud.planSuspend)
+}
+
+func (p *provider) PowerOn(ctx context.Context, ids []string) error {
+	return p.callOn(ctx, "PowerOn", ids, p.cloud.planPowerOn)
+}
+
+func (p *provider) Reboot(ctx context.Context, ids []string) error {
+	return p.callOn(ctx, "Reboot", ids, p.cloud.planReboot)
+}
+
+// callOn makes a call that changes a batch of instances.
+func (p *provider) callOn(ctx context.Context, method string, ids []string, plan func([]string, Settings) ([]entry, error)) error {
+	_, err := p.call(ctx, method, func() ([]entry, error) {
 		if err := p.checkBatch(len(ids), 0); err != nil {
 			return nil, err
 		}
-		return p.cloud.planDestroy(ids, p.settings)
+		return plan(ids, p.settings)
 	}, nil)
 	return err
+}
+
+func (p *provider) Logs(ctx context.Context, id string) ([]byte, error) {
+	var console []byte
+	_, err := p.call(ctx, "Logs", func() ([]entry, error) {
+		if m := p.cloud.machines[id]; m != nil {
+			console = m.console(p.cloud.now)
+		}
+		return nil, nil
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return console, nil
 }
 
 func (p *provider) Tag(ctx context.Context, id string, tags map[string]string) error {

@@ -78,7 +78,7 @@ func journalOf(t *testing.T, dir string, want op) (entries []entry) {
 func TestConformance(t *testing.T) {
 	for name, settings := range map[string]conformance.Values{
 		"prompt":  {},
-		"lagging": {"list_lag": "50ms", "boot_time": "20ms", "stop_time": "20ms", "latency": "4ms"},
+		"lagging": {"list_lag": "50ms", "boot_time": "20ms", "start_time": "20ms", "stop_time": "20ms", "latency": "4ms"},
 		"bare":    {"watch": false, "idempotent": false, "max_batch": 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,14 +212,20 @@ func TestInjectedFailures(t *testing.T) {
 		started, createErr := p.Create(t.Context(), launchOf("a", 1, Template{}))
 		found, listErr := p.List(t.Context(), instance.Filter{})
 		require.Empty(t, append(started, found...))
+		console, logsErr := p.Logs(t.Context(), id)
+		require.Empty(t, console)
+		ids := []string{id}
 		for _, err := range []error{
-			createErr, listErr, p.Tag(t.Context(), id, nil), p.Destroy(t.Context(), []string{id}), p.Watch(t.Context(), instance.Filter{}, nil),
+			createErr, listErr, logsErr, p.Tag(t.Context(), id, nil), p.Watch(t.Context(), instance.Filter{}, nil),
+			p.Reboot(t.Context(), ids), p.Suspend(t.Context(), ids), p.PowerOn(t.Context(), ids), p.PowerOff(t.Context(), ids), p.Destroy(t.Context(), ids),
 		} {
 			require.ErrorIs(t, err, want)
 			require.Equal(t, sdk.Unknown, sdk.ClassOf(err))
 		}
-		require.Len(t, journalOf(t, settings.Dir, opCall), 5)
-		require.Equal(t, errors.Is(want, errReplyLost), len(journalOf(t, settings.Dir, opDestroy)) == 1)
+		require.Len(t, journalOf(t, settings.Dir, opCall), 10)
+		for _, effect := range []op{opReboot, opPowerOn, opDestroy} {
+			require.Equal(t, errors.Is(want, errReplyLost), len(journalOf(t, settings.Dir, effect)) == 1)
+		}
 	}
 }
 
@@ -264,13 +270,19 @@ func TestWatchSeesOtherWritersAndThePassingOfTime(t *testing.T) {
 	}
 	await(instance.Running)
 	require.GreaterOrEqual(t, time.Since(start), 100*time.Millisecond)
+	writer.settings.StopTime = 50 * time.Millisecond
+	require.NoError(t, writer.PowerOff(t.Context(), ids))
+	await(instance.Stopped)
+	byHand(t, p, "notice", ids[0], "100ms")
+	await(instance.Gone)
+	ids = []string{byHand(t, p, "add", "--tag", instance.TagLaunch+"=a")}
 	byHand(t, p, "kill", ids[0])
 	await(instance.Gone)
 }
 
 func TestValidation(t *testing.T) {
-	err := Settings{Dir: "d", FailRate: 30, BootTime: -1, Capacity: map[string]int{"a": -1}}.Validate()
-	for _, field := range []string{"fail_rate", "boot_time", "max_batch", "capacity.a"} {
+	err := Settings{Dir: "d", FailRate: 30, BootTime: -1, StartTime: -1, Capacity: map[string]int{"a": -1}}.Validate()
+	for _, field := range []string{"fail_rate", "boot_time", "start_time", "max_batch", "capacity.a"} {
 		require.ErrorContains(t, err, field+": ")
 	}
 	require.NoError(t, Template{Address: "127.0.0.2"}.Validate(instance.Use{Member: "a"}))
