@@ -83,6 +83,10 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			settings["dir"] = t.TempDir()
+			if name == "lagging" { // The suite cannot provoke a notice.
+				p := open(t, Settings{Dir: settings["dir"].(string), MaxBatch: 1})
+				byHand(t, p, "notice", byHand(t, p, "add"), "1h")
+			}
 			conformance.Instance(t, New, settings, conformance.Values{"image": "v1"})
 		})
 	}

@@ -18,6 +18,9 @@ const absentID = "conformance-absent"
 
 // InstanceSuite checks an instance provider. The template must suit a scaler, and boot an instance
 // that keeps running. No check has more than four instances.
+//
+// A provider that stands in for a plugin in another process answers for its template, with the methods
+// Declared() instance.Abilities and Refusal(context.Context, Template, instance.Use) (reason string, err error).
 func InstanceSuite[Template any](provider instance.Provider[Template], template Template) Suite {
 	in := func(run func(lab[Template])) func(*trial) {
 		return func(t *trial) { run(newLab(t, provider, template)) }
@@ -43,6 +46,18 @@ func InstanceSuite[Template any](provider instance.Provider[Template], template 
 			in(lab[Template].checkRetag)},
 		{"finish", "Finish and Drain are idempotent and leave the instance running, Finish undoes Drain, and an absent instance is drained. The core repeats both after a failover.",
 			in(lab[Template].checkFinish)},
+		{"declared", "The template is an instance.Declarer that names just those of PowerOff, Suspend and Reboot that the provider offers. A file is checked against the declaration, without making a provider.",
+			in(lab[Template].checkDeclared)},
+		{"power", "PowerOff leaves an instance listed as stopped, with its ID and tags, and Destroy still removes it. PowerOn has it run again without TagWarming, and is Busy while it is stopping. Both are idempotent, touch no other instance, and succeed for an absent one. The core repeats them after a failover.",
+			in(lab[Template].checkPower)},
+		{"suspend", "Suspend, and PowerOn after it, keep the rules of PowerOff: the instance is listed as stopped with its ID and tags, can be destroyed, and runs again without TagWarming. A warm pool relies on them alike.",
+			in(lab[Template].checkSuspend)},
+		{"reboot", "A rebooted instance keeps its ID and tags, and is listed as running or pending throughout. Reboot skips one that is stopped or absent. The core replaces an instance that it sees stopped.",
+			in(lab[Template].checkReboot)},
+		{"logs", "Logs succeeds for an instance in any state, and returns nothing for one that never existed. The core reads the console of an instance that has just failed.",
+			in(lab[Template].checkLogs)},
+		{"notices", "A notice has a known kind and a time, which is the same in every list. The core would take one whose time moves for a new one.",
+			in(lab[Template].checkNotices)},
 	}}
 }
 

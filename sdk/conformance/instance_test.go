@@ -207,7 +207,7 @@ func TestInstanceFlawsAreExplained(t *testing.T) {
 				c := newCloud(flaw, 2*time.Second)
 				verdict.expect(t, conformance.InstanceSuite(c, struct{}{}))
 				assert.Equal(t, []string{bystander}, c.living(), "it cleans up its own, and only its own")
-				time.Sleep(2 * time.Hour) // lets a hung call end
+				time.Sleep(24 * time.Hour) // lets the hung calls end
 			})
 		})
 	}

@@ -156,11 +156,13 @@ func (l lab[Template]) awaitRunning(ids []string) {
 	})
 }
 
-func (l lab[Template]) destroy(ids ...string) {
+func (l lab[Template]) inBatches(method string, call func(context.Context, []string) error, ids []string) {
 	for batch := range slices.Chunk(ids, l.batch()) {
-		l.must("Destroy", func() error { return l.provider.Destroy(l.ctx, batch) })
+		l.must(method, func() error { return call(l.ctx, batch) })
 	}
 }
+
+func (l lab[Template]) destroy(ids ...string) { l.inBatches("Destroy", l.provider.Destroy, ids) }
 
 func (l lab[Template]) awaitGone(ids ...string) {
 	l.await("the destroyed instances to be gone", func() bool { return !slices.ContainsFunc(l.lookUp(ids), exists) })

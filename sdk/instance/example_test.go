@@ -57,6 +57,25 @@ func ExampleServe() {
 	instance.Serve(New)
 }
 
+// Reboot is an optional ability.
+func (c *cloud) Reboot(_ context.Context, ids []string) error {
+	for _, id := range ids {
+		if _, ok := c.machines.Load(id); ok {
+			fmt.Println("rebooting", id)
+		}
+	}
+	return nil
+}
+
+// Abilities lets a file that asks for reboots be checked without making a provider.
+func (Template) Abilities() instance.Abilities { return instance.AbilitiesOf[Template]((*cloud)(nil)) }
+
+func ExampleDeclared() {
+	declared := instance.Declared[Template]()
+	fmt.Println(declared.Reboot, declared.PowerOff)
+	// Output: true false
+}
+
 func ExampleFilter_Matches() {
 	web := instance.Filter{Tags: map[string]string{instance.TagGroup: "web"}}
 	fmt.Println(web.Matches(instance.Instance{Tags: map[string]string{instance.TagGroup: "web", "team": "shop"}}))

@@ -2,6 +2,7 @@ package pluginhost
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,6 +39,8 @@ func TestPythonExample(t *testing.T) {
 	require.NoError(t, err, "a plugin need not validate")
 	assert.Empty(t, problems)
 	conformance.InstanceSuite(p, template).Test(t)
+	assert.Zero(t, p.Declared())
+	assert.ErrorIs(t, p.PowerOff(t.Context(), nil), errors.ErrUnsupported)
 
 	now, _ := p.condition()
 	require.NoError(t, p.Close())

@@ -36,6 +36,9 @@ type puppetTemplate struct {
 }
 
 func (t puppetTemplate) Validate(use instance.Use) error {
+	if t.Do == "refuse" {
+		return errors.New(fmt.Sprint(use))
+	}
 	if len(t.Volumes) > 0 && use.Member == "" {
 		return errors.Join(sdk.FieldErrorf("volumes.0.id", "cannot be shared"), errors.New("use members"))
 	}
@@ -71,6 +74,7 @@ func (p *puppet) Info() instance.Info {
 var fullInstance = instance.Instance{
 	ID: "i-1", Name: "web", Address: "127.0.0.1", Port: 80, State: instance.Stopped, Impaired: true, Detail: "exit status 2",
 	Tags: map[string]string{"k": "v"}, LaunchedAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), CPUs: 2, MemoryMB: 512,
+	Notice: instance.Notice{Kind: instance.Termination, At: time.Date(2026, 2, 3, 4, 5, 6, 7, time.UTC)},
 }
 
 func fleetOf(size int) []instance.Instance {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -131,7 +132,7 @@ func (b *Bench) start(ctx context.Context, host pluginhost.Host, cores []pluginh
 		if err != nil {
 			return err
 		}
-		b.Suite = conformance.InstanceSuite(providers[0], template)
+		b.Suite = conformance.InstanceSuite(proxy{providers[0]}, template)
 	case pluginhost.KindElector:
 		providers, err := startEach(ctx, b, cores, host.StartElector)
 		if err != nil {
@@ -150,6 +151,14 @@ func (b *Bench) start(ctx context.Context, host pluginhost.Host, cores []pluginh
 		b.Suite = conformance.StateSuite(providers[0], peers...)
 	}
 	return nil
+}
+
+// proxy lets the suite ask the plugin which uses its template rules out.
+type proxy struct{ *pluginhost.Instance }
+
+func (p proxy) Refusal(ctx context.Context, template json.RawMessage, use instance.Use) (string, error) {
+	problems, err := p.ValidateTemplate(ctx, template, use)
+	return strings.Join(describe(problems), "; "), err
 }
 
 type handle interface {

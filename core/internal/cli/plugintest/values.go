@@ -65,11 +65,14 @@ func (v values) check(flag string, fields []schema.Field, validate func(json.Raw
 	if err != nil || len(problems) == 0 {
 		return err
 	}
-	var lines []string
+	return fmt.Errorf("%s\nMend that with %s NAME=VALUE, or name a file with --config", strings.Join(describe(problems), "\n"), flag)
+}
+
+func describe(problems []pluginhost.Problem) (lines []string) {
 	for _, problem := range problems {
 		lines = append(lines, strings.TrimPrefix(problem.Field+": "+problem.Message, ": "))
 	}
-	return fmt.Errorf("%s\nMend that with %s NAME=VALUE, or name a file with --config", strings.Join(lines, "\n"), flag)
+	return lines
 }
 
 // example is what a configuration says of the plugin under test.
