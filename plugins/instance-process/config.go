@@ -13,15 +13,22 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
+// maxLogLimitMB bounds how long a rotation holds the lock.
+const maxLogLimitMB = 1024
+
 // Settings say where the provider keeps its files.
 type Settings struct {
-	Dir string `remuda:"dir,required,path" doc:"The folder for the instances' records, folders and logs."`
+	Dir        string `remuda:"dir,required,path" doc:"The folder for the instances' records, folders and logs."`
+	LogLimitMB int    `remuda:"log_limit_mb" default:"10" doc:"The size, in MiB, at which an instance's log is rotated. One earlier file is kept. 0 means no limit."`
 }
 
-// Validate refuses an empty folder name.
+// Validate refuses an empty folder name and a limit that is out of range.
 func (s Settings) Validate() error {
 	if s.Dir == "" {
 		return sdk.FieldErrorf("dir", "must name a folder")
+	}
+	if s.LogLimitMB < 0 || s.LogLimitMB > maxLogLimitMB {
+		return sdk.FieldErrorf("log_limit_mb", "must be from 1 to %d, or 0 for no limit", maxLogLimitMB)
 	}
 	return nil
 }
@@ -39,6 +46,11 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	reference    = regexp.MustCompile(`\$\((REMUDA_[A-Z_]*)\)`)
 )
+
+// Abilities implements instance.Declarer.
+func (Template) Abilities() instance.Abilities {
+	return instance.AbilitiesOf[Template]((*provider)(nil))
+}
 
 // Validate implements instance.Validator.
 func (t Template) Validate(use instance.Use) error { return t.check(use.Member == "") }

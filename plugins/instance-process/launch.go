@@ -3,7 +3,6 @@ package process
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -46,14 +45,7 @@ func (p *provider) launch(launch instance.Launch[Template]) error {
 		p.store.Records, p.store.dirty = append(p.store.Records, r), true
 	}
 
-	err = p.store.save()
-	for _, gate := range gates {
-		if err == nil {
-			_, _ = gate.WriteString("\n") // This fails only if the process has died, which the patrol notices.
-		}
-		gate.Close()
-	}
-	if err != nil {
+	if err := p.release(gates); err != nil {
 		for _, r := range p.store.Records[before:] {
 			p.removeFiles(r)
 		}
@@ -88,20 +80,18 @@ func (p *provider) prepare(r *record, template Template) (gate *os.File, err err
 	if r.Port, err = p.choosePort(r, template.Port); err != nil {
 		return nil, err
 	}
-	if gate, err = p.spawn(r, template); err != nil {
+	recipe := recipe{Version: recipeVersion, Dir: p.env.ConfigDir, Command: template.Command, Env: template.Env}
+	err = recipe.write(r.recipeFile(p.dir))
+	if err == nil && r.Tags[instance.TagWarming] != "" {
+		err = writePrivate(r.warmingFile(p.dir), nil)
+	}
+	if err == nil {
+		gate, err = p.start(r, recipe)
+	}
+	if err != nil {
 		p.removeFiles(r)
 		return nil, err
 	}
-	leader, err := inspect(r.PID)
-	if err == nil && leader.birth == "" {
-		err = errors.New("it has vanished")
-	}
-	if err != nil {
-		gate.Close()
-		p.removeFiles(r)
-		return nil, fmt.Errorf("identifying process %d: %w", r.PID, err)
-	}
-	r.Birth = leader.birth
 	if r.MemberPath != "" && template.Port == 0 {
 		p.store.Ports[r.MemberPath] = r.Port
 	}

@@ -26,7 +26,7 @@ type proc struct {
 	running bool
 }
 
-// observe moves every record on to match its processes, and signals those that are stopping.
+// observe moves every record on to match its processes, and signals or starts those that have a step to take.
 func (p *provider) observe() error {
 	now := time.Now()
 	p.reap(now)
@@ -42,25 +42,55 @@ func (p *provider) observe() error {
 		if !leads && !lingers && !r.Ended {
 			r.Ended, p.store.dirty = true, true
 		}
-		switch {
-		case r.State == instance.Stopping && r.Ended:
-			r.GoneAt = now.UTC()
-			p.setState(r, instance.Gone)
-		case r.State == instance.Stopping:
-			p.press(r, now)
-		case !leads:
-			p.setState(r, instance.Stopped)
-		case now.Sub(r.LaunchedAt) >= settleTime:
-			p.setState(r, instance.Running)
-		}
+		p.advance(r, leads, now)
 	}
 	for id, at := range p.sighted {
 		if now.Sub(at) > sightingLasts {
 			delete(p.sighted, id)
 		}
 	}
+	p.rotateLogs(now)
 	p.sweep()
-	return nil
+	return p.restart()
+}
+
+// advance takes the next step toward what was asked of an instance. leads says whether its first process runs.
+func (p *provider) advance(r *record, leads bool, now time.Time) {
+	if !leads && r.Goal == goalSuspend {
+		p.setGoal(r, "", instance.Stopped)
+	} else if !leads && r.Goal == goalResume {
+		p.setGoal(r, goalRestart, instance.Pending)
+	}
+	switch {
+	case r.Goal == goalSuspend:
+		if r.State == instance.Stopping {
+			p.signal(r, syscall.SIGSTOP)
+			p.setState(r, instance.Stopped)
+		}
+	case r.Goal == goalResume:
+		p.signal(r, syscall.SIGCONT)
+		p.setGoal(r, "", instance.Pending)
+	case r.Goal == goalRestart || r.State == instance.Stopping && !r.Ended:
+		p.press(r, now)
+	case r.Goal == goalOff:
+		p.setState(r, instance.Stopped)
+		renewClaim(r.Port)
+	case r.State == instance.Stopping:
+		r.GoneAt = now.UTC()
+		p.setState(r, instance.Gone)
+		p.removeRecipe(r)
+	case !leads:
+		p.setState(r, instance.Stopped)
+	case now.Sub(r.startedAt()) >= settleTime:
+		p.setState(r, instance.Running)
+	}
+}
+
+func (p *provider) setGoal(r *record, goal goal, state instance.State) {
+	if r.Goal != goal {
+		r.Goal, p.store.dirty = goal, true
+	}
+	p.setState(r, state)
 }
 
 func (p *provider) setState(r *record, state instance.State) {
@@ -71,14 +101,14 @@ func (p *provider) setState(r *record, state instance.State) {
 
 // reap collects the exit status of each child that has ended.
 func (p *provider) reap(now time.Time) {
-	for id, pid := range p.children {
+	for pid, id := range p.children {
 		var status syscall.WaitStatus
 		reaped, err := syscall.Wait4(pid, &status, syscall.WNOHANG, nil)
 		if reaped == 0 || errors.Is(err, syscall.EINTR) {
 			continue
 		}
-		delete(p.children, id)
-		if r := p.store.find(id); r != nil && err == nil {
+		delete(p.children, pid)
+		if r := p.store.find(id); r != nil && r.PID == pid && err == nil {
 			p.sighted[id] = now
 			r.Exit, p.store.dirty = fmt.Sprintf("exit status %d", status.ExitStatus()), true
 			if status.Signaled() {
@@ -93,7 +123,7 @@ func (p *provider) survey(r *record, now time.Time, everything func() ([]proc, e
 	if r.Ended {
 		return false, false, nil
 	}
-	if _, unreaped := p.children[r.ID]; unreaped {
+	if p.children[r.PID] == r.ID {
 		return true, false, nil
 	}
 	leader, err := inspect(r.PID)
@@ -125,17 +155,21 @@ func (p *provider) survey(r *record, now time.Time, everything func() ([]proc, e
 	return false, lingers, err
 }
 
-// press sends a stopping group SIGTERM once, and SIGKILL when its time is up.
+// press sends a group that must end SIGTERM once, and SIGKILL when its time is up.
 func (p *provider) press(r *record, now time.Time) {
-	var err error
-	if r.KillAt.IsZero() {
-		err = syscall.Kill(-r.PID, syscall.SIGTERM)
+	switch {
+	case r.Ended:
+	case r.KillAt.IsZero():
+		p.signal(r, syscall.SIGTERM)
 		_ = syscall.Kill(-r.PID, syscall.SIGCONT) // A suspended process could not act on SIGTERM.
 		r.KillAt, p.store.dirty = now.Add(r.StopTimeout).UTC(), true
-	} else if !now.Before(r.KillAt) {
+	case !now.Before(r.KillAt):
 		_ = syscall.Kill(-r.PID, syscall.SIGKILL) // It is repeated until the group is seen to be empty.
 	}
-	if err != nil && !errors.Is(err, syscall.ESRCH) {
+}
+
+func (p *provider) signal(r *record, signal syscall.Signal) {
+	if err := syscall.Kill(-r.PID, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 		p.env.Log.Warn("cannot signal an instance", "id", r.ID, "pid", r.PID, "error", err)
 	}
 }

@@ -26,14 +26,18 @@ type provider struct {
 	env   sdk.Env
 	dir   string
 	scope string
+	// logLimit is in bytes. Zero is no limit.
+	logLimit int64
 
-	// turn is a mutex whose wait can be cancelled. It guards store, children and sighted.
+	// turn is a mutex whose wait can be cancelled. It guards store, children, sighted and rotatedAt.
 	turn  chan struct{}
 	store *store
-	// children holds the PIDs, by instance, of the processes that this one started and has yet to reap.
-	children map[string]int
+	// children holds the instances, by PID, of the processes that this one started and has yet to reap.
+	children map[int]string
 	// sighted is when each instance's process group was last known to be its own.
 	sighted map[string]time.Time
+	// rotatedAt is when the logs were last measured.
+	rotatedAt time.Time
 
 	latest  atomic.Pointer[snapshot]
 	stop    context.CancelFunc
@@ -57,13 +61,13 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 		return nil, err
 	}
 	p := &provider{
-		env: env, dir: dir, scope: host + ":" + dir,
+		env: env, dir: dir, scope: host + ":" + dir, logLimit: int64(settings.LogLimitMB) << 20,
 		turn: make(chan struct{}, 1), store: newStore(dir),
-		children: map[string]int{}, sighted: map[string]time.Time{},
+		children: map[int]string{}, sighted: map[string]time.Time{},
 		stopped: make(chan struct{}),
 	}
 	p.latest.Store(&snapshot{stale: make(chan struct{})})
-	if err := p.transact(ctx, nil); err != nil {
+	if err := p.transact(ctx, p.removeStrayRecipes); err != nil {
 		return nil, err
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -157,11 +161,27 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 }
 
 func (p *provider) Destroy(ctx context.Context, ids []string) error {
+	return p.command(ctx, ids, nil, func(r *record) { p.setGoal(r, "", instance.Stopping) })
+}
+
+// command changes the records of the named instances that exist, unless check, which may be nil, refuses one.
+func (p *provider) command(ctx context.Context, ids []string, check func(*record) error, change func(*record)) error {
 	return p.transact(ctx, func() error {
+		var named []*record
 		for _, id := range ids {
 			if r := p.store.find(id); r != nil && r.State != instance.Gone {
-				p.setState(r, instance.Stopping)
+				named = append(named, r)
 			}
+		}
+		for _, r := range named {
+			if check != nil {
+				if err := check(r); err != nil {
+					return err
+				}
+			}
+		}
+		for _, r := range named {
+			change(r)
 		}
 		// The record comes before the signal, so that whoever runs next finishes the job.
 		if err := p.store.save(); err != nil {

@@ -11,7 +11,20 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// record is what is stored about an instance. It holds neither command nor environment, and so no secret.
+// goal is what was last asked of an instance's power. It is saved before any signal is sent, so that
+// whichever plugin process runs next carries on. An instance that is stopping with no goal is being destroyed.
+type goal string
+
+const (
+	// These two last while the instance is stopping or stopped.
+	goalOff     goal = "off"
+	goalSuspend goal = "suspend"
+	// These two last until the instance runs again, and it is pending meanwhile.
+	goalRestart goal = "restart"
+	goalResume  goal = "resume"
+)
+
+// record is what the table says of an instance. It holds neither command nor environment, and so no secret.
 type record struct {
 	ID    string            `json:"id"`
 	Token string            `json:"token"`
@@ -28,7 +41,12 @@ type record struct {
 	LaunchedAt  time.Time     `json:"launched_at"`
 	StopTimeout time.Duration `json:"stop_timeout_ns"`
 
+	// Run tells a restarted process from the earlier ones under its ID. It is empty for the first.
+	Run         string    `json:"run,omitempty"`
+	RestartedAt time.Time `json:"restarted_at,omitzero"`
+
 	State instance.State `json:"state"`
+	Goal  goal           `json:"goal,omitempty"`
 	// Exit is how the first process ended. Only the plugin process that started it can learn that.
 	Exit string `json:"exit,omitempty"`
 	// Ended is set once the whole group has exited. From then on, PID means nothing.
@@ -44,6 +62,13 @@ type record struct {
 }
 
 func (r *record) logFile(dir string) string { return filepath.Join(dir, "logs", r.ID+".log") }
+
+// warmingFile exists while the instance is warming. Unlike a variable, it can change for a suspended process.
+func (r *record) warmingFile(dir string) string { return filepath.Join(dir, "warming", r.ID) }
+
+func (r *record) alive() bool { return r.State == instance.Pending || r.State == instance.Running }
+
+func (r *record) startedAt() time.Time { return cmp.Or(r.RestartedAt, r.LaunchedAt) }
 
 func (r *record) folder(dir string) string {
 	if r.MemberPath != "" {
@@ -61,6 +86,8 @@ func (r *record) variables(dir string) map[string]string {
 		"REMUDA_ADDRESS":      r.Address,
 		"REMUDA_PORT":         strconv.Itoa(r.Port),
 		"REMUDA_INSTANCE_DIR": r.folder(dir),
+		"REMUDA_WARMING":      r.Tags[instance.TagWarming],
+		"REMUDA_WARMING_FILE": r.warmingFile(dir),
 	}
 }
 
@@ -68,7 +95,13 @@ func (r *record) view(dir string) instance.Instance {
 	view := instance.Instance{
 		ID: r.ID, Name: r.ID, Address: r.Address, Port: r.Port, State: r.State, Tags: r.Tags, LaunchedAt: r.LaunchedAt,
 	}
-	if r.State == instance.Stopped {
+	switch {
+	case r.State != instance.Stopped:
+	case r.Goal == goalOff:
+		view.Detail = "powered off"
+	case r.Goal == goalSuspend:
+		view.Detail = "suspended"
+	default:
 		view.Detail = r.describeExit(dir)
 	}
 	return view

@@ -25,7 +25,7 @@ const (
 	signIn      = `echo "$REMUDA_INSTANCE_ID" >>ran; exec sleep 600`
 )
 
-// TestMain lets the test binary stand in for a plugin process that makes one launch and awaits its death.
+// TestMain lets the test binary stand in for a plugin process that makes one call and awaits its death.
 func TestMain(m *testing.M) {
 	dir := os.Getenv(crashingDir)
 	if dir == "" {
@@ -33,30 +33,46 @@ func TestMain(m *testing.M) {
 	}
 	p, err := newProvider(dir)
 	if err == nil {
-		fmt.Println("launching")
-		_, err = p.Create(context.Background(), scaler(os.Args[1], 3, signIn))
+		fmt.Println("calling")
+		err = call(p.(*provider), os.Args[1], os.Args[2:])
 	}
-	fmt.Println("launched", err)
+	fmt.Println("called", err)
 	time.Sleep(patience)
+}
+
+// call takes a token for Create, and IDs for any other method.
+func call(p *provider, method string, args []string) error {
+	if method == "Create" {
+		_, err := p.Create(context.Background(), scaler(args[0], 3, signIn))
+		return err
+	}
+	return map[string]func(context.Context, []string) error{
+		"PowerOff": p.PowerOff, "PowerOn": p.PowerOn, "Suspend": p.Suspend, "Reboot": p.Reboot,
+	}[method](context.Background(), args)
+}
+
+// dieCalling kills a plugin process in the middle of a call, later with each round.
+func dieCalling(t *testing.T, dir string, round int, methodAndArgs ...string) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	plugin := exec.Command(self, methodAndArgs...)
+	plugin.Env = append(os.Environ(), crashingDir+"="+dir)
+	out, err := plugin.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, plugin.Start())
+	_, err = bufio.NewReader(out).ReadString('\n')
+	require.NoError(t, err)
+	time.Sleep(time.Duration(round*round) * 300 * time.Microsecond) // This only picks the moment.
+	require.NoError(t, plugin.Process.Kill())
+	require.Error(t, plugin.Wait())
 }
 
 func TestALaunchSurvivesThePluginsDeathAtAnyMoment(t *testing.T) {
 	r := newRig(t)
-	self, err := os.Executable()
-	require.NoError(t, err)
 	const rounds = 12
 	for round := range rounds {
 		token := strconv.Itoa(round)
-		plugin := exec.Command(self, token)
-		plugin.Env = append(os.Environ(), crashingDir+"="+r.dir)
-		out, err := plugin.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, plugin.Start())
-		_, err = bufio.NewReader(out).ReadString('\n')
-		require.NoError(t, err)
-		time.Sleep(time.Duration(round*round) * 300 * time.Microsecond) // This only picks the moment.
-		require.NoError(t, plugin.Process.Kill())
-		require.Error(t, plugin.Wait())
+		dieCalling(t, r.dir, round, "Create", token)
 		r.create(scaler(token, 3, signIn))
 	}
 
@@ -73,8 +89,8 @@ func TestAnAbandonedGateOpensOnlyForARecord(t *testing.T) {
 	table, err := filepath.Abs("testdata/instances-v1.json")
 	require.NoError(t, err)
 	for id, want := range map[string]string{"p-0a1b2c3d4e5f": "ran\n", "p-ffffffffffff": ""} {
-		gate := exec.Command("/bin/sh", "-c", gateScript, table, "/bin/echo", "ran")
-		gate.Env = []string{"REMUDA_INSTANCE_ID=" + id, "PATH=/nowhere"}
+		gate := exec.Command("/bin/sh", "-c", gateScript, table, id, "/bin/echo", "ran")
+		gate.Env = []string{"PATH=/nowhere"}
 		out, _ := gate.Output()
 		require.Equal(t, want, string(out))
 	}
@@ -124,7 +140,7 @@ func TestASuccessorFinishesAStopOfTheWholeGroup(t *testing.T) {
 	require.NoError(t, r.Destroy(t.Context(), []string{i.ID}))
 	require.NoError(t, r.Close())
 	r.read("term")
-	_, _ = syscall.Wait4(r.children[i.ID], nil, 0, nil) // As init would, so that only the environment vouches for the group.
+	_, _ = syscall.Wait4(r.store.find(i.ID).PID, nil, 0, nil) // As init would, so that only the environment vouches for the group.
 
 	openRig(t, r.dir).await(i.ID, instance.Gone)
 	require.GreaterOrEqual(t, time.Since(asked), launch.Template.StopTimeout)
@@ -179,7 +195,7 @@ func TestFormat1IsRead(t *testing.T) {
 
 func TestAnUnreadableTableIsRefusedAndKept(t *testing.T) {
 	for _, test := range []struct{ old, spoilt, want string }{
-		{`"version":1`, `"version":2`, "upgrade the plugin"},
+		{`"version":1`, `"version":3`, "upgrade the plugin"},
 		{`"pid":4243`, `"pid":0`, "damaged"},
 		{`"ports"`, `ports`, "damaged"},
 	} {

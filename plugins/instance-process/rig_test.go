@@ -20,7 +20,7 @@ import (
 const patience, tick = time.Minute, 5 * time.Millisecond
 
 func newProvider(dir string) (instance.Provider[Template], error) {
-	return New(context.Background(), sdk.Env{ConfigDir: dir, Log: hclog.NewNullLogger()}, Settings{Dir: dir})
+	return New(context.Background(), sdk.Env{ConfigDir: dir, Log: hclog.NewNullLogger()}, Settings{Dir: dir, LogLimitMB: 1})
 }
 
 // rig is a provider under test, whose configuration folder is also its dir.

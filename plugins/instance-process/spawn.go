@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,39 +17,70 @@ import (
 
 // gateScript holds a new process back until its record is saved, and then becomes the user's program,
 // keeping its PID. If the plugin dies first, the read fails and the table decides. So a program runs
-// if and only if it has a record. $0 is the table; the user's words are only ever arguments.
-const gateScript = `read -r remuda_gate || command -p grep -qF -e "$REMUDA_INSTANCE_ID" "$0" || exit; exec "$@" </dev/null`
+// if and only if it has a record. $0 is the table, and $1 what it has only once this very process is
+// recorded; the user's words are only ever arguments.
+const gateScript = `read -r remuda_gate || command -p grep -qF -e "$1" "$0" || exit; shift; exec "$@" </dev/null`
 
-// spawn starts the record's process in a session of its own, and returns the pipe that opens its gate.
-func (p *provider) spawn(r *record, template Template) (*os.File, error) {
+// start gives a record a process, which waits until the returned gate is opened.
+func (p *provider) start(r *record, recipe recipe) (gate *os.File, err error) {
+	pid, gate, err := p.spawn(r, recipe)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := inspect(pid)
+	if err == nil && leader.birth == "" {
+		err = errors.New("it has vanished")
+	}
+	if err != nil {
+		gate.Close()
+		return nil, fmt.Errorf("identifying process %d: %w", pid, err)
+	}
+	r.PID, r.Birth = pid, leader.birth
+	return gate, nil
+}
+
+// release saves the table, and lets the waiting processes go if that worked.
+func (p *provider) release(gates []*os.File) error {
+	err := p.store.save()
+	for _, gate := range gates {
+		if err == nil {
+			_, _ = gate.WriteString("\n") // This fails only if the process has died, which the patrol notices.
+		}
+		gate.Close()
+	}
+	return err
+}
+
+// spawn starts a process in a session of its own, and returns the pipe that opens its gate.
+func (p *provider) spawn(r *record, recipe recipe) (pid int, gate *os.File, err error) {
 	variables := r.variables(p.dir)
 	var argv []string
-	for _, word := range template.Command {
+	for _, word := range recipe.Command {
 		argv = append(argv, expand(word, variables))
 	}
-	program, err := findProgram(argv[0], p.env.ConfigDir)
+	program, err := findProgram(argv[0], recipe.Dir)
 	if err != nil {
-		return nil, sdk.FieldErrorf("command", "%w", err)
+		return 0, nil, sdk.FieldErrorf("command", "%w", err)
 	}
 
 	if err := errors.Join(os.MkdirAll(r.folder(p.dir), 0o700), os.MkdirAll(filepath.Dir(r.logFile(p.dir)), 0o755)); err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	log, err := os.OpenFile(r.logFile(p.dir), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer log.Close()
 	waiting, gate, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer waiting.Close()
 
-	cmd := exec.Command("/bin/sh", append([]string{"-c", gateScript, p.store.path, program}, argv[1:]...)...)
-	cmd.Dir = p.env.ConfigDir
+	cmd := exec.Command("/bin/sh", append([]string{"-c", gateScript, p.store.path, cmp.Or(r.Run, r.ID), program}, argv[1:]...)...)
+	cmd.Dir = recipe.Dir
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isPrivate), widerPath()...)
-	for name, value := range template.Env {
+	for name, value := range recipe.Env {
 		cmd.Env = append(cmd.Env, name+"="+expand(value, variables))
 	}
 	for name, value := range variables {
@@ -59,14 +91,14 @@ func (p *provider) spawn(r *record, template Template) (*os.File, error) {
 	if err := cmd.Start(); err != nil {
 		gate.Close()
 		if errors.Is(err, syscall.E2BIG) {
-			return nil, sdk.FieldErrorf("command", "with env, it is more than the system allows: %w", err)
+			return 0, nil, sdk.FieldErrorf("command", "with env, it is more than the system allows: %w", err)
 		}
-		return nil, fmt.Errorf("starting %s: %w", argv[0], err)
+		return 0, nil, fmt.Errorf("starting %s: %w", argv[0], err)
 	}
-	r.PID = cmd.Process.Pid
-	p.children[r.ID] = r.PID
+	pid = cmd.Process.Pid
+	p.children[pid] = r.ID
 	_ = cmd.Process.Release() // It cannot fail on Unix. The patrol reaps, so no thread waits on each child.
-	return gate, nil
+	return pid, gate, nil
 }
 
 // isPrivate reports whether an inherited variable belongs to Remuda or to its plugin protocol.

@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	tableName    = "instances.json"
-	tableVersion = 1
+	tableName = "instances.json"
+	// A table has the second format only while some record has a goal, which a plugin that reads only the
+	// first would take for a destroy or a crash. At other times the two can share a folder.
+	plainVersion = 1
+	tableVersion = 2
 	// lockRetry is the pause between tries for the lock. A blocking flock could not be cancelled.
 	lockRetry = 2 * time.Millisecond
 )
@@ -80,7 +83,7 @@ func (s *store) load() error {
 	case errors.Is(err, fs.ErrNotExist):
 		// If the file was deleted under us, writing it again keeps running processes findable.
 		if s.saved == nil {
-			s.table = table{Version: tableVersion, Ports: map[string]int{}}
+			s.table = table{Ports: map[string]int{}}
 		} else if err := s.decode(s.saved); err != nil {
 			return err
 		}
@@ -101,7 +104,7 @@ func (s *store) decode(text []byte) error {
 		return fmt.Errorf("%s has format %d and this plugin reads %d; upgrade the plugin", s.path, read.Version, tableVersion)
 	}
 	// A signal to the group of PID 0 or 1 would reach processes that are no instance's.
-	if err == nil && (read.Version < 1 || read.Ports == nil || slices.ContainsFunc(read.Records, func(r *record) bool {
+	if err == nil && (read.Version < plainVersion || read.Ports == nil || slices.ContainsFunc(read.Records, func(r *record) bool {
 		return r == nil || r.PID < 2 || !instanceID.MatchString(r.ID)
 	})) {
 		err = errors.New("a field is missing or out of range")
@@ -117,6 +120,10 @@ func (s *store) decode(text []byte) error {
 func (s *store) save() error {
 	if !s.dirty {
 		return nil
+	}
+	s.Version = plainVersion
+	if slices.ContainsFunc(s.Records, func(r *record) bool { return r.Goal != "" }) {
+		s.Version = tableVersion
 	}
 	text, err := json.Marshal(s.table)
 	if err != nil {

@@ -35,9 +35,10 @@ func (p *provider) sweep() {
 	p.store.Records = slices.DeleteFunc(p.store.Records, func(r *record) bool { return forgotten[r] })
 }
 
-// removeFiles removes an instance's log and, unless it is a member's, its folder.
+// removeFiles removes all of an instance's files, except a member's folder.
 func (p *provider) removeFiles(r *record) {
-	err := os.RemoveAll(r.logFile(p.dir))
+	p.removeRecipe(r)
+	err := errors.Join(os.RemoveAll(r.logFile(p.dir)), os.RemoveAll(r.logFile(p.dir)+rotatedSuffix))
 	if r.MemberPath == "" {
 		err = errors.Join(err, os.RemoveAll(r.folder(p.dir)))
 	}

@@ -18,11 +18,15 @@ const (
 	patrolPerInstance = 250 * time.Microsecond
 )
 
+var errClosed = errors.New("the provider is closed")
+
 // snapshot is every recorded instance, at one revision of the store.
 type snapshot struct {
 	revision  int
 	instances []instance.Instance
 	live      int
+	// restarting names the instances whose last run has yet to end.
+	restarting []string
 	// stale is closed when there is a newer snapshot.
 	stale chan struct{}
 }
@@ -37,6 +41,9 @@ func (p *provider) publish() {
 		fresh.instances = append(fresh.instances, r.view(p.dir))
 		if r.State != instance.Gone {
 			fresh.live++
+		}
+		if r.Goal == goalRestart {
+			fresh.restarting = append(fresh.restarting, r.ID)
 		}
 	}
 	p.latest.Store(fresh)
@@ -73,7 +80,7 @@ func (p *provider) Watch(ctx context.Context, filter instance.Filter, emit func(
 		select {
 		case <-last.stale:
 		case <-p.stopped:
-			return errors.New("the provider is closed")
+			return errClosed
 		case <-ctx.Done():
 			return ctx.Err()
 		}
