@@ -17,5 +17,5 @@ func TestConformance(t *testing.T) {
 	})
 	conformance.Instance(t, aws.New,
 		conformance.Values{"region": ec2fake.Region, "endpoint": cloud.URL, "list_lag": "100ms"},
-		conformance.Values{"ami": ec2fake.ImageV1, "instance_type": "t3.micro", "target_group_arns": []string{ec2fake.TargetGroup}})
+		conformance.Values{"ami": ec2fake.ImageV1, "instance_type": "t3.micro", "hibernation": true, "target_group_arns": []string{ec2fake.TargetGroup}})
 }

@@ -3,7 +3,6 @@ package aws
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,7 +19,7 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 		return nil, sdk.Errorf(sdk.Invalid, "a launch needs a token and a count from 1 to %d", maxBatch)
 	}
 	machines, err := p.run(ctx, launch)
-	if err != nil && slices.Contains([]sdk.Class{sdk.Invalid, sdk.NoCapacity, sdk.Busy}, sdk.ClassOf(err)) {
+	if isRefusal(err) {
 		machines, err = p.confirmRefusal(ctx, launch.Token, err)
 	}
 	for _, m := range machines {

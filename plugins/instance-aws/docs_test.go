@@ -25,7 +25,11 @@ func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 	everything := withVolumes(r.cloud.AddVolume(ec2fake.SubnetA))
 	everything.IAMInstanceProfile, everything.RootVolume = "db", &aws.RootVolume{VolumeSize: 20}
 	everything.TargetGroupARNs = []string{ec2fake.TargetGroup}
-	lifecycle{provider: r, t: t, patience: time.Minute}.run(everything)
+	lifecycle{provider: r, t: t, patience: time.Minute, warm: true}.run(everything)
+	queued := attachQueue(t, r.cloud, 0)
+	queued.create(spot, 1)
+	r.cloud.Send("{}")
+	queued.list(cluster)
 	adoptedDisk := r.cloud.AddVolume(ec2fake.SubnetA)
 	r.finish(withVolumes(adoptedDisk), []string{r.cloud.Add(nil, adoptedDisk)})
 

@@ -36,8 +36,9 @@ var codesByClass = map[sdk.Class][]string{
 }
 
 const (
-	codeNotFound  = "InvalidInstanceID.NotFound"
-	codeMalformed = "InvalidInstanceID.Malformed"
+	codeNotFound    = "InvalidInstanceID.NotFound"
+	codeUnsupported = "UnsupportedOperation"
+	codeMalformed   = "InvalidInstanceID.Malformed"
 )
 
 // fieldsByCode gives the template field at fault, by the part of an error code before its dot.
@@ -51,6 +52,8 @@ var fieldsByCode = map[string]string{
 	"InvalidSubnetID":           "subnet_id",
 	"InvalidVolume":             "volumes",
 	"TargetGroupNotFound":       "target_group_arns",
+
+	"UnsupportedHibernationConfiguration": "hibernation",
 }
 
 // classify turns an error from the AWS SDK into one that tells the core what to do next.
@@ -92,6 +95,11 @@ func classOf(err error) sdk.Class {
 	default:
 		return sdk.Unknown
 	}
+}
+
+// isRefusal reports that EC2 read a request and turned it down.
+func isRefusal(err error) bool {
+	return slices.Contains([]sdk.Class{sdk.Invalid, sdk.NoCapacity, sdk.Busy}, sdk.ClassOf(err))
 }
 
 func hasCode(err error, codes ...string) bool {

@@ -41,3 +41,17 @@ func (w *lagWindow) open(name string, at time.Time) time.Time {
 func (w *lagWindow) mayHide(name string, asked time.Time) bool {
 	return max(asked.Sub(w.open(name, asked)), 0) < w.lag
 }
+
+// isOpen is mayHide for a name that has a window, and false for any other.
+func (w *lagWindow) isOpen(name string, asked time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	opened, ok := w.opened[name]
+	return ok && asked.Sub(opened) < w.lag
+}
+
+func (w *lagWindow) close(name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.opened, name)
+}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,6 +21,8 @@ type lifecycle struct {
 	t *testing.T
 	// patience bounds each wait.
 	patience time.Duration
+	// warm has the instance pass through a warm pool first, and suspends it if the template allows.
+	warm bool
 }
 
 // run launches one instance, puts it into service, and destroys it. It returns it as it was listed.
@@ -27,6 +30,9 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	t, ctx := l.t, l.t.Context()
 	launch := newLaunch(template, 1)
 	launch.Tags[instance.TagCluster] = "smoke-test"
+	if l.warm {
+		launch.Tags[instance.TagWarming] = "true"
+	}
 	t.Cleanup(func() { l.removeLeftovers(launch.Token) })
 
 	var ids []string
@@ -42,6 +48,9 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	require.Positive(t, running.CPUs)
 	require.Positive(t, running.MemoryMB)
 	require.False(t, running.Impaired, running.Detail)
+	if l.warm {
+		l.passThroughPool(ids, lo.Ternary(template.Hibernation, l.Suspend, l.PowerOff))
+	}
 
 	untilDone(t, l.patience, func() error { return l.Finish(ctx, template, ids) })
 	added := map[string]string{instance.TagRevision: "2"}
@@ -49,9 +58,20 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	l.await(instance.Filter{IDs: ids, Tags: added}, instance.Running)
 
 	untilDone(t, l.patience, func() error { return l.Drain(ctx, template, ids) })
+	untilDone(t, l.patience, func() error { return l.Reboot(ctx, ids) })
+	_, err := l.Logs(ctx, ids[0])
+	require.NoError(t, err)
 	untilDone(t, l.patience, func() error { return l.Destroy(ctx, ids) })
 	l.await(instance.Filter{IDs: ids}, instance.Gone)
 	return running
+}
+
+func (l lifecycle) passThroughPool(ids []string, stop func(context.Context, []string) error) {
+	t, ctx := l.t, l.t.Context()
+	untilDone(t, l.patience, func() error { return stop(ctx, ids) })
+	require.Contains(t, l.await(instance.Filter{IDs: ids}, instance.Stopped).Tags, instance.TagWarming)
+	untilDone(t, l.patience, func() error { return l.PowerOn(ctx, ids) })
+	require.NotContains(t, l.await(instance.Filter{IDs: ids}, instance.Running).Tags, instance.TagWarming)
 }
 
 func (l lifecycle) await(filter instance.Filter, state instance.State) (found instance.Instance) {

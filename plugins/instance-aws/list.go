@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,18 +30,33 @@ type machine struct {
 	instanceType string
 	// starved reports an instance that EC2 accepted, and then ended for lack of capacity.
 	starved bool
+	spot    bool
+	// shuttingDown tells an instance that is being terminated from one that is stopping.
+	shuttingDown bool
+	// stored is the notice in its tag, and spotNotice that or a graver one that this process has heard.
+	stored, spotNotice instance.Notice
 }
 
 func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {
+	var messages []message
+	var receiving sync.WaitGroup
+	defer receiving.Wait()
+	if p.readsQueueFor(filter) {
+		receiving.Go(func() { messages = p.receive(ctx) })
+	}
 	machines, err := p.describe(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
 	// Without the status checks a broken instance would pass for healthy, so their failure fails the list.
-	if err := p.markImpaired(ctx, machines); err != nil {
+	if err := p.applyStatuses(ctx, machines); err != nil {
 		return nil, err
 	}
 	p.fillSizes(ctx, machines)
+	p.readSpotRequests(ctx, machines)
+	receiving.Wait()
+	p.notices.apply(machines)
+	p.settle(ctx, messages, machines)
 	p.shortages.note(machines, time.Now())
 	return instancesOf(machines), nil
 }
@@ -118,13 +134,22 @@ func toMachine(described types.Instance) machine {
 	for _, tag := range described.Tags {
 		m.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
+	m.spot = described.InstanceLifecycle == types.InstanceLifecycleTypeSpot
+	m.shuttingDown = described.State != nil && described.State.Name == types.InstanceStateNameShuttingDown
+	if stored := parseNotice(m.Tags[noticeTag]); !stored.At.Before(m.LaunchedAt) { // A start resets the launch time.
+		m.stored = stored
+	}
+	delete(m.Tags, noticeTag)
 	m.Name = cmp.Or(m.Tags[nameTag], defaultName(m.Tags), m.ID)
 	if cpu := described.CpuOptions; cpu != nil {
 		m.CPUs = int(aws.ToInt32(cpu.CoreCount) * aws.ToInt32(cpu.ThreadsPerCore))
 	}
-	if reason := described.StateReason; reason != nil && m.State != instance.Pending && m.State != instance.Running {
+	if reason := described.StateReason; reason != nil && m.isDown() {
 		m.Detail = cmp.Or(aws.ToString(reason.Message), aws.ToString(reason.Code))
 		m.starved = slices.Contains(starvedReasons, aws.ToString(reason.Code))
+		if slices.Contains(takenReasons, aws.ToString(reason.Code)) {
+			m.Notice = takenNotice(described)
+		}
 	}
 	return m
 }

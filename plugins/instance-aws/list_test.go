@@ -109,25 +109,17 @@ func TestForeignInstancesAreListedByNameAndCanBeAdopted(t *testing.T) {
 	requireClass(t, sdk.Invalid, r.Tag(t.Context(), "i-ffffffffffffffff0", cluster.Tags), "no such instance")
 }
 
-func TestStatusChecksAndRetirementImpair(t *testing.T) {
+func TestStatusChecksImpair(t *testing.T) {
 	r := newRig(t, ec2fake.Options{})
-	ids := r.create(basic, 9)
-	when := time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
+	ids := r.create(basic, 4)
 	r.cloud.Impair(ids[0], "system")
 	r.cloud.Impair(ids[1], "instance")
 	r.cloud.Impair(ids[2], "ebs")
-	r.cloud.Schedule(ids[3], ec2fake.Event{Code: "instance-retirement", NotBefore: when})
-	r.cloud.Schedule(ids[4], ec2fake.Event{Code: "instance-stop", NotBefore: when})
-	r.cloud.Schedule(ids[5], ec2fake.Event{Code: "instance-stop", Description: "[Completed] Degraded hardware"})
-	r.cloud.Schedule(ids[6], ec2fake.Event{Code: "instance-retirement", Description: "[Canceled] Degraded hardware"})
-	r.cloud.Schedule(ids[7], ec2fake.Event{Code: "system-reboot", NotBefore: when})
 
 	require.Equal(t, map[string]string{
 		ids[0]: "system status check failed",
 		ids[1]: "instance status check failed",
 		ids[2]: "attached EBS status check failed",
-		ids[3]: "instance-retirement scheduled for 2030-01-02T03:00:00Z",
-		ids[4]: "instance-stop scheduled for 2030-01-02T03:00:00Z",
 	}, r.impaired())
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
@@ -63,6 +66,33 @@ func TestMoto(t *testing.T) {
 		lifecycle{provider: p, t: t, patience: time.Minute}.run(template)
 	})
 
+	t.Run("warm pool", func(t *testing.T) {
+		pooled := base
+		for _, pooled.Hibernation = range []bool{false, true} {
+			ran := lifecycle{provider: p, t: t, patience: time.Minute, warm: true}.run(pooled)
+			console, err := p.Logs(t.Context(), ran.ID)
+			require.NoError(t, err)
+			require.Contains(t, string(console), "Linux version")
+		}
+	})
+
+	t.Run("notice queue", func(t *testing.T) {
+		queue := lo.Must(account.sqs.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("notices")})).QueueUrl
+		r := rig{provider: connect(t, aws.Settings{Region: ec2fake.Region, Endpoint: account.endpoint, NoticeQueueURL: *queue}), t: t}
+		id, at := r.create(base, 1)[0], time.Now().UTC().Truncate(time.Second)
+		warning := fmt.Sprintf(`{"detail-type": "EC2 Spot Instance Interruption Warning", "time": %q, "detail": {"instance-id": %q}}`, at.Format(time.RFC3339), id)
+		for _, body := range []string{warning, "junk"} {
+			lo.Must(account.sqs.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue, MessageBody: &body}))
+		}
+		want := instance.Notice{Kind: instance.Termination, At: at.Add(2 * time.Minute)}
+		require.Equal(t, want, r.notices()[id])
+		require.Equal(t, want, (&rig{provider: p, t: t}).get(id).Notice, "another process finds it in the tag")
+		left := lo.Must(account.sqs.GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
+			QueueUrl: queue, AttributeNames: []sqstypes.QueueAttributeName{"ApproximateNumberOfMessagesNotVisible"},
+		}))
+		require.Equal(t, "1", left.Attributes["ApproximateNumberOfMessagesNotVisible"], "the junk is deleted")
+	})
+
 	t.Run("absent and protected", func(t *testing.T) {
 		r := rig{provider: p, t: t}
 		protected, other := r.create(base, 1)[0], r.create(base, 1)[0]
@@ -79,6 +109,7 @@ func TestMoto(t *testing.T) {
 // motoAccount holds what a user would have made before running Remuda.
 type motoAccount struct {
 	ec2                                          *ec2.Client
+	sqs                                          *sqs.Client
 	endpoint, image, subnet, volume, targetGroup string
 }
 
@@ -98,7 +129,7 @@ func newMotoAccount(t *testing.T) motoAccount {
 		Name: new("web"), VpcId: vpc, Protocol: "HTTP", Port: new(int32(80)),
 	}))
 	return motoAccount{
-		ec2: client, endpoint: endpoint, image: *image,
+		ec2: client, sqs: sqs.NewFromConfig(cfg), endpoint: endpoint, image: *image,
 		subnet: *subnet.Subnet.SubnetId, volume: *volume.VolumeId, targetGroup: *group.TargetGroups[0].TargetGroupArn,
 	}
 }

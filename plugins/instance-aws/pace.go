@@ -35,21 +35,29 @@ func newPacer() pacer {
 	registration := requests(20, 4)
 	return pacer{
 		requests: map[string]*rate.Limiter{
-			"AttachVolume":            requests(50, 5),
-			"CreateTags":              requests(100, 10),
-			"DeregisterTargets":       registration,
-			"DescribeImages":          requests(100, 20),
-			"DescribeInstanceStatus":  requests(50, 10),
-			"DescribeInstanceTypes":   requests(100, 20),
-			"DescribeInstances":       requests(100, 20),
-			"DescribeTargetHealth":    requests(40, 10),
-			"DescribeVolumes":         requests(100, 20),
-			"ModifyInstanceAttribute": requests(50, 5),
-			"RegisterTargets":         registration,
-			"RunInstances":            requests(5, 2),
-			"TerminateInstances":      requests(100, 5),
+			"AttachVolume":                 requests(50, 5),
+			"CreateTags":                   requests(100, 10),
+			"DeleteTags":                   requests(100, 10),
+			"DeregisterTargets":            registration,
+			"DescribeImages":               requests(100, 20),
+			"DescribeInstanceStatus":       requests(50, 10),
+			"DescribeInstanceTypes":        requests(100, 20),
+			"DescribeInstances":            requests(100, 20),
+			"DescribeSpotInstanceRequests": requests(100, 20),
+			"DescribeTargetHealth":         requests(40, 10),
+			"DescribeVolumes":              requests(100, 20),
+			"GetConsoleOutput":             requests(100, 20),
+			"ModifyInstanceAttribute":      requests(50, 5),
+			"RebootInstances":              requests(50, 5),
+			"RegisterTargets":              registration,
+			"RunInstances":                 requests(5, 2),
+			"StartInstances":               requests(5, 2),
+			"StopInstances":                requests(50, 5),
+			"TerminateInstances":           requests(100, 5),
 		},
-		instances: map[string]*rate.Limiter{"RunInstances": instances(2), "TerminateInstances": instances(20)},
+		instances: map[string]*rate.Limiter{
+			"RunInstances": instances(2), "StartInstances": instances(2), "StopInstances": instances(20), "TerminateInstances": instances(20),
+		},
 	}
 }
 
@@ -74,6 +82,9 @@ func (p pacer) install(stack *middleware.Stack) error {
 }
 
 func (p pacer) wait(ctx context.Context, action string) error {
+	if p.requests[action] == nil {
+		return nil // SQS has no limit within reach.
+	}
 	queue, cancel := context.WithTimeout(ctx, maxQueueTime)
 	defer cancel()
 	var err error

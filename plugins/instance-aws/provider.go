@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/hashicorp/go-hclog"
 	"github.com/samber/lo"
@@ -30,6 +32,11 @@ type provider struct {
 	log  hclog.Logger
 	ec2  *ec2.Client
 	elb  *elb.Client
+	sqs  *sqs.Client
+
+	cluster, queueURL string
+	notices           noticeBoard
+	spotDeniedAt      atomic.Pointer[time.Time]
 
 	sizes       sizeCatalog
 	shortages   shortages
@@ -38,13 +45,23 @@ type provider struct {
 	launched lagWindow
 	// spent holds the tokens that EC2 calls used, though it shows no instance of theirs.
 	spent lagWindow
+	// stopped holds the instances that EC2 may still list as running.
+	stopped lagWindow
 }
 
 var _ interface {
 	instance.Tagger
 	instance.Finisher[Template]
 	instance.Drainer[Template]
+	instance.Suspender
+	instance.Rebooter
+	instance.LogReader
 } = (*provider)(nil)
+
+// Abilities says what the provider offers, so that a file can be checked without credentials.
+func (Template) Abilities() instance.Abilities {
+	return instance.AbilitiesOf[Template]((*provider)(nil))
+}
 
 // New connects to an account through AWS's standard credential chain.
 func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider[Template], error) {
@@ -67,6 +84,10 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 		log:      env.Log,
 		ec2:      ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
 		elb:      elb.NewFromConfig(cfg, func(o *elb.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		sqs:      sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		cluster:  env.Cluster,
+		queueURL: settings.NoticeQueueURL,
+		stopped:  lagWindow{lag: settings.ListLag},
 		launched: lagWindow{lag: settings.ListLag},
 		spent:    lagWindow{lag: settings.ListLag},
 	}, nil

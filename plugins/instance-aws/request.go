@@ -35,6 +35,12 @@ func runRequest(launch instance.Launch[Template], rootDevice string) *ec2.RunIns
 			{ResourceType: types.ResourceTypeVolume, Tags: tags},
 		},
 	}
+	if _, warming := launch.Tags[instance.TagWarming]; warming {
+		request.MetadataOptions.InstanceMetadataTags = types.InstanceMetadataTagsStateEnabled
+	}
+	if t.Hibernation {
+		request.HibernationOptions = &types.HibernationOptionsRequest{Configured: aws.Bool(true)}
+	}
 	if len(t.SecurityGroupIDs) > 0 {
 		request.SecurityGroupIds = t.SecurityGroupIDs
 	}

@@ -39,6 +39,9 @@ type provider interface {
 	instance.Tagger
 	instance.Finisher[aws.Template]
 	instance.Drainer[aws.Template]
+	instance.Suspender
+	instance.Rebooter
+	instance.LogReader
 }
 
 // rig is a provider with a cloud of its own.
@@ -62,7 +65,7 @@ func attachRig(t testing.TB, cloud *ec2fake.Cloud, listLag time.Duration) *rig {
 
 func connect(t testing.TB, settings aws.Settings) provider {
 	t.Helper()
-	p, err := aws.New(t.Context(), sdk.Env{Log: hclog.NewNullLogger()}, settings)
+	p, err := aws.New(t.Context(), sdk.Env{Cluster: "test", Log: hclog.NewNullLogger()}, settings)
 	require.NoError(t, err)
 	return p.(provider)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 )
 
-// TestRealAccount launches and terminates one instance with the user's own credentials.
+// TestRealAccount launches, stops, starts, reboots and terminates one instance with the user's own credentials.
 // docs/instance-aws.md says how to run it.
 func TestRealAccount(t *testing.T) {
 	if os.Getenv("REMUDA_SMOKE_AWS") != "1" {
@@ -29,11 +29,14 @@ func TestRealAccount(t *testing.T) {
 	if volume := os.Getenv("REMUDA_SMOKE_AWS_VOLUME"); volume != "" {
 		template.Volumes = []aws.Volume{{VolumeID: volume, DeviceName: "/dev/sdf"}}
 	}
+	if os.Getenv("REMUDA_SMOKE_AWS_HIBERNATE") == "1" {
+		template.Hibernation, template.RootVolume.Encrypted, template.RootVolume.VolumeSize = true, true, 30
+	}
 	require.NoError(t, template.Validate(asMember))
 
 	p := connect(t, aws.Settings{ListLag: lag})
 	t.Log("using", p.Info().Scope)
-	lifecycle{provider: p, t: t, patience: 15 * time.Minute}.run(template)
+	lifecycle{provider: p, t: t, patience: 15 * time.Minute, warm: true}.run(template)
 }
 
 func restoreUserEnv(t *testing.T) {

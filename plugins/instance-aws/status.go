@@ -2,11 +2,9 @@ package aws
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -22,8 +20,8 @@ const (
 	maxStatusByID = 500
 )
 
-// markImpaired applies EC2's status checks and scheduled events to the running machines.
-func (p *provider) markImpaired(ctx context.Context, machines []machine) error {
+// applyStatuses applies EC2's status checks and scheduled events to the running machines.
+func (p *provider) applyStatuses(ctx context.Context, machines []machine) error {
 	running := map[string]*machine{}
 	for i := range machines {
 		if m := &machines[i]; m.State == instance.Running {
@@ -58,6 +56,7 @@ func (p *provider) readStatuses(ctx context.Context, running map[string]*machine
 			if m, ok := running[aws.ToString(status.InstanceId)]; ok {
 				m.Detail = impairment(status)
 				m.Impaired = m.Detail != ""
+				m.Notice = scheduled(status.Events)
 			}
 		}
 	}
@@ -65,7 +64,7 @@ func (p *provider) readStatuses(ctx context.Context, running map[string]*machine
 }
 
 // impairment says why an instance should be replaced, if it should. A check that is initializing or
-// has too little data is no evidence, and neither is a reboot, which the instance survives.
+// has too little data is no evidence.
 func impairment(status types.InstanceStatus) string {
 	switch {
 	case status.SystemStatus != nil && status.SystemStatus.Status == types.SummaryStatusImpaired:
@@ -75,14 +74,22 @@ func impairment(status types.InstanceStatus) string {
 	case status.AttachedEbsStatus != nil && status.AttachedEbsStatus.Status == types.SummaryStatusImpaired:
 		return "attached EBS status check failed"
 	}
-	for _, event := range status.Events {
-		fatal := event.Code == types.EventCodeInstanceRetirement || event.Code == types.EventCodeInstanceStop
+	return ""
+}
+
+// scheduled returns the gravest of the events that are still to come.
+func scheduled(events []types.InstanceStatusEvent) (notice instance.Notice) {
+	for _, event := range events {
 		// Past events stay listed for a week, marked only in their text.
 		text := aws.ToString(event.Description)
-		past := strings.HasPrefix(text, "[Completed]") || strings.HasPrefix(text, "[Canceled]")
-		if fatal && !past {
-			return fmt.Sprintf("%s scheduled for %s", event.Code, aws.ToTime(event.NotBefore).Format(time.RFC3339))
+		if strings.HasPrefix(text, "[Completed]") || strings.HasPrefix(text, "[Canceled]") {
+			continue
 		}
+		kind := instance.Maintenance
+		if event.Code == types.EventCodeInstanceRetirement || event.Code == types.EventCodeInstanceStop {
+			kind = instance.Termination
+		}
+		notice = graver(notice, instance.Notice{Kind: kind, At: aws.ToTime(event.NotBefore)})
 	}
-	return ""
+	return notice
 }

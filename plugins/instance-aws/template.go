@@ -13,6 +13,7 @@ type Template struct {
 	UserDataBase64     string            `remuda:"user_data_base64,sensitive" doc:"In place of user_data, for gzip and other binary forms."`
 	RootVolume         *RootVolume       `remuda:"root_volume" doc:"Changes to the image's boot disk, which dies with the instance."`
 	MetadataOptions    *MetadataOptions  `remuda:"metadata_options" doc:"The instance metadata service. IMDSv2 is required by default, even over a launch template."`
+	Hibernation        bool              `remuda:"hibernation" doc:"Lets a warm pool suspend the instance. The root disk must be encrypted, and have room for the memory."`
 	Spot               bool              `remuda:"spot" doc:"Makes a one-time spot request. An interrupted instance is replaced."`
 	SpotMaxPrice       string            `remuda:"spot_max_price" doc:"US dollars an hour; by default the on-demand price. Ignored without spot."`
 	Tags               map[string]string `remuda:"tags" doc:"Up to 43 besides Name, for the instance and its root disk. No key may start with aws: or remuda-. Without a launch template, Name defaults to CLUSTER-GROUP or CLUSTER-GROUP-MEMBER."`
@@ -44,7 +45,7 @@ type RootVolume struct {
 type MetadataOptions struct {
 	HTTPTokens string `remuda:"http_tokens" default:"required" doc:"required for IMDSv2 only, or optional to allow IMDSv1."`
 	HopLimit   int    `remuda:"http_put_response_hop_limit" doc:"1 to 64. Containers usually need 2."`
-	ExposeTags bool   `remuda:"instance_metadata_tags" doc:"Let the instance read its own tags."`
+	ExposeTags bool   `remuda:"instance_metadata_tags" doc:"Let the instance read its own tags. Always on in a launch for a warm pool."`
 }
 
 // Volume is an existing EBS volume to attach.

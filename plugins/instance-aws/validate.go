@@ -21,7 +21,7 @@ const (
 	maxUserData = 16 << 10
 	maxTagKey   = 127
 	maxTagValue = 256
-	// maxUserTags leaves room, of EC2's 50, for Remuda's six and Name.
+	// maxUserTags leaves room, of EC2's 50, for Name and for Remuda's six: five, and TagWarming or noticeTag.
 	maxUserTags = 43
 	maxHopLimit = 64
 )
@@ -40,7 +40,8 @@ func (t Template) Validate(use instance.Use) error {
 	t.checkMachine(&found)
 	t.checkUserData(&found)
 	t.checkRootVolume(&found)
-	t.checkTags(&found)
+	t.checkPower(&found, use)
+	t.checkTags(&found, use)
 	t.checkNetwork(&found)
 	t.checkIdentity(&found, use)
 	return errors.Join(found...)
@@ -124,7 +125,21 @@ func (t Template) checkRootVolume(found *problems) {
 	}
 }
 
-func (t Template) checkTags(found *problems) {
+func (t Template) checkPower(found *problems, use instance.Use) {
+	if t.Spot && (use.PowerOff || use.Suspend) {
+		found.add("spot", "a one-time spot instance cannot be stopped, so it cannot wait in a warm pool")
+	}
+	switch {
+	case use.Suspend && !t.Hibernation:
+		found.add("hibernation", "must be true for instances to be suspended, since EC2 enables it only at launch")
+	case t.Hibernation && t.Spot:
+		found.add("hibernation", "cannot be set for a one-time spot instance")
+	case t.Hibernation && strings.Contains(t.InstanceType, ".metal"):
+		found.add("hibernation", "cannot be set for %s, which is bare metal", t.InstanceType)
+	}
+}
+
+func (t Template) checkTags(found *problems, use instance.Use) {
 	count := len(t.Tags)
 	if _, named := t.Tags[nameTag]; named {
 		count--
@@ -132,7 +147,7 @@ func (t Template) checkTags(found *problems) {
 	if count > maxUserTags {
 		found.add("tags", "has %d tags besides Name, and there is room for %d", count, maxUserTags)
 	}
-	exposed := t.MetadataOptions != nil && t.MetadataOptions.ExposeTags
+	exposed := use.PowerOff || use.Suspend || t.MetadataOptions != nil && t.MetadataOptions.ExposeTags
 	for _, key := range slices.Sorted(maps.Keys(t.Tags)) {
 		switch {
 		case key == "" || utf8.RuneCountInString(key) > maxTagKey:
@@ -140,7 +155,7 @@ func (t Template) checkTags(found *problems) {
 		case strings.HasPrefix(strings.ToLower(key), "aws:"), strings.HasPrefix(key, "remuda-"):
 			found.add("tags", "the key %q is reserved: none may start with aws: or remuda-", key)
 		case exposed && !metadataTagKey.MatchString(key):
-			found.add("tags", "with instance_metadata_tags, the key %q may hold only letters, digits and +-=.,_:@", key)
+			found.add("tags", "with instance_metadata_tags or a warm pool, the key %q may hold only letters, digits and +-=.,_:@", key)
 		case utf8.RuneCountInString(t.Tags[key]) > maxTagValue:
 			found.add("tags", "the value of %q is over %d characters", key, maxTagValue)
 		}

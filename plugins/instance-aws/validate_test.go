@@ -110,6 +110,6 @@ func TestTemplateAtEveryLimitIsValidAndLaunches(t *testing.T) {
 
 func TestSettingsValidate(t *testing.T) {
 	require.NoError(t, aws.Settings{Endpoint: "http://127.0.0.1:5000", AssumeRole: &aws.AssumeRole{RoleARN: ec2fake.Role}}.Validate())
-	bad := aws.Settings{Endpoint: "localhost:5000", AssumeRole: &aws.AssumeRole{RoleARN: "admin"}, ListLag: -1}
-	require.Equal(t, []string{"endpoint", "assume_role.role_arn", "list_lag"}, faultyFields(bad.Validate()))
+	bad := aws.Settings{Endpoint: "localhost:5000", AssumeRole: &aws.AssumeRole{RoleARN: "admin"}, ListLag: -1, NoticeQueueURL: "notices"}
+	require.Equal(t, []string{"endpoint", "notice_queue_url", "assume_role.role_arn", "list_lag"}, faultyFields(bad.Validate()))
 }

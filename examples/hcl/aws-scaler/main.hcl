@@ -28,10 +28,16 @@ variable "target_group" {
   default = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/0123456789abcdef"
 }
 
+variable "notice_queue" {
+  description = "Brings spot warnings and rebalance advice from EventBridge; see docs/instance-aws.md."
+  default     = "https://sqs.eu-west-1.amazonaws.com/123456789012/remuda-shop"
+}
+
 cluster "shop" {}
 
 instance "aws" "main" {
-  region = var.region
+  region           = var.region
+  notice_queue_url = var.notice_queue
 }
 
 group "web" {

@@ -1,4 +1,4 @@
-// Package ec2fake is a strict stand-in for EC2, ELB target groups and STS, served on loopback.
+// Package ec2fake is a strict stand-in for EC2, ELB target groups, an SQS queue and STS, served on loopback.
 //
 // It enforces what emulators leave out: launch tokens, lagging reads, empty pages, rate limits,
 // capacity, and the exclusive use of addresses and volumes. It refuses any parameter that it does not
@@ -46,6 +46,12 @@ const (
 	// UncheckedTargetGroup has its health checks turned off.
 	UncheckedTargetGroup = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/unchecked/0000000000000004"
 
+	// XenType is the one instance type that is not built on Nitro.
+	XenType = "t2.micro"
+
+	// Queue receives the spot events of the whole account.
+	Queue = "https://sqs.us-east-1.amazonaws.com/123456789012/remuda"
+
 	// Role can be assumed with ExternalID, and is in RoleAccount.
 	Role        = "arn:aws:iam::210987654321:role/remuda"
 	RoleAccount = "210987654321"
@@ -65,15 +71,19 @@ var (
 	}
 	images        = []string{ImageV1, ImageV2, ImageBroken}
 	targetGroups  = []string{TargetGroup, OtherTargetGroup, UnusedTargetGroup, UncheckedTargetGroup}
-	instanceTypes = map[string]struct{ cpus, memoryMB int }{"t3.micro": {2, 1024}, "m7g.large": {2, 8192}, "c7i.xlarge": {4, 8192}}
+	instanceTypes = map[string]struct{ cpus, memoryMB int }{
+		XenType: {1, 1024}, "t3.micro": {2, 1024}, "m7g.large": {2, 8192}, "c7i.xlarge": {4, 8192},
+	}
 )
 
 // Options set the cloud's pace. With the zero value, everything happens at once.
 type Options struct {
 	// ListLag is how far reads trail writes. For that long, calls that name a new instance do not know it.
 	ListLag time.Duration
-	// BootTime and StopTime are spent pending and shutting down.
+	// BootTime and StopTime are spent pending, and stopping or shutting down.
 	BootTime, StopTime time.Duration
+	// HibernationSetup is how long a new instance runs before it can hibernate.
+	HibernationSetup time.Duration
 	// AddressHold is how long a terminated instance's address stays taken.
 	AddressHold time.Duration
 	AttachTime  time.Duration
@@ -87,7 +97,7 @@ type Options struct {
 
 // Cloud is one account in one region.
 type Cloud struct {
-	// URL is the endpoint of all three services.
+	// URL is the endpoint of every service.
 	URL string
 
 	mu      sync.Mutex
@@ -103,6 +113,7 @@ type Cloud struct {
 	tokens       map[tokenKey]*reservation
 	capacity     map[pool]int
 	failingBoots int
+	queue        []*message
 
 	buckets map[string]*rate.Limiter
 	faults  []*Fault

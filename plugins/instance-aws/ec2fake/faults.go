@@ -51,7 +51,7 @@ type pool struct {
 	spot   bool
 }
 
-// SetCapacity limits how many spot, or on-demand, instances a subnet's zone holds from now on.
+// SetCapacity limits how many spot, or on-demand, instances a subnet's zone holds from now on. Stopped ones take no room.
 func (c *Cloud) SetCapacity(subnet string, spot bool, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -89,7 +89,9 @@ func (c *Cloud) Interrupt(id string) {
 
 // Stop shuts an instance down from within, which leaves it stopped.
 func (c *Cloud) Stop(id string) {
-	c.change(id, func(i *Instance) { i.StoppedAt, i.reason = c.now(), "Client.InstanceInitiatedShutdown" })
+	c.change(id, func(i *Instance) {
+		i.pause(Pause{StoppingAt: c.now(), StoppedAt: c.now()}, "Client.InstanceInitiatedShutdown")
+	})
 }
 
 // Protect sets termination protection.
@@ -111,7 +113,7 @@ type Event struct {
 
 // Schedule announces an event for an instance.
 func (c *Cloud) Schedule(id string, event Event) {
-	c.change(id, func(i *Instance) { i.event = &event })
+	c.change(id, func(i *Instance) { i.events = append(i.events, event) })
 }
 
 func (c *Cloud) change(id string, edit func(*Instance)) {

@@ -77,13 +77,32 @@ func (c *Cloud) createTags(r request) (any, *refusal) {
 		return nil, refused
 	}
 	for _, i := range found {
-		i.oldTags = append(i.oldTags, pastTags{until: c.now(), tags: i.Tags})
 		merged := map[string]string{}
 		maps.Copy(merged, i.Tags)
 		maps.Copy(merged, tags)
-		i.Tags = merged
+		if len(merged) > 50 {
+			return nil, badRequest("TagLimitExceeded", "A resource can have 50 tags.")
+		}
+		c.retag(i, merged)
 	}
 	return struct{}{}, nil
+}
+
+// deleteTags deletes every tag if none is named.
+func (c *Cloud) deleteTags(r request) (any, *refusal) {
+	found, refused := c.find(r.list("ResourceId.%d")...)
+	keys := r.list("Tag.%d.Key")
+	for _, i := range found {
+		left := maps.Clone(i.Tags)
+		maps.DeleteFunc(left, func(key, _ string) bool { return len(keys) == 0 || slices.Contains(keys, key) })
+		c.retag(i, left)
+	}
+	return struct{}{}, refused
+}
+
+func (c *Cloud) retag(i *Instance, tags map[string]string) {
+	i.oldTags = append(i.oldTags, pastTags{until: c.now(), tags: i.Tags})
+	i.Tags = tags
 }
 
 func (c *Cloud) describeInstances(r request) (any, *refusal) {
@@ -139,6 +158,8 @@ type instanceXML struct {
 	StateCode  int        `xml:"instanceState>code"`
 	State      string     `xml:"instanceState>name"`
 	Reason     *reasonXML `xml:"stateReason"`
+	Transition string     `xml:"reason"`
+	Lifecycle  string     `xml:"instanceLifecycle,omitempty"`
 	Address    string     `xml:"privateIpAddress,omitempty"`
 	LaunchTime time.Time  `xml:"launchTime"`
 	Tags       []tagXML   `xml:"tagSet>item"`
@@ -154,13 +175,13 @@ type tagXML struct {
 	Value string `xml:"value"`
 }
 
-var stateCodes = map[string]int{"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopped": 80}
+var stateCodes = map[string]int{"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
 
 func (i *Instance) toXML(at time.Time) instanceXML {
 	const internalBits = 0x100 // EC2 uses a state code's high byte for itself.
 	state := i.StateAt(at)
 	described := instanceXML{
-		ID: i.ID, Image: i.Image, Type: i.Type, LaunchTime: i.LaunchedAt.UTC().Truncate(time.Second),
+		ID: i.ID, Image: i.Image, Type: i.Type, LaunchTime: i.launchTimeAt(at).UTC().Truncate(time.Second),
 		State: state, StateCode: stateCodes[state] | internalBits,
 	}
 	if state != "terminated" {
@@ -168,6 +189,12 @@ func (i *Instance) toXML(at time.Time) instanceXML {
 	}
 	if state != "pending" && state != "running" {
 		described.Reason = &reasonXML{i.reason, i.reason + ": see the state reason codes"}
+	}
+	if i.Spot {
+		described.Lifecycle = "spot"
+	}
+	if reached(i.ShutdownAt, at) && strings.HasPrefix(i.reason, "Server.") {
+		described.Transition = "Service initiated (" + i.ShutdownAt.UTC().Format(time.DateTime) + " GMT)"
 	}
 	for key, value := range i.tagsAt(at) {
 		described.Tags = append(described.Tags, tagXML{key, value})

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // tokenKey scopes a token to a zone, so the same token launches again in another.
@@ -84,6 +85,11 @@ func parseLaunch(r request) (Instance, *refusal) {
 		if refused != nil {
 			return wanted, refused
 		}
+		for key := range tags {
+			if r.Get("MetadataOptions.InstanceMetadataTags") == "enabled" && strings.ContainsAny(key, " /") {
+				return wanted, badRequest("InvalidParameterValue", "The tag key '%s' cannot be shown in instance metadata.", key)
+			}
+		}
 		if kind == "instance" {
 			wanted.Tags = tags
 		}
@@ -144,7 +150,7 @@ func (c *Cloud) room(in pool, wanted int) int {
 		return wanted
 	}
 	for _, i := range c.instances {
-		if (pool{i.Subnet, i.Spot}) == in && i.ExistsAt(c.now()) {
+		if (pool{i.Subnet, i.Spot}) == in && i.ExistsAt(c.now()) && i.StateAt(c.now()) != "stopped" {
 			free--
 		}
 	}

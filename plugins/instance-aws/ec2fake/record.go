@@ -7,7 +7,7 @@ import (
 )
 
 // Instance is the record of one instance. Its times may lie ahead, and are zero for what is not due.
-// The cloud replaces its maps and never changes them, so copies can share them.
+// The cloud replaces its maps and slices and never changes them, so copies can share them.
 type Instance struct {
 	ID, Image, Type, Subnet, Address string
 	Spot                             bool
@@ -15,16 +15,48 @@ type Instance struct {
 	// Request is the RunInstances call that made it, and nil for an instance from Add.
 	Request url.Values
 
-	LaunchedAt, RunningAt, StoppedAt time.Time
+	LaunchedAt, RunningAt time.Time
 	// ShutdownAt is when its termination began, and TerminatedAt when that ended.
 	ShutdownAt, TerminatedAt time.Time
+	Pauses                   []Pause
+	Reboots                  int
 
 	reservation string
 	reason      string
 	protected   bool
 	failedCheck string
-	event       *Event
+	events      []Event
+	markedAt    time.Time
+	console     string
 	oldTags     []pastTags
+}
+
+// Pause is one stop, and the start that ended it, if any.
+type Pause struct {
+	StoppingAt, StoppedAt, StartedAt, RunningAt time.Time
+	Hibernated                                  bool
+	// TagsAtStart are the tags that the instance woke with.
+	TagsAtStart map[string]string
+}
+
+// pauseAt returns the latest pause that had begun by the given time.
+func (i Instance) pauseAt(t time.Time) Pause {
+	for _, p := range slices.Backward(i.Pauses) {
+		if reached(p.StoppingAt, t) {
+			return p
+		}
+	}
+	return Pause{}
+}
+
+// launchTimeAt is the time of the latest start.
+func (i Instance) launchTimeAt(t time.Time) time.Time {
+	for _, p := range slices.Backward(i.Pauses) {
+		if reached(p.StartedAt, t) {
+			return p.StartedAt
+		}
+	}
+	return i.LaunchedAt
 }
 
 type pastTags struct {
@@ -34,13 +66,19 @@ type pastTags struct {
 
 // StateAt returns EC2's name for the instance's state, or "" before its launch.
 func (i Instance) StateAt(t time.Time) string {
-	switch {
+	switch pause := i.pauseAt(t); {
 	case reached(i.TerminatedAt, t):
 		return "terminated"
 	case reached(i.ShutdownAt, t):
 		return "shutting-down"
-	case reached(i.StoppedAt, t):
+	case reached(pause.RunningAt, t):
+		return "running"
+	case reached(pause.StartedAt, t):
+		return "pending"
+	case reached(pause.StoppedAt, t):
 		return "stopped"
+	case reached(pause.StoppingAt, t):
+		return "stopping"
 	case reached(i.RunningAt, t):
 		return "running"
 	case reached(i.LaunchedAt, t):

@@ -14,6 +14,7 @@ import (
 const (
 	ec2 = "ec2"
 	elb = "elasticloadbalancing"
+	sqs = "sqs"
 	sts = "sts"
 )
 
@@ -31,13 +32,14 @@ type bucket struct{ size, refill int }
 const (
 	filterParams = `Filter.N.Name|Filter.N.Value.N|MaxResults|NextToken`
 	targetParams = `TargetGroupArn|Targets.member.N.(Id|Port)`
-	runParams    = `ClientToken|MinCount|MaxCount|ImageId|InstanceType|SubnetId|PrivateIpAddress|KeyName|UserData|` +
+	runParams    = `ClientToken|MinCount|MaxCount|ImageId|InstanceType|SubnetId|PrivateIpAddress|KeyName|UserData|HibernationOptions.Configured|` +
 		`SecurityGroupId.N|IamInstanceProfile.(Arn|Name)|LaunchTemplate.(LaunchTemplateId|LaunchTemplateName|Version)|` +
 		`MetadataOptions.(HttpTokens|HttpPutResponseHopLimit|InstanceMetadataTags)|` +
 		`TagSpecification.N.(ResourceType|Tag.N.Key|Tag.N.Value)|` +
 		`BlockDeviceMapping.N.(DeviceName|Ebs.(DeleteOnTermination|VolumeSize|VolumeType|Iops|Throughput|Encrypted|KmsKeyId))|` +
 		`InstanceMarketOptions.(MarketType|SpotOptions.(SpotInstanceType|InstanceInterruptionBehavior|MaxPrice))`
-	modifyParams = `InstanceId|BlockDeviceMapping.N.(DeviceName|Ebs.VolumeId|Ebs.DeleteOnTermination)`
+	receiveParams = `QueueUrl|MaxNumberOfMessages|VisibilityTimeout|WaitTimeSeconds`
+	modifyParams  = `InstanceId|BlockDeviceMapping.N.(DeviceName|Ebs.VolumeId|Ebs.DeleteOnTermination)`
 )
 
 var actions = map[string]action{
@@ -54,8 +56,19 @@ var actions = map[string]action{
 	"RegisterTargets":         {elb, only(targetParams), bucket{}, (*Cloud).registerTargets},
 	"DeregisterTargets":       {elb, only(targetParams), bucket{}, (*Cloud).deregisterTargets},
 	"DescribeTargetHealth":    {elb, only(`TargetGroupArn`), bucket{}, (*Cloud).describeTargetHealth},
-	"GetCallerIdentity":       {sts, only(``), bucket{}, (*Cloud).getCallerIdentity},
-	"AssumeRole":              {sts, only(`RoleArn|RoleSessionName|ExternalId|DurationSeconds`), bucket{}, (*Cloud).assumeRole},
+
+	"StopInstances":    {ec2, only(`InstanceId.N|Hibernate`), bucket{50, 5}, (*Cloud).stopInstances},
+	"StartInstances":   {ec2, only(`InstanceId.N`), bucket{5, 2}, (*Cloud).startInstances},
+	"RebootInstances":  {ec2, only(`InstanceId.N`), bucket{50, 5}, (*Cloud).rebootInstances},
+	"DeleteTags":       {ec2, only(`ResourceId.N|Tag.N.Key`), bucket{100, 10}, (*Cloud).deleteTags},
+	"GetConsoleOutput": {ec2, only(`InstanceId|Latest`), bucket{100, 20}, (*Cloud).getConsoleOutput},
+
+	"DescribeSpotInstanceRequests": {ec2, only(filterParams), bucket{100, 20}, (*Cloud).describeSpotInstanceRequests},
+	"ReceiveMessage":               {sqs, only(receiveParams), bucket{}, (*Cloud).receiveMessage},
+	"DeleteMessageBatch":           {sqs, only(`QueueUrl|Entry.N.ReceiptHandle`), bucket{}, (*Cloud).deleteMessageBatch},
+
+	"GetCallerIdentity": {sts, only(``), bucket{}, (*Cloud).getCallerIdentity},
+	"AssumeRole":        {sts, only(`RoleArn|RoleSessionName|ExternalId|DurationSeconds`), bucket{}, (*Cloud).assumeRole},
 }
 
 func only(params string) *regexp.Regexp {
@@ -80,6 +93,10 @@ func badRequest(code, format string, args ...any) *refusal {
 
 // ServeHTTP speaks AWS's query protocol.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if name, ok := strings.CutPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."); ok {
+		c.serveQueue(w, r, name)
+		return
+	}
 	if err := r.ParseForm(); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -165,7 +182,7 @@ func permissions(name string, params url.Values) []string {
 	if name == "GetCallerIdentity" {
 		return nil // Anyone may ask who they are.
 	}
-	needed := []string{actions[name].service + ":" + name}
+	needed := []string{actions[name].service + ":" + strings.TrimSuffix(name, "Batch")}
 	if params.Has("TagSpecification.1.ResourceType") {
 		needed = append(needed, "ec2:CreateTags")
 	}

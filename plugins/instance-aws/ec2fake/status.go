@@ -38,9 +38,7 @@ func (c *Cloud) describeInstanceStatus(r request) (any, *refusal) {
 		// Each check shows another of the values that mean no harm.
 		status := statusXML{
 			ID: i.ID, System: check("system", "ok"), Instance: check("instance", "initializing"), EBS: check("ebs", "insufficient-data"),
-		}
-		if i.event != nil {
-			status.Events = []Event{*i.event}
+			Events: i.events,
 		}
 		reply.Statuses = append(reply.Statuses, status)
 	}
