@@ -100,7 +100,7 @@ func (a *attempt) start(ctx context.Context, zones []string) (*computepb.Operati
 	if !slices.Contains(zones, a.zone) {
 		return nil, sdk.FieldErrorf("zone", "%s is not among the provider's zones; add it there, or choose one of %q", a.zone, zones)
 	}
-	if err := a.Template.Validate(instance.Use{Member: a.Tags[instance.TagMember]}); err != nil {
+	if err := a.Template.Validate(instance.Use{Member: a.Tags[instance.TagMember], PowerOff: a.Tags[instance.TagWarming] != ""}); err != nil {
 		return nil, err
 	}
 	blueprint, err := a.blueprintFor(ctx, a.Template, a.zone, a.Tags)

@@ -14,6 +14,7 @@ func describe(vm *computepb.Instance) instance.Instance {
 		Name:       vm.GetName(),
 		Tags:       toTags(vm.GetLabels()),
 		LaunchedAt: parseTime(vm.GetCreationTimestamp()),
+		Notice:     upcomingMaintenance(vm),
 	}
 	if nics := vm.GetNetworkInterfaces(); len(nics) > 0 {
 		described.Address = nics[0].GetNetworkIP()

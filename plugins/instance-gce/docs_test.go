@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
@@ -36,6 +37,7 @@ func TestDocumentedRoleIsExactlyWhatTheCallsNeed(t *testing.T) {
 	adopted := cloud.AddVM(gcefake.VM{Zone: zoneB, Name: "seed", Disks: []string{"data-1"}}).ID()
 	require.NoError(t, p.Tag(t.Context(), adopted, map[string]string{instance.TagMember: "db-1"}))
 	list(t, p, ofCluster)
+	cyclePower(t, p, ids[:2], 50*time.Millisecond)
 	require.NoError(t, p.Finish(t.Context(), template, ids))
 	whileBusy(t, func() error { return p.Drain(t.Context(), template, ids) })
 	require.NoError(t, p.Destroy(t.Context(), append(ids, adopted)))

@@ -27,10 +27,17 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 		return p.listByTags(ctx, a, filter.Tags)
 	}
 	vms, err := a.getAll(ctx, filter.IDs)
-	return lo.FilterMap(vms, func(vm *computepb.Instance, _ int) (instance.Instance, bool) {
-		described := p.describeWithShape(ctx, a, vm)
-		return described, instance.Filter{Tags: filter.Tags}.Matches(described)
-	}), err
+	if err != nil {
+		return nil, err
+	}
+	found := listing{}
+	for _, vm := range vms {
+		if seen := p.sight(ctx, a, vm); (instance.Filter{Tags: filter.Tags}).Matches(seen.Instance) {
+			found[idOf(vm)] = seen
+		}
+	}
+	p.explainLosses(ctx, a, nil, found)
+	return found.instances(), nil
 }
 
 func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]string) ([]instance.Instance, error) {
@@ -42,7 +49,7 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	previous, current := p.listings.get(key), listing{}
 	unreachable, err := a.scan(ctx, labelFilter(labels), func(vm *computepb.Instance) {
 		if !p.provisional.hides(vm) {
-			current[idOf(vm)] = sighting{Instance: p.describeWithShape(ctx, a, vm)}
+			current[idOf(vm)] = p.sight(ctx, a, vm)
 		}
 	})
 	if err != nil {
@@ -56,6 +63,7 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	}
 	p.accountForMissing(ctx, a, previous, current)
 	maps.DeleteFunc(current, func(_ vmID, seen sighting) bool { return !instance.Filter{Tags: tags}.Matches(seen.Instance) })
+	p.explainLosses(ctx, a, previous, current)
 	p.listings.put(key, current)
 	return current.instances(), nil
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -25,7 +27,14 @@ type listing map[vmID]sighting
 
 type sighting struct {
 	instance.Instance
-	goneAt time.Time
+	startedAt, goneAt time.Time
+	spot              bool
+	// explained is set for a VM that is down once its Notice says whether it was taken away.
+	explained bool
+}
+
+func (p *provider) sight(ctx context.Context, a *api, vm *computepb.Instance) sighting {
+	return sighting{Instance: p.describeWithShape(ctx, a, vm), startedAt: parseTime(vm.GetLastStartTimestamp()), spot: isSpot(vm.GetScheduling())}
 }
 
 func (l listing) instances() []instance.Instance {
@@ -66,9 +75,10 @@ func (p *provider) accountForMissing(ctx context.Context, a *api, previous, curr
 			return err
 		}
 		if vm != nil {
-			seen.Instance = p.describeWithShape(ctx, a, vm)
+			seen = p.sight(ctx, a, vm)
 		} else {
 			seen.State, seen.Impaired, seen.Detail, seen.goneAt = instance.Gone, false, "deleted", time.Now()
+			seen.explained = false
 		}
 		mu.Lock()
 		defer mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 const scopesURL = "https://www.googleapis.com/auth"
@@ -39,7 +40,7 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	}
 	p.MachineType = new(cmp.Or(t.MachineType, p.GetMachineType()))
 	t.layNetwork(p, zone)
-	t.layMetadata(p)
+	t.layMetadata(p, tags)
 	t.layServiceAccount(p)
 	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone), checkInheritedIdentity(p, tags))
 }
@@ -71,7 +72,7 @@ func (t Template) layNetwork(p *computepb.InstanceProperties, zone string) {
 	}
 }
 
-func (t Template) layMetadata(p *computepb.InstanceProperties) {
+func (t Template) layMetadata(p *computepb.InstanceProperties, tags map[string]string) {
 	entries := map[string]string{}
 	for _, item := range p.GetMetadata().GetItems() {
 		entries[item.GetKey()] = item.GetValue()
@@ -79,6 +80,9 @@ func (t Template) layMetadata(p *computepb.InstanceProperties) {
 	maps.Copy(entries, t.Metadata)
 	if t.StartupScript != "" {
 		entries[startupScriptKey] = t.StartupScript
+	}
+	if warming, ok := tags[instance.TagWarming]; ok {
+		entries[warmingKey] = warming
 	}
 	if len(entries) == 0 {
 		return
@@ -103,7 +107,7 @@ func (t Template) layServiceAccount(p *computepb.InstanceProperties) {
 func (t Template) layScheduling(p *computepb.InstanceProperties) error {
 	if !lo.FromPtr(t.Spot) {
 		// A request cannot unset the fields that only a Spot VM may have.
-		if t.Spot != nil && (p.GetScheduling().GetProvisioningModel() == "SPOT" || p.GetScheduling().GetPreemptible()) {
+		if t.Spot != nil && isSpot(p.GetScheduling()) {
 			return sdk.FieldErrorf("spot", "cannot be turned off over an instance template for Spot VMs; use a standard one, and set spot where you want it")
 		}
 		return nil

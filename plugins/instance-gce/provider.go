@@ -35,7 +35,15 @@ var (
 	_ instance.Tagger             = (*provider)(nil)
 	_ instance.Finisher[Template] = (*provider)(nil)
 	_ instance.Drainer[Template]  = (*provider)(nil)
+	_ instance.Suspender          = (*provider)(nil)
+	_ instance.Rebooter           = (*provider)(nil)
+	_ instance.LogReader          = (*provider)(nil)
 )
+
+// Abilities says what the provider offers, so that a file can be checked without credentials.
+func (Template) Abilities() instance.Abilities {
+	return instance.AbilitiesOf[Template]((*provider)(nil))
+}
 
 // New returns a provider for one project. It finds credentials, but makes no call to Compute Engine.
 func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider[Template], error) {

@@ -34,7 +34,7 @@ func TestRehearseSmoke(t *testing.T) {
 // smoke leans on what Google does not document: finding operations by request ID, and addressing VMs by number.
 func smoke(t *testing.T, p *provider, poll time.Duration) {
 	micro := with(func(t *Template) { t.MachineType = "e2-micro" })
-	launches := []instance.Launch[Template]{scalerLaunch(2, micro), memberLaunch("10.0.0.5", micro)}
+	launches := []instance.Launch[Template]{warmLaunch(2, micro), memberLaunch("10.0.0.5", micro)}
 	ours := instance.Filter{Tags: map[string]string{instance.TagCluster: "smoke-" + launches[0].Token}}
 	t.Logf("the VMs are labelled %v", ours.Tags)
 	t.Cleanup(func() {
@@ -68,6 +68,24 @@ func smoke(t *testing.T, p *provider, poll time.Duration) {
 	assert.NotEmpty(t, member[0].Address)
 	assert.Equal(t, 1024, member[0].MemoryMB)
 
+	cyclePower(t, p, ids[:2], poll)
+
 	require.NoError(t, p.Destroy(t.Context(), ids))
 	await(ids, instance.Gone)
+}
+
+// cyclePower stops one VM and suspends another, and then starts and resets both.
+func cyclePower(t *testing.T, p *provider, ids []string, poll time.Duration) {
+	require.NoError(t, p.PowerOff(t.Context(), ids[:1]))
+	require.EventuallyWithT(t, func(collect *assert.CollectT) { // a guest that is still booting cannot sleep
+		require.NoError(collect, p.Suspend(t.Context(), ids[1:]))
+		require.NoError(collect, p.PowerOn(t.Context(), ids))
+	}, 10*time.Minute, poll)
+	require.NoError(t, p.Reboot(t.Context(), ids))
+	for _, vm := range list(t, p, instance.Filter{IDs: ids}) {
+		assert.Equal(t, instance.Running, vm.State)
+		assert.NotContains(t, vm.Tags, instance.TagWarming)
+		_, err := p.Logs(t.Context(), vm.ID)
+		assert.NoError(t, err)
+	}
 }

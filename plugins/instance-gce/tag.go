@@ -41,6 +41,11 @@ func (a *api) tag(ctx context.Context, id vmID, tags map[string]string) error {
 	if err != nil {
 		return err
 	}
+	return a.setLabels(ctx, vm, labels)
+}
+
+func (a *api) setLabels(ctx context.Context, vm *computepb.Instance, labels map[string]string) error {
+	id := idOf(vm)
 	started, err := a.instances.SetLabels(ctx, &computepb.SetLabelsInstanceRequest{
 		Project: a.project, Zone: id.zone, Instance: id.number,
 		InstancesSetLabelsRequestResource: &computepb.InstancesSetLabelsRequest{Labels: labels, LabelFingerprint: vm.LabelFingerprint},

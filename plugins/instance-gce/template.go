@@ -62,7 +62,7 @@ var metadataKeyPattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,127}$`)
 
 // Validate reports what Compute Engine would refuse, and what cannot work for this use.
 func (t Template) Validate(use instance.Use) error {
-	return errors.Join(t.checkMachine(), t.checkNetwork(), t.checkMetadata(), t.checkLabels(use), t.checkIdentity(use))
+	return errors.Join(t.checkMachine(), t.checkNetwork(), t.checkMetadata(use), t.checkLabels(use), t.checkIdentity(use), t.checkPool(use))
 }
 
 // hasIdentity reports whether the template holds something that only one VM can have.
@@ -128,7 +128,7 @@ func (t Template) checkLocation(field, reference string) error {
 	return sdk.FieldErrorf(field, "is in %s, which a VM in %s cannot use", ref.location, t.Zone)
 }
 
-func (t Template) checkMetadata() error {
+func (t Template) checkMetadata(use instance.Use) error {
 	var errs []error
 	total := len(t.StartupScript)
 	if total > maxMetadataValue {
@@ -136,6 +136,9 @@ func (t Template) checkMetadata() error {
 	}
 	if t.StartupScript != "" {
 		total += len(startupScriptKey)
+	}
+	if use.PowerOff || use.Suspend {
+		total += len(warmingKey + "true")
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Metadata)) {
 		size := len(t.Metadata[key])

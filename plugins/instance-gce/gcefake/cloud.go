@@ -29,9 +29,9 @@ var zones = []string{FarZone, ZoneA, ZoneB, ZoneC}
 type Options struct {
 	// ListLag is how far behind lists of VMs are.
 	ListLag time.Duration
-	// OperationTime is how long an operation takes, unless it deletes or drains.
+	// OperationTime is how long an operation takes, unless it stops, suspends, deletes or drains.
 	OperationTime time.Duration
-	// StopTime is how long a VM holds its address and disks once it is being deleted.
+	// StopTime is how long a VM takes to stop or suspend, and holds its address and disks once it is being deleted.
 	StopTime time.Duration
 	// DrainTime is how long it takes to leave an instance group.
 	DrainTime time.Duration
@@ -143,6 +143,8 @@ const (
 	Created  EventKind = "created"
 	Running  EventKind = "running"
 	Stopped  EventKind = "stopped"
+	Waking   EventKind = "waking" // a start or resume found stock
+	Reset    EventKind = "reset"
 	Deleting EventKind = "deleting" // a delete request was accepted
 	Gone     EventKind = "gone"
 	Joined   EventKind = "joined"  // an instance group

@@ -157,8 +157,38 @@ func (c *Cloud) Protect(vm VM, protected bool) {
 	c.change(c.byID[vm.Number], func(w *wireVM) { w.DeletionProtection = protected })
 }
 
-// Remove makes a VM vanish, as when a Spot VM is preempted.
+// Remove makes a VM vanish.
 func (c *Cloud) Remove(vm VM) {
 	defer c.enter()()
 	c.remove(c.byID[vm.Number])
+}
+
+// Preempt takes a Spot VM back, which stops or deletes it after the stop time. It returns the time on record.
+func (c *Cloud) Preempt(vm VM) time.Time {
+	defer c.enter()()
+	m := c.byID[vm.Number]
+	op := c.newOperation(m.zone, "compute.instances.preempted", m.SelfLink)
+	op.TargetID = m.ID
+	op.end(nil)
+	c.change(m, func(w *wireVM) { w.Status = "STOPPING" })
+	c.after(c.options.StopTime, func() {
+		if m.report().Preemption == "DELETE" {
+			c.remove(m)
+		} else {
+			c.setStatus(m, "TERMINATED", Stopped)
+		}
+	})
+	return c.now.UTC().Truncate(time.Millisecond)
+}
+
+// ScheduleMaintenance announces host maintenance for a VM, whether or not it would be migrated.
+func (c *Cloud) ScheduleMaintenance(vm VM, at time.Time) {
+	defer c.enter()()
+	c.change(c.byID[vm.Number], func(w *wireVM) { w.ResourceStatus.UpcomingMaintenance.WindowStartTime = timestamp(at) })
+}
+
+// Print writes to a VM's serial port.
+func (c *Cloud) Print(vm VM, text string) {
+	defer c.enter()()
+	c.byID[vm.Number].console += text
 }

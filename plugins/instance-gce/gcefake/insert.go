@@ -39,10 +39,7 @@ func (c *Cloud) provision(r *request, op *operation, spec wireVM) {
 		})
 		return
 	}
-	failure := r.lateFault()
-	if limit, limited := c.capacity[r.zone]; limited && c.population(r.zone) >= limit {
-		failure = refuse(http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED", "zone %s has no stock", r.zone)
-	}
+	failure := c.provisioningFailure(r)
 	m := c.create(r.zone, spec)
 	op.TargetID = m.ID
 	c.after(c.options.OperationTime, func() {
@@ -55,9 +52,17 @@ func (c *Cloud) provision(r *request, op *operation, spec wireVM) {
 	})
 }
 
+func (c *Cloud) provisioningFailure(r *request) *refusal {
+	if limit, limited := c.capacity[r.zone]; limited && c.population(r.zone) >= limit {
+		return refuse(http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED", "zone %s has no stock", r.zone)
+	}
+	return r.lateFault()
+}
+
+// population counts the VMs that take up stock.
 func (c *Cloud) population(zone string) (vms int) {
-	for at := range c.byName {
-		if at.zone == zone {
+	for at, m := range c.byName {
+		if at.zone == zone && m.Status != "TERMINATED" && m.Status != "SUSPENDED" {
 			vms++
 		}
 	}

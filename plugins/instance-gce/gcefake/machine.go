@@ -43,12 +43,14 @@ type wireVM struct {
 	DeletionProtection bool              `json:"deletionProtection,omitempty"`
 	Disks              []wireDisk        `json:"disks,omitempty"`
 	NetworkInterfaces  []wireNIC         `json:"networkInterfaces,omitempty"`
-	Metadata           struct {
-		Items []struct {
-			Key   string `json:"key"`
-			Value string `json:"value"`
-		} `json:"items,omitempty"`
-	} `json:"metadata,omitzero"`
+	LastStartTimestamp string            `json:"lastStartTimestamp,omitempty"`
+	Metadata           wireMetadata      `json:"metadata,omitzero"`
+	GuestAccelerators  []struct{}        `json:"guestAccelerators,omitempty"`
+	ResourceStatus     struct {
+		UpcomingMaintenance struct {
+			WindowStartTime string `json:"windowStartTime"`
+		} `json:"upcomingMaintenance"`
+	} `json:"resourceStatus,omitzero"`
 	Tags struct {
 		Items []string `json:"items,omitempty"`
 	} `json:"tags,omitzero"`
@@ -59,11 +61,21 @@ type wireVM struct {
 	Scheduling struct {
 		ProvisioningModel         string `json:"provisioningModel,omitempty"`
 		InstanceTerminationAction string `json:"instanceTerminationAction,omitempty"`
-		AutomaticRestart          bool   `json:"automaticRestart,omitempty"`
+		AutomaticRestart          *bool  `json:"automaticRestart,omitempty"`
+		OnHostMaintenance         string `json:"onHostMaintenance,omitempty"`
 	} `json:"scheduling,omitzero"`
 }
 
+type wireMetadata struct {
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Items       []struct {
+		Key   string `json:"key"`
+		Value string `json:"value"`
+	} `json:"items,omitempty"`
+}
+
 type wireDisk struct {
+	Type             string `json:"type,omitempty"`
 	Boot             bool   `json:"boot,omitempty"`
 	AutoDelete       bool   `json:"autoDelete,omitempty"`
 	Source           string `json:"source,omitempty"`
@@ -92,6 +104,7 @@ type machine struct {
 	wireVM
 	zone           string
 	deleting, gone bool
+	console        string
 	history        []version
 }
 
@@ -151,7 +164,7 @@ func (c *Cloud) create(zone string, spec wireVM) *machine {
 	m := &machine{wireVM: spec, zone: zone}
 	m.ID, m.Zone, m.SelfLink = c.nextNumber(), link(zone, "", ""), link(zone, "instances", spec.Name)
 	m.MachineType = link(zone, "machineTypes", path.Base(spec.MachineType))
-	m.CreationTimestamp, m.LabelFingerprint = timestamp(c.now), c.fingerprint()
+	m.CreationTimestamp, m.LabelFingerprint, m.Metadata.Fingerprint = timestamp(c.now), c.fingerprint(), c.fingerprint()
 	m.NetworkInterfaces = slices.Clone(spec.NetworkInterfaces)
 	if n := len(c.machines) + 1; m.NetworkInterfaces[0].NetworkIP == "" {
 		m.NetworkInterfaces[0].NetworkIP = fmt.Sprintf("10.%d.%d.%d", 200+n>>16, n>>8&255, n&255)
@@ -174,7 +187,11 @@ func (c *Cloud) change(m *machine, edit func(*wireVM)) {
 }
 
 func (c *Cloud) setStatus(m *machine, status string, kind EventKind) {
-	c.change(m, func(w *wireVM) { w.Status = status })
+	c.change(m, func(w *wireVM) {
+		if w.Status = status; status == "RUNNING" {
+			w.LastStartTimestamp = timestamp(c.now)
+		}
+	})
 	c.record(kind, m)
 }
 

@@ -92,14 +92,16 @@ func (c *Cloud) getOperation(r *request) (any, *refusal) {
 }
 
 func (c *Cloud) listOperations(r *request) (any, *refusal) {
-	selects, refused := parseFilter(r, "clientOperationId", "operationGroupId", "status")
+	selects, refused := parseFilter(r, "clientOperationId", "operationGroupId", "operationType", "status")
 	if refused != nil {
 		return nil, refused
 	}
 	var found []*operation
 	for _, name := range slices.Sorted(maps.Keys(c.operations)) {
 		op := c.operations[name]
-		fields := map[string]string{"clientOperationId": op.ClientOperationID, "operationGroupId": op.OperationGroupID, "status": op.Status}
+		fields := map[string]string{
+			"clientOperationId": op.ClientOperationID, "operationGroupId": op.OperationGroupID, "operationType": op.OperationType, "status": op.Status,
+		}
 		if op.Zone == link(r.zone, "", "") && selects(fields) {
 			found = append(found, op)
 		}

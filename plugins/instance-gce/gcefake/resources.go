@@ -79,6 +79,22 @@ func (c *Cloud) setLabels(r *request) (any, *refusal) {
 	return c.perform(r, "setLabels", m.SelfLink, c.options.OperationTime, func() {}), nil
 }
 
+// setMetadata takes effect only when its operation ends.
+func (c *Cloud) setMetadata(r *request) (any, *refusal) {
+	m, refused := c.target(r)
+	if refused != nil {
+		return nil, refused
+	}
+	metadata := decode[wireMetadata](r)
+	if metadata.Fingerprint != m.Metadata.Fingerprint {
+		return nil, refuse(http.StatusPreconditionFailed, "conditionNotMet", "the metadata has changed")
+	}
+	metadata.Fingerprint = c.fingerprint()
+	return c.perform(r, "setMetadata", m.SelfLink, c.options.OperationTime, func() {
+		c.change(m, func(w *wireVM) { w.Metadata = metadata })
+	}), nil
+}
+
 func (c *Cloud) setDiskAutoDelete(r *request) (any, *refusal) {
 	m, refused := c.target(r)
 	if refused != nil {

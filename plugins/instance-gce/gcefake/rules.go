@@ -71,7 +71,7 @@ func (c *Cloud) checkSpec(zone string, spec wireVM) *refusal {
 		return invalid("the first disk must boot from the path of an image")
 	case spec.Disks[0].InitializeParams.SourceSnapshot != "":
 		return invalid("a disk cannot come from both an image and a snapshot")
-	case spec.Scheduling.ProvisioningModel == "SPOT" && spec.Scheduling.AutomaticRestart:
+	case spec.Scheduling.ProvisioningModel == "SPOT" && spec.Scheduling.AutomaticRestart != nil && *spec.Scheduling.AutomaticRestart:
 		return invalid("a Spot VM cannot restart automatically")
 	}
 	for _, item := range spec.Metadata.Items {
