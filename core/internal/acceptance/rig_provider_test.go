@@ -29,6 +29,8 @@ type provider struct {
 	dice *rand.Rand
 }
 
+func (p *provider) Declared() instance.Abilities { return p.Abilities() }
+
 func (p *provider) Schema() schema.Plugin { return p.schema }
 
 func (p *provider) ValidateTemplate(context.Context, json.RawMessage, instance.Use) ([]pluginhost.Problem, error) {

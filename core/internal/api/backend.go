@@ -42,6 +42,8 @@ type Writer interface {
 	// with the latest committed changes. A status is fresh when its ObservedAt is not before since.
 	Observe(ctx context.Context, group string) (since time.Time, latest []fleet.Receipt, err error)
 	History(group string) ([]fleet.RevisionSummary, error)
+	// Logs takes an instance's ID, or its member's name.
+	Logs(ctx context.Context, group, instance string) (fleet.Logs, error)
 	StepDown(ctx context.Context) error
 	// Export returns the ledger as JSON, secrets included. With handoff this ledger never acts again.
 	Export(ctx context.Context, handoff bool) ([]byte, error)

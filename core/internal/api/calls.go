@@ -148,6 +148,11 @@ func (c *Client) History(ctx context.Context, group string) ([]fleet.RevisionSum
 	return withoutCursor(get[[]fleet.RevisionSummary](ctx, c, groupPath(group)+"/history", nil))
 }
 
+// Logs calls Writer.Logs.
+func (c *Client) Logs(ctx context.Context, group, instance string) (fleet.Logs, error) {
+	return withoutCursor(get[fleet.Logs](ctx, c, groupPath(group)+"/logs", url.Values{"instance": {instance}}))
+}
+
 // Preview calls Writer.Preview.
 func (c *Client) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error) {
 	return withoutCursor(post[fleet.Preview](ctx, c, "/v1/plan", proposal, false))

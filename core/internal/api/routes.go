@@ -10,8 +10,11 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// maxExports is how many exports may be under way at once.
-const maxExports = 4
+// How many exports, and how many reads of logs, may be under way at once.
+const (
+	maxExports  = 4
+	maxLogReads = 16
+)
 
 type route struct {
 	pattern string
@@ -33,6 +36,7 @@ func (s *Server) routes() []route {
 		{"GET /v1/wiring", 0, s.wiring},
 
 		{"GET /v1/groups/{name}/history", 0, s.askLeader(s.history)},
+		{"GET /v1/groups/{name}/logs", 0, s.askLeader(atMost(maxLogReads, s.logs))},
 		{"POST /v1/plan", MaxDocumentBytes, s.askLeader(withBody(s.plan))},
 		{"POST /v1/observe", maxCommandBytes, s.askLeader(s.observe)},
 
@@ -44,7 +48,7 @@ func (s *Server) routes() []route {
 	for _, verb := range []fleet.Verb{
 		fleet.VerbScale, fleet.VerbReplace, fleet.VerbAdopt, fleet.VerbProtect, fleet.VerbUnprotect,
 		fleet.VerbPause, fleet.VerbResume, fleet.VerbAbandon, fleet.VerbPromote, fleet.VerbUndo,
-		fleet.VerbRestart, fleet.VerbDestroy, fleet.VerbRelease,
+		fleet.VerbRestart, fleet.VerbDestroy, fleet.VerbRelease, fleet.VerbReboot, fleet.VerbEnterStandby, fleet.VerbExitStandby,
 	} {
 		routes = append(routes, route{"POST /v1/groups/{name}/" + string(verb), maxCommandBytes, s.orderLeader(s.command(verb))})
 	}
@@ -119,6 +123,11 @@ func (s *Server) wiring(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) history(w http.ResponseWriter, r *http.Request) {
 	history, err := s.backend.History(r.PathValue("name"))
 	answer(w, List(history), err)
+}
+
+func (s *Server) logs(w http.ResponseWriter, r *http.Request) {
+	logs, err := s.backend.Logs(r.Context(), r.PathValue("name"), r.URL.Query().Get("instance"))
+	answer(w, logs, err)
 }
 
 func (s *Server) plan(r *http.Request, proposal fleet.Proposal) (fleet.Preview, error) {

@@ -12,6 +12,8 @@ const (
 	NotReady    Code = "not-ready"
 	Ails        Code = "ails"
 	Quoted      Code = "quoted"
+	Rebooting   Code = "rebooting"
+	PoweringOn  Code = "powering-on"
 )
 
 // Why an instance is launched or removed.
@@ -35,6 +37,15 @@ const (
 	NeverAppeared Code = "never-appeared"
 	Teardown      Code = "teardown"
 	Untagged      Code = "untagged"
+	Ending        Code = "ending"
+	Scheduled     Code = "scheduled"
+	Advised       Code = "advised"
+	StandbyAsked  Code = "standby-asked"
+	RebootAsked   Code = "reboot-asked"
+	PoolVacancy   Code = "pool-vacancy"
+	PoolSurplus   Code = "pool-surplus"
+	Unvetted      Code = "unvetted"
+	InPool        Code = "in-pool"
 )
 
 // Why a rollout failed.
@@ -88,4 +99,6 @@ const (
 	DestroyAwaitsList Code = "destroy-awaits-list"
 	Terminating       Code = "terminating"
 	AwaitsTags        Code = "awaits-tags"
+	AwaitsStop        Code = "awaits-stop"
+	AwaitsReboot      Code = "awaits-reboot"
 )

@@ -21,6 +21,7 @@ const (
 	LaunchDenied Code = "launch-denied"
 	LaunchRests  Code = "launch-rests"
 	CrashLoop    Code = "crash-loop"
+	Warned       Code = "warned"
 	NeverHealthy Code = "never-healthy"
 )
 
@@ -47,6 +48,7 @@ const (
 	ProtectedRetiree   Code = "protected-retiree"
 	ProtectedSurplus   Code = "protected-surplus"
 	SelfIsNext         Code = "self-is-next"
+	MemberOnStandby    Code = "member-on-standby"
 )
 
 // Why a group is not steady: the group as a whole.
@@ -87,6 +89,9 @@ const (
 	BusyUnanswered  Code = "busy-unanswered"
 	Leaderless      Code = "leaderless"
 	FailedBefore    Code = "failed-before"
+	OnStandby       Code = "on-standby"
+	PoolTrouble     Code = "pool-trouble"
+	CannotStop      Code = "cannot-stop"
 )
 
 // A warning that probes are behind their schedule, and why they are.
@@ -116,4 +121,18 @@ const (
 	Reverts            Code = "reverts"
 	LeftRunning        Code = "left-running"
 	Destroyed          Code = "destroyed"
+	Takes              Code = "takes"
+	StartFailed        Code = "start-failed"
+	NeverStarted       Code = "never-started"
+	Stops              Code = "stops"
+	DrainsForPool      Code = "drains-for-pool"
+	DrainsForStandby   Code = "drains-for-standby"
+	DrainsForReboot    Code = "drains-for-reboot"
+	Reboots            Code = "reboots"
+	RebootFailed       Code = "reboot-failed"
+	Noticed            Code = "noticed"
+	WillEnd            Code = "will-end"
+	WillInterrupt      Code = "will-interrupt"
+	AtRisk             Code = "at-risk"
+	Console            Code = "console"
 )

@@ -50,7 +50,7 @@ func (a *app) completeFromCore(cmd *cobra.Command, args []string, typed string) 
 		}
 	case name == "INTENT":
 		group, _, _ := core.Group(ctx, args[0], api.Read{Limit: 1})
-		for _, intent := range group.Intents {
+		for _, intent := range group.AllIntents() {
 			offer(intent.ID, intent.Kind)
 		}
 	}

@@ -18,6 +18,8 @@ import (
 // order describes a command that changes one group.
 type order struct {
 	verb fleet.Verb
+	// name is the command's, unless that is the verb.
+	name string
 	// operand is the argument after GROUP, if any: N, ID or INTENT.
 	operand string
 	short   string
@@ -34,6 +36,7 @@ func (a *app) groupCommands() []*cobra.Command {
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
 				cmd.Flags().BoolVar(&command.Force, "force", false, "even if that costs a quorum its majority, or a scaler its availability")
 			}},
+		order{verb: fleet.VerbReboot, operand: "ID", end: await.EndSteady, short: "Drain an instance, reboot it and put it back in service"},
 		order{verb: fleet.VerbAdopt, operand: "ID", asks: true, end: await.EndSteady, short: "Take an existing instance into a group",
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
 				cmd.Flags().StringVar(&command.Member, "member", "", "the `name` of the quorum member that it becomes")
@@ -46,6 +49,13 @@ func (a *app) groupCommands() []*cobra.Command {
 		order{verb: fleet.VerbDestroy, asks: true, end: await.EndGone, short: "Remove a group and its instances"},
 		order{verb: fleet.VerbRelease, asks: true, end: await.EndGone, short: "Forget a group and leave its instances running"},
 	)
+}
+
+func (a *app) standbyCommand() *cobra.Command {
+	return parent("standby", "Take an instance out of service to look into it, or put it back", a.orderCommands(
+		order{verb: fleet.VerbEnterStandby, name: "enter", operand: "ID", end: await.EndSteady, short: "Drain an instance, and leave it running"},
+		order{verb: fleet.VerbExitStandby, name: "exit", operand: "ID", end: await.EndSteady, short: "Put an instance on standby back in service"},
+	)...)
 }
 
 func (a *app) orderCommands(orders ...order) []*cobra.Command {
@@ -66,7 +76,7 @@ func (a *app) orderCommand(o order) *cobra.Command {
 	var waiting waitFlags
 	var yes bool
 	cmd := &cobra.Command{
-		Use:               strings.TrimSpace(string(o.verb) + " GROUP " + o.operand),
+		Use:               strings.TrimSpace(cmp.Or(o.name, string(o.verb)) + " GROUP " + o.operand),
 		Short:             o.short,
 		ValidArgsFunction: a.completeFromCore,
 		Args: cobra.MatchAll(argsAsInUse, func(_ *cobra.Command, args []string) error {

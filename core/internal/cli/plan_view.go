@@ -19,6 +19,10 @@ var actionSymbols = map[fleet.Action]display.Text{
 	fleet.ActionUpdate:  display.Yellow.Of("~"),
 	fleet.ActionReplace: display.Yellow.Of("±"),
 	fleet.ActionDestroy: display.Red.Of("-"),
+	fleet.ActionStart:   display.Green.Of(">"),
+	fleet.ActionStop:    display.Yellow.Of("<"),
+	fleet.ActionReboot:  display.Yellow.Of("~"),
+	fleet.ActionStandby: display.Yellow.Of("~"),
 	fleet.ActionNone:    display.Faint.Of("="),
 }
 
@@ -62,6 +66,7 @@ func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
 	for _, change := range group.Instances {
 		p.Line("    %s %s", actionSymbols[change.Action], describeChange(change, group.Kind))
 	}
+	p.Paragraph(display.Faint.Of("    Warm pool: "), describePoolChange(group.Pool))
 	if len(group.Order) > 1 {
 		order := slices.Clone(group.Order)
 		if i := slices.Index(order, group.Leader); i >= 0 {
@@ -102,6 +107,20 @@ func describeChange(change fleet.InstanceChange, kind fleet.Kind) string {
 	return fmt.Sprintf("%s %s: %s", change.Action, subject, why)
 }
 
+func describePoolChange(pool *fleet.PoolPreview) string {
+	if pool == nil {
+		return ""
+	}
+	var parts []string
+	if pool.Holds != pool.Size {
+		parts = append(parts, fmt.Sprintf("goes from %d to %s", pool.Holds, display.Count(pool.Size, "instance")))
+	}
+	if replaced := min(pool.Outdated, pool.Size); replaced > 0 {
+		parts = append(parts, display.Count(replaced, "instance")+" to replace once the revision is proven")
+	}
+	return strings.Join(parts, "; ")
+}
+
 func drawDifference(p *display.Printer, difference fleet.Difference) {
 	scope := display.Faint.Of("")
 	if len(difference.Slots) > 0 {
@@ -120,7 +139,10 @@ func drawDifference(p *display.Printer, difference fleet.Difference) {
 
 func tally(counts map[fleet.Action]int) string {
 	var parts []string
-	for _, action := range []fleet.Action{fleet.ActionCreate, fleet.ActionAdopt, fleet.ActionUpdate, fleet.ActionReplace, fleet.ActionDestroy} {
+	for _, action := range []fleet.Action{
+		fleet.ActionCreate, fleet.ActionStart, fleet.ActionAdopt, fleet.ActionUpdate, fleet.ActionReboot, fleet.ActionStandby,
+		fleet.ActionReplace, fleet.ActionStop, fleet.ActionDestroy,
+	} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}

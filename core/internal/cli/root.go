@@ -97,8 +97,8 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Start", a.initCommand(), a.runCommand())
 	section("Work with files", a.validateCommand(), a.fmtCommand(), a.planCommand(), a.applyCommand())
-	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.nodesCommand(), a.uiCommand())
-	section("Change a group", append(a.groupCommands(), a.rolloutCommand())...)
+	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.logsCommand(), a.nodesCommand(), a.uiCommand())
+	section("Change a group", append(a.groupCommands(), a.standbyCommand(), a.rolloutCommand())...)
 	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand())
 	root.AddCommand(a.pluginCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()

@@ -71,7 +71,7 @@ func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) 
 func drawGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	drawSummary(p, group, now)
 	drawPlacements(p, group.Placements, now)
-	drawIntents(p, group.Intents, now)
+	drawIntents(p, group.AllIntents(), now)
 	drawInstances(p, group.Instances, now)
 }
 
@@ -99,6 +99,9 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	fact(display.Faint, "Reason", group.Reason)
 	fact(display.Faint, "Instances", fmt.Sprintf("%d desired, %d running, %d healthy, %d up to date",
 		group.Desired, group.Running, group.Healthy, group.UpToDate))
+	if pool := group.Pool; pool != nil {
+		fact(display.Faint, "Warm pool", fmt.Sprintf("%d desired, %d ready to start, %d warming", pool.Size, group.Warm, pool.Warming))
+	}
 	fact(display.Faint, "Size", group.SizeReason)
 	if rollout := group.Rollout; rollout != nil {
 		fact(display.Faint, "Rollout", describeRollout(*rollout))

@@ -251,11 +251,13 @@ func (b block) duration(name string, target *fleet.Duration) bool {
 	})
 }
 
-func (b block) amount(name string, target *fleet.Amount) {
+func (b block) amount(name string, target *fleet.Amount) bool {
 	var text string
-	if b.text(name, &text) && target.UnmarshalText([]byte(strings.TrimSpace(text))) != nil {
+	given := b.text(name, &text)
+	if given && target.UnmarshalText([]byte(strings.TrimSpace(text))) != nil {
 		b.invalid(name, errors.New(`must be a whole number up to a million, or a whole percentage such as "25%"`))
 	}
+	return given
 }
 
 func (b block) amounts(name string, target *[]fleet.Amount) {

@@ -18,7 +18,7 @@ var (
 	// A group is read once for what its slots share, and then for each member with each in scope.
 	sharedItems = []string{
 		"provider", "size", "members", "max_age", "rebalance_after", "drain_time",
-		"update{}", "repair{}", "autoscale{}", "maintenance{}", "placement{name}",
+		"update{}", "repair{}", "autoscale{}", "warm_pool{}", "maintenance{}", "placement{name}",
 	}
 	sharedSchema    = bodySchema(sharedItems...)
 	groupSchema     = bodySchema(slices.Concat(sharedItems, []string{"template{}", "health{}", "check{role}", "hook{point}"})...)

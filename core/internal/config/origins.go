@@ -107,7 +107,7 @@ func (c *Config) Locate(err error) error {
 	var diags hcl.Diagnostics
 	for _, problem := range problems[:min(len(problems), maxDiagnostics+1)] {
 		o := cmp.Or(c.origins["group."+problem.Group], &origins{})
-		path := joinPath("template", problem.Field)
+		path := problem.Path()
 		diags = diags.Extend(errorAt(o.find(problem.Slot, path), "Invalid "+path, "%s: %s",
 			subject(problem.Group, problem.Slot), o.scrub(problem.Message)))
 	}

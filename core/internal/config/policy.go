@@ -17,7 +17,8 @@ var (
 	updateSchema = bodySchema("max_surge", "max_unavailable", "canary", "auto_promote", "min_healthy_time",
 		"deadline", "auto_revert", "ignore_changes", "waves", "bake_time", "gate{name}")
 	gateSchema        = bodySchema("prometheus", "query", "command", "min", "max", "interval", "failures", "on_no_data")
-	repairSchema      = bodySchema("max_unhealthy")
+	repairSchema      = bodySchema("max_unhealthy", "reboots")
+	warmPoolSchema    = bodySchema("size", "state", "reuse")
 	maintenanceSchema = bodySchema("cron", "duration", "timezone")
 	autoscaleSchema   = bodySchema("min", "max", "interval", "scale_in_after", "metric{name}", "schedule{name}")
 	metricSchema      = bodySchema("prometheus", "query", "command", "per_instance", "target")
@@ -41,6 +42,13 @@ func (b block) policy(policy *fleet.Policy, slots []fleet.Slot) {
 	}
 	if repair, ok := b.single("repair", repairSchema); ok {
 		repair.amount("max_unhealthy", &policy.MaxUnhealthy)
+		repair.integer("reboots", &policy.Reboots)
+	}
+	if pool, ok := b.single("warm_pool", warmPoolSchema); ok {
+		policy.WarmPool = &fleet.WarmPool{State: fleet.PoolStopped}
+		pool.required("size", func() bool { return pool.amount("size", &policy.WarmPool.Size) })
+		pool.text("state", (*string)(&policy.WarmPool.State))
+		pool.flag("reuse", &policy.WarmPool.Reuse)
 	}
 	b.duration("max_age", &policy.MaxAge)
 	b.duration("drain_time", &policy.DrainTime)

@@ -23,9 +23,11 @@ func Refusal(sort error, g *fleet.Group, c cause.Cause) error {
 	return fleet.Refuse(sort, "%s", Cause(g, c))
 }
 
+// doings is by the kind of an intent or, for a removal that destroys nothing, its stage.
 var doings = map[fleet.IntentKind]string{
-	fleet.Launch: "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
-	fleet.Handover: "handing over from",
+	fleet.IntentKind(fleet.StageDrain): "draining",
+	fleet.Launch:                       "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
+	fleet.Handover: "handing over from", fleet.Stop: "stopping", fleet.Reboot: "rebooting",
 }
 
 // particular returns what $name stands for in a sentence.
@@ -83,6 +85,8 @@ func particular(g *fleet.Group, c cause.Cause, name string) string {
 		return strconv.Itoa(c.Of)
 	case "revision":
 		return strconv.Itoa(c.Revision)
+	case "date":
+		return c.At.UTC().Format("2006-01-02 15:04:05 UTC")
 	case "at":
 		return c.At.UTC().Format("15:04:05 UTC")
 	case "wait":

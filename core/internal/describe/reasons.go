@@ -14,6 +14,8 @@ var reasons = map[cause.Code]string{
 	cause.NotReady:    "not ready$also",
 	cause.Ails:        "$instance is $because",
 	cause.Quoted:      "$detail",
+	cause.Rebooting:   "rebooting",
+	cause.PoweringOn:  "being started from the warm pool",
 
 	cause.Vacancy:       "the size is $count",
 	cause.Replacing:     "replacing an instance, since $because",
@@ -34,6 +36,15 @@ var reasons = map[cause.Code]string{
 	cause.NeverAppeared: "created but in no list for $wait",
 	cause.Teardown:      "the group is being destroyed",
 	cause.Untagged:      "it has the group's tags and no revision",
+	cause.Ending:        "the provider is about to end it",
+	cause.Scheduled:     "the provider has set a date to interrupt or end it",
+	cause.Advised:       "the provider says that it is at risk",
+	cause.StandbyAsked:  "standby was asked for",
+	cause.RebootAsked:   "a reboot was asked for",
+	cause.PoolVacancy:   "the warm pool's size is $count",
+	cause.PoolSurplus:   "the warm pool's size is $count",
+	cause.Unvetted:      "it was launched for the warm pool, and never seen to be healthy",
+	cause.InPool:        "it is in the warm pool, and $because",
 
 	cause.Overdue:         "$instance was not $fit within $wait: it is $because",
 	cause.TemplateRefused: "the provider refuses the template: $detail",
@@ -78,4 +89,6 @@ var reasons = map[cause.Code]string{
 	cause.DestroyAwaitsList: "nothing is destroyed while a provider cannot be listed",
 	cause.Terminating:       "waiting for $ids to terminate",
 	cause.AwaitsTags:        "waiting for lists to show its tags",
+	cause.AwaitsStop:        "waiting for lists to show $ids stopped",
+	cause.AwaitsReboot:      "waiting for the reboot to take effect",
 }

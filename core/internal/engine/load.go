@@ -38,6 +38,7 @@ type Loaded struct {
 // Templates is what an instance plugin can tell about templates without reaching its platform.
 type Templates interface {
 	Schema() schema.Plugin
+	Declared() instance.Abilities
 	ValidateTemplate(ctx context.Context, template json.RawMessage, use instance.Use) ([]pluginhost.Problem, error)
 }
 
@@ -123,9 +124,26 @@ func schemasOf(templates map[string]Templates) map[string][]schema.Field {
 // maxProblems bounds a refusal, which could otherwise name every field of every member.
 const maxProblems = 100
 
+// lacking returns a setting that needs what a plugin does not offer, and what that is.
+func lacking(use instance.Use, has instance.Abilities) (setting, deed string) {
+	switch {
+	case (use.PowerOff || use.Suspend) && !has.PowerOff:
+		return "warm_pool", "stop and start"
+	case use.Suspend && !has.Suspend:
+		return "warm_pool.state", "suspend"
+	case use.Reboot && !has.Reboot:
+		return "repair.reboots", "reboot"
+	default:
+		return "", ""
+	}
+}
+
 // checkTemplates asks the plugins about each template, and returns their objections as fleet.Problems.
 func checkTemplates(ctx context.Context, templates map[string]Templates, specs []fleet.Spec) error {
-	type question struct{ provider, template, member string }
+	type question struct {
+		provider, template string
+		use                instance.Use
+	}
 	answers := map[question][]pluginhost.Problem{}
 	var problems fleet.Problems
 	for _, spec := range specs {
@@ -135,20 +153,25 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 			if provider == nil {
 				return fleet.Refuse(fleet.ErrInvalid, "group %q uses instance.%s, which the leading core does not have; add its block and restart the cores", spec.Name, slot.Provider)
 			}
-			asked := question{provider: slot.Provider, template: string(slot.Template)}
+			asked := question{provider: slot.Provider, template: string(slot.Template), use: spec.Policy.Use()}
+			if setting, deed := lacking(asked.use, provider.Declared()); setting != "" {
+				message := fmt.Sprintf("instance.%s cannot %s instances; take this out, or use a plugin that can", slot.Provider, deed)
+				problems = append(problems, fleet.Problem{Group: spec.Name, Setting: setting, Message: message})
+				break
+			}
 			if spec.Policy.Kind == fleet.Quorum {
-				asked.member = slot.Name
+				asked.use.Member = slot.Name
 			}
 			found, answered := answers[asked]
 			if !answered {
 				var err error
-				if found, err = provider.ValidateTemplate(ctx, slot.Template, instance.Use{Member: asked.member}); err != nil {
+				if found, err = provider.ValidateTemplate(ctx, slot.Template, asked.use); err != nil {
 					return fmt.Errorf("%w: instance.%s could not check group %q: %w", fleet.ErrUnavailable, slot.Provider, spec.Name, err)
 				}
 				answers[asked] = found
 			}
 			for _, problem := range found {
-				if len(problems) == maxProblems {
+				if len(problems) >= maxProblems {
 					return problems
 				}
 				message := secrets().Scrub(problem.Message)

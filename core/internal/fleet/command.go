@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,19 +12,22 @@ type Verb string
 
 // The commands on one group.
 const (
-	VerbScale     Verb = "scale"
-	VerbReplace   Verb = "replace"
-	VerbAdopt     Verb = "adopt"
-	VerbProtect   Verb = "protect"
-	VerbUnprotect Verb = "unprotect"
-	VerbPause     Verb = "pause"
-	VerbResume    Verb = "resume"
-	VerbAbandon   Verb = "abandon"
-	VerbPromote   Verb = "promote"
-	VerbUndo      Verb = "undo"
-	VerbRestart   Verb = "restart"
-	VerbDestroy   Verb = "destroy"
-	VerbRelease   Verb = "release"
+	VerbScale        Verb = "scale"
+	VerbReplace      Verb = "replace"
+	VerbAdopt        Verb = "adopt"
+	VerbProtect      Verb = "protect"
+	VerbUnprotect    Verb = "unprotect"
+	VerbPause        Verb = "pause"
+	VerbResume       Verb = "resume"
+	VerbAbandon      Verb = "abandon"
+	VerbPromote      Verb = "promote"
+	VerbUndo         Verb = "undo"
+	VerbRestart      Verb = "restart"
+	VerbDestroy      Verb = "destroy"
+	VerbRelease      Verb = "release"
+	VerbReboot       Verb = "reboot"
+	VerbEnterStandby Verb = "enter-standby"
+	VerbExitStandby  Verb = "exit-standby"
 )
 
 // Command is a user's order to one group. Each verb reads only its own fields.
@@ -31,7 +35,7 @@ type Command struct {
 	Verb Verb `json:"-"`
 	// Size is for scale.
 	Size *int `json:"size,omitempty"`
-	// Instance is for replace, adopt, protect and unprotect.
+	// Instance is for the commands on one instance.
 	Instance string `json:"instance,omitempty"`
 	// Force is for replace.
 	Force bool `json:"force,omitempty"`
@@ -68,13 +72,20 @@ func Refuse(sort error, format string, args ...any) error {
 	return refusal{sort: sort, message: fmt.Sprintf(format, args...)}
 }
 
-// Problem is a plugin's objection to a template.
+// Problem is a plugin's objection to a template, or a setting that its plugin cannot serve.
 type Problem struct {
 	Group string `json:"group"`
 	Slot  string `json:"slot,omitempty"`
 	// Field is a dotted path in the template, or empty for the whole.
-	Field   string `json:"field,omitempty"`
+	Field string `json:"field,omitempty"`
+	// Setting, unless empty, is the dotted path in the group that is at fault instead.
+	Setting string `json:"setting,omitempty"`
 	Message string `json:"message"`
+}
+
+// Path returns the dotted path in the group that is at fault.
+func (p Problem) Path() string {
+	return cmp.Or(p.Setting, strings.TrimSuffix("template."+p.Field, "."))
 }
 
 // Problems is an ErrInvalid that a client can point at lines of its files.
@@ -83,7 +94,7 @@ type Problems []Problem
 func (p Problems) Error() string {
 	lines := make([]string, len(p))
 	for i, problem := range p {
-		lines[i] = fmt.Sprintf("group %q: %s: %s", problem.Group, strings.TrimSuffix("template."+problem.Field, "."), problem.Message)
+		lines[i] = fmt.Sprintf("group %q: %s: %s", problem.Group, problem.Path(), problem.Message)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -22,6 +22,6 @@ type Event struct {
 	Group    string `json:"group,omitempty"`
 	Instance string `json:"instance,omitempty"`
 	Message  string `json:"message"`
-	// Output is the end of what a hook printed.
+	// Output is the end of what a hook printed, or of an instance's console.
 	Output string `json:"output,omitempty"`
 }

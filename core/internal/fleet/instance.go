@@ -25,9 +25,11 @@ type Traits struct {
 	Detail   string
 	CPUs     int
 	MemoryMB int
+	Notice   instance.Notice
 
 	// The rest are tags.
 	Group, Member, Placement, Revision, Launch string
+	Warming                                    bool
 }
 
 // Absence is the first list that lacked an instance.
@@ -40,7 +42,8 @@ type Absence struct {
 // TraitsOf converts part of what a provider reported.
 func TraitsOf(i instance.Instance) Traits {
 	return Traits{
-		Impaired: i.Impaired, Detail: i.Detail, CPUs: i.CPUs, MemoryMB: i.MemoryMB,
+		Impaired: i.Impaired, Detail: i.Detail, CPUs: i.CPUs, MemoryMB: i.MemoryMB, Notice: i.Notice,
+		Warming:   i.Tags[instance.TagWarming] == "true",
 		Group:     i.Tags[instance.TagGroup],
 		Member:    i.Tags[instance.TagMember],
 		Placement: i.Tags[instance.TagPlacement],
@@ -57,5 +60,5 @@ func InstanceFrom(scope string, i instance.Instance, traits *Traits) Instance {
 	}
 }
 
-// Dead reports whether the instance will never serve again.
+// Dead reports an instance that has stopped, or is stopping.
 func (i *Instance) Dead() bool { return i.State != instance.Pending && i.State != instance.Running }

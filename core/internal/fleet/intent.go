@@ -18,6 +18,10 @@ const (
 	Adoption IntentKind = "adopt"
 	// Handover moves a quorum's lead away from a member that is next to go. It names it only as its Subject.
 	Handover IntentKind = "handover"
+	// Stop stops or suspends instances of the warm pool.
+	Stop IntentKind = "stop"
+	// Reboot restarts instances that a removal has drained, and puts them back in service.
+	Reboot IntentKind = "reboot"
 )
 
 // Stage is how far an intent has come.
@@ -30,6 +34,7 @@ const (
 	// StageCreate awaits the provider's answer. Instances may exist from here on.
 	StageCreate Stage = "create"
 	// StageStart awaits each instance being listed, finished, healthy and greeted by after_healthy hooks.
+	// A launch that takes its instances from the warm pool begins here, by powering them on.
 	StageStart Stage = "start"
 	// StageDrain waits out drain_time, then runs before_destroy hooks and the provider's drain. The removal can still be called off.
 	StageDrain Stage = "drain"
@@ -40,6 +45,8 @@ const (
 	StageTag     Stage = "tag"
 	// StageHandover runs handover hooks, and lasts until another member leads.
 	StageHandover Stage = "handover"
+	StageStop     Stage = "stop"
+	StageReboot   Stage = "reboot"
 )
 
 // Stages lists the stages of each kind of intent, in order. Those with nothing to do are skipped.
@@ -49,7 +56,20 @@ var Stages = map[IntentKind][]Stage{
 	Restore:  {StageStart},
 	Adoption: {StageTag},
 	Handover: {StageHandover},
+	Stop:     {StageStop},
+	Reboot:   {StageReboot, StageStart},
 }
+
+// Destination is where a removal takes its instances once they are drained.
+type Destination string
+
+// The destinations. Only a removal to destroy has the stages that follow the drain.
+const (
+	ToDestroy Destination = ""
+	ToPool    Destination = "pool"
+	ToStandby Destination = "standby"
+	ToReboot  Destination = "reboot"
+)
 
 // Intent is a change to machines, recorded before it is attempted so that any leader can carry it on.
 type Intent struct {
@@ -58,6 +78,8 @@ type Intent struct {
 	Kind     IntentKind `json:"kind"`
 	Stage    Stage      `json:"stage"`
 	Provider string     `json:"provider"`
+	// Pool reports an intent whose instances are in the warm pool, or are launched for it.
+	Pool bool `json:"pool,omitempty"`
 	// Revision and Slot freeze the template.
 	Revision int    `json:"revision,omitempty"`
 	Slot     string `json:"slot,omitempty"`
@@ -68,7 +90,10 @@ type Intent struct {
 	// Unseen are those of Instances that no list has shown yet.
 	Unseen []string `json:"unseen,omitempty"`
 	// Subject is the one instance of a handover, or of a removal that runs hooks or retires a member.
-	Subject *Subject `json:"subject,omitempty"`
+	Subject *Subject    `json:"subject,omitempty"`
+	To      Destination `json:"to,omitempty"`
+	// Console is the one of a removal's instances whose console is saved before the destroy.
+	Console string `json:"console,omitempty"`
 	// Ailing reports a removal whose instances were not healthy even before they were drained.
 	Ailing    bool        `json:"ailing,omitempty"`
 	Reason    Reason      `json:"reason,omitempty"`

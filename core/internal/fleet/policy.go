@@ -9,11 +9,14 @@ type Policy struct {
 	Size   int    `json:"size,omitempty"`
 	Update Update `json:"update"`
 	// MaxUnhealthy is the repair breaker: above it, and above one instance, repair stops.
-	MaxUnhealthy Amount     `json:"max_unhealthy"`
-	Autoscale    *Autoscale `json:"autoscale,omitempty"`
+	MaxUnhealthy Amount `json:"max_unhealthy"`
+	// Reboots is how many are tried before an unhealthy instance is replaced.
+	Reboots   int        `json:"reboots,omitempty"`
+	Autoscale *Autoscale `json:"autoscale,omitempty"`
+	WarmPool  *WarmPool  `json:"warm_pool,omitempty"`
 	// MaxAge is zero for instances that never expire.
 	MaxAge Duration `json:"max_age,omitempty"`
-	// Maintenance, when set, is when replacement for age may start.
+	// Maintenance, when set, is when a replacement may start that is for age, or for a notice days ahead.
 	Maintenance    *Window  `json:"maintenance,omitempty"`
 	RebalanceAfter Duration `json:"rebalance_after,omitempty"`
 	// DrainTime is how long an instance serves on after it has left discovery.

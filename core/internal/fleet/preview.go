@@ -11,6 +11,10 @@ const (
 	ActionReplace Action = "replace"
 	ActionDestroy Action = "destroy"
 	ActionAdopt   Action = "adopt"
+	ActionStart   Action = "start"
+	ActionStop    Action = "stop"
+	ActionReboot  Action = "reboot"
+	ActionStandby Action = "standby"
 )
 
 // Proposal is a set of evaluated groups to preview or commit.
@@ -46,8 +50,9 @@ type GroupPreview struct {
 	Diff       []Difference     `json:"diff,omitempty"`
 	Instances  []InstanceChange `json:"instances,omitempty"`
 	// Order names the members that would go, in turn, if checks have a say in that. Leader is the one that leads.
-	Order  []string `json:"order,omitempty"`
-	Leader string   `json:"leader,omitempty"`
+	Order  []string     `json:"order,omitempty"`
+	Leader string       `json:"leader,omitempty"`
+	Pool   *PoolPreview `json:"pool,omitempty"`
 	// Rollout is set if the instances would be replaced in waves.
 	Rollout  *RolloutStatus `json:"rollout,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
@@ -66,7 +71,7 @@ type Difference struct {
 
 // InstanceChange is one thing that would happen to some instances, and why.
 type InstanceChange struct {
-	// Action is create, replace, destroy or adopt.
+	// Action is create, replace, destroy or adopt; start or stop, from or for the warm pool; reboot or standby.
 	Action Action `json:"action"`
 	// Slot is the member or placement, if any.
 	Slot  string `json:"slot,omitempty"`

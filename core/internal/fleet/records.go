@@ -55,9 +55,27 @@ type InstanceRecord struct {
 	Seen Subject `json:"seen,omitzero"`
 	// LostAt is when it was presumed gone. The record stays for a while, in case it comes back.
 	LostAt time.Time `json:"lost_at,omitzero"`
-	// Drained reports that its destroy hooks ran while it was presumed gone.
-	Drained bool `json:"drained,omitempty"`
+	// Drained reports that it was taken out of service, as by destroy hooks while it was presumed gone, and
+	// has not been put back. Unserved is the same for one that had never been in service.
+	Drained  bool `json:"drained,omitempty"`
+	Unserved bool `json:"unserved,omitempty"`
+	// Pooled reports that it has been let into the warm pool, and not been seen to run since it was taken out.
+	Pooled  bool    `json:"pooled,omitempty"`
+	Standby Standby `json:"standby,omitempty"`
+	// Reboot is a person's request. Reboots counts those that repair has tried, the last at RebootedAt.
+	Reboot     bool      `json:"reboot,omitempty"`
+	Reboots    int       `json:"reboots,omitempty"`
+	RebootedAt time.Time `json:"rebooted_at,omitzero"`
 }
+
+// Standby is how far an instance has come toward standby.
+type Standby string
+
+// The steps to standby.
+const (
+	StandbyAsked   Standby = "asked"
+	StandbyEntered Standby = "entered"
+)
 
 // Blank reports a record that says nothing, and so is not stored.
 func (r InstanceRecord) Blank() bool { return r == InstanceRecord{Ref: r.Ref} }

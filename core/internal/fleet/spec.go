@@ -8,6 +8,7 @@ const (
 	MaxSize       = 1_000_000
 	MaxMembers    = 10_000
 	MaxPlacements = 100
+	MaxReboots    = 100
 	// MaxTemplateBytes bounds one evaluated template, as JSON.
 	MaxTemplateBytes = 1 << 20
 )
@@ -114,4 +115,8 @@ const (
 	Replace   Reason = "replace"
 	Retire    Reason = "retire"
 	Destroy   Reason = "destroy"
+	// ForPool is a launch for the warm pool, or a removal from it.
+	ForPool    Reason = "warm"
+	ForStandby Reason = "standby"
+	ForReboot  Reason = "reboot"
 )

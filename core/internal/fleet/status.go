@@ -66,6 +66,13 @@ type GroupStatus struct {
 	Running  int `json:"running"`
 	Healthy  int `json:"healthy"`
 	UpToDate int `json:"up_to_date"`
+	// Warm counts the instances of the warm pool that are ready to start, and Standby those on standby.
+	// Neither sort is in the counts above.
+	Warm    int `json:"warm"`
+	Standby int `json:"standby,omitempty"`
+	// AwaitingStandby reports a quorum that would be steady, but for its members on standby.
+	AwaitingStandby bool        `json:"awaiting_standby,omitempty"`
+	Pool            *PoolStatus `json:"pool,omitempty"`
 	// SizeReason says why Desired is not simply the size in the file.
 	SizeReason string            `json:"size_reason,omitempty"`
 	Rollout    *RolloutStatus    `json:"rollout,omitempty"`
@@ -106,7 +113,7 @@ type PlacementStatus struct {
 // IntentStatus describes an open intent.
 type IntentStatus struct {
 	ID string `json:"id"`
-	// Kind is launch, remove, restore, adopt or handover.
+	// Kind is launch, remove, restore, adopt, handover, stop or reboot.
 	Kind      string    `json:"kind"`
 	Stage     string    `json:"stage"`
 	Slot      string    `json:"slot,omitempty"`
@@ -122,7 +129,7 @@ type InstanceStatus struct {
 	Member  string `json:"member"`
 	Address string `json:"address"`
 	Port    int    `json:"port"`
-	// State is the provider's word, or "draining" or "destroying" for an instance on its way out.
+	// State is the provider's word, or "draining", "destroying", "standby" or "rebooting".
 	State  string `json:"state"`
 	Health Health `json:"health"`
 	// Revision is zero for one that the ledger does not know.
@@ -145,7 +152,7 @@ type InstanceStatus struct {
 
 // IsException reports whether the instance is worth showing when its group is too large to show whole.
 func (i InstanceStatus) IsException() bool {
-	return !i.InService || i.Health != Healthy || i.Protected || i.Leader
+	return !i.InService || i.Health != Healthy || i.Protected || i.Leader || i.Detail != ""
 }
 
 // RevisionSummary is one line of a group's history.

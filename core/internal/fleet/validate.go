@@ -179,6 +179,10 @@ func (c checker) scaler(s Spec) {
 		c.require(policy.Size == 0, "size", "autoscale sets the size; remove one of them")
 		c.in("autoscale").autoscale(*policy.Autoscale)
 	}
+	if pool := policy.WarmPool; pool != nil {
+		c.amount("warm_pool.size", pool.Size)
+		c.require(pool.State == PoolStopped || pool.State == PoolSuspended, "warm_pool.state", `must be "stopped" or "suspended"`)
+	}
 }
 
 func (c checker) quorum(s Spec) {
@@ -191,6 +195,7 @@ func (c checker) quorum(s Spec) {
 	}
 	c.require(policy.Size == 0, "size", "a quorum's size is the number of its members")
 	c.require(policy.Autoscale == nil, "autoscale", "a quorum has fixed members and cannot autoscale")
+	c.require(policy.WarmPool == nil, "warm_pool", "a quorum has no pool, since a member never has two instances")
 	c.require(policy.RebalanceAfter == 0, "rebalance_after", "a quorum has no placements to rebalance")
 	c.require(policy.Update.MaxSurge.Value == 0, "update.max_surge", "must be 0 in a quorum, since a member never has two instances")
 	c.require(policy.Update.MaxUnavailable.Value > 0, "update.max_unavailable",
@@ -208,11 +213,11 @@ func (c checker) policy(policy Policy) {
 		c.require(len(path) > 0, "update.ignore_changes", "each entry must name a template field")
 	}
 	c.amount("repair.max_unhealthy", policy.MaxUnhealthy)
+	c.count("repair.reboots", policy.Reboots, 0, MaxReboots)
 	c.duration("max_age", policy.MaxAge, 0)
 	c.duration("drain_time", policy.DrainTime, 0)
 	c.duration("rebalance_after", policy.RebalanceAfter, 0)
 	if policy.Maintenance != nil {
-		c.require(policy.MaxAge > 0, "maintenance", "only confines replacement for age, so it needs max_age")
 		c.in("maintenance").window(*policy.Maintenance)
 	}
 }

@@ -103,6 +103,14 @@ func (v *Inventory) Report(name string) fleet.Report {
 	return v.report(name)
 }
 
+// Has reports whether an instance has lately been shown as a group's.
+func (v *Inventory) Has(group, id string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	r := v.records.Get(id)
+	return r != nil && r.Group == group
+}
+
 func (v *Inventory) report(name string) fleet.Report {
 	report := fleet.Report{View: v.view, Whole: v.view.Lists > 0}
 	if g := v.groups[name]; g != nil {

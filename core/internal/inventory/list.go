@@ -117,8 +117,7 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 	for _, next := range news {
 		r := v.records.Get(next.ID)
 		// A list may lag by more than the one before it did, and so show a running instance as it was before.
-		outrun := r != nil && r.State == instance.Running && next.State == instance.Pending && r.runningAt > beganAt-lag
-		if outrun {
+		if r != nil && r.runningAt > beganAt-lag && r.hasLeft(next) {
 			next = new(*r.Instance)
 			next.Absence = nil // it does show that the instance is there
 		}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -20,10 +21,18 @@ type record struct {
 	index uint32
 	// listedIn and watchedIn are the latest rounds in which a list showed it and the watch spoke of it.
 	listedIn, watchedIn uint32
+	// restarted reports that it has been seen to start again after a stop. runningAt then counts that too.
+	restarted bool
 }
 
 // Key implements idmap.Item.
 func (r *record) Key() string { return r.ID }
+
+// hasLeft reports a state that the instance was in before it last started.
+func (r *record) hasLeft(earlier *fleet.Instance) bool {
+	off := earlier.State == instance.Stopping || earlier.State == instance.Stopped
+	return r.State == instance.Running && earlier.State == instance.Pending || r.restarted && !r.Dead() && off
+}
 
 // convert puts a provider's word into the core's terms, sharing what it can with the record, which may be nil.
 // Nothing but the tags may make an instance Remuda's to change: one that is not this cluster's gets no group.
@@ -61,11 +70,14 @@ func (v *Inventory) share(traits fleet.Traits) *fleet.Traits {
 func (v *Inventory) note(next *fleet.Instance, now time.Time) *record {
 	r := v.records.Get(next.ID)
 	starts := next.State == instance.Running && (r == nil || r.State != instance.Running)
+	if r != nil && r.Dead() && !next.Dead() {
+		r.restarted, starts = true, true
+	}
 	switch {
 	case r != nil && r.State == instance.Gone:
 	case r != nil && next.State == instance.Gone:
 		gone, traits := *r.Instance, *r.Traits // the word may come without what was known of it
-		traits.Detail = next.Detail
+		traits.Detail, traits.Notice = next.Detail, cmp.Or(next.Notice, traits.Notice)
 		gone.State, gone.Absence, gone.Traits, r.heardAt = instance.Gone, nil, v.share(traits), now.Sub(v.epoch)
 		v.update(r, &gone)
 	case next.Group == "":

@@ -50,6 +50,8 @@ var (
 	groupDesired  = describe("group_desired", "Instances that the group should have.", "group")
 	groupRunning  = describe("group_running", "The group's running instances.", "group")
 	groupHealthy  = describe("group_healthy", "The group's healthy instances.", "group")
+	groupWarm     = describe("group_warm", "The instances of the group's warm pool that are ready to start.", "group")
+	groupStandby  = describe("group_standby", "The group's instances that are on standby.", "group")
 	groupUpToDate = describe("group_up_to_date", "The group's instances that match its revision.", "group")
 	groupRevision = describe("group_revision", "The revision that the group should run.", "group")
 	groupInfo     = describe("group_info", "Always 1; the labels describe the group.", "group", "kind")
@@ -103,6 +105,8 @@ func (s sender) group(g fleet.GroupStatus) {
 		s.gauge(groupRunning, float64(g.Running), g.Name)
 		s.gauge(groupHealthy, float64(g.Healthy), g.Name)
 		s.gauge(groupUpToDate, float64(g.UpToDate), g.Name)
+		s.gauge(groupWarm, float64(g.Warm), g.Name)
+		s.gauge(groupStandby, float64(g.Standby), g.Name)
 	}
 }
 

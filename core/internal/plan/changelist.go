@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
@@ -19,7 +21,7 @@ type lister struct {
 }
 
 func (l *lister) Remove(r budget.Removal) budget.Verdict {
-	if l.Forbids(r) {
+	if r = budget.Route(r); l.Forbids(r) {
 		if r.Instance.Protected && !l.listed[r.Instance] {
 			l.listed[r.Instance] = true
 			l.Step.Warn(r.Instance.About(cause.ProtectedStays).For(r.Cause))
@@ -85,13 +87,15 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		c.count, c.ids = c.count+count, append(c.ids, ids...)
 	}
 
-	l, assumed := &lister{Budget: budget.New(g.input(), &g.budget), listed: map[*index.Instance]bool{}}, g.rollout()
+	l, assumed := &lister{Budget: g.newBudget(), listed: map[*index.Instance]bool{}}, g.rollout()
 	assumed.Assumed = true
 	g.propose(l.Budget, assumed, l)
 	size := cause.Cause{Code: cause.Surplus, Count: g.store.Size}
 	for _, r := range l.removals {
 		action, why := fleet.ActionDestroy, r.Cause
-		if l.replaces(r) {
+		if r.To != fleet.ToDestroy {
+			action = destinationActions[r.To]
+		} else if l.replaces(r) {
 			action = fleet.ActionReplace
 		} else if r.Member == nil && r.Reason == fleet.Replace {
 			why = size
@@ -108,7 +112,7 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 			launch.Cause = size
 		}
 		if launch.Count > 0 {
-			add(fleet.ActionCreate, launch.Slot.Name, launch.Cause, launch.Count)
+			add(lo.Ternary(launch.Stock == nil, fleet.ActionCreate, fleet.ActionStart), launch.Slot.Name, launch.Cause, launch.Count)
 		}
 	}
 	turns := map[string]int{}
@@ -125,4 +129,22 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		return index.TrueFirst(a.action == fleet.ActionDestroy, b.action == fleet.ActionDestroy)
 	})
 	return changes, order
+}
+
+var destinationActions = map[fleet.Destination]fleet.Action{fleet.ToPool: fleet.ActionStop, fleet.ToStandby: fleet.ActionStandby, fleet.ToReboot: fleet.ActionReboot}
+
+// previewPool says what would become of the warm pool.
+func (g *Group) previewPool() *fleet.PoolPreview {
+	if !g.hasPool() {
+		return nil
+	}
+	pool := g.index.In(index.Pool)
+	return &fleet.PoolPreview{
+		Size: g.store.PoolSize(), Holds: pool.Count(index.Class.Staying),
+		Outdated: pool.Count(func(c index.Class) bool { return c.Staying() && (c.Stock == nil || !g.stocksTarget(c.Stock)) }),
+	}
+}
+
+func (g *Group) stocksTarget(stock *fleet.Slot) bool {
+	return g.index.Stocks(stock, g.index.Target, g.index.Target.Slot(stock.Name))
 }

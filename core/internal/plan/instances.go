@@ -36,7 +36,7 @@ func (g *Group) InstanceChanges() fleet.InstanceChanges {
 	}
 	return fleet.InstanceChanges{Whole: whole, Instances: func(yield func(fleet.InstanceStatus, bool) bool) {
 		for _, it := range changed {
-			status, exists := fleet.InstanceStatus{ID: it.ID, Provider: g.providerOf(it)}, !it.Forgotten() && it.Condition != index.Gone
+			status, exists := fleet.InstanceStatus{ID: it.ID, Provider: g.providerOf(it)}, !it.Forgotten() && shown(it.Class)
 			if exists {
 				status = g.describe(it)
 			}
@@ -49,7 +49,7 @@ func (g *Group) InstanceChanges() fleet.InstanceChanges {
 
 // Instances describes all of the instances as the last step left them.
 func (g *Group) Instances() []fleet.InstanceStatus {
-	all := g.index.All(func(c index.Class) bool { return c.Condition != index.Gone })
+	all := g.index.In(index.Anywhere).All(shown)
 	if g.store.Policy.Kind == fleet.Quorum {
 		slices.SortStableFunc(all, func(a, b *index.Instance) int { return cmp.Compare(a.Member, b.Member) })
 	}
@@ -59,6 +59,9 @@ func (g *Group) Instances() []fleet.InstanceStatus {
 	}
 	return statuses
 }
+
+// shown leaves the pool out, since whatever is described becomes a node.
+func shown(c index.Class) bool { return c.Condition != index.Gone && c.Section != index.Pool }
 
 func (g *Group) providerOf(it *index.Instance) string {
 	if p := g.providers.Of(it.Scope); p != nil {
@@ -74,7 +77,7 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 		ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State), Health: it.Health(),
 		Revision: it.Origin.Revision, Name: it.Name, Provider: g.providerOf(it), Placement: it.Instance.Placement, Protected: it.Protected,
 		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
-		InService: sound && it.Phase == index.Active && !it.Checked(fleet.Ready).Fails(), Leader: it.Leads, Busy: it.Checked(fleet.Busy).Passes(),
+		InService: sound && it.Phase == index.Active && it.Section == index.Working && !it.Checked(fleet.Ready).Fails(), Leader: it.Leads, Busy: it.Checked(fleet.Busy).Passes(),
 	}
 	if it.Current && it.Placement != nil {
 		status.Placement = it.Placement.Name
@@ -82,12 +85,22 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 	switch {
 	case it.Phase == index.Ignored:
 		status.Health = fleet.HealthUnknown
+	case it.Section == index.Standby:
+		status.State, status.Health = "standby", fleet.HealthUnknown
+		if !it.Running {
+			status.Detail = describe.Cause(g.store.Group, *g.index.Ailment(it, cause.Ails).Because)
+		}
 	case it.Phase == index.Draining:
 		status.State, status.Detail = "draining", describe.Cause(g.store.Group, it.Removal.Cause)
 	case it.Removal != nil:
 		status.State, status.Detail = "destroying", describe.Cause(g.store.Group, it.Removal.Cause)
 	case it.Condition != index.Healthy:
 		status.Detail = describe.Cause(g.store.Group, *g.index.Ailment(it, cause.Ails).Because)
+	case it.Notice.Kind != "":
+		status.Detail = describe.Cause(g.store.Group, it.Warning())
+	}
+	if it.Rebooting && it.Removal == nil {
+		status.State = "rebooting"
 	}
 	return status
 }

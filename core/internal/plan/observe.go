@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
@@ -53,7 +55,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 	}
 
 	var gone []*index.Instance
-	gone, g.doubted = budget.Absences(g.input(), &g.budget, g.takeover.unnamed())
+	gone, g.doubted = budget.Absences(g.input(index.Working), &g.working.budget, g.takeover.unnamed())
 	for _, it := range gone {
 		presumed := *it.Instance
 		presumed.State, presumed.Traits = instance.Gone, new(*it.Traits)
@@ -65,7 +67,7 @@ func (g *Group) observe(now time.Time, changes Changes) (surveyed bool) {
 		g.inheritSize()
 	}
 	g.step.Frozen = g.store.Frozen()
-	if it := g.index.Oldest(func(c index.Class) bool { return c.Task == index.Upgrade }); it != nil {
+	if it := g.index.In(index.Anywhere).Oldest(func(c index.Class) bool { return c.Task == index.Upgrade }); it != nil {
 		newer := it.About(cause.NewerTag)
 		g.step.Frozen, newer.Detail = true, it.Revision
 		g.step.Note(newer)
@@ -83,7 +85,7 @@ func (g *Group) load(stored *fleet.Snapshot) {
 		intent.Cancel(&g.step, closed)
 	}
 	for _, open := range g.store.Intents() {
-		if open.Stage == fleet.StageCreate && open.InheritedAt.IsZero() && !open.Sent {
+		if open.Stage != fleet.StagePrepare && open.InheritedAt.IsZero() && !open.Sent {
 			open.InheritedAt = g.step.Now
 		}
 	}
@@ -92,7 +94,8 @@ func (g *Group) load(stored *fleet.Snapshot) {
 // catchUp follows a change to the group's definition or revisions, which may have changed every instance's class.
 func (g *Group) catchUp(rebuild bool) {
 	if g.generation != g.store.Generation {
-		g.backoff.Reset(g.change != g.store.Change)
+		g.working.backoff.Reset(g.change != g.store.Change)
+		g.pool.backoff.Reset(g.change != g.store.Change)
 		intent.StopChangedHooks(&g.step, &g.store)
 		g.generation, g.change, g.changedAt = g.store.Generation, g.store.Change, g.step.Now
 	}
@@ -156,7 +159,7 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 			seen, it := g.store.Instance(listed.Ref).Seen.ID != "", g.takeInstance(listed)
 			// What was destroyed long ago, or has only just been launched, makes up for nothing that lists lack.
 			// One that the ledger last saw living has died since, and is accounted for.
-			if (listed.State != instance.Gone && listed.State != instance.Stopping || seen) && !it.New && it.Removal == nil {
+			if (listed.State != instance.Gone && listed.State != instance.Stopping || seen) && !it.New && it.Removal == nil && it.Section == index.Working {
 				g.takeover.found++
 			}
 			if !report.Whole && g.rival.strikes(it, &g.step, p.PollInterval, g.takeover.at) {
@@ -175,7 +178,7 @@ func (g *Group) takeReport(p *provider.Provider, report fleet.Report) {
 
 // unshown returns the instances that a whole report is the first to lack.
 func (g *Group) unshown(p *provider.Provider, report fleet.Report) []*index.Instance {
-	earlier := g.index.All(func(c index.Class) bool { return !c.Absent && c.Condition != index.Gone })
+	earlier := g.index.In(index.Anywhere).All(func(c index.Class) bool { return !c.Absent && c.Condition != index.Gone })
 	if len(earlier) == 0 {
 		return nil
 	}
@@ -190,7 +193,11 @@ func (g *Group) unshown(p *provider.Provider, report fleet.Report) []*index.Inst
 func (g *Group) takeInstance(listed *fleet.Instance) *index.Instance {
 	before := g.index.Find(listed.Ref)
 	existed, wasGone := before != nil && before.Exists(), before != nil && before.Condition == index.Gone
+	noticed := before != nil && before.Notice == listed.Notice
 	it := g.index.Observe(listed)
+	if !noticed && it.Notice.Kind != "" {
+		g.takeNotice(it)
+	}
 	if it.Condition != index.Gone || wasGone || it.Removal != nil || it.Phase == index.Ignored {
 		return it
 	}
@@ -198,12 +205,24 @@ func (g *Group) takeInstance(listed *fleet.Instance) *index.Instance {
 		g.step.Announce(fleet.Warning, "lost", g.index.Ailment(it, cause.Ails))
 	}
 	if existed || it.Start != nil {
-		g.driver().Failed(it)
+		g.driver(it.Section).Failed(it)
+		g.driver(it.Section).SaveLastWords(it)
 	}
 	if g.store.Instance(it.Ref).Seen.ID != "" {
-		g.backoff.Lost()
+		g.input(it.Section).Backoff.Lost()
 	}
 	return it
+}
+
+// takeNotice has launches avoid a placement that the provider is taking instances back from.
+func (g *Group) takeNotice(it *index.Instance) {
+	if it.Living() {
+		g.step.Announce(lo.Ternary(it.Urgency == index.Unwarned, fleet.Info, fleet.Warning), "notice", it.About(cause.Noticed).For(it.Warning()))
+	}
+	if it.Placement != nil && it.Urgency >= index.Advised {
+		g.working.backoff.Warned(it.Placement.Name)
+		g.pool.backoff.Warned(it.Placement.Name)
+	}
 }
 
 // recall makes sure of the instances that the ledger knows to have been there.

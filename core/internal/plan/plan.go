@@ -3,7 +3,8 @@
 //
 // In each step, a policy (scaler or quorum) compares the index with the group's definition and makes
 // proposals, the budget admits or refuses each, and intent carries out what was admitted. The rollout says
-// which revision a launch gets. Package edit, which needs no Group, says what a user's request does.
+// which revision a launch gets. The warm pool is then planned in the same way, by itself.
+// Package edit, which needs no Group, says what a user's request does.
 package plan
 
 import (
@@ -29,6 +30,12 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/scaler"
 	"github.com/remuda/remuda/core/internal/plan/step"
 )
+
+// section is what the planner remembers of the working instances, or of the pool, from step to step.
+type section struct {
+	backoff *backoff.Slots
+	budget  budget.Memory
+}
 
 // Config is what does not change in a Group's life.
 type Config struct {
@@ -71,15 +78,14 @@ type Ready struct {
 
 // Group plans one group for one term. It is not safe for concurrent use.
 type Group struct {
-	config    Config
-	random    *rand.ChaCha8
-	step      step.Step
-	store     record.Store
-	providers provider.Set
-	index     *index.Index
-	backoff   *backoff.Slots
-	budget    budget.Memory
-	gates     rollout.Pending
+	config        Config
+	random        *rand.ChaCha8
+	step          step.Step
+	store         record.Store
+	providers     provider.Set
+	index         *index.Index
+	working, pool section
+	gates         rollout.Pending
 
 	takeover takeover
 	rival    rival
@@ -99,7 +105,7 @@ type Group struct {
 // New returns a planner that knows nothing until its first step.
 func New(config Config) *Group {
 	g := &Group{config: config, random: rand.NewChaCha8(config.Seed), gates: rollout.Pending{}}
-	g.backoff = backoff.New(&g.step)
+	g.working.backoff, g.pool.backoff = backoff.New(&g.step), backoff.New(&g.step)
 	return g
 }
 
@@ -111,7 +117,8 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 		g.rollout().TakeReading(reading, g.gates)
 	}
 	if surveyed {
-		g.driver().Advance()
+		g.driver(index.Working).Advance()
+		g.driver(index.Pool).Advance()
 		g.takeDemand(changes.Demand)
 		status.budget, status.held = g.decide()
 		g.keepRecords(status.held.None())
@@ -152,23 +159,24 @@ func (g *Group) keepPolling(phase fleet.Phase) {
 
 // decide opens the intents that bring the group closer to what it wants, or says why none may be opened yet.
 func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
-	if held = g.takeover.obstacle(g.input()); held.None() && g.store.Provisional {
+	if held = g.takeover.obstacle(g.input(index.Working)); held.None() && g.store.Provisional {
 		g.vetProvisional()
 		held = cause.Cause{Code: cause.Deciding}
 	}
 	if g.step.Frozen || !held.None() {
-		return budget.New(g.input(), &g.budget), held
+		return g.newBudget(), held
 	}
 	if g.store.Life == fleet.Active {
 		g.rollout().Steer(g.providers.AllSound())
 		g.catchUp(false)
-		g.driver().TakeIn()
+		g.driver(index.Working).TakeIn()
 	}
-	b = budget.New(g.input(), &g.budget)
+	b = g.newBudget()
 	g.propose(b, g.rollout(), b)
-	driver := g.driver()
+	driver := g.driver(index.Working)
 	driver.Launch(b.Launches)
 	g.rival.note(g.store.Intents(), driver.Remove(b))
+	g.keepPool(b)
 	// A start that is overdue is not waited for: it may be that of this core's own instance.
 	if b.SelfIsNext && g.stalled(b) && g.providers.AllSound() {
 		g.step.Do(effect.StepDown{})
@@ -179,7 +187,7 @@ func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
 
 // stalled reports that nothing is under way but launches that are past their deadline.
 func (g *Group) stalled(b *budget.Budget) bool {
-	return !b.Removing() && !slices.ContainsFunc(g.store.Intents(), func(intent *record.Intent) bool { return !intent.Overdue })
+	return !b.Removing() && !slices.ContainsFunc(g.intentsOf(index.Working), func(intent *record.Intent) bool { return !intent.Overdue })
 }
 
 // propose is the one diff between the group and its definition, for a step and for a preview.
@@ -188,13 +196,13 @@ func (g *Group) propose(b *budget.Budget, r *rollout.Rollout, review budget.Revi
 	case g.store.Life == fleet.Leaving:
 		g.proposeTeardown(b.Members, review)
 	case g.store.Policy.Kind == fleet.Quorum:
-		quorum.Propose(g.input(), b.Members, r, g.inMaintenance(), review)
+		quorum.Propose(b.Input, b.Members, r, g.inMaintenance(), review)
 	default:
-		scaler.Propose(g.input(), r, g.inMaintenance(), review)
+		scaler.Propose(b.Input, r, g.inMaintenance(), review)
 	}
 }
 
-// inMaintenance reports whether replacement for age may start now.
+// inMaintenance reports whether a replacement that can wait may start now.
 func (g *Group) inMaintenance() bool {
 	window := g.store.Policy.Maintenance
 	if window == nil {
@@ -207,17 +215,25 @@ func (g *Group) inMaintenance() bool {
 	return open
 }
 
-func (g *Group) input() budget.Input {
-	return budget.Input{Step: &g.step, Store: &g.store, Providers: &g.providers, Index: g.index, Backoff: g.backoff}
+func (g *Group) input(section index.Section) budget.Input {
+	in := budget.Input{Step: &g.step, Store: &g.store, Providers: &g.providers, Index: g.index, Section: index.Working, Backoff: g.working.backoff}
+	if section == index.Pool {
+		in.Section, in.Backoff = index.Pool, g.pool.backoff
+	}
+	return in
+}
+
+func (g *Group) newBudget() *budget.Budget {
+	return budget.New(g.input(index.Working), &g.working.budget)
 }
 
 func (g *Group) rollout() *rollout.Rollout {
-	return &rollout.Rollout{Step: &g.step, Store: &g.store, Index: g.index, Backoff: g.backoff}
+	return &rollout.Rollout{Step: &g.step, Store: &g.store, Index: g.index, Backoff: g.working.backoff}
 }
 
-func (g *Group) driver() *intent.Driver {
+func (g *Group) driver(section index.Section) *intent.Driver {
 	return &intent.Driver{
-		Input: g.input(), Rollout: g.rollout(), Cluster: g.config.Cluster, TermAt: g.takeover.at, ChangedAt: g.changedAt,
+		Input: g.input(section), Rollout: g.rollout(), Cluster: g.config.Cluster, TermAt: g.takeover.at, ChangedAt: g.changedAt,
 		NewID: func() string { return edit.NewIntentID(g.random) },
 	}
 }

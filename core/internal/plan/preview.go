@@ -40,6 +40,7 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 				preview.Leader = it.Member
 			}
 		}
+		preview.Pool = fork.previewPool()
 		fork.warnOfTrial(listed)
 		fork.warnOfChecks()
 	}
@@ -62,8 +63,8 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 
 // fork returns a planner that knows what this one does, and that takes a stored group for its own at its first look.
 func (g *Group) fork() *Group {
-	fork := &Group{config: g.config, store: g.store, index: g.index, budget: g.budget, generation: g.generation, change: g.change}
-	fork.backoff = g.backoff.Copy(&fork.step)
+	fork := &Group{config: g.config, store: g.store, index: g.index, working: g.working, pool: g.pool, generation: g.generation, change: g.change}
+	fork.working.backoff, fork.pool.backoff = g.working.backoff.Copy(&fork.step), g.pool.backoff.Copy(&fork.step)
 	return fork
 }
 

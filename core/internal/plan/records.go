@@ -42,6 +42,9 @@ func (g *Group) keepRecord(it *index.Instance) {
 	if it.Condition != index.Gone {
 		known.LostAt = time.Time{}
 	}
+	if it.Serving() && !g.step.Now.Before(known.RebootedAt.Add(index.RebootMemory)) {
+		known.Reboots, known.RebootedAt = 0, time.Time{}
+	}
 	if it.Revision != "" {
 		known.Adopted = ""
 	}
@@ -56,7 +59,7 @@ func (g *Group) keepRecord(it *index.Instance) {
 
 func (g *Group) dropRevisions() {
 	excess := len(g.store.Revisions) - historyLimit
-	if excess <= 0 || g.index.Any(func(c index.Class) bool { return c.Exists() && (c.Retiring || c.Condition == index.Missing) }) {
+	if excess <= 0 || g.index.In(index.Anywhere).Any(func(c index.Class) bool { return c.Exists() && (c.Retiring || c.Condition == index.Missing) }) {
 		return
 	}
 	// A member that has yet to retire needs the hooks of its last revision.
@@ -81,7 +84,7 @@ func (g *Group) dropScopes() {
 		if g.index.Target.Uses(p.Name) || g.rollout().UnderWay() || p.ListedAt.Before(g.store.LastClosed.Add(p.Info.ListLag)) {
 			continue
 		}
-		there := slices.DeleteFunc(g.index.All(func(index.Class) bool { return true }), func(it *index.Instance) bool { return it.Scope != p.Scope })
+		there := slices.DeleteFunc(g.index.In(index.Anywhere).All(anyClass), func(it *index.Instance) bool { return it.Scope != p.Scope })
 		if len(g.store.Scopes) > 1 && !slices.ContainsFunc(there, func(it *index.Instance) bool { return it.Exists() || it.NeedsRemoval() }) {
 			for _, it := range there {
 				g.index.Forget(it)

@@ -35,7 +35,10 @@ func (r report) summarise() fleet.GroupStatus {
 	if r.store.Scaled {
 		status.SizeReason = r.say(cause.Cause{Code: cause.ScaledByHand, Count: r.store.Policy.Size})
 	}
-	status.Intents = r.intents()
+	var gravest cause.Cause
+	if status.Intents, gravest = r.intents(index.Working); r.step.Reason.Severity() < cause.Unobserved {
+		r.step.Reason = cause.Graver(gravest, r.step.Reason)
+	}
 	rollout := r.rollout()
 	if r.store.Rolling() && (r.budget == nil || r.store.Rollout.Halted != nil || rollout.UnderWay() && (r.index.Update || r.outdated())) {
 		status.Rollout = rollout.Status()
@@ -46,11 +49,13 @@ func (r report) summarise() fleet.GroupStatus {
 		r.count(&status)
 		status.Placements = r.placements()
 		r.noteProblems()
+		r.describePool(&status)
 	}
 	phase, reason := r.phase(status)
 	if phase == fleet.Updating && r.idle() && rollout.AwaitsPromotion() && !r.store.Policy.Update.AutoPromote {
 		status.Rollout.AwaitingPromotion, reason = true, cause.Cause{Code: cause.AwaitsPromotion}
 	}
+	status.AwaitingStandby = phase == fleet.Converging && reason.Code == cause.MemberOnStandby && r.whole(status.Desired-status.Standby)
 	status.Phase, status.Reason = phase, r.say(reason)
 	if !r.probeDelay.None() {
 		status.ProbesLateSince, status.Warnings = r.probeDelay.At, append(status.Warnings, r.say(r.probeDelay))
@@ -71,6 +76,7 @@ func (r report) count(status *fleet.GroupStatus) {
 	status.Running = r.index.Count(func(c index.Class) bool { return c.Running && c.Phase < index.Terminating })
 	status.Healthy = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Health() == fleet.Healthy })
 	status.UpToDate = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Current })
+	status.Standby = r.index.In(index.Standby).Count(anyClass)
 	status.ObservedAt = r.index.OldestPass()
 	for _, p := range r.providers.Listed {
 		status.ObservedAt = step.Earliest(status.ObservedAt, p.ListedAt)
@@ -91,6 +97,7 @@ func (r report) noteProblems() {
 		return
 	}
 	r.warnOfChecks()
+	r.noteStandby()
 	if halt := r.rollout().Halt(); !halt.None() {
 		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}
@@ -107,12 +114,24 @@ func (r report) noteProblems() {
 	}) {
 		return
 	}
-	last := r.backoff.NeverHealthy(r.index.Target.Slots)
+	last := r.working.backoff.NeverHealthy(r.index.Target.Slots)
 	if it := r.index.Oldest(func(c index.Class) bool { return c.MissedDeadline() && c.Current }); it != nil {
 		last = r.index.Ailment(it, cause.Ails)
 	}
 	if !last.None() && !r.rollout().UnderWay() {
 		r.step.Note(cause.Cause{Code: cause.NeverHealthy}.For(last))
+	}
+}
+
+// noteStandby keeps an instance on standby from being forgotten. A quorum is short of a member meanwhile.
+func (r report) noteStandby() {
+	it := r.index.In(index.Standby).Oldest(anyClass)
+	switch {
+	case it == nil:
+	case it.Member == "":
+		r.step.Warn(it.About(cause.OnStandby))
+	case r.idle() && r.step.Reason.Code != cause.Bakes && r.step.Reason.Code != cause.AwaitsGate:
+		r.step.Reason = cause.Graver(it.About(cause.MemberOnStandby), r.step.Reason)
 	}
 }
 
@@ -135,10 +154,7 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 		return fleet.Blocked, b.Protection
 	}
 
-	perfect := r.index.Count(func(c index.Class) bool { return c.Serving() && c.Current && !c.Replace })
-	twins := slices.ContainsFunc(b.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
-	whole := perfect == status.Desired && r.index.Count(index.Class.Exists) == status.Desired && !twins && r.takeover.unnamed() == 0
-	if whole && r.idle() && reason.None() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && b.Pending == 0 {
+	if r.whole(status.Desired) && reason.None() {
 		return fleet.Steady, cause.Cause{}
 	}
 	if it := r.index.Oldest(func(c index.Class) bool { return c.Staying() && c.Phase == index.Active && !c.Serving() }); it != nil && reason.Severity() <= cause.Waiting && r.idle() {
@@ -150,20 +166,32 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 	return fleet.Converging, cause.First(reason, r.held, cause.Cause{Code: cause.Deciding})
 }
 
+// whole reports that the group has just so many instances, each as it should be, and nothing left to do.
+func (r report) whole(size int) bool {
+	perfect := r.index.Count(func(c index.Class) bool {
+		return c.Serving() && c.Current && !c.Replace && !c.Reboot && !c.StandbyAsked
+	})
+	twins := slices.ContainsFunc(r.budget.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
+	return perfect == size && r.index.Count(index.Class.Exists) == size && !twins && r.takeover.unnamed() == 0 &&
+		r.idle() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && r.budget.Pending == 0
+}
+
 func (r report) outdated() bool {
 	return r.index.Any(func(c index.Class) bool { return c.Staying() && c.Outdated() })
 }
 
-func (r report) idle() bool { return len(r.store.Intents()) == 0 && !r.budget.Removing() }
+func (r report) idle() bool { return len(r.intentsOf(index.Working)) == 0 && !r.budget.Removing() }
 
-// intents describes the open intents, and offers what they wait on as the group's reason.
-func (r report) intents() []fleet.IntentStatus {
-	statuses := []fleet.IntentStatus{}
-	var gravest cause.Cause
-	for _, intent := range r.store.Intents() {
+// intents describes a section's open intents, and returns the gravest thing that they wait on.
+func (r report) intents(section index.Section) (statuses []fleet.IntentStatus, gravest cause.Cause) {
+	statuses = []fleet.IntentStatus{}
+	for _, intent := range r.intentsOf(section) {
 		if intent.Waiting.Severity() > gravest.Severity() {
 			gravest = intent.About(cause.Doing).For(intent.Waiting)
 			gravest.Other = string(intent.Kind)
+			if intent.To != fleet.ToDestroy {
+				gravest.Other = string(fleet.StageDrain)
+			}
 		}
 		if len(statuses) < maxShownIntents {
 			statuses = append(statuses, fleet.IntentStatus{
@@ -172,10 +200,7 @@ func (r report) intents() []fleet.IntentStatus {
 			})
 		}
 	}
-	if r.step.Reason.Severity() < cause.Unobserved {
-		r.step.Reason = cause.Graver(gravest, r.step.Reason)
-	}
-	return statuses
+	return statuses, gravest
 }
 
 func (r report) placements() []fleet.PlacementStatus {
@@ -191,7 +216,7 @@ func (r report) placements() []fleet.PlacementStatus {
 	}
 	placements := make([]fleet.PlacementStatus, len(slots))
 	for i, slot := range slots {
-		problem, until := r.backoff.Avoided(slot.Name)
+		problem, until := r.working.backoff.Avoided(slot.Name)
 		placements[i] = fleet.PlacementStatus{
 			Name: slot.Name, Provider: slot.Provider, Priority: slot.Priority, Instances: held[&slots[i]], Problem: r.say(problem), RestsUntil: until,
 		}

@@ -34,7 +34,7 @@ func (t *takeover) listed(p *provider.Provider) {
 }
 
 // counted reports an instance that a successor should expect to find, though no intent may name it.
-func counted(c index.Class) bool { return c.Staying() && !c.New }
+func counted(c index.Class) bool { return c.Section == index.Working && c.Staying() && !c.New }
 
 // unnamed returns how many instances the lists still lack that the ledger has counted but does not name.
 func (t *takeover) unnamed() int {

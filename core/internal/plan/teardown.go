@@ -30,7 +30,7 @@ func (g *Group) proposeTeardown(members []*index.Member, review budget.Reviewer)
 
 // finishTeardown removes the group itself, once nothing is left of it.
 func (g *Group) finishTeardown() {
-	left := len(g.store.Intents()) + len(g.store.Members()) + g.index.Count(func(c index.Class) bool { return c.Exists() || c.NeedsRemoval() })
+	left := len(g.store.Intents()) + len(g.store.Members()) + g.index.In(index.Anywhere).Count(func(c index.Class) bool { return c.Exists() || c.NeedsRemoval() })
 	// A last look, for anything that a poll has not shown yet.
 	if left > 0 || g.step.Frozen || !g.providers.AllSound() || slices.ContainsFunc(g.providers.Listed, func(p *provider.Provider) bool {
 		return !p.ListedSince(step.Latest(g.changedAt, g.store.LastClosed))

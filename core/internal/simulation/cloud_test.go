@@ -22,6 +22,7 @@ type cloudLink struct {
 
 func (l cloudLink) Info() instance.Info           { return l.provider.info }
 func (l cloudLink) Abilities() instance.Abilities { return l.provider.abilities }
+func (l cloudLink) Declared() instance.Abilities  { return l.provider.abilities }
 func (l cloudLink) Schema() schema.Plugin         { return schema.Plugin{} }
 
 func (l cloudLink) ValidateTemplate(context.Context, json.RawMessage, instance.Use) ([]pluginhost.Problem, error) {

@@ -54,6 +54,14 @@ func (c caller) batch(e effect.Batch) try {
 			return c.provider.(instance.Drainer[json.RawMessage]).Drain(ctx, e.Template, ids)
 		case effect.Destroying:
 			return c.provider.Destroy(ctx, ids)
+		case effect.Stopping:
+			return c.provider.(instance.Switcher).PowerOff(ctx, ids)
+		case effect.Suspending:
+			return c.provider.(instance.Suspender).Suspend(ctx, ids)
+		case effect.Starting:
+			return c.provider.(instance.Switcher).PowerOn(ctx, ids)
+		case effect.Rebooting:
+			return c.provider.(instance.Rebooter).Reboot(ctx, ids)
 		default:
 			return fmt.Errorf("there is no call to %s a batch", e.Action)
 		}

@@ -75,6 +75,8 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.start(e.Key, scrubber, x.caller(e.Call).tag(e))
 		case effect.Retire:
 			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.name))
+		case effect.SaveConsole:
+			x.start(e.Key, scrubber, x.saveConsole(e, group, scrubber))
 		case effect.Hooks:
 			x.backlog.add()
 			x.startThen(e.Key, scrubber, x.runHooks(e, peers, scrubber), x.backlog.finish)

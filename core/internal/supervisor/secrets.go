@@ -32,6 +32,14 @@ func (s *secrets) clean(status fleet.GroupStatus) fleet.GroupStatus {
 	for i := range status.Intents {
 		status.Intents[i].Waiting = s.Scrub(status.Intents[i].Waiting)
 	}
+	for i := range status.Warnings {
+		status.Warnings[i] = s.Scrub(status.Warnings[i])
+	}
+	if pool := status.Pool; pool != nil {
+		for i := range pool.Intents {
+			pool.Intents[i].Waiting = s.Scrub(pool.Intents[i].Waiting)
+		}
+	}
 	for i := range status.Placements {
 		status.Placements[i].Problem = s.Scrub(status.Placements[i].Problem)
 	}

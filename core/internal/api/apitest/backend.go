@@ -24,6 +24,8 @@ type State struct {
 	Schemas map[string][]schema.Field
 	Wiring  map[string]string
 	History []fleet.RevisionSummary
+	// Output is what every instance has printed.
+	Output  string
 	Preview fleet.Preview
 	Ledger  []byte
 	// Unreported are groups that the ledger holds and that have no status yet.
@@ -194,6 +196,12 @@ func (b *Backend) History(group string) ([]fleet.RevisionSummary, error) {
 	state := b.called("History")
 	_, err := state.receipts(group)
 	return state.History, err
+}
+
+func (b *Backend) Logs(_ context.Context, group, id string) (fleet.Logs, error) {
+	state := b.called("Logs")
+	_, err := state.receipts(group)
+	return fleet.Logs{ID: id, Output: state.Output}, err
 }
 
 func (b *Backend) StepDown(context.Context) error { return b.change("StepDown").Err }

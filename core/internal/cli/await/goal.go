@@ -86,13 +86,13 @@ func (g Goal) judge(status fleet.GroupStatus, since time.Time) (Outcome, string)
 		return AwaitingPromotion, status.Reason
 	case status.Phase == fleet.Blocked:
 		return Blocked, status.Reason
-	case status.Phase != fleet.Steady:
+	case status.Phase != fleet.Steady && !status.AwaitingStandby:
 		return Waiting, status.Reason
 	case g.End == EndGone:
 		return Waiting, "the group still exists"
 	case status.ObservedAt.Before(since):
 		return Waiting, "confirming with a fresh look at its instances"
 	default:
-		return Steady, ""
+		return Steady, status.Reason
 	}
 }

@@ -22,6 +22,10 @@ const (
 	UnknownTries = 5
 	// outagePatience is how long a placement whose provider cannot be listed keeps its share of launches.
 	outagePatience = time.Minute
+	// warnedRest is how long launches avoid a placement in which an instance has had a notice.
+	warnedRest = 10 * time.Minute
+	// coldRest is how long launches do without a placement's warm instances, once some could not be started.
+	coldRest = time.Minute
 )
 
 // Slots is the record of one group's slots, by name.
@@ -45,6 +49,8 @@ type slot struct {
 	lastCrash    cause.Cause
 	// neverServed reports that the last crash was of an instance that had never been in service.
 	neverServed bool
+
+	warnedUntil, coldUntil time.Time
 
 	fault
 }
@@ -174,6 +180,29 @@ func (s *Slots) Served(name string) {
 	}
 }
 
+// Warned takes in a notice that the other instances of a placement are likely to get too.
+func (s *Slots) Warned(name string) {
+	sl := s.slots[name]
+	sl.warnedUntil = s.step.Now.Add(warnedRest)
+	s.slots[name] = sl
+}
+
+// NotStarted takes in that instances of the warm pool could not be started.
+func (s *Slots) NotStarted(name string) {
+	sl := s.slots[name]
+	sl.coldUntil = s.step.Now.Add(coldRest)
+	s.slots[name] = sl
+}
+
+// MayStart reports whether a placement's warm instances are worth taking.
+func (s *Slots) MayStart(name string) bool { return s.step.Reached(s.slots[name].coldUntil) }
+
+// Shuns reports a placement that is used only if all the others are shunned too.
+func (s *Slots) Shuns(name string, avoidFaulty bool) bool {
+	sl := s.slots[name]
+	return sl.faults > 0 && (avoidFaulty || !s.step.Reached(sl.retryAt)) || !s.step.Reached(sl.warnedUntil)
+}
+
 // Lost notes that an instance is going for another reason than the size.
 func (s *Slots) Lost() { s.lossAt = s.step.Now }
 
@@ -224,6 +253,8 @@ func (s *Slots) Avoided(name string) (cause.Cause, time.Time) {
 		return sl.why, sl.retryAt
 	case !s.step.Reached(sl.refusedUntil):
 		return cause.Cause{Code: cause.Quoted, Detail: sl.refusal.Message}, sl.refusedUntil
+	case !s.step.Reached(sl.warnedUntil):
+		return cause.Cause{Code: cause.Warned}, sl.warnedUntil
 	default:
 		return cause.Cause{}, time.Time{}
 	}
@@ -240,13 +271,13 @@ func (s *Slots) NeverHealthy(slots []fleet.Slot) cause.Cause {
 }
 
 // Preferred returns the placements that launches go to: those of the best priority that are not resting.
-// Faulty ones come last: until their time is up or, with avoidFaulty, in any case.
+// Warned and faulty ones come last: until their time is up or, for the faulty with avoidFaulty, in any case.
 func (s *Slots) Preferred(slots []fleet.Slot, views map[string]fleet.View, avoidFaulty bool) []*fleet.Slot {
 	var best []*fleet.Slot
 	bestFaulty := false
 	for i := range slots {
 		slot, sl, view := &slots[i], s.slots[slots[i].Name], views[slots[i].Provider]
-		faulty := sl.faults > 0 && (avoidFaulty || !s.step.Reached(sl.retryAt))
+		faulty := s.Shuns(slot.Name, avoidFaulty)
 		switch {
 		case sl.refusal.Class == sdk.NoCapacity && !s.step.Reached(sl.refusedUntil):
 		case view.Failure != nil && s.step.Reached(view.FailingSince.Add(outagePatience)):

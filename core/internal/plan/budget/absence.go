@@ -22,14 +22,17 @@ const (
 // Absences decides which of the instances that have dropped out of lists are gone.
 // Those that it doubts are the ones that would be, but for G10. unnamed is how many more a new leader lacks.
 func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, doubted map[fleet.Ref]bool) {
-	missing := in.Index.All(func(c index.Class) bool { return c.Absent && c.Condition != index.Gone })
+	missing := in.Index.In(index.Anywhere).All(func(c index.Class) bool { return c.Absent && c.Condition != index.Gone })
 	// The doubt outlasts the numbers that raised it: replacing some of the missing must not end it for the rest.
 	before := memory.missingTogether
 	if memory.missingTogether = nil; len(missing) == 0 {
 		return nil, nil
 	}
-	count, of := lacking(in, unnamed)
+	// The pool is weighed by itself, so that a large one hides no loss among the rest.
+	count, of := lacking(in.Index.In(index.Working|index.Standby), unnamed)
 	mass := tooMany(in.Store.Policy, count, of)
+	poolCount, poolOf := lacking(in.Index.In(index.Pool), 0)
+	poolMass := tooMany(in.Store.Policy, poolCount, poolOf)
 
 	doubted, memory.missingTogether = map[fleet.Ref]bool{}, map[fleet.Ref]bool{}
 	recheck := effect.Recheck{}
@@ -39,9 +42,10 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 		switch {
 		case it.Phase == index.Destroying && it.Removal.Stage == fleet.StageDestroy:
 			// A short list must not spare it a destroy that the provider has yet to accept.
-		case (mass || before[it.Ref]) && it.Living() && !pollsAgree(p, *it.Absence):
-			doubted[it.Ref], memory.missingTogether[it.Ref] = true, true
-			in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
+		case (mass || poolMass && it.Section == index.Pool || before[it.Ref]) && it.Living() && it.Urgency != index.Imminent && !pollsAgree(p, *it.Absence):
+			if doubted[it.Ref], memory.missingTogether[it.Ref] = true, true; it.Section != index.Pool {
+				in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
+			}
 		case it.Check != nil && it.Probe.CheckedAt.Before(since):
 			doubted[it.Ref] = it.Probe.Failures == 0
 			recheck.Since, recheck.Only = step.Latest(recheck.Since, since), append(recheck.Only, it.Ref)
@@ -68,7 +72,7 @@ func Shortfall(in Input, unnamed int, doubted bool, first map[string]fleet.Absen
 	if unnamed == 0 {
 		return cause.Cause{} // Absences sees to the others
 	}
-	if short, of := lacking(in, unnamed); doubted || tooMany(in.Store.Policy, short, of) {
+	if short, of := lacking(in.Index.Set, unnamed); doubted || tooMany(in.Store.Policy, short, of) {
 		for _, p := range in.Providers.Listed {
 			if since, known := first[p.Name]; known && !pollsAgree(p, since) {
 				return cause.Cause{Code: cause.ManyMissing, Count: short, Of: of, Provider: p.Name}
@@ -79,8 +83,9 @@ func Shortfall(in Input, unnamed int, doubted bool, first map[string]fleet.Absen
 }
 
 // lacking returns how many instances lists lack, and of how many.
-func lacking(in Input, unnamed int) (count, of int) {
-	return unnamed + in.Index.Count(func(c index.Class) bool { return c.Living() && c.Absent }), unnamed + in.Index.Count(index.Class.Living)
+func lacking(among index.Set, unnamed int) (count, of int) {
+	unexplained := func(c index.Class) bool { return c.Living() && c.Absent && c.Urgency != index.Imminent }
+	return unnamed + among.Count(unexplained), unnamed + among.Count(index.Class.Living)
 }
 
 // GivesUp reports whether instances that a launch created, and that no list has shown, may be destroyed by

@@ -22,7 +22,7 @@ func (b *Budget) setBreaker() {
 	// only if nothing works and there is nothing else to try.
 	countNew := healthy == 0 && !b.placementLeftToTry()
 	ailing := func(c index.Class) bool {
-		return c.Staying() && c.Failing() && (!c.New || countNew && c.Current && !c.Trial)
+		return c.Staying() && c.Failing() && !c.Ends() && (!c.New || countNew && c.Current && !c.Trial)
 	}
 	count, m := b.Index.Count(ailing), b.memory
 	tripped := tooMany(b.Store.Policy, count, count+healthy) || m.tripped && count > 0 && healthy == 0

@@ -18,7 +18,14 @@ type Input struct {
 	Store     *record.Store
 	Providers *provider.Set
 	Index     *index.Index
-	Backoff   *backoff.Slots
+	// Section is the one that is being planned: the working one, or the pool. Backoff is that section's own.
+	Section index.Section
+	Backoff *backoff.Slots
+}
+
+// Owns reports an intent of the section that is being planned.
+func (in Input) Owns(intent *record.Intent) bool {
+	return index.SectionOf(&intent.Intent) == in.Section
 }
 
 // Memory is what one step's budget hands on to the next. A new leader starts without it.
@@ -64,7 +71,7 @@ type Budget struct {
 type Outcome struct {
 	Launches []Launch
 	removals []Removal
-	// Pending counts the replacements that were admitted or deferred.
+	// Pending counts the replacements, reboots and moves to standby that were admitted or deferred.
 	Pending int
 	// Breaker and Protection say what was forbidden. They need a person only if nothing else is going on.
 	Breaker, Protection cause.Cause
@@ -81,15 +88,18 @@ type Outcome struct {
 // New returns the budget for one step.
 func New(in Input, memory *Memory) *Budget {
 	b := &Budget{Input: in, memory: memory, admitted: map[*index.Instance]bool{}}
+	for _, intent := range b.Store.Intents() {
+		if intent.Kind == fleet.Removal && b.Owns(intent) {
+			b.opened++
+		}
+	}
+	if b.Section == index.Pool {
+		return b // nothing there serves, so there is no health to keep
+	}
 	b.setBreaker()
 	for c, count := range b.Index.Classes() {
 		if covers(c) {
 			b.staying[b.Worth(c)] += count
-		}
-	}
-	for _, intent := range b.Store.Intents() {
-		if intent.Kind == fleet.Removal {
-			b.opened++
 		}
 	}
 	if b.Store.Policy.Kind == fleet.Quorum {

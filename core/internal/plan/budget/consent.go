@@ -31,7 +31,7 @@ func (b *Budget) Plans(it *index.Instance) bool {
 
 // Postpones reports a member's instance that a planned removal is still to take, if not just now.
 func (b *Budget) Postpones(it *index.Instance) bool {
-	return b.planned(Removal{Instance: it}) && !it.Protected && (it.Retiring || WhyReplace(it.Class, true) != "")
+	return b.planned(Removal{Instance: it}) && !Shielded(it.Class) && (it.Retiring || it.Reboot || WhyReplace(it.Class, true) != "")
 }
 
 // Reprieved returns the awaited instances that no policy wants gone any more.
@@ -39,7 +39,7 @@ func (b *Budget) Reprieved() []*index.Instance {
 	if b.Unsure() {
 		return nil
 	}
-	return b.Index.All(func(c index.Class) bool { return c.Awaited && c.Staying() && !slices.Contains(b.awaited, c) })
+	return b.Index.In(b.Section).All(func(c index.Class) bool { return c.Awaited && c.Staying() && !slices.Contains(b.awaited, c) })
 }
 
 // consults reports a removal that asks its instance's checks.

@@ -18,16 +18,28 @@ const (
 
 // Room implements Reviewer. It is G2: what exists or may exist counts, less what the provider has agreed to destroy.
 func (b *Budget) Room(surge bool) int {
-	ceiling := b.Store.Size
-	if surge {
-		extra, _ := b.Store.Policy.Update.Budget(b.Store.Size)
-		ceiling += extra
-	}
-	live := b.launched + b.Index.Count(func(c index.Class) bool { return c.Exists() && c.Phase != index.Terminating })
+	live := b.launched + b.Index.In(b.Section).Count(counts)
 	for _, intent := range b.Store.Intents() {
-		live += b.Index.Unlisted(intent)
+		if b.Owns(intent) {
+			live += b.Index.Unlisted(intent)
+		}
 	}
-	return min(max(ceiling-live, 0), maxRoom)
+	return min(max(b.ceiling(surge)-live, 0), maxRoom)
+}
+
+func counts(c index.Class) bool { return c.Exists() && c.Phase != index.Terminating }
+
+// ceiling has a place beyond the surge for the substitute of each instance that the provider is about to end.
+func (b *Budget) ceiling(surge bool) int {
+	size := b.Store.Size
+	switch {
+	case b.Section == index.Pool:
+		return b.Store.PoolSize()
+	case !surge:
+		return size
+	}
+	extra, _ := b.Store.Policy.Update.Budget(size)
+	return size + extra + min(b.Index.Count(func(c index.Class) bool { return counts(c) && c.Ends() }), size)
 }
 
 // Launch implements Reviewer. For a member it is G3: nothing may be left of an earlier instance, not even hooks to run.

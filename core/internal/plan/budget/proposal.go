@@ -43,6 +43,8 @@ type Removal struct {
 	Member   *index.Member
 	Reason   fleet.Reason
 	Cause    cause.Cause
+	// To is where it goes once it is drained. The budget sends some to standby instead.
+	To fleet.Destination
 	// Conditional is set by the budget, on a removal that is safe only while the group's health is as observed.
 	Conditional bool
 }
@@ -54,6 +56,8 @@ type Launch struct {
 	// Member is nil in a scaler.
 	Member *index.Member
 	Count  int
+	// Stock, unless nil, is the slot of the warm pool that its instances are taken from.
+	Stock  *fleet.Slot
 	Reason fleet.Reason
 	Cause  cause.Cause
 }
@@ -75,16 +79,38 @@ const (
 )
 
 // WhyReplace says why a living instance should be replaced though it may be healthy, if it should.
-// maintenance is whether replacement for age may start now.
+// maintenance is whether a replacement that can wait may start now.
 func WhyReplace(c index.Class, maintenance bool) cause.Code {
+	maintenance = maintenance || c.Phase == index.Draining
 	switch {
 	case c.Replace:
 		return cause.Requested
+	case c.StandbyAsked:
+		return cause.StandbyAsked
+	case c.Ends():
+		return cause.Ending
 	case !c.Current:
 		return cause.Outdated
-	case c.Expired && (maintenance || c.Phase == index.Draining):
+	case c.Urgency == index.Advised:
+		return cause.Advised
+	case c.Urgency == index.Near || c.Urgency == index.Distant && maintenance:
+		return cause.Scheduled
+	case c.Expired && maintenance:
 		return cause.Expired
 	default:
 		return ""
 	}
+}
+
+// Routine reports a reason for a replacement that no person gave and no deadline presses.
+func Routine(why cause.Code) bool {
+	return why == cause.Expired || why == cause.Scheduled || why == cause.Advised
+}
+
+// Shielded reports an instance that protection keeps where it is. That does not hold against a person who
+// asks for standby, and cannot against a provider that ends it. Either way it is drained, and not destroyed.
+func Shielded(c index.Class) bool { return c.Protected && !standsBy(c) }
+
+func standsBy(c index.Class) bool {
+	return c.Condition != index.Gone && (c.StandbyAsked || c.Protected && c.Ends())
 }

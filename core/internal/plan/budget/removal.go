@@ -17,7 +17,7 @@ func (b *Budget) Remove(r Removal) Verdict {
 	if b.admitted[it] {
 		return Admitted
 	}
-	if b.Forbids(r) {
+	if r = Route(r); b.Forbids(r) {
 		return Forbidden
 	}
 	if it != nil && it.Awaited && !slices.Contains(b.awaited, it.Class) {
@@ -33,8 +33,10 @@ func (b *Budget) Remove(r Removal) Verdict {
 		return Deferred // lists also lack an instance whose tags a person has taken off
 	case r.Member != nil && r.Reason == fleet.Retire && !b.mayRetire(r):
 		return Deferred
-	case it == nil || it.Dead() || it.Force || b.Store.Life == fleet.Leaving:
+	case it == nil || it.Dead() || it.Force || b.Store.Life == fleet.Leaving || b.Section == index.Pool:
 		// It takes nothing from the group, or a person has overruled the budget.
+	case r.Member == nil && it.Urgency == index.Imminent:
+		// It is going in any case, and had better be drained first.
 	case r.Member != nil && !b.quorumCanSpare(r), r.Member == nil && !b.scalerCanSpare(r):
 		return Deferred
 	default:
@@ -43,16 +45,24 @@ func (b *Budget) Remove(r Removal) Verdict {
 	return b.admit(r)
 }
 
+// Route returns a removal with the destination that it really has.
+func Route(r Removal) Removal {
+	if it := r.Instance; it != nil && standsBy(it.Class) && r.Cause.Code != cause.Teardown {
+		r.To = fleet.ToStandby
+	}
+	return r
+}
+
 // Forbids reports a removal that no amount of waiting for other work would allow, and notes why.
 func (b *Budget) Forbids(r Removal) bool {
 	it := r.Instance
 	switch {
 	case it == nil || it.Condition == index.Gone || it.Force || b.Store.Life == fleet.Leaving:
 		return false
-	case it.Protected:
+	case Shielded(it.Class) && r.Cause.Code != cause.RebootAsked:
 		b.noteProtection(r)
 		return true
-	case r.Cause.Code == cause.Expired:
+	case Routine(r.Cause.Code):
 		return b.breakerOpen
 	case r.Cause.Code == cause.Outdated && b.Store.Revert == b.Store.Change && !it.New:
 		// No person asked for a revert, and while nothing is healthy its cause may be the prober.
@@ -72,7 +82,7 @@ func (b *Budget) Forbids(r Removal) bool {
 // scalerCanSpare reports whether enough instances stay that are at least as good as the one that goes.
 func (b *Budget) scalerCanSpare(r Removal) bool {
 	it, worth := r.Instance, b.worthOf(r.Instance)
-	if r.Cause.Code != cause.Surplus && r.Cause.Code != cause.Unhealthy && !b.canReplace(b.Index.Target.Slots) {
+	if r.Cause.Code != cause.Surplus && r.Cause.Code != cause.Unhealthy && r.To != fleet.ToReboot && !b.canReplace(b.Index.Target.Slots) {
 		return false
 	}
 	// One that has only begun to fail may be healthy, and others in doubt may not be.
@@ -91,7 +101,7 @@ func (b *Budget) scalerCanSpare(r Removal) bool {
 
 // floor returns how many instances must cover for one that leaves a scaler.
 func (b *Budget) floor(r Removal) int {
-	if r.Cause.Code == cause.Surplus {
+	if r.Cause.Code == cause.Surplus || r.Cause.Code == cause.Ending {
 		return b.Store.Size
 	}
 	_, unavailable := b.Store.Policy.Update.Budget(b.Store.Size)
@@ -131,7 +141,7 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 		})
 		return starting == "" || b.wait(cause.AwaitsStarting, m, "")
 	default:
-		return (v.down+one(m.Up()) <= tolerated || worth == Nothing) && v.majorityWithout(m, v.voters) || b.wait(cause.AwaitsOthers, m, "")
+		return (v.down+one(m.Up()) <= tolerated || worth == Nothing || it.Urgency == index.Imminent) && v.majorityWithout(m, v.voters) || b.wait(cause.AwaitsOthers, m, "")
 	}
 }
 
@@ -139,12 +149,12 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 // the cure for a quorum that is down, so it goes ahead without a majority, one member at a time.
 func mayCure(it *index.Instance, why cause.Cause) bool {
 	failed := it.Condition == index.Unhealthy || it.Condition == index.Unready && it.New && it.Overdue
-	return failed && (why.Code == cause.Outdated || why.Code == cause.Requested)
+	return failed && (why.Code == cause.Outdated || why.Code == cause.Requested || why.Code == cause.RebootAsked || why.Code == cause.StandbyAsked)
 }
 
 // expected reports a member that is worth waiting for. One that a halt has left without a template is not.
 func (b *Budget) expected(m *index.Member) bool {
-	return m.Staying() && (m.Holder != nil || b.Store.Rollout.Halted == nil || b.Index.Stable.Slot(m.Name) != nil || !b.Index.IsUnproven(m.Slot))
+	return m.Staying() && m.Standby == nil && (m.Holder != nil || b.Store.Rollout.Halted == nil || b.Index.Stable.Slot(m.Name) != nil || !b.Index.IsUnproven(m.Slot))
 }
 
 // mayRetire holds retirements to one at a time, dead members included.
@@ -158,8 +168,8 @@ func (b *Budget) mayRetire(r Removal) bool {
 
 // votes counts a quorum's members that have joined.
 type votes struct {
-	// serving are healthy and in service.
-	voters, serving int
+	// serving are healthy and in service, and ending are those of them that the provider is about to end.
+	voters, serving, ending int
 	// down counts those that are to stay and are not up.
 	down int
 }
@@ -170,6 +180,7 @@ func (b *Budget) count() *votes {
 		for _, m := range b.Members {
 			b.votes.voters += one(m.Joined())
 			b.votes.serving += one(m.Joined() && m.Serving())
+			b.votes.ending += one(m.Joined() && m.Serving() && m.Holder.Ends())
 			b.votes.down += one(m.Staying() && !m.Up())
 		}
 	}
@@ -182,6 +193,9 @@ func (v *votes) majority() bool { return v.serving > v.voters/2 }
 // Under three, no member can go without costing the majority, so the others need only all be healthy.
 func (v *votes) majorityWithout(m *index.Member, voters int) bool {
 	others := v.serving - one(m.Joined() && m.Serving())
+	if !m.Holder.Ends() {
+		others -= v.ending // those have to go first
+	}
 	return others > voters/2 || v.voters < 3 && others == v.voters-1
 }
 
@@ -197,7 +211,7 @@ func (b *Budget) worthOf(it *index.Instance) Worth {
 
 // covers reports an instance that may stand in for one that goes.
 func covers(c index.Class) bool {
-	return c.Staying() && c.Phase != index.Restoring && !c.Drained && !c.Force
+	return c.Staying() && c.Phase != index.Restoring && !c.Drained && !c.Force && !c.Ends()
 }
 
 // canReplace reports whether anything could take the place of an instance.
@@ -208,7 +222,7 @@ func (b *Budget) canReplace(slots []fleet.Slot) bool {
 // admit takes a safe removal into account, unless it is this core's own instance or one too many at once.
 func (b *Budget) admit(r Removal) Verdict {
 	if it := r.Instance; it != nil {
-		if it.Self && !it.Dead() {
+		if it.Self && !it.Dead() && r.To != fleet.ToStandby {
 			b.SelfIsNext = true
 			return Deferred
 		}

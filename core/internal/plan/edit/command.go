@@ -49,6 +49,7 @@ func Command(old *fleet.Snapshot, command fleet.Command, in Input) (*fleet.Snaps
 		fleet.VerbDestroy: e.destroy, fleet.VerbRelease: e.release,
 		fleet.VerbReplace: e.replace, fleet.VerbProtect: e.protect, fleet.VerbUnprotect: e.protect,
 		fleet.VerbAbandon: e.abandon, fleet.VerbAdopt: e.adopt,
+		fleet.VerbReboot: e.reboot, fleet.VerbEnterStandby: e.enterStandby, fleet.VerbExitStandby: e.exitStandby,
 	}[command.Verb]
 	whileLeaving := []fleet.Verb{fleet.VerbDestroy, fleet.VerbRelease, fleet.VerbAbandon, fleet.VerbPause, fleet.VerbResume}
 	switch {
@@ -177,6 +178,9 @@ func (e *editor) destroy() (cause.Cause, error) {
 			return cause.Cause{Code: cause.DestroysProtected, ID: known.ID}, fleet.ErrConflict
 		}
 	}
+	for ref := range e.Instances {
+		e.record(ref, func(known *fleet.InstanceRecord) { known.Standby = "" })
+	}
 	if e.Life == fleet.Active {
 		supersede(e.Group)
 	}
@@ -185,11 +189,16 @@ func (e *editor) destroy() (cause.Cause, error) {
 }
 
 func (e *editor) release() (cause.Cause, error) {
+	for _, known := range e.Instances {
+		if known.Standby == fleet.StandbyEntered && known.LostAt.IsZero() {
+			return cause.Cause{Code: cause.ReleasesStandby, ID: known.ID}, fleet.ErrConflict
+		}
+	}
 	for _, intent := range e.OpenIntents() {
 		switch {
 		case intent.Stage == fleet.StageCreate || intent.Stage == fleet.StageDestroy:
 			return cause.Cause{Code: cause.ReleasesCall, Other: intent.ID}, fleet.ErrConflict
-		case intent.Stage == fleet.StageDrain && len(intent.Instances) > 0 || intent.Kind == fleet.Restore:
+		case intent.Stage == fleet.StageDrain && len(intent.Instances) > 0 || intent.Kind == fleet.Restore || intent.Kind == fleet.Reboot || intent.Kind == fleet.Stop:
 			return cause.Cause{Code: cause.ReleasesDrained, IDs: intent.Instances, Other: intent.ID}, fleet.ErrConflict
 		}
 		e.LastClosed = e.in.Now

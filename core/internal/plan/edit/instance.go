@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/instance"
@@ -66,6 +68,9 @@ func (e *editor) replace() (cause.Cause, error) {
 	}
 	e.record(it.Ref, func(known *fleet.InstanceRecord) {
 		known.Replace, known.Force, known.Abandoned = true, known.Force || e.command.Force, false
+		if known.Standby == fleet.StandbyAsked {
+			known.Standby = ""
+		}
 	})
 	if e.Instances[it.Ref].Force {
 		return cause.Cause{Code: cause.DidForce, ID: it.ID}, nil
@@ -74,15 +79,10 @@ func (e *editor) replace() (cause.Cause, error) {
 }
 
 func (e *editor) protect() (cause.Cause, error) {
-	it, why, sort := e.named()
+	protect := e.command.Verb == fleet.VerbProtect
+	it, why, sort := lo.Ternary(protect, e.working, e.named)()
 	if sort != nil {
 		return why, sort
-	}
-	protect := e.command.Verb == fleet.VerbProtect
-	if protect && e.anyIntent(func(intent fleet.Intent) bool {
-		return intent.Stage == fleet.StageDestroy && slices.Contains(intent.Instances, it.ID)
-	}) {
-		return cause.Cause{Code: cause.ProtectsTooLate, ID: it.ID}, fleet.ErrConflict
 	}
 	e.record(it.Ref, func(known *fleet.InstanceRecord) {
 		known.Protected, known.Replace, known.Force = protect, known.Replace && !protect, known.Force && !protect
@@ -115,7 +115,12 @@ func (e *editor) abandon() (cause.Cause, error) {
 		consequence = cause.NoLongerCounted
 	case intent.Stage == fleet.StageDrain && len(intent.Instances) > 0:
 		recordAll(func(known *fleet.InstanceRecord) { known.SkipDrain = true })
-		consequence = cause.NotDrained
+		consequence = lo.Ternary(intent.To == fleet.ToDestroy, cause.NotDrained, cause.StepsSkipped)
+	case intent.Kind == fleet.Stop:
+		recordAll(func(known *fleet.InstanceRecord) { known.Replace = true })
+		consequence = cause.DroppedFromPool
+	case intent.Stage == fleet.StageReboot:
+		recordAll(func(known *fleet.InstanceRecord) { known.Drained = true })
 	case intent.Stage == fleet.StageDestroy:
 		recordAll(func(known *fleet.InstanceRecord) { known.Abandoned = true })
 		consequence = cause.TreatedAsGone

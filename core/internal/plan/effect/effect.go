@@ -16,12 +16,17 @@ type Action string
 
 // The calls to a provider.
 const (
-	Creating   Action = "create"
-	Finishing  Action = "finish"
-	Draining   Action = "drain"
-	Destroying Action = "destroy"
-	Retiring   Action = "retire"
-	Tagging    Action = "tag"
+	Creating    Action = "create"
+	Finishing   Action = "finish"
+	Draining    Action = "drain"
+	Destroying  Action = "destroy"
+	Retiring    Action = "retire"
+	Tagging     Action = "tag"
+	Stopping    Action = "stop"
+	Suspending  Action = "suspend"
+	Starting    Action = "start"
+	Rebooting   Action = "reboot"
+	ReadingLogs Action = "read logs"
 )
 
 // Key names a slow effect across its tries. Each try ends in one Result.
@@ -50,7 +55,7 @@ type Create struct {
 	Tags  map[string]string
 }
 
-// Batch finishes, drains or destroys instances, as its Action says.
+// Batch makes the call that its Action names for some instances.
 type Batch struct {
 	Call
 	IDs []string
@@ -61,6 +66,12 @@ type Tag struct {
 	Call
 	ID   string
 	Tags map[string]string
+}
+
+// SaveConsole records the end of an instance's console in an event, if it can. It is tried once.
+type SaveConsole struct {
+	Call
+	Subject fleet.Subject
 }
 
 // Retire has the provider set aside what it kept for a member.

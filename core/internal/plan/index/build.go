@@ -23,7 +23,7 @@ func New(now *step.Step, store *record.Store, providers *provider.Set, self stri
 func (x *Index) Copy(now *step.Step, store *record.Store, providers *provider.Set, stays func(*Instance) bool) *Index {
 	fresh := &Index{step: now, store: store, providers: providers, self: x.self, instances: map[string]*idmap.Map[*Instance]{}}
 	var copies []*Instance
-	for _, it := range x.byBucket(anyClass) {
+	for _, it := range x.In(Anywhere).byBucket(anyClass) {
 		if copied := (&Instance{Facts: it.Facts}); stays(copied) {
 			copies = append(copies, copied)
 			fresh.put(copied)
@@ -35,7 +35,7 @@ func (x *Index) Copy(now *step.Step, store *record.Store, providers *provider.Se
 
 // Rebuild is Copy in place, so that a large group is not held twice.
 func (x *Index) Rebuild(stays func(*Instance) bool) {
-	x.build(slices.DeleteFunc(x.byBucket(anyClass), func(it *Instance) bool {
+	x.build(slices.DeleteFunc(x.In(Anywhere).byBucket(anyClass), func(it *Instance) bool {
 		if *it = (Instance{Facts: it.Facts}); stays(it) {
 			return false
 		}
@@ -47,7 +47,7 @@ func (x *Index) Rebuild(stays func(*Instance) bool) {
 // build starts afresh from instances that have only their facts.
 func (x *Index) build(instances []*Instance) {
 	*x = Index{
-		Revisions: newRevisions(x.store.Group), step: x.step, store: x.store, providers: x.providers, self: x.self,
+		Revisions: newRevisions(x.store.Group), Set: x.In(Working), step: x.step, store: x.store, providers: x.providers, self: x.self,
 		instances: x.instances, byMember: map[string][]*Instance{}, byClass: map[Class]*bucket{}, nodes: btree.NewFreeListG[*Instance](4),
 		named: map[*record.Intent][]fleet.Ref{}, awaited: map[fleet.Ref]links{}, unanswered: map[string]*record.Intent{},
 	}
@@ -71,8 +71,7 @@ func (x *Index) Reload(before *record.Store) bool {
 	newLaunch := slices.ContainsFunc(now.Intents(), func(intent *record.Intent) bool {
 		return intent.Stage == fleet.StageCreate && x.unanswered[intent.ID] == nil
 	})
-	if newLaunch || x.Outdated() || now.Policy.Kind != before.Policy.Kind || now.Policy.MaxAge != before.Policy.MaxAge ||
-		!slices.Equal(now.FailedLaunches, before.FailedLaunches) {
+	if newLaunch || x.Outdated() || !classifyAlike(now.Policy, before.Policy) || !slices.Equal(now.FailedLaunches, before.FailedLaunches) {
 		return false
 	}
 	var stale []*Instance
@@ -99,9 +98,14 @@ func (x *Index) Reload(before *record.Store) bool {
 	return true
 }
 
+// classifyAlike reports that two policies agree in all that a class depends on.
+func classifyAlike(a, b fleet.Policy) bool {
+	return a.Kind == b.Kind && a.MaxAge == b.MaxAge && a.DrainTime == b.DrainTime && a.Reboots == b.Reboots
+}
+
 // Differs says how the index differs from a Copy, if it does.
 func (x *Index) Differs(fresh *Index) error {
-	for _, want := range fresh.byBucket(anyClass) {
+	for _, want := range fresh.In(Anywhere).byBucket(anyClass) {
 		got := x.Find(want.Ref)
 		if got == nil {
 			return fmt.Errorf("%s is counted, but cannot be found", want.ID)
@@ -114,8 +118,8 @@ func (x *Index) Differs(fresh *Index) error {
 	for _, inScope := range x.instances {
 		held += inScope.Len()
 	}
-	if held != fresh.Count(anyClass) || !maps.Equal(x.awaited, fresh.awaited) || !x.OldestPass().Equal(fresh.OldestPass()) {
-		return fmt.Errorf("the index has %d instances and awaits %v, and should have %d and await %v", held, x.awaited, fresh.Count(anyClass), fresh.awaited)
+	if held != fresh.In(Anywhere).Count(anyClass) || !maps.Equal(x.awaited, fresh.awaited) || !x.OldestPass().Equal(fresh.OldestPass()) {
+		return fmt.Errorf("the index has %d instances and awaits %v, and should have %d and await %v", held, x.awaited, fresh.In(Anywhere).Count(anyClass), fresh.awaited)
 	}
 	return nil
 }

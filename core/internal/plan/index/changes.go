@@ -22,7 +22,7 @@ func (x *Index) Changes(all bool) (_ []*Instance, whole bool) {
 		it.changed = false
 	}
 	if all || !since.read {
-		return x.byBucket(anyClass), true
+		return x.In(Anywhere).byBucket(anyClass), true
 	}
 	return since.instances, false
 }

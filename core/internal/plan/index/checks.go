@@ -113,9 +113,10 @@ func (x *Index) checkOf(it *Instance, role fleet.Role) *fleet.Check {
 	}
 }
 
-// chooseChecks has an instance probed for as long as it may be serving.
-func (x *Index) chooseChecks(it *Instance, phase Phase) {
-	if it.State != instance.Running || phase > Draining || it.Absence != nil && it.Address == "" {
+// chooseChecks has an instance probed for as long as it may be serving, or is warming for the pool.
+func (x *Index) chooseChecks(it *Instance, c Class) {
+	resting := c.Section != Working && !c.New || c.Rebooting && it.Start.Stage == fleet.StageReboot || c.New && c.Pooled
+	if it.State != instance.Running || c.Phase > Draining || resting || it.Absence != nil && it.Address == "" {
 		it.StopProbes(x.step)
 		return
 	}
@@ -127,6 +128,9 @@ func (x *Index) chooseChecks(it *Instance, phase Phase) {
 	it.Check = health
 	for _, role := range fleet.Roles {
 		checked, check := it.Checked(role), x.checkOf(it, role)
+		if c.Section == Pool {
+			check = nil
+		}
 		switch {
 		case check == checked.Check:
 			continue

@@ -40,6 +40,8 @@ const (
 	Gone Condition = iota
 	// Stopped exists, but will never serve again.
 	Stopped
+	// Off is stopped on purpose.
+	Off
 	// Unhealthy is impaired, has failed its probes, or was not running in time.
 	Unhealthy
 	// Booting has not been healthy yet, and still has time.
@@ -59,24 +61,34 @@ const (
 
 // Class is all that decisions know about an instance, bar its age. The index counts instances by it.
 type Class struct {
+	Section   Section
 	Phase     Phase
 	Condition Condition
 	// Running is the provider's word, and Absent that lists have stopped giving any.
 	Running, Absent bool
 	// Placement is the target's slot for an instance of a scaler, if it has one.
 	Placement *fleet.Slot
-	// Current, OnStable and Trial are as in Origin.
+	// Stock, Current, OnStable and Trial are as in Origin.
+	Stock                    *fleet.Slot
 	Current, OnStable, Trial bool
 	// Retiring is of a member that the target does not have.
 	Retiring bool
-	// New has never been in service, and Overdue has had its time to get there.
-	New, Overdue bool
+	// New has never been in service, and Rebooting has not been since a reboot. Overdue has had its time for
+	// either, or to stop.
+	New, Rebooting, Overdue bool
 	// Vetoed is new, and will never be let into service.
 	Vetoed bool
 	// Expired has reached max_age.
 	Expired bool
-	// Protected, Replace, Force and Drained are as in its record.
-	Protected, Replace, Force, Drained bool
+	Urgency Urgency
+	// Protected, Replace, Force, Drained, Pooled and Reboot are as in its record.
+	Protected, Replace, Force, Drained, Pooled, Reboot bool
+	// StandbyAsked is to go on standby.
+	StandbyAsked bool
+	// MayReboot has a reboot left, should it need repair.
+	MayReboot bool
+	// Unused is in the pool, and has never been taken from it.
+	Unused bool
 	// Leads and Busy are as its checks say. It is Busy only until max_wait after a removal first Awaited it.
 	Leads, Busy, Awaited bool
 	// Late appeared after its launch was given up.
@@ -97,10 +109,12 @@ const (
 	NoTask Task = iota
 	// Adopt is for one with no revision tag.
 	Adopt
-	// Start is for one that came after its launch was given up.
+	// Start is for one that has never served and that no launch names, as when its own was given up.
 	Start
 	// Restore is for one that is back, from the dead or from ill health, and has not been seen into service since.
 	Restore
+	// Stop is for one of the pool that runs.
+	Stop
 	// Upgrade is for one that a newer Remuda tagged.
 	Upgrade
 )
@@ -133,7 +147,7 @@ func (c Class) Failing() bool {
 
 // MissedDeadline reports a new instance that has been seen not healthy, or not ready, after its deadline.
 func (c Class) MissedDeadline() bool {
-	return c.Overdue && c.Phase == Starting && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering || c.Condition == Unready)
+	return c.Overdue && c.New && c.Phase == Starting && !c.Ends() && (c.Condition == Unhealthy || c.Condition == Booting || c.Condition == Faltering || c.Condition == Unready)
 }
 
 // NeedsRemoval reports a dead instance that still has to be destroyed, or to have its hooks run.

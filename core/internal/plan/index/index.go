@@ -19,6 +19,8 @@ import (
 // Index joins what providers and probes report with what the ledger says.
 type Index struct {
 	*Revisions
+	// Set is the working section.
+	Set
 	step      *step.Step
 	store     *record.Store
 	providers *provider.Set
@@ -71,7 +73,9 @@ func (x *Index) Observe(listed *fleet.Instance) *Instance {
 		it.StopProbes(x.step)
 	}
 	x.leaveMember(it)
+	notice := it.Notice
 	it.Instance = listed
+	x.hear(it, notice)
 	x.joinMember(it)
 	x.linkByTag(it)
 	x.update(it)
@@ -81,6 +85,7 @@ func (x *Index) Observe(listed *fleet.Instance) *Instance {
 func (x *Index) add(listed *fleet.Instance) *Instance {
 	it := &Instance{Facts: Facts{Instance: listed, Probe: unprobed}, links: x.awaited[listed.Ref]}
 	delete(x.awaited, it.Ref)
+	x.hear(it, instance.Notice{})
 	x.put(it)
 	x.joinMember(it)
 	x.linkByTag(it)
@@ -172,7 +177,7 @@ func (x *Index) update(it *Instance) {
 		x.file(it, class)
 	}
 	var passedAt time.Time
-	if class.Condition == Healthy {
+	if class.Condition == Healthy && class.Section == Working {
 		passedAt = it.PassedAt()
 	}
 	if class.Condition < Unready || it.Start == nil {

@@ -26,7 +26,7 @@ func (x *Index) link(intent *record.Intent) []*Instance {
 	switch intent.Stage {
 	case fleet.StageCreate:
 		x.unanswered[intent.ID], refs = intent, x.named[intent]
-	case fleet.StageStart, fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup:
+	case fleet.StageStart, fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup, fleet.StageStop, fleet.StageReboot:
 		refs = make([]fleet.Ref, len(intent.Instances))
 		for i, id := range intent.Instances {
 			refs[i] = x.store.Ref(intent, id)

@@ -18,7 +18,9 @@ type Member struct {
 	Instances []*Instance
 	// Holder is the living instance that is the member, if there is one.
 	Holder *Instance
-	// Start is an open launch, restore or adoption.
+	// Standby is an instance of it that is on standby, if there is one.
+	Standby *Instance
+	// Start is an open launch, restore, reboot or adoption.
 	Start, Removal *record.Intent
 }
 
@@ -108,9 +110,12 @@ func (m *Member) claim(instances []*Instance) {
 		if claims(it) {
 			m.Instances = append(m.Instances, it)
 		}
+		if it.Section == Standby {
+			m.Standby = it
+		}
 	}
 	slices.SortFunc(m.Instances, betterClaim)
-	if i := slices.IndexFunc(m.Instances, func(it *Instance) bool { return it.Living() && !it.Force }); i >= 0 {
+	if i := slices.IndexFunc(m.Instances, func(it *Instance) bool { return it.Living() && !it.Force && it.Section == Working }); i >= 0 {
 		m.Holder = m.Instances[i]
 	}
 }

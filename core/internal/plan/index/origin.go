@@ -13,6 +13,8 @@ import (
 type Origin struct {
 	// Slot is the target's slot that the instance belongs to, if there is one.
 	Slot *fleet.Slot
+	// Stock is the slot of Proven that has its very template, if the target keeps that placement.
+	Stock *fleet.Slot
 	// Current reports that it satisfies the target. OnStable, that it satisfies only the stable revision.
 	Current, OnStable bool
 	// Trial reports that it was launched from a template that has yet to be proven.
@@ -108,6 +110,42 @@ func (r *Revisions) describes(g *fleet.Group) bool {
 	return r.Target.Number == g.Target && r.Stable.Number == g.Stable && slices.Equal(r.all, g.Revisions) && maps.Equal(r.scopes, g.Scopes)
 }
 
+// Proven returns the latest revision whose templates have all been proven.
+func (r *Revisions) Proven() *fleet.Revision {
+	if r.Unproven {
+		return r.Stable
+	}
+	return r.Target
+}
+
+// Stocked returns the slots that a warm pool is filled from.
+func (r *Revisions) Stocked() []*fleet.Slot {
+	var slots []*fleet.Slot
+	for i := range r.Proven().Slots {
+		if slot := &r.Proven().Slots[i]; r.Target.Slot(slot.Name) != nil {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
+// Stocks reports whether a launch of a revision's slot would make just what the pool holds in another.
+func (r *Revisions) Stocks(stock *fleet.Slot, revision *fleet.Revision, slot *fleet.Slot) bool {
+	return stock.Name == slot.Name && r.tagsOf(r.Proven(), stock) == r.tagsOf(revision, slot)
+}
+
+func (r *Revisions) stockOf(t tags) (stock *fleet.Slot) {
+	if r.quorum {
+		return nil
+	}
+	for _, slot := range r.Stocked() {
+		if r.tagsOf(r.Proven(), slot) == (tags{scope: t.scope, revision: t.revision}) && (stock == nil || slot.Name == t.slot) {
+			stock = slot
+		}
+	}
+	return stock
+}
+
 // IsUnproven reports a slot of the target whose template the stable revision lacks.
 func (r *Revisions) IsUnproven(slot *fleet.Slot) bool { return r.unproven[slot] }
 
@@ -144,7 +182,7 @@ func (r *Revisions) of(t tags) *Origin {
 	if known := r.origins[t]; known != nil {
 		return known
 	}
-	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision), tags: t}
+	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision), Stock: r.stockOf(t), tags: t}
 	r.origins[t] = o
 	if o.Slot != nil {
 		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot

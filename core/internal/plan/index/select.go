@@ -43,11 +43,13 @@ func (x *Index) unfile(it *Instance) {
 	}
 }
 
+func (s Set) has(b *bucket) bool { return b.Section&s.sections != 0 }
+
 // Classes yields each class that has instances, and how many.
-func (x *Index) Classes() iter.Seq2[Class, int] {
+func (s Set) Classes() iter.Seq2[Class, int] {
 	return func(yield func(Class, int) bool) {
-		for _, b := range x.buckets {
-			if !yield(b.Class, b.Len()) {
+		for _, b := range s.index.buckets {
+			if s.has(b) && !yield(b.Class, b.Len()) {
 				return
 			}
 		}
@@ -55,9 +57,9 @@ func (x *Index) Classes() iter.Seq2[Class, int] {
 }
 
 // Count returns how many instances match.
-func (x *Index) Count(match func(Class) bool) (count int) {
-	for _, b := range x.buckets {
-		if match(b.Class) {
+func (s Set) Count(match func(Class) bool) (count int) {
+	for _, b := range s.index.buckets {
+		if s.has(b) && match(b.Class) {
 			count += b.Len()
 		}
 	}
@@ -65,24 +67,24 @@ func (x *Index) Count(match func(Class) bool) (count int) {
 }
 
 // Any reports whether any instance matches.
-func (x *Index) Any(match func(Class) bool) bool { return x.Count(match) > 0 }
+func (s Set) Any(match func(Class) bool) bool { return s.Count(match) > 0 }
 
 // Oldest returns the oldest instance that matches, or nil.
-func (x *Index) Oldest(match func(Class) bool) *Instance {
-	return x.Queue(match, OlderFirst, false).Pop()
+func (s Set) Oldest(match func(Class) bool) *Instance {
+	return s.Queue(match, OlderFirst, false).Pop()
 }
 
 // All returns the instances that match, oldest first.
-func (x *Index) All(match func(Class) bool) []*Instance {
-	all := x.byBucket(match)
+func (s Set) All(match func(Class) bool) []*Instance {
+	all := s.byBucket(match)
 	slices.SortFunc(all, OlderFirst)
 	return all
 }
 
-func (x *Index) byBucket(match func(Class) bool) []*Instance {
-	all := make([]*Instance, 0, x.Count(match))
-	for _, b := range x.buckets {
-		if match(b.Class) {
+func (s Set) byBucket(match func(Class) bool) []*Instance {
+	all := make([]*Instance, 0, s.Count(match))
+	for _, b := range s.index.buckets {
+		if s.has(b) && match(b.Class) {
 			b.Ascend(func(it *Instance) bool { all = append(all, it); return true })
 		}
 	}
@@ -98,10 +100,10 @@ type Queue struct {
 }
 
 // Queue returns the instances that match. Each class comes by age, and order chooses among the classes.
-func (x *Index) Queue(match func(Class) bool, order func(a, b *Instance) int, newestFirst bool) *Queue {
+func (s Set) Queue(match func(Class) bool, order func(a, b *Instance) int, newestFirst bool) *Queue {
 	q := &Queue{order: order, newestFirst: newestFirst}
-	for _, b := range x.buckets {
-		if match(b.Class) {
+	for _, b := range s.index.buckets {
+		if s.has(b) && match(b.Class) {
 			head, _ := b.Min()
 			if newestFirst {
 				head, _ = b.Max()

@@ -39,29 +39,22 @@ func (d *Driver) drainOrRestore(intent *record.Intent, admitted map[*index.Insta
 		}
 		d.save(intent)
 	}
+	if !intent.Busy() {
+		if removals = d.redirect(intent, removals); intent.Stage == "" {
+			return
+		}
+	}
 	done, ended := true, time.Time{}
 	if !skip {
 		done, ended = d.drain(intent)
 	}
-	if !done {
+	if !done || slices.ContainsFunc(removals, func(r budget.Removal) bool { return r.To != intent.To }) {
 		return
 	}
 	cleared, waiting := b.Clear(removals, ended)
-	switch intent.Note(waiting); {
-	case waiting.None():
-		d.next(intent)
-	case len(cleared) > 0:
-		d.goAhead(intent, cleared)
+	if intent.Note(waiting); waiting.None() || len(cleared) > 0 {
+		d.goAhead(intent, lo.Map(cleared, func(r budget.Removal, _ int) *index.Instance { return r.Instance }))
 	}
-}
-
-// goAhead has some of a removal's instances destroyed without waiting for the others.
-func (d *Driver) goAhead(intent *record.Intent, cleared []budget.Removal) {
-	ahead := intent.Intent
-	ahead.Stage, ahead.Instances = fleet.StageDestroy, lo.Map(cleared, func(r budget.Removal, _ int) string { return r.Instance.ID })
-	intent.Instances = lo.Without(intent.Instances, ahead.Instances...)
-	d.save(intent)
-	d.carryOn(d.open(ahead))
 }
 
 // servesOn reports an instance that clients may go on using for a while after it has left discovery.
@@ -108,7 +101,7 @@ func (d *Driver) restore(removal *record.Intent, ids []string) {
 	for _, id := range ids {
 		// One that was still starting starts again, since the drain has undone the provider's finish.
 		earlier := d.Index.Named(removal, id).Start
-		if earlier != nil && earlier.Stage == fleet.StageStart {
+		if earlier != nil && (earlier.Stage == fleet.StageStart || earlier.Stage == fleet.StageReboot) {
 			earlier.Instances = slices.DeleteFunc(slices.Clone(earlier.Instances), func(other string) bool { return other == id })
 			d.save(earlier)
 		}

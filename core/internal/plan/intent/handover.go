@@ -88,6 +88,7 @@ func (d *Driver) successor(leader string) string {
 	}
 	return slices.MinFunc(others, func(a, b *index.Instance) int {
 		return cmp.Or(
+			index.TrueFirst(b.Ends(), a.Ends()),
 			index.TrueFirst(a.Current, b.Current),
 			index.TrueFirst(budget.WhyReplace(a.Class, true) == "", budget.WhyReplace(b.Class, true) == ""),
 			index.OlderFirst(a, b),

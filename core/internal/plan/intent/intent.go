@@ -11,13 +11,14 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/backoff"
 	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/index"
 	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/rollout"
 	"github.com/remuda/remuda/core/internal/plan/step"
 	"github.com/remuda/remuda/sdk"
 )
 
-// Driver advances one group's intents for one step.
+// Driver advances the intents of one section of a group for one step.
 type Driver struct {
 	budget.Input
 	Rollout *rollout.Rollout
@@ -40,6 +41,10 @@ func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 		return (*Driver).awaitGone
 	case fleet.StageCleanup:
 		return (*Driver).cleanUp
+	case fleet.StageStop:
+		return (*Driver).awaitStopped
+	case fleet.StageReboot:
+		return (*Driver).awaitReboot
 	case fleet.StageTag:
 		return (*Driver).awaitTags
 	default:
@@ -50,8 +55,10 @@ func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 // Advance carries on the intents that can no longer be called off.
 func (d *Driver) Advance() {
 	for _, intent := range d.Store.Intents() {
-		intent.Waiting = cause.Cause{}
-		d.carryOn(intent)
+		if d.Owns(intent) {
+			intent.Waiting = cause.Cause{}
+			d.carryOn(intent)
+		}
 	}
 }
 
@@ -76,6 +83,7 @@ func (d *Driver) next(intent *record.Intent) {
 
 func (d *Driver) open(intent fleet.Intent) *record.Intent {
 	intent.ID, intent.CreatedAt, intent.StageAt = d.NewID(), d.Step.Now, d.Step.Now
+	intent.Pool = intent.Pool || d.Section == index.Pool
 	opened := d.Store.Open(intent)
 	d.Index.Link(opened)
 	return opened

@@ -31,12 +31,21 @@ func (d *Driver) Launch(admitted []budget.Launch) {
 		revision int
 		slot     string
 	}
+	admitted = slices.DeleteFunc(slices.Clone(admitted), func(l budget.Launch) bool {
+		if l.Stock != nil {
+			d.take(l)
+		}
+		return l.Stock != nil
+	})
 	wanted, unanswered := make(map[place]*budget.Launch, len(admitted)), map[string]int{}
 	for i, l := range admitted {
 		wanted[place{l.Revision.Number, l.Slot.Name}] = &admitted[i]
 	}
 	total := 0
 	for _, intent := range d.Store.Intents() {
+		if !d.Owns(intent) {
+			continue
+		}
 		if l := wanted[place{intent.Revision, intent.Slot}]; intent.Stage == fleet.StagePrepare && (l == nil || l.Count < intent.Count) {
 			d.close(intent)
 		} else if intent.Stage == fleet.StagePrepare {
@@ -97,22 +106,24 @@ func (d *Driver) prepare(intent *record.Intent) {
 // awaitAnswer works out what became of a launch that may have reached the provider.
 func (d *Driver) awaitAnswer(intent *record.Intent) bool {
 	p, attempt := d.Providers.Named(intent.Provider), intent.Attempt(effect.Creating, "")
-	doubtedAt := step.Latest(attempt.DoubtedAt, intent.InheritedAt)
+	doubted := doubtsEnd(intent, attempt)
 	// Only a doubt stands between a definite error and closing the launch: an earlier call may have worked.
 	refused := attempt.Failure != nil && attempt.Failure.Class != sdk.Unknown
 	replay := p.Info.Tokens && d.Step.Now.Sub(intent.StageAt) < tokenMemory && !refusesToken(attempt.Failure) && !d.hopeless(intent, attempt)
 
 	switch {
-	case !attempt.Running && (attempt.Succeeded() || len(d.Index.Tagged(intent)) >= intent.Count || refused && doubtedAt.IsZero()):
+	case !attempt.Running && (attempt.Succeeded() || len(d.Index.Tagged(intent)) >= intent.Count || refused && doubted.IsZero()):
 		d.takeAnswer(intent, attempt)
 		return true
-	case attempt.Running || doubtedAt.IsZero() || replay:
+	case attempt.Running || doubted.IsZero() || replay:
 		d.call(intent, effect.Creating, func(call effect.Call) effect.Effect {
 			tags := d.tags(intent)
-			tags[instance.TagLaunch] = intent.ID
+			if tags[instance.TagLaunch] = intent.ID; intent.Pool {
+				tags[instance.TagWarming] = "true"
+			}
 			return effect.Create{Call: call, Count: intent.Count, Tags: tags}
 		})
-	case p.Sound && p.Shows(doubtedAt.Add(callGrace)):
+	case p.Sound && p.Shows(doubted):
 		d.takeAnswer(intent, attempt)
 		d.Store.Edit().GiveUp(intent.ID)
 		for _, id := range intent.Instances {
@@ -125,6 +136,14 @@ func (d *Driver) awaitAnswer(intent *record.Intent) bool {
 		intent.Note(cause.Cause{Code: cause.OutcomeUnknown})
 	}
 	return false
+}
+
+// doubtsEnd returns when a call whose outcome is unknown can no longer be on its way, or zero if there was none.
+func doubtsEnd(intent *record.Intent, attempt record.Attempt) time.Time {
+	if doubtedAt := step.Latest(attempt.DoubtedAt, intent.InheritedAt); !doubtedAt.IsZero() {
+		return doubtedAt.Add(callGrace)
+	}
+	return time.Time{}
 }
 
 // refusesToken reports whether the failure of a create speaks for all its tries, and not just for this one.

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// destroyEffect is how long, beyond the list lag, an accepted destroy may show no effect before it is repeated.
-const destroyEffect = 30 * time.Second
+// callEffect is how long, beyond the list lag, an accepted destroy or start may show no effect.
+const callEffect = 30 * time.Second
 
 // Remove carries on the drains and the handover that the budget has admitted again, calls off the others, and opens the new
 // removals. It returns those.
@@ -36,6 +37,9 @@ func (d *Driver) Remove(b *budget.Budget) (opened []*record.Intent) {
 	})
 	open := 0
 	for _, intent := range d.Store.Intents() {
+		if !d.Owns(intent) {
+			continue
+		}
 		if intent.Stage == fleet.StageDrain {
 			d.drainOrRestore(intent, again, b)
 		} else if intent.Stage == fleet.StageHandover && d.handOver(intent, b) {
@@ -65,12 +69,13 @@ func (d *Driver) batch(removals []budget.Removal, room int) (intents []*fleet.In
 		why, ailment cause.Code
 		detail       string
 		stage        fleet.Stage
+		to           fleet.Destination
 		ailing       bool
 	}
 	batches := map[likeness]*fleet.Intent{}
 	for _, r := range removals {
 		intent := d.removalOf(r)
-		it, key := r.Instance, likeness{why: r.Cause.Code, stage: intent.Stage, ailing: intent.Ailing}
+		it, key := r.Instance, likeness{why: r.Cause.Code, stage: intent.Stage, to: r.To, ailing: intent.Ailing}
 		if because := r.Cause.Because; because != nil {
 			key.ailment, key.detail = because.Code, because.Detail
 		}
@@ -84,10 +89,10 @@ func (d *Driver) batch(removals []budget.Removal, room int) (intents []*fleet.In
 		} else {
 			continue
 		}
-		if it == nil || r.Reason != fleet.Replace {
+		if it == nil || r.Reason != fleet.Replace && r.Reason != fleet.ForPool || r.To != fleet.ToDestroy {
 			continue
 		}
-		if d.Backoff.Lost(); it.Condition == index.Stopped || it.Condition == index.Unhealthy && r.Cause.Code == cause.Unhealthy {
+		if d.Backoff.Lost(); it.Condition == index.Stopped || r.Cause.Code == cause.Unhealthy && (it.Condition == index.Unhealthy || it.Section == index.Pool) {
 			d.Failed(it)
 		}
 	}
@@ -95,7 +100,7 @@ func (d *Driver) batch(removals []budget.Removal, room int) (intents []*fleet.In
 }
 
 func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
-	intent := &fleet.Intent{Kind: fleet.Removal, Stage: fleet.StageDrain, Reason: r.Reason, Cause: r.Cause}
+	intent := &fleet.Intent{Kind: fleet.Removal, Stage: fleet.StageDrain, Reason: cmp.Or(destinations[r.To].reason, r.Reason), Cause: r.Cause, To: r.To}
 	it := r.Instance
 	if it == nil {
 		intent.Provider, intent.Slot, intent.Subject = d.Providers.Listed[0].Name, r.Member.Name, &fleet.Subject{Member: r.Member.Name}
@@ -109,8 +114,12 @@ func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
 	p, hooked := d.Providers.Of(it.Scope), d.Store.HasDestroyHooks(it.Member)
 	ailing := it.Health() != fleet.Healthy && !it.Undecided() || it.Condition == index.Unready
 	intent.Provider, intent.Slot, intent.Instances, intent.Ailing = p.Name, it.Member, []string{it.ID}, ailing
-	if d.Store.Instance(it.Ref).SkipDrain || !hooked && !p.Abilities.Drain && !d.servesOn(it) {
+	needsDrain := it.Section == index.Working && !d.Store.Instance(it.Ref).SkipDrain && (hooked || p.Abilities.Drain || d.servesOn(it))
+	if r.To == fleet.ToDestroy && !needsDrain {
 		intent.Stage = fleet.StageDestroy
+	}
+	if r.To == fleet.ToDestroy && it.Condition != index.Gone && d.hasConsoleToSave(it) {
+		intent.Console = it.ID
 	}
 	// The provider drains by the instance's own template or, failing that, the one that replaces it.
 	if made := it.Origin; made.Template != nil {
@@ -127,9 +136,15 @@ func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
 // Failed holds an instance that died or turned unhealthy against its slot and its revision.
 func (d *Driver) Failed(it *index.Instance) {
 	d.Backoff.Lost()
-	if it.Origin.Slot != nil && (it.Current || it.OnStable) {
-		ailment := d.Index.Ailment(it, cause.Ails)
+	if it.Origin.Slot == nil || !it.Current && !it.OnStable {
+		return
+	}
+	ailment := d.Index.Ailment(it, cause.Ails)
+	if !it.Ends() {
 		d.Rollout.Failed(it, ailment)
+	}
+	// Substitutes that are ended before they serve are paced like any that die young.
+	if !it.Ends() || it.New {
 		d.Backoff.Failed(it, ailment, !d.Index.Any(func(c index.Class) bool { return c.Placement == it.Placement && c.Serving() }))
 	}
 }
@@ -140,7 +155,11 @@ func (d *Driver) begin(intent *record.Intent) {
 	if code := intent.Cause.Code; code == cause.Dead || code == cause.Unhealthy || code == cause.NeverAppeared {
 		level = fleet.Warning
 	}
-	d.Step.Announce(level, "remove", intent.About(cause.Removes).For(intent.Cause))
+	to, why := destinations[intent.To], intent.Cause
+	if intent.Pool && why.Code != cause.PoolSurplus && why.Code != cause.Unvetted {
+		why = cause.Cause{Code: cause.InPool}.For(why)
+	}
+	d.Step.Announce(level, cmp.Or(to.event, "remove"), intent.About(cmp.Or(to.code, cause.Removes)).For(why))
 	if d.carryOn(intent); intent.Stage == fleet.StageDrain {
 		d.drain(intent)
 	}
@@ -163,7 +182,7 @@ func (d *Driver) awaitGone(intent *record.Intent) bool {
 			if !p.Shows(acceptedAt) {
 				lingering = append(lingering, id)
 			}
-		case it.State != instance.Stopping && it.Absence == nil && p.Shows(acceptedAt.Add(destroyEffect)):
+		case it.State != instance.Stopping && it.Absence == nil && p.Shows(acceptedAt.Add(callEffect)):
 			due = append(due, id)
 		default:
 			p.Expect(acceptedAt)
@@ -171,6 +190,7 @@ func (d *Driver) awaitGone(intent *record.Intent) bool {
 		}
 	}
 	switch {
+	case len(due) > 0 && len(done) == 0 && !d.consoleSaved(intent):
 	case len(due) > 0 && d.Providers.AllSound():
 		d.callBatch(intent, effect.Destroying, due)
 	case len(due) > 0:

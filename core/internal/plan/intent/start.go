@@ -19,7 +19,10 @@ import (
 // awaitService sees new and restored instances into service.
 func (d *Driver) awaitService(intent *record.Intent) bool {
 	becameOverdue := d.checkDeadline(intent)
-	var left, unseen, unfinished []string
+	var left, unseen, unfinished, returned []string
+	if intent.Kind == fleet.Launch && !intent.Pool {
+		returned = d.powerOn(intent)
+	}
 	for _, id := range intent.Instances {
 		switch it := d.Index.Named(intent, id); {
 		case it == nil:
@@ -27,11 +30,13 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 		case it.Condition == index.Gone && it.Removal == nil:
 			// It is owed its destroy hooks, though no step may have had the chance to record it. If it comes back
 			// after all, it is owed the rest of its start.
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen, known.Drained = it.Subject(), it.Presumed() })
-		case it.Condition == index.Gone || it.Phase > index.Draining:
+			d.Index.Record(it, func(known *fleet.InstanceRecord) {
+				known.Seen, known.Drained = it.Subject(), it.Presumed() && !intent.Pool
+			})
+		case it.Condition == index.Gone || it.Phase > index.Draining || it.Pooled && slices.Contains(returned, id):
 		case it.Phase == index.Draining || !d.enterService(it):
 			left = append(left, id)
-			if it.State == instance.Running && it.Phase != index.Draining && !d.Index.Finished(it) {
+			if it.State == instance.Running && it.Phase != index.Draining && !it.Pooled && !d.Index.Finished(it) {
 				unfinished = append(unfinished, id)
 			}
 		}
@@ -81,6 +86,8 @@ func (d *Driver) checkDeadline(intent *record.Intent) bool {
 func (d *Driver) enterService(it *index.Instance) bool {
 	intent, finished := it.Start, d.Index.Finished(it)
 	switch wait := d.Store.Policy.Update.MinHealthyTime.Std(); {
+	case intent.Pool:
+		return d.enterPool(it)
 	case !it.New && finished && it.Condition == index.Unhealthy:
 		// It is for repair to deal with. If it recovers instead, it is still owed its hooks.
 		owed := len(d.Store.Hooks(it.Member, fleet.AfterHealthy)) > 0
@@ -92,7 +99,7 @@ func (d *Driver) enterService(it *index.Instance) bool {
 	case it.Vetoed:
 		intent.Note(it.About(cause.Vetoed))
 		return false
-	case it.New && (intent.Reason == fleet.Replace || it.Trial) && !d.Step.Reached(it.HealthySince.Add(wait)):
+	case (it.New && (intent.Reason == fleet.Replace || it.Trial) || it.Rebooting) && !d.Step.Reached(it.HealthySince.Add(wait)):
 		warming := it.About(cause.Warming)
 		warming.Wait = wait
 		intent.Note(warming)
@@ -167,7 +174,9 @@ func (d *Driver) TakeIn() {
 				continue
 			}
 		case index.Start:
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Arrival = fleet.Late })
+			d.Index.Record(it, func(known *fleet.InstanceRecord) {
+				known.Arrival, known.Unserved, known.Pooled, known.Drained = fleet.Late, false, false, false
+			})
 			intent.Kind, intent.Count = fleet.Launch, 1
 		case index.Restore:
 			if !d.Store.Instance(it.Ref).LostAt.IsZero() && d.Store.HasDestroyHooks(it.Member) {

@@ -33,6 +33,11 @@ type Provider struct {
 // Batch returns how many instances one intent may have.
 func (p *Provider) Batch() int { return min(max(p.Info.MaxBatch, 1), MaxBatch) }
 
+// CanStop reports whether the provider can put instances in the given state, and start them again.
+func (p *Provider) CanStop(state fleet.PoolState) bool {
+	return p.Abilities.PowerOff && (state != fleet.PoolSuspended || p.Abilities.Suspend)
+}
+
 // ListedSince reports whether a list has begun at or after the given time, and if not arranges for one.
 func (p *Provider) ListedSince(t time.Time) bool {
 	if !p.ListedAt.Before(t) {

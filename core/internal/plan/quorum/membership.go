@@ -52,7 +52,7 @@ func (q *quorum) record(m *index.Member, reason fleet.Reason) {
 func (q *quorum) changeMembership() bool {
 	var retirees []*index.Member
 	for _, m := range q.members {
-		if m.Slot == nil {
+		if m.Slot == nil && m.Standby == nil {
 			retirees = append(retirees, m)
 		}
 	}

@@ -41,7 +41,7 @@ func (q *quorum) removeLeftovers() {
 		for _, it := range m.Instances {
 			r := budget.Removal{Instance: it, Member: m, Reason: fleet.Replace}
 			switch {
-			case it == m.Holder || it.Phase > index.Draining:
+			case it == m.Holder || it.Phase > index.Draining || it.Section == index.Standby:
 				continue
 			case m.Slot == nil && m.Holder == nil:
 				continue // it waits for its turn to retire
@@ -55,18 +55,18 @@ func (q *quorum) removeLeftovers() {
 			q.review.Remove(r)
 		}
 		// Its turn comes when its instance has gone, be that for the rollout or by itself.
-		if m.Staying() && m.Holder == nil && m.Start == nil {
+		if m.Staying() && m.Holder == nil && m.Start == nil && m.Standby == nil {
 			q.turns.Take(m)
 		}
 	}
 }
 
 // replace repairs or rolls the members that need it. They go by name, except that a replacement in hand
-// and the unhealthy come first, and the busy and the leader last.
+// and the unhealthy come first, then those that the provider is about to end, and the busy and the leader last.
 func (q *quorum) replace(onlyAiling bool) {
 	var due []*index.Member
 	for _, m := range q.members {
-		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up()) && !q.whyReplace(m).None() {
+		if m.Staying() && m.Holder != nil && (!onlyAiling || !m.Up() || m.Holder.Ends()) && !q.whyReplace(m).None() {
 			due = append(due, m)
 		}
 	}
@@ -75,11 +75,17 @@ func (q *quorum) replace(onlyAiling bool) {
 			index.TrueFirst(a.Removal != nil, b.Removal != nil),
 			index.TrueFirst(a.Holder.Protected, b.Holder.Protected),
 			cmp.Compare(q.worth(a), q.worth(b)),
+			index.TrueFirst(a.Holder.Ends() && a.Holder.Leads, b.Holder.Ends() && b.Holder.Leads), // it must have time to hand over
+			index.TrueFirst(a.Holder.Ends(), b.Holder.Ends()),
 			byDisruption(a, b),
 		)
 	})
 	for _, m := range due {
-		if q.review.Remove(budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: q.whyReplace(m)}) == budget.Deferred {
+		r := budget.Removal{Instance: m.Holder, Member: m, Reason: fleet.Replace, Cause: q.whyReplace(m)}
+		if why := r.Cause.Code; why == cause.RebootAsked || why == cause.Unhealthy && m.Holder.MayReboot && !m.Holder.Expired {
+			r.To = fleet.ToReboot
+		}
+		if q.review.Remove(r) == budget.Deferred {
 			return
 		}
 	}
@@ -114,15 +120,19 @@ func (q *quorum) whyReplace(m *index.Member) cause.Cause {
 		q.Step.Note(awaits)
 	}
 	switch motive := budget.WhyReplace(class, q.maintenance); {
+	case motive == cause.StandbyAsked:
+		return cause.Cause{Code: motive}
+	case it.Reboot && (motive == "" || it.Protected):
+		return cause.Cause{Code: cause.RebootAsked}
 	case motive == "" && it.Serving():
 		return cause.Cause{}
 	case it.Condition != index.Unhealthy && !due && q.turns.Revision(m) == nil:
 		return cause.Cause{} // nothing could take its place
-	case motive != "" && (motive != cause.Expired || it.Condition != index.Unhealthy):
+	case motive != "" && (!budget.Routine(motive) || it.Condition != index.Unhealthy):
 		return cause.Cause{Code: motive}
-	case it.Phase == index.Draining && it.Condition != index.Healthy && !it.Protected && !it.Removal.Ailing:
+	case it.FailsByDrain() && it.Removal.To == fleet.ToDestroy:
 		return it.Removal.Cause
-	case it.Condition == index.Unhealthy && !q.turns.AwaitsVerdict(it.Class):
+	case it.Condition == index.Unhealthy && !it.FailsByDrain() && !q.turns.AwaitsVerdict(it.Class):
 		return q.Index.Ailment(it, cause.Unhealthy)
 	default:
 		return cause.Cause{}
@@ -134,7 +144,7 @@ var launchCauses = map[fleet.Reason]cause.Code{fleet.Bootstrap: cause.Founder, f
 // revive launches every member that has joined and has no instance, all at once.
 func (q *quorum) revive() {
 	for _, m := range q.members {
-		if !m.Staying() || m.Holder != nil {
+		if !m.Staying() || m.Holder != nil || m.Standby != nil {
 			continue
 		}
 		if revision := q.turns.Revision(m); revision != nil {

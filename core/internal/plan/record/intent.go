@@ -1,6 +1,8 @@
 package record
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -21,12 +23,14 @@ type Intent struct {
 // or retry sooner.
 type Term struct {
 	Attempts map[effect.Key]*Attempt
-	// Sent reports that this term moved the launch to its create stage, so that no other leader has sent it.
+	// Sent reports that this term brought the intent to its call, so that no other leader has made that.
 	Sent bool
-	// InheritedAt is when this term came upon a launch that another leader may have sent.
+	// InheritedAt is when this term came upon an intent whose call another leader may have made.
 	InheritedAt time.Time
-	// Overdue reports that its instances have had their time to become healthy, or a handover to take effect.
+	// Overdue reports that its instances have had their time to become healthy or to stop, or a handover to take effect.
 	Overdue bool
+	// StoppedAt is when lists were first seen to show all of a stop's instances stopped.
+	StoppedAt time.Time
 }
 
 // Attempt is what has come of an effect's tries. The zero Attempt is one never started.
@@ -59,6 +63,11 @@ func (i *Intent) Attempt(action effect.Action, instanceID string) Attempt {
 		return *attempt
 	}
 	return Attempt{}
+}
+
+// Busy reports whether any call or hook of the intent is under way.
+func (i *Intent) Busy() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(i.Attempts)), func(a *Attempt) bool { return a.Running })
 }
 
 // Did reports whether a call has succeeded for an instance.

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -68,6 +69,17 @@ func (s *Store) Edit() *fleet.Group {
 
 // Intents returns the open intents, oldest first. Opening or closing one leaves the slice as it is.
 func (s *Store) Intents() []*Intent { return s.intents }
+
+// Working yields the open intents that are not the warm pool's.
+func (s *Store) Working() iter.Seq[*Intent] {
+	return func(yield func(*Intent) bool) {
+		for _, intent := range s.intents {
+			if !intent.Pool && !yield(intent) {
+				return
+			}
+		}
+	}
+}
 
 // Open adds an intent.
 func (s *Store) Open(intent fleet.Intent) *Intent {

@@ -23,7 +23,7 @@ const (
 // AwaitsVerdict reports a new instance that is left for the rollout to pass or fail, and so is not repaired.
 // Without auto_revert it is left after a failure too, for a person to look into, unless a scaler needs its place.
 func (r *Rollout) AwaitsVerdict(c index.Class) bool {
-	if !c.Trial || !c.New || r.placementAtFault(c) {
+	if !c.Trial || !c.New || c.Ends() || r.placementAtFault(c) {
 		return false
 	}
 	others := r.Index.Count(func(c index.Class) bool { return c.Living() && (!c.Trial || !c.New) })
@@ -41,7 +41,7 @@ func (r *Rollout) nothingServesBeside(of index.Class) bool {
 
 // Failed takes in an instance that died or turned unhealthy.
 func (r *Rollout) Failed(it *index.Instance, ailment cause.Cause) {
-	if !it.Trial || r.Store.Rollout.Halted != nil || it.New && r.placementAtFault(it.Class) {
+	if !it.Trial || it.Section != index.Working || r.Store.Rollout.Halted != nil || it.New && r.placementAtFault(it.Class) {
 		return
 	}
 	record := &r.Store.Edit().Rollout
@@ -65,7 +65,7 @@ func (r *Rollout) Failed(it *index.Instance, ailment cause.Cause) {
 func (r *Rollout) Answered(launch *fleet.Intent, failure *fleet.Failure) {
 	origin, record := r.Index.OfLaunch(launch), r.Store.Rollout
 	switch {
-	case !r.Store.Rolling() || !origin.Current || record.Halted != nil:
+	case launch.Pool || !r.Store.Rolling() || !origin.Current || record.Halted != nil:
 	case failure == nil && !record.RefusedSince.IsZero():
 		r.Store.Edit().Rollout.RefusedSince = time.Time{}
 	case failure == nil || !origin.Trial:
@@ -93,7 +93,7 @@ func (r *Rollout) failure() cause.Cause {
 	if failure := cause.First(r.failedInService(), r.staysUnready()); !failure.None() || record.RefusedSince.IsZero() {
 		return failure
 	}
-	if !r.outdated() && (r.Index.Count(index.Class.Staying) >= r.Store.Desired() || r.Store.Policy.Kind == fleet.Scaler && r.Index.Any(served)) {
+	if !r.outdated() && (r.Index.Count(index.Class.Staying) >= r.places() || r.Store.Policy.Kind == fleet.Scaler && r.Index.Any(served)) {
 		r.Store.Edit().Rollout.RefusedSince = time.Time{} // whatever launches are wanted, they are for the size alone
 	} else if r.Step.Reached(record.RefusedSince.Add(deadline)) {
 		for _, slot := range r.Index.Target.Slots {
@@ -108,7 +108,9 @@ func (r *Rollout) failure() cause.Cause {
 // failedInService judges new instances that are unhealthy and that the breaker may be keeping from repair.
 // An instance of another revision whose probes pass while theirs fail shows that the prober is not at fault.
 func (r *Rollout) failedInService() cause.Cause {
-	failing := func(c index.Class) bool { return c.Trial && c.Phase == index.Active && c.Condition == index.Unhealthy }
+	failing := func(c index.Class) bool {
+		return c.Trial && c.Phase == index.Active && c.Condition == index.Unhealthy && !c.Ends()
+	}
 	it, witness := r.Index.Oldest(failing), r.Index.Oldest(func(c index.Class) bool { return !c.Trial && c.Serving() })
 	if it == nil || witness == nil {
 		return cause.Cause{}
@@ -130,7 +132,7 @@ func (r *Rollout) failedInService() cause.Cause {
 // staysUnready judges a new instance that has served, and has now not been ready for as long as the deadline.
 // Nothing repairs it, so it would hold the rollout up for ever.
 func (r *Rollout) staysUnready() cause.Cause {
-	it := r.LongUnready(func(c index.Class) bool { return served(c) && !c.Protected })
+	it := r.LongUnready(func(c index.Class) bool { return served(c) && !c.Protected && !c.Ends() })
 	if it == nil {
 		return cause.Cause{}
 	}

@@ -11,7 +11,7 @@ import (
 func (r *Rollout) HookFailed(intent *fleet.Intent, subject fleet.Subject, failure cause.Cause) bool {
 	launches := intent.Kind == fleet.Launch && r.Index.OfLaunch(intent).Trial
 	removes := intent.Kind != fleet.Launch && cmp.Or(intent.Cause.Because, &intent.Cause).Code == cause.Outdated
-	if !r.Index.Unproven || r.Store.Rollout.Halted != nil || !launches && !removes {
+	if intent.Pool || !r.Index.Unproven || r.Store.Rollout.Halted != nil || !launches && !removes {
 		return false
 	}
 	if failure.Code, failure.ID, failure.Member = cause.HookReverts, subject.ID, subject.Member; r.Store.Rollout.Failure == nil {

@@ -82,10 +82,10 @@ func (r *Rollout) alone() bool {
 func (r *Rollout) everywhere() bool {
 	x := r.Index
 	// The group must be whole, so that having few instances or none is no way past the trial.
-	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.Store.Desired()
+	whole := x.Count(func(c index.Class) bool { return c.Current && c.Staying() && !c.New }) >= r.places()
 	seenHealthy := x.Any(servesOnTrial)
 	inDoubt := r.trialLaunches() > 0 || x.Any(func(c index.Class) bool {
-		return c.Trial && c.Staying() && (c.Health() != fleet.Healthy || c.Condition == index.Unready) && !c.Protected
+		return c.Trial && c.Staying() && (c.Health() != fleet.Healthy || c.Condition == index.Unready) && !c.Protected && !c.Ends()
 	})
 	return r.alone() && whole && seenHealthy && !inDoubt
 }

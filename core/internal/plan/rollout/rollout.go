@@ -29,7 +29,7 @@ func (r *Rollout) UnderWay() bool {
 
 // outdated reports that an instance of another revision exists or is coming, in a place that the target has.
 func (r *Rollout) outdated() bool {
-	for _, intent := range r.Store.Intents() {
+	for intent := range r.Store.Working() {
 		if intent.Kind == fleet.Launch {
 			if origin := r.Index.OfLaunch(&intent.Intent); !origin.Current && origin.Slot != nil {
 				return true
@@ -41,12 +41,20 @@ func (r *Rollout) outdated() bool {
 
 // trialLaunches counts the launches of unproven templates that can no longer be called off.
 func (r *Rollout) trialLaunches() (count int) {
-	for _, intent := range r.Store.Intents() {
+	for intent := range r.Store.Working() {
 		if intent.Kind == fleet.Launch && intent.Stage != fleet.StagePrepare && r.Index.OfLaunch(&intent.Intent).Trial {
 			count++
 		}
 	}
 	return count
+}
+
+// places returns how many instances the group can have in service. A member on standby keeps its place.
+func (r *Rollout) places() int {
+	if r.Store.Policy.Kind == fleet.Quorum {
+		return r.Store.Desired() - r.Index.In(index.Standby).Count(func(c index.Class) bool { return !c.Retiring })
+	}
+	return r.Store.Desired()
 }
 
 // atCanary reports a rollout whose canary has yet to be promoted.

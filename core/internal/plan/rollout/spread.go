@@ -72,7 +72,7 @@ func (r *Rollout) Allowance() int {
 	limit -= r.Index.Count(func(c index.Class) bool {
 		return (c.Trial || c.Current && c.Condition == index.Missing) && !c.Dead() && c.Phase < index.Terminating
 	})
-	for _, intent := range r.Store.Intents() {
+	for intent := range r.Store.Working() {
 		if intent.Kind == fleet.Launch && r.Index.OfLaunch(&intent.Intent).Trial {
 			limit -= r.Index.Unlisted(intent)
 		}
@@ -89,6 +89,11 @@ func (r *Rollout) Fallback() *fleet.Revision {
 	return r.Index.Stable
 }
 
+// Replaces reports a rollout that is replacing instances as fast as it can, and so is soon over.
+func (r *Rollout) Replaces() bool {
+	return r.UnderWay() && (r.Limit() == Trial || r.Limit() == Open) && r.Index.Unproven
+}
+
 // Turns gives a quorum's members the unproven templates one at a time, so that a bad one reaches one at most.
 type Turns struct {
 	*Rollout
@@ -102,7 +107,8 @@ func (r *Rollout) Turns(members []*index.Member) *Turns {
 	t := &Turns{Rollout: r, most: r.reach()}
 	for _, m := range members {
 		switch {
-		case t.has(m) && m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing: // it came back on another revision
+		// It came back on another revision, or was set aside before its turn was used.
+		case t.has(m) && (m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing || m.Standby != nil && !m.Standby.Trial):
 			m.Turn = 0
 			t.Store.SaveMember(m.Member)
 		case t.has(m):

@@ -67,7 +67,7 @@ func (r *Rollout) filled(w wave) bool {
 	others := r.Index.Count(func(c index.Class) bool {
 		return !c.Trial && c.Living() && !c.Retiring && (c.Current && c.Condition != index.Missing || c.Protected)
 	})
-	return serving > 0 && serving >= min(w.count, r.Store.Desired()-others)
+	return serving > 0 && serving >= min(w.count, r.places()-others)
 }
 
 // bake returns the bake of a wave, or nil if that has not begun. A wave that has since more than doubled

@@ -44,6 +44,7 @@ func (s *scaler) place(launch budget.Launch, count int, held map[string]int, avo
 			slots = kept
 		}
 	}
+	count -= s.takeWarm(launch, slots, count, held, avoidFaulty)
 	open := s.Backoff.Preferred(slots, s.Providers.Views, avoidFaulty)
 	if len(open) == 0 {
 		open = []*fleet.Slot{&slots[0]} // which will say why it rests
@@ -73,6 +74,53 @@ func (s *scaler) place(launch budget.Launch, count int, held map[string]int, avo
 		s.review.Launch(share)
 	}
 	return excess
+}
+
+// takeWarm has the pool give as many of a launch's instances as it can, from the best and emptiest placements,
+// and returns how many.
+func (s *scaler) takeWarm(launch budget.Launch, slots []fleet.Slot, count int, held map[string]int, avoidFaulty bool) (taken int) {
+	if launch.Cause.Code == cause.Rebalance {
+		return 0 // nothing hurries it
+	}
+	allShunned := !slices.ContainsFunc(slots, func(slot fleet.Slot) bool { return !s.Backoff.Shuns(slot.Name, avoidFaulty) })
+	var shares []*budget.Launch
+	for stock, warm := range s.warm() {
+		slot := launch.Revision.Slot(stock.Name)
+		if p := s.Providers.Named(stock.Provider); warm > 0 && slot != nil && s.Index.Stocks(stock, launch.Revision, slot) && p != nil && p.Sound &&
+			s.Backoff.MayStart(slot.Name) && (allShunned || !s.Backoff.Shuns(slot.Name, avoidFaulty)) {
+			share := launch
+			share.Slot, share.Stock = slot, stock
+			shares = append(shares, &share)
+		}
+	}
+	slices.SortFunc(shares, func(a, b *budget.Launch) int { return cmp.Compare(a.Slot.Name, b.Slot.Name) })
+	for left := slices.Clone(shares); taken < count && len(left) > 0; taken++ {
+		share := slices.MinFunc(left, func(a, b *budget.Launch) int {
+			return cmp.Or(cmp.Compare(a.Slot.Priority, b.Slot.Priority), cmp.Compare(held[a.Slot.Name], held[b.Slot.Name]))
+		})
+		share.Count++
+		held[share.Slot.Name]++
+		if s.stock[share.Stock]--; s.stock[share.Stock] == 0 {
+			left = slices.DeleteFunc(left, func(other *budget.Launch) bool { return other == share })
+		}
+	}
+	for _, share := range shares {
+		s.review.Launch(*share)
+	}
+	return taken
+}
+
+// warm counts, by slot, the pool's instances that are ready to start and that this step has not taken.
+func (s *scaler) warm() map[*fleet.Slot]int {
+	if s.stock == nil {
+		s.stock = map[*fleet.Slot]int{}
+		for c, count := range s.Index.In(index.Pool).Classes() {
+			if c.Warm() {
+				s.stock[c.Stock] += count
+			}
+		}
+	}
+	return s.stock
 }
 
 func emptiest(slots []*fleet.Slot, held map[string]int) *fleet.Slot {

@@ -19,10 +19,10 @@ func (s *scaler) propose(queue *index.Queue, r budget.Removal) (admitted bool) {
 	return admitted
 }
 
-// removeBroken proposes the instances that go before their replacements come.
+// removeBroken proposes the instances that go before their replacements come, or are rebooted instead.
 func (s *scaler) removeBroken() {
 	queue := s.Index.Queue(func(c index.Class) bool {
-		return c.NeedsRemoval() || c.Living() && (c.Force || c.Condition == index.Unhealthy && !s.rollout.AwaitsVerdict(c) ||
+		return c.NeedsRemoval() || c.Living() && (c.Force || s.needsRepair(c) ||
 			c.Phase == index.Draining && !c.Protected && c.Condition != index.Healthy && !c.Undecided())
 	}, index.OlderFirst, false)
 	for it := queue.Pop(); it != nil; it = queue.Pop() {
@@ -32,14 +32,36 @@ func (s *scaler) removeBroken() {
 			r.Cause.Code = cause.Dead
 		case it.Force:
 			r.Cause = cause.Cause{Code: cause.Requested}
-		case it.Phase != index.Draining || it.Protected:
-		case !it.Removal.Ailing: // its drain may be why it fails
-			r.Reason, r.Cause = it.Removal.Reason, it.Removal.Cause
-		case it.Condition != index.Unhealthy || s.rollout.AwaitsVerdict(it.Class):
+		case it.FailsByDrain() && (it.Removal.To == fleet.ToDestroy || it.Removal.To == fleet.ToPool):
+			r.Reason, r.Cause, r.To = it.Removal.Reason, it.Removal.Cause, it.Removal.To
+		case it.FailsByDrain() || !s.needsRepair(it.Class):
+			continue
+		case it.MayReboot && s.whyReplace(it.Class) == "":
+			r.To = fleet.ToReboot
+		}
+		if s.propose(queue, r) && r.To != fleet.ToReboot {
+			s.takeOut(it)
+		}
+	}
+}
+
+// needsRepair leaves out the unhealthy instances that a person, the provider or the rollout has another use for.
+func (s *scaler) needsRepair(c index.Class) bool {
+	return c.Condition == index.Unhealthy && !c.Reboot && !c.StandbyAsked && !c.Ends() && !s.rollout.AwaitsVerdict(c)
+}
+
+// reboot proposes the reboots that were asked for. If the budget lets no instance be unavailable, each
+// has a substitute launched for it first.
+func (s *scaler) reboot() {
+	_, unavailable := s.Store.Policy.Update.Budget(s.Store.Size)
+	for _, it := range s.Index.All(func(c index.Class) bool { return c.Reboot && s.kept(c) && !c.Force }) {
+		if s.out[it] {
 			continue
 		}
-		if s.propose(queue, r) {
+		verdict := s.review.Remove(budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: cause.RebootAsked}, To: fleet.ToReboot})
+		if verdict != budget.Forbidden && unavailable == 0 && s.review.Worth(it.Class) != budget.Nothing {
 			s.takeOut(it)
+			s.replacing = cmp.Or(s.replacing, cause.RebootAsked)
 		}
 	}
 }
@@ -57,7 +79,7 @@ func (s *scaler) replace() {
 	proposePicked(true)
 	queue, next := s.replacementOrder(s.stale)
 	for it := next(); it != nil; it = next() {
-		if !it.Protected {
+		if !budget.Shielded(it.Class) {
 			s.replacing = cmp.Or(s.replacing, s.whyReplace(it.Class))
 		}
 		s.propose(queue, budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: s.whyReplace(it.Class)}})
@@ -144,6 +166,7 @@ const (
 	old
 	unready
 	sound
+	rebooting
 	protected
 )
 
@@ -157,8 +180,10 @@ func (s *scaler) rank(c index.Class) rank {
 		return late
 	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.AwaitsVerdict(c):
 		return unhealthy
-	case !c.Current || c.Expired:
+	case !c.Current || c.Expired || c.Urgency != index.Unwarned:
 		return old
+	case c.Rebooting:
+		return rebooting // its substitute is the one too many
 	case c.Condition == index.Unready && (!c.New || c.Overdue):
 		return unready
 	default:
@@ -188,7 +213,7 @@ func (s *scaler) removeSurplus(surplus int) {
 		)
 	}, true)
 	// Looking further than the budget could open at once would cost every step the whole surplus.
-	next, waiting := s.taker(queue, held), 0
+	next, waiting, room := s.taker(queue, held), 0, s.roomInPool()
 	for it := next(); it != nil && surplus > 0 && waiting < budget.MaxRemovals; it = next() {
 		// Instances that are still to appear are the newest of all, so their turn comes before a sound one's.
 		if s.rank(it.Class) >= sound && surplus <= s.comingTotal {
@@ -200,6 +225,8 @@ func (s *scaler) removeSurplus(surplus int) {
 			r.Reason, r.Cause = fleet.Replace, it.Removal.Cause
 		case s.rank(it.Class) == old:
 			r.Reason, r.Cause = fleet.Replace, r.Cause.For(cause.Cause{Code: budget.WhyReplace(it.Class, true)})
+		case room > 0 && it.Poolable() && (it.Serving() || it.Phase == index.Draining && it.Removal.To == fleet.ToPool) && s.canStop(it):
+			r.To, room = fleet.ToPool, room-1
 		}
 		// One that has to wait keeps its place in the surplus, so that a better one does not go instead.
 		if s.review.Remove(r) == budget.Deferred && it.Phase != index.Draining {
@@ -207,6 +234,19 @@ func (s *scaler) removeSurplus(surplus int) {
 		}
 		surplus--
 	}
+}
+
+// roomInPool returns how many instances scale-in may return to the warm pool. They take the place of
+// those that have never been used, since the pool is mostly full.
+func (s *scaler) roomInPool() int {
+	if pool := s.Store.Policy.WarmPool; pool == nil || !pool.Reuse {
+		return 0
+	}
+	return s.Store.PoolSize() - s.Index.In(index.Pool).Count(func(c index.Class) bool { return c.Living() && !c.Unused })
+}
+
+func (s *scaler) canStop(it *index.Instance) bool {
+	return s.Providers.Of(it.Scope).CanStop(s.Store.Policy.WarmPool.State)
 }
 
 func priority(slot *fleet.Slot) int {

@@ -23,6 +23,7 @@ type scaler struct {
 	// coming counts, by placement, the instances that are launched to be kept but not listed yet.
 	coming      map[string]int
 	comingTotal int
+	stock       map[*fleet.Slot]int
 	// replacing is why an instance is to be replaced, if any is.
 	replacing cause.Code
 }
@@ -36,6 +37,7 @@ func Propose(in budget.Input, r *rollout.Rollout, maintenance bool, review budge
 	s.countComing()
 	s.removeBroken()
 	s.replace()
+	s.reboot()
 	switch vacancies := s.vacancies(); {
 	case vacancies < 0:
 		s.removeSurplus(-vacancies)
@@ -47,8 +49,8 @@ func Propose(in budget.Input, r *rollout.Rollout, maintenance bool, review budge
 }
 
 func (s *scaler) countComing() {
-	for _, intent := range s.Store.Intents() {
-		if count := s.Index.Unlisted(intent); count > 0 && intent.Kind != fleet.Removal && intent.Kind != fleet.Restore {
+	for intent := range s.Store.Working() {
+		if count := s.Index.Unlisted(intent); count > 0 && (intent.Kind == fleet.Launch || intent.Kind == fleet.Adoption) {
 			if origin := s.Index.OfLaunch(&intent.Intent); origin.Current || origin.OnStable && s.limit != rollout.Open {
 				s.coming[intent.Slot] += count
 				s.comingTotal += count
@@ -69,7 +71,7 @@ func (s *scaler) whyReplace(c index.Class) cause.Code {
 func (s *scaler) stale(c index.Class) bool { return c.Living() && s.whyReplace(c) != "" }
 
 func (s *scaler) kept(c index.Class) bool {
-	return c.Living() && (c.Protected || s.whyReplace(c) == "")
+	return c.Living() && (budget.Shielded(c) || s.whyReplace(c) == "")
 }
 
 // count is Index.Count, less the instances that are out.

@@ -67,6 +67,15 @@ func (s *Step) Warn(c cause.Cause) {
 	}
 }
 
+// Aside runs work whose troubles hold nothing up, and returns the gravest cause that it noted.
+func (s *Step) Aside(work func()) (noted cause.Cause) {
+	reason := s.Reason
+	s.Reason = cause.Cause{}
+	work()
+	noted, s.Reason = s.Reason, reason
+	return noted
+}
+
 // MayWarn reports whether there is room for another warning.
 func (s *Step) MayWarn() bool { return len(s.Warnings) < maxWarnings }
 
