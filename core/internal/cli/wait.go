@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,9 +134,12 @@ func describeWaiting(report await.Report) string {
 
 func describeSuccess(report await.Report) string {
 	steady, gone := len(report.With(await.Steady)), len(report.With(await.Gone))
+	short := slices.IndexFunc(report.Groups, func(p await.Progress) bool { return p.Status != nil && p.Status.AwaitingStandby })
 	switch {
 	case len(report.Groups) == 0:
 		return "There are no groups to wait for."
+	case short >= 0:
+		return fmt.Sprintf("Nothing is left to wait for. In %s, %s.", report.Groups[short].Group, report.Groups[short].Detail)
 	case len(report.Groups) == 1:
 		return fmt.Sprintf("%s is %s.", report.Groups[0].Group, report.Groups[0].Outcome)
 	case gone == 0 && steady == 2:

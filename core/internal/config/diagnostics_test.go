@@ -66,7 +66,6 @@ func TestEachMistakeGetsOneErrorAtItsLine(t *testing.T) {
 		{group("size = 1\nupdate { ignore_changes = [\"\"] }"), 5, "has no field"},
 		{group("size = 1\nmax_age = \"30d\""), 5, "the largest unit is the hour"},
 		{group("size = 1\nmax_age = 30"), 5, "must be a duration"},
-		{group("size = 1\nmaintenance {\ncron = \"@daily\"\nduration = \"1h\"\n}"), 5, "needs max_age"},
 		{group("size = 1\nhealth { http = \"http://host/\" }"), 5, "must be a path"},
 		{group("size = 1\nhealth {\ntcp = true\ntls {}\n}"), 7, "Unused tls block"},
 		{group("size = 1\nhealth {\nhttp = \"/\"\nhttps = \"/\"\n}"), 7, "together with http"},

@@ -113,7 +113,7 @@ var statuses = map[cause.Code]string{
 	cause.DrainsForStandby:   "draining $subject for standby: $because",
 	cause.DrainsForReboot:    "draining $subject for a reboot: $because",
 	cause.Reboots:            "rebooting $subject",
-	cause.RebootFailed:       "$subject could not be rebooted within $wait$also",
+	cause.RebootFailed:       "$subject could not be rebooted$also",
 	cause.Noticed:            "a notice for $instance: $because",
 	cause.WillEnd:            "the provider will end it at $date",
 	cause.WillInterrupt:      "the provider will interrupt it for maintenance at $date",

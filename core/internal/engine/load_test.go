@@ -17,6 +17,8 @@ import (
 // objector has sixty objections to any template.
 type objector struct{ Templates }
 
+func (objector) Declared() instance.Abilities { return instance.Abilities{} }
+
 func (objector) ValidateTemplate(context.Context, json.RawMessage, instance.Use) ([]pluginhost.Problem, error) {
 	return make([]pluginhost.Problem, 60), nil
 }

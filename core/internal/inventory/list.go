@@ -121,7 +121,7 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 			next = new(*r.Instance)
 			next.Absence = nil // it does show that the instance is there
 		}
-		if r == nil || !overtaken(r) || next.State == instance.Gone {
+		if r == nil || !overtaken(r) || next.State == instance.Gone || r.State == instance.Pending && next.State == instance.Running {
 			r = v.note(next, now)
 		}
 		if r != nil {

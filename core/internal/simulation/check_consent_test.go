@@ -110,8 +110,8 @@ func (g *group) checkLeaderLast(m *machine, sent, at moment, w *wish) *offence {
 	}
 	answers := filter(m.answers[fleet.Leader], func(a answer) bool { return sight.from <= a.to && a.to <= at })
 	leads := len(answers) > 0 && !slices.ContainsFunc(answers, func(a answer) bool { return !a.passed }) && !g.otherLed(m, sight)
-	// A leader that is to go for a reason of its own does not wait for a wave or a canary to pass.
-	aside := (len(m.unwanted) > 0 || w.maxAge > 0) && (g.staged() || w.canary > 0)
+	// A leader that is to go for a reason of its own does not wait for the others' turns.
+	aside := len(m.unwanted) > 0 || w.maxAge > 0
 	// With a drain time, it may have been a follower when its removal began.
 	if !leads || !waiting(m) || w.presence != active || g.drainTime > 0 || aside {
 		return nil

@@ -43,7 +43,9 @@ func (m *machine) outOfTurn() bool {
 	})
 	triedBefore := slices.ContainsFunc(g.launchOrder, func(other *launch) bool { return other.member == m.member && other.at < l.at })
 	founder := !slices.ContainsFunc(g.machinesIn(instant(l.at)), func(other *machine) bool { return other.establishedAt < l.at && other.launch.life == l.life })
-	return !served && (triedBefore || founder)
+	// It may have joined, and been kept from its launch, before the image was wanted.
+	joinedEarlier := slices.ContainsFunc(g.wishesIn(span{l.life.began, l.at}), func(w *wish) bool { return w.slots[m.member] != slot{} && !w.hasImage(m.template.Image) })
+	return !served && (triedBefore || founder || joinedEarlier)
 }
 
 // mayBeProven is G9's condition for an image to be the stable one.

@@ -154,12 +154,18 @@ func (m *machine) settled(t moment) bool {
 // mostlyAmong reports whether more than half of the group, and more than one machine, is among those given.
 func (g *group) mostlyAmong(machines []*machine) bool {
 	now := g.now()
-	among := count(machines, func(m *machine) bool { return m.group == g && m.settled(now) })
+	among := count(machines, func(m *machine) bool { return m.group == g && m.settled(now) && !m.freshNews(now) })
 	if slices.ContainsFunc(machines, func(m *machine) bool { return m.shownIn != g.election.term }) {
 		// A new leader knows only how many to expect, so any that came unannounced make up for those that it lacks.
 		among -= count(g.machinesIn(g.sight(now)), func(m *machine) bool { return len(m.unseen) > 0 || m.waivedAt <= now })
 	}
 	return among > 1 && 2*among > max(g.wish().desired(), len(g.machinesIn(g.sight(now))))
+}
+
+// freshNews reports a machine of which the watch may have spoken so lately that no list overrules it yet.
+func (m *machine) freshNews(t moment) bool {
+	p, since := m.provider, t-2*m.provider.info.ListLag-2*maxLatency
+	return p.abilities.Watch && slices.ContainsFunc([]moment{m.runningAt, m.impairedAt, m.retaggedAt}, func(at moment) bool { return since <= at && at <= t })
 }
 
 func (l cloudLink) Watch(ctx context.Context, filter instance.Filter, emit func([]instance.Instance)) error {

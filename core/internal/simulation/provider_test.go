@@ -95,7 +95,7 @@ func (p *provider) create(request instance.Launch[json.RawMessage], l *launch, c
 		stray := (call.overdue || call.echo) && (!p.info.Tokens || p.turnedDown[request.Token] || l.repeats >= 4)
 		made, err = p.launch(request, l, stray)
 		for _, m := range made {
-			if call.echo && stray {
+			if call.echo && stray || l.life != l.group.wish().life {
 				m.unfinished, m.unregistered = nil, nil // nothing could tell a core that it has yet to be started
 			}
 		}
@@ -130,6 +130,9 @@ func (p *provider) launch(request instance.Launch[json.RawMessage], l *launch, s
 		if p.hidesNext && !stray {
 			p.note("fault: no list will show %s", m)
 			m.hidden, p.hidesNext = true, false
+		}
+		if m.hidden && l.repeats >= 4 {
+			m.waivedAt = min(m.waivedAt, m.createdAt) // its launch may be given up with no answer, and then nothing can tell of it
 		}
 		made = append(made, m)
 		p.note("cloud: creates %s in %s, %v, for %.6s; runs at %.3f; stray %t", m, m.group.name, t, request.Token, m.runningAt.Seconds(), stray)

@@ -184,9 +184,11 @@ func (g *group) learnLaunches(status fleet.GroupStatus) {
 	if !observed(status) || len(status.Intents) >= mostShown {
 		return
 	}
-	open := map[*launch]bool{}
+	// An instance whose start is called off and begun again has a launch that the cloud has not heard of.
+	open, reopened := map[*launch]bool{}, false
 	for _, intent := range status.Intents {
-		if l := g.launches[intent.ID]; l != nil {
+		l := g.launches[intent.ID]
+		if reopened = reopened || l == nil && intent.Kind == "launch" && intent.Stage == "start"; l != nil {
 			if open[l] = true; intent.Stage == "start" {
 				l.answeredAt = min(l.answeredAt, g.now())
 			}
@@ -194,9 +196,9 @@ func (g *group) learnLaunches(status fleet.GroupStatus) {
 	}
 	g.starting = slices.DeleteFunc(g.starting, func(m *machine) bool {
 		left := min(m.endedAt(), m.destroySentAt) <= g.now() || len(m.draining)+len(m.omitted) > 0
-		if !open[m.launch] && !left && m.firstServedAt() <= g.now() {
+		if !open[m.launch] && !left && !reopened && m.firstServedAt() <= g.now() {
 			m.establishedAt = g.now()
 		}
-		return !open[m.launch]
+		return !open[m.launch] && (left || !reopened)
 	})
 }

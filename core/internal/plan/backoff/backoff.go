@@ -3,6 +3,7 @@
 package backoff
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -137,7 +138,7 @@ func (s *Slots) Refused(launch *fleet.Intent, failure fleet.Failure, tries int, 
 
 // Failed takes in an instance that died or turned unhealthy. alone says that its slot has no healthy one.
 func (s *Slots) Failed(it *index.Instance, ailment cause.Cause, alone bool) {
-	name, born := it.Origin.Slot.Name, it.Born()
+	name, born := cmp.Or(it.Origin.Slot, it.Origin.Template).Name, it.Born()
 	sl := s.slots[name]
 	switch {
 	case sl.crashes.Covers(born, it.Launch):

@@ -239,7 +239,7 @@ func (b *Budget) admit(r Removal) Verdict {
 		b.admitted[it] = true
 		b.staying[b.Worth(it.Class)] -= one(covers(it.Class))
 	}
-	if m := r.Member; m != nil && (r.Reason == fleet.Retire || r.Instance != nil && (r.Instance == m.Holder || r.Instance.Force)) {
+	if m := r.Member; m != nil && (r.Reason == fleet.Retire || r.Instance != nil && (r.Instance == m.Holder || r.Instance.Force || r.Cause.Code == cause.Twin)) {
 		b.changing = true
 	}
 	b.removals = append(b.removals, r)

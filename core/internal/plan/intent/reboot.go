@@ -8,10 +8,11 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/record"
 	"github.com/remuda/remuda/core/internal/plan/step"
+	"github.com/remuda/remuda/sdk"
 )
 
 // awaitReboot has drained instances rebooted, and lasts until they must have gone down: a probe that passed
-// before that would say nothing. If the provider will not do it within the deadline, they go on without.
+// before that would say nothing. If the provider cannot do it, or has not within the deadline, they go on without.
 func (d *Driver) awaitReboot(intent *record.Intent) bool {
 	p, attempt := d.Providers.Named(intent.Provider), intent.Attempt(effect.Rebooting, "")
 	due := slices.DeleteFunc(slices.Clone(intent.Instances), func(id string) bool {
@@ -21,9 +22,9 @@ func (d *Driver) awaitReboot(intent *record.Intent) bool {
 	deadline := d.Store.Policy.Update.Deadline.Std()
 	switch {
 	case len(due) == 0 || attempt.Running:
-	case d.failed(attempt) && d.Step.Reached(step.Latest(intent.StageAt, d.Store.ResumedAt).Add(deadline)):
+	case d.failed(attempt) && (attempt.Failure.Class == sdk.Invalid || d.Step.Reached(step.Latest(intent.StageAt, d.Store.ResumedAt).Add(deadline))):
 		failure := intent.About(cause.RebootFailed)
-		failure.IDs, failure.Wait, failure.Detail = due, deadline, attempt.Failure.Message
+		failure.IDs, failure.Detail = due, attempt.Failure.Message
 		d.Step.Announce(fleet.Warning, "reboot-failed", failure)
 		return true
 	}

@@ -136,7 +136,7 @@ func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
 // Failed holds an instance that died or turned unhealthy against its slot and its revision.
 func (d *Driver) Failed(it *index.Instance) {
 	d.Backoff.Lost()
-	if it.Origin.Slot == nil || !it.Current && !it.OnStable {
+	if !it.Current && !it.OnStable || cmp.Or(it.Origin.Slot, it.Origin.Template) == nil {
 		return
 	}
 	ailment := d.Index.Ailment(it, cause.Ails)

@@ -31,7 +31,8 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 			// It is owed its destroy hooks, though no step may have had the chance to record it. If it comes back
 			// after all, it is owed the rest of its start.
 			d.Index.Record(it, func(known *fleet.InstanceRecord) {
-				known.Seen, known.Drained = it.Subject(), it.Presumed() && !intent.Pool
+				known.Seen, known.Drained = it.Subject(), it.Presumed() && !intent.Pool && !it.Pooled
+				known.Unserved = known.Drained && it.New
 			})
 		case it.Condition == index.Gone || it.Phase > index.Draining || it.Pooled && slices.Contains(returned, id):
 		case it.Phase == index.Draining || !d.enterService(it):

@@ -75,6 +75,7 @@ func (q *quorum) replace(onlyAiling bool) {
 			index.TrueFirst(a.Removal != nil, b.Removal != nil),
 			index.TrueFirst(a.Holder.Protected, b.Holder.Protected),
 			cmp.Compare(q.worth(a), q.worth(b)),
+			index.TrueFirst(a.Holder.Drained, b.Holder.Drained),                                   // it is down already
 			index.TrueFirst(a.Holder.Ends() && a.Holder.Leads, b.Holder.Ends() && b.Holder.Leads), // it must have time to hand over
 			index.TrueFirst(a.Holder.Ends(), b.Holder.Ends()),
 			byDisruption(a, b),

@@ -7,7 +7,7 @@ var mutants = slices.Concat(ownership, size, availability, doubt, proof, livenes
 // ownership breaks G1, G5, G6 and G7.
 var ownership = []mutant{
 	{
-		"take in a member with no name", "4", "plan/index/instance.go",
+		"take in a member with no name", "4", "plan/index/classify.go",
 		`case known.Abandoned || x.quorum && it.Member == "":`, `case known.Abandoned:`,
 	},
 	{
@@ -15,7 +15,7 @@ var ownership = []mutant{
 		`Sound: doubt.None()`, `Sound: true`,
 	},
 	{
-		"ignore a protection", "19", "plan/index/instance.go",
+		"ignore a protection", "19", "plan/index/classify.go",
 		`Protected: known.Protected,`, `Protected: false,`,
 	},
 	{
@@ -35,7 +35,7 @@ var ownership = []mutant{
 		` && !g.index.InUse(r)`, ``,
 	},
 	{
-		"expire instances at half their age", "61", "plan/index/instance.go",
+		"expire instances at half their age", "61", "plan/index/classify.go",
 		`it.LaunchedAt.Add(limit - step.Jitter(`, `it.LaunchedAt.Add(limit/2 - step.Jitter(`,
 	},
 }
@@ -52,11 +52,11 @@ var size = []mutant{
 	},
 	{
 		"look a lost launch up before lists must show it", "64", "plan/intent/launch.go",
-		`case p.Sound && p.Shows(doubtedAt.Add(callGrace)):`, `case p.Sound:`,
+		`case p.Sound && p.Shows(doubted):`, `case p.Sound:`,
 	},
 	{
 		"surge by one too many", "5", "plan/budget/launch.go",
-		`ceiling += extra`, `ceiling += extra + 1`,
+		`return size + extra + `, `return size + extra + 1 + `,
 	},
 	{
 		"stop counting an instance before its destroy is accepted", "5", "plan/budget/launch.go",
@@ -84,7 +84,7 @@ var availability = []mutant{
 	},
 	{
 		"ignore a quorum's max_unavailable", "1092", "plan/budget/removal.go",
-		`(v.down+one(m.Up()) <= tolerated || worth == Nothing)`, `(v.down+one(m.Up()) <= tolerated+1 || worth == Nothing)`,
+		`(v.down+one(m.Up()) <= tolerated ||`, `(v.down+one(m.Up()) <= tolerated+1 ||`,
 	},
 	{
 		"go one below a scaler's floor", "29", "plan/budget/removal.go",
@@ -100,7 +100,7 @@ var availability = []mutant{
 	},
 	{
 		"remove the core's own instance", "80", "plan/budget/removal.go",
-		`if it.Self && !it.Dead() {`, `if false {`,
+		`if it.Self && !it.Dead() &&`, `if false &&`,
 	},
 	{
 		"destroy without draining", "9", "plan/intent/drain.go",
@@ -115,7 +115,7 @@ var availability = []mutant{
 	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 	},
 	{
-		"serve without hooks after being taken for gone", "39", "plan/index/instance.go",
+		"serve without hooks after being taken for gone", "39", "plan/index/classify.go",
 		`case known.Drained && c.Condition != Unhealthy:`, `case false:`,
 	},
 	{

@@ -16,7 +16,7 @@ var doubt = []mutant{
 	},
 	{
 		"believe a list that omits most of a group", "35", "plan/budget/absence.go",
-		`case (mass || before[it.Ref]) &&`, `case mass && before[it.Ref] &&`,
+		`case (mass || `, `case (mass && before[it.Ref] || `,
 	},
 	{
 		"believe a new leader's first list", "97", "plan/takeover.go",
@@ -80,6 +80,6 @@ var liveness = []mutant{
 	},
 	{
 		"keep launching in a placement that never works", "42", "plan/backoff/backoff.go",
-		`faulty := sl.faults > 0 && `, `faulty := false && `,
+		`return sl.faults > 0 && `, `return false && `,
 	},
 }
