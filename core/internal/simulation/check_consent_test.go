@@ -13,15 +13,15 @@ func (g *group) checkConsent(r removal, at moment, w *wish) *offence {
 	working := m.healthyAll(sight) && m.unfinished.firstGap(m.createdAt) <= sight.from && (!g.probed || !g.blackouts.touch(sight))
 	planned := w.presence == active && m.forcedAt > at && working && !twinned
 	// With a drain time, the first step comes long after the checks were asked, and they are asked again later.
-	if !planned || !m.familiar(w) || g.drainTime > 0 && r.verb != destroy {
+	if !planned || !m.familiar(w) || g.drainTime > 0 && !r.final() {
 		return nil
 	}
 	wanted := m.firstWantedGone()
 	since := max(wanted, sight.from)
-	if r.verb == destroy && m.drainedAt <= at {
+	if r.final() && m.drainedAt <= at {
 		since = max(since, m.drainedAt)
 	}
-	if g.maxWait > 0 && at < wanted+g.maxWait && !m.denied(fleet.Busy, span{since, at}) {
+	if g.maxWait > 0 && at < wanted+g.maxWait && !m.outOfTime(at) && !m.denied(fleet.Busy, span{since, at}) {
 		return offend("busy", "%s is removed before max_wait, though no probe since %.3f has it idle", m, since.Seconds())
 	}
 	if !g.handsOver || m.excused || !slices.ContainsFunc(g.machines, func(other *machine) bool {
@@ -64,9 +64,9 @@ func (g *group) otherLed(m *machine, window span) bool {
 
 // firstWantedGone returns the earliest that there can have been a reason to remove the machine.
 func (m *machine) firstWantedGone() moment {
-	g, first := m.group, never
+	g, first := m.group, m.disturbedAt
 	if len(m.unwanted) > 0 {
-		first = m.unwanted[0].from
+		first = min(first, m.unwanted[0].from)
 	}
 	for _, w := range g.wishesIn(span{m.createdAt, never}) {
 		from := max(w.lasted.from, m.createdAt)
@@ -105,7 +105,7 @@ func (g *group) checkLeaderLast(m *machine, sent, at moment, w *wish) *offence {
 	sight := g.sight(at)
 	waiting := func(m *machine) bool {
 		return !m.mayBeCurrent(w) && g.alwaysHad(w, m.member) && m.familiar(w) && m.establishedAt < sight.from && m.healthyAll(sight) &&
-			!m.unready.touch(sight) && !m.draining.touch(span{0, sent - 1}) && len(m.protected) == 0 && min(m.waivedAt, m.forcedAt) > at &&
+			!m.unready.touch(sight) && !m.draining.touch(span{0, sent - 1}) && len(m.protected) == 0 && min(m.waivedAt, m.forcedAt, m.disturbedAt) > at &&
 			count(g.machinesIn(sight), func(twin *machine) bool { return twin.member == m.member }) == 1
 	}
 	answers := filter(m.answers[fleet.Leader], func(a answer) bool { return sight.from <= a.to && a.to <= at })
@@ -132,7 +132,7 @@ func (g *group) checkDrainTime(r removal) {
 		g.violateAt(r.at, "drain_time", "%s is sent for %s, which was in discovery at %.3f", r.verb, m, r.offeredAt.Seconds())
 	}
 	// A destroy may be all that the last leader left to do.
-	if r.verb != destroy && r.at < g.election.endedAt[r.term-1]+g.drainTime {
+	if !r.final() && r.at < g.election.endedAt[r.term-1]+g.drainTime {
 		g.violateAt(r.at, "drain_time", "%s is sent for %s, although a failover starts its drain time again", r.verb, m)
 	}
 }

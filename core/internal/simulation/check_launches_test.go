@@ -13,6 +13,9 @@ func (g *group) checkLaunch(l *launch) {
 		g.violateAt(l.at, "G5", "a launch goes ahead although the last list of %s failed", l.provider.name)
 	}
 	g.checkDecision(l.at, func(at moment, w *wish) *offence { return g.checkTemplate(l, at, w) })
+	if l.token == "" {
+		g.checkDecision(l.at, func(at moment, w *wish) *offence { return g.checkTake(l, at, w) })
+	}
 	for _, m := range l.machines {
 		window := span{decided.from, m.createdAt}
 		if m.stray || m.waivedAt <= m.createdAt {
@@ -45,10 +48,13 @@ func (g *group) checkIdentity(m *machine, live []*machine) {
 // checkSurplus holds a launch to the largest size that it has known, since one that has become unwanted
 // is finished and then destroyed.
 func (g *group) checkSurplus(m *machine, live []*machine, window span) {
-	live = filter(live, func(other *machine) bool { return other.destroyedAt > m.createdAt })
+	live = filter(live, func(other *machine) bool {
+		return other.destroyedAt > m.createdAt && !other.mayStandBy(window) && !other.mayBeInPool(m.createdAt)
+	})
+	ending := count(live, func(other *machine) bool { return other.ending(m.createdAt) })
 	ceiling := highest(g.wishesIn(window), func(w *wish) int {
 		if len(live) > w.size && g.replacing(w, window) {
-			return w.size + w.allowedSurge()
+			return w.size + w.allowedSurge() + min(ending, w.size)
 		}
 		return w.size
 	})

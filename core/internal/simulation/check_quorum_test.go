@@ -60,7 +60,7 @@ func (v verdict) checkQuorum() *offence {
 	switch {
 	case 2*len(healthy) <= staying && !singly:
 		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d members", m, cover, staying)
-	case down > v.allowedDown():
+	case down > v.allowedDown() && !m.outOfTime(v.now):
 		return offend(v.promise("G4"), "removing the healthy %s leaves %d members down, of whom %d may be", m, down, v.allowedDown())
 	case needed && count(g.machinesIn(v.sight), func(twin *machine) bool { return twin.member == m.member }) == 1:
 		return offend(v.promise("G7"), "%s is removed although it is healthy and up to date", m)

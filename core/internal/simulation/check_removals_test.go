@@ -20,7 +20,7 @@ func (g *group) checkRemoval(r removal) {
 				g.violateAt(r.at, "G5", "%s is removed although the last list of %s failed", m, p.name)
 			}
 		}
-		if r.by.host == m && m.endedAt() > r.at && !m.omitted.touch(g.sight(r.at)) {
+		if r.by.host == m && (r.final() || !m.mayStandBy(g.sight(r.at))) && m.endedAt() > r.at && !m.omitted.touch(g.sight(r.at)) {
 			g.violateAt(r.at, "self", "%s removes %s, which it runs on", r.by.name, m)
 		}
 	}
@@ -32,6 +32,7 @@ func (g *group) checkRemoval(r removal) {
 		g.checkDecision(r.at, func(at moment, w *wish) *offence { return g.checkLeaderLast(m, r.at, at, w) })
 	}
 	g.checkDrainTime(r)
+	g.checkConsole(r)
 }
 
 // hasUsed reports a provider that holds a machine which the group launched before t.
@@ -56,9 +57,11 @@ func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
 	v := verdict{removal: r, wish: w, now: at, sight: sight, blind: g.probed && g.blackouts.touch(sight), prompt: g.decidedIn(r.at).from == r.at}
 	forgotten := len(m.omitted) > 0 && m.unseen.touch(span{m.omitted[0].from, at})
 	switch {
-	case m.protected.enclose(instant(at)) && m.goneAt > at && !m.unseen.touch(span{m.protected[0].from, at}):
+	case r.verb != drain && r.verb != beforeDestroy && m.sheltered.enclose(instant(at)) && m.goneAt > at && !m.unseen.touch(span{m.sheltered[0].from, at}):
+		return offend("standby", "%s is sent for %s, which is on standby", r.verb, m)
+	case m.protected.enclose(instant(at)) && (r.verb == destroy || r.verb == powerOff || m.disturbedAt > at) && m.goneAt > at && !m.unseen.touch(span{m.protected[0].from, at}):
 		return offend("G6", "%s is removed although it is protected", m)
-	case w.presence == leaving || m.forcedAt <= at || m.hidden || forgotten && (g.hooked || m.unseen.touch(sight)):
+	case w.presence == leaving || m.forcedAt <= at || m.hidden || !g.quorum && m.outOfTime(at) || forgotten && (g.hooked || m.unseen.touch(sight)):
 		return nil
 	case !m.healthyAll(sight):
 		return v.checkRepair()
@@ -101,7 +104,7 @@ func (v verdict) leaves(m *machine) bool {
 	if m.forcedAt <= v.now && m.destroySentAt >= v.at && !m.draining.touch(span{0, v.at - 1}) {
 		return false // it may have been forced out just after this removal was decided
 	}
-	return m != v.machine && (m.destroySentAt <= v.now || m.draining.cover(v.now) || slices.Contains(v.batch, m))
+	return m != v.machine && (m.destroySentAt <= v.now || m.resting.cover(v.now) || slices.Contains(m.reboots, v.now) || m.draining.cover(v.now) || slices.Contains(v.batch, m))
 }
 
 // cover returns the machines that can have looked at least as good as the victim.
@@ -146,6 +149,8 @@ func (v verdict) checkScaler() *offence {
 	switch {
 	case len(cover) < v.size-v.allowedDown():
 		return offend(v.promise("G4"), "removing the healthy %s leaves only %v, of %d less %d", m, cover, v.size, v.allowedDown())
+	case len(cover) < v.size && v.onlyEnding():
+		return offend("notice", "%s is removed early, which leaves only %v, of %d", m, cover, v.size)
 	case len(cover) < v.size && m.needed(v.wish, v.now):
 		return offend(v.promise("G7"), "%s is removed although it is healthy, up to date and needed beside %v", m, cover)
 	}

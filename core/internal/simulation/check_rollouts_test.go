@@ -173,7 +173,10 @@ func (g *group) mayFail(w *wish, t moment) bool {
 		return true
 	}
 	// What is left is machines that died. A few among many are no fault of the image.
-	died := count(tried, func(m *machine) bool { return min(m.stoppedAt, m.goneAt) <= min(t, m.destroyedAt-1) })
+	died := count(tried, func(m *machine) bool {
+		reclaimed := m.ending(m.stoppedAt) && m.stoppedAt < m.goneAt // lists then say why it stopped
+		return min(m.stoppedAt, m.goneAt) <= min(t, m.destroyedAt-1) && m.successor == nil && !reclaimed
+	})
 	serving := count(tried, func(m *machine) bool { return m.establishedAt < t && m.endedAt() > t })
 	return died > 0 && w.canary > 0 || died >= 3 && 4*died > serving
 }
@@ -190,7 +193,7 @@ func (g *group) checkDeadline(m *machine) {
 		}
 		onTrial := w.presence == active && !w.paused && m.launch.life == w.life && m.surelyCurrent(w) &&
 			!g.servedBy(w.life, m.template.Image, c.at) && !g.halts.touch(seen)
-		left := min(m.endedAt(), m.destroySentAt, m.waivedAt) <= c.at || len(m.draining)+len(m.unseen)+len(m.unwanted) > 0 || m.hidden
+		left := min(m.endedAt(), m.destroySentAt, m.waivedAt, m.disturbedAt) <= c.at || len(m.draining)+len(m.unseen)+len(m.unwanted) > 0 || m.hidden
 		disturbed := g.takeovers.touch(seen) || g.freezes.touch(seen) ||
 			slices.ContainsFunc(g.providers, func(p *provider) bool { return p.troubles.touch(span{seen.from - p.poll, seen.to}) })
 		if onTrial && !left && !disturbed {

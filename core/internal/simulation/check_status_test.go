@@ -41,12 +41,14 @@ func (g *group) unsteady(w *wish, window span) string {
 	machines := g.machinesIn(window)
 	good := filter(machines, func(m *machine) bool {
 		remembered := !m.unseen.touch(span{0, window.to}) && m.waivedAt > window.to
-		overdue := m.unwanted.enclose(span{w.lasted.from + 1, w.lasted.from + 1}) && remembered ||
+		overdue := slices.Concat(m.unwanted, m.sheltered).enclose(instant(w.lasted.from+1)) && remembered ||
 			w.maxAge > 0 && window.from-m.createdAt > w.maxAge && len(m.protected) == 0 && !g.mayTrip(window)
 		return m.mayBeCurrent(w) && !overdue && (m.destroySentAt >= window.from || !remembered) &&
 			m.mayRun(window) && m.mayPass(window) && m.mayBeReady(window) && m.mayBeRegistered(window)
 	})
-	present := filter(machines, func(m *machine) bool { return m.createdAt < window.from && m.goneAt > window.to && m.known(window) })
+	present := filter(machines, func(m *machine) bool {
+		return m.createdAt < window.from && m.goneAt > window.to && m.known(window) && !m.mayStandBy(window) && !m.mayBeInPool(window.to)
+	})
 	switch {
 	case len(good) < w.desired() || g.quorum && len(membersOf(good)) < w.desired():
 		return fmt.Sprintf("only %v are in service and up to date, of %d", good, w.desired())
@@ -65,8 +67,8 @@ func (g *group) mayTrip(window span) bool {
 // checkDestroyed makes sure that a group is not forgotten while it has machines.
 func (g *group) checkDestroyed() {
 	now := instant(g.now())
-	left := slices.DeleteFunc(g.machinesIn(now), func(m *machine) bool {
-		return len(m.unseen) > 0 || m.absence != nil || m.destroyedAt != never || !m.known(now)
+	left := slices.DeleteFunc(g.everyMachine(), func(m *machine) bool {
+		return m.goneAt <= now.to || len(m.unseen) > 0 || m.absence != nil || m.destroyedAt != never || !m.known(now)
 	})
 	if len(left) > 0 {
 		g.violate("G8", "%s is called destroyed, but %v is left", g.name, left)
@@ -76,7 +78,7 @@ func (g *group) checkDestroyed() {
 // checkCleanedUp makes sure, once the group has settled, that each machine that served and has gone got its hooks.
 func (g *group) checkCleanedUp() {
 	for _, m := range g.machines {
-		owed := g.hooked && m.establishedAt != never && m.waivedAt == never && len(m.unseen) == 0 && m.launch.life == g.wish().life
+		owed := g.hooked && m.successor == nil && m.establishedAt != never && m.waivedAt == never && len(m.unseen) == 0 && m.launch.life == g.wish().life
 		if owed && m.goneAt < g.sight(g.now()).from && !m.done[afterDestroy] && g.wish().presence == active {
 			g.violate("hooks", "%s has gone without its after_destroy", m)
 		}

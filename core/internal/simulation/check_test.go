@@ -9,7 +9,7 @@ import (
 // observed, so each doubt about that is settled its way.
 func (w *world) judge() {
 	for _, g := range w.groups {
-		for _, m := range g.machines {
+		for _, m := range g.everyMachine() {
 			m.closeAbsence()
 		}
 		g.findDelays()
@@ -18,18 +18,23 @@ func (w *world) judge() {
 		w.checkStep(s)
 	}
 	for _, r := range w.removals {
-		if g := r.machine.group; g != nil {
+		if g := r.machine.group; g != nil && !r.machine.inPool {
 			g.checkRemoval(r)
 		}
 	}
 	for _, g := range w.groups {
 		for _, l := range g.launchOrder {
-			g.checkLaunch(l)
+			if l.forPool {
+				g.checkPoolLaunch(l)
+			} else {
+				g.checkLaunch(l)
+			}
 		}
 		for _, h := range g.handovers {
 			g.checkDecision(h.at, func(at moment, w *wish) *offence { return g.checkHandover(h, at, w) })
 		}
 		g.checkGate()
+		g.checkUpkeep()
 		g.checkRetirements()
 		g.checkRollouts()
 		g.checkClaims()
@@ -108,6 +113,7 @@ func (w *world) checkStep(s step) {
 		return
 	}
 	g.checkAllowed(s.sending, string(s.verb)+" is sent for "+m.id)
+	g.checkPoolStep(s)
 	if s.verb == afterDestroy && m.goneAt > s.at && !m.hidden && m.waivedAt > s.at && !m.unseen.touch(span{0, s.at}) {
 		w.violateAt(s.at, "hooks", "after_destroy is run for %s, which still exists", m)
 	}

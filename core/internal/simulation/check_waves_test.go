@@ -74,7 +74,7 @@ func (g *group) completeAt(w *wish, image, wave int, passed []moment) moment {
 	slices.Sort(served)
 	total := min(g.totals(w)[wave], w.desired())
 	// A wave does without those that are not to be replaced.
-	exempt := count(g.machinesIn(w.lasted), func(m *machine) bool { return len(m.protected) > 0 || m.launch == nil })
+	exempt := count(g.machinesIn(w.lasted), func(m *machine) bool { return len(m.protected)+len(m.standby) > 0 || m.launch == nil })
 	for member := range w.slots {
 		if g.quorum && !g.alwaysHad(w, member) {
 			exempt++

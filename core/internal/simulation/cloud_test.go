@@ -7,6 +7,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/pluginhost"
@@ -67,6 +69,15 @@ func (l cloudLink) Retire(ctx context.Context, _, group, member string) error {
 }
 
 func (l cloudLink) change(ctx context.Context, verb verb, ids []string, effect func(*machine) error) error {
+	return l.changeAll(ctx, verb, ids, func(machines []*machine, _ arrival) (err error) {
+		for _, m := range machines {
+			err = cmp.Or(effect(m), err)
+		}
+		return err
+	})
+}
+
+func (l cloudLink) changeAll(ctx context.Context, verb verb, ids []string, effect func([]*machine, arrival) error) error {
 	var machines []*machine
 	l.locked(func() {
 		for _, id := range ids {
@@ -78,11 +89,8 @@ func (l cloudLink) change(ctx context.Context, verb verb, ids []string, effect f
 		}
 		l.recordStep(verb, machines)
 	})
-	_, err := mutate(ctx, l, string(verb)+" "+ids[0], func(arrival) (_ struct{}, err error) {
-		for _, m := range machines {
-			err = cmp.Or(effect(m), err)
-		}
-		return struct{}{}, err
+	_, err := mutate(ctx, l, string(verb)+" "+ids[0], func(call arrival) (struct{}, error) {
+		return struct{}{}, effect(lo.Map(machines, func(m *machine, _ int) *machine { return m.latest() }), call)
 	})
 	if err == nil {
 		l.locked(func() { l.recordSuccess(verb, machines) })
@@ -93,6 +101,12 @@ func (l cloudLink) change(ctx context.Context, verb verb, ids []string, effect f
 // probe stands in for every health check, and every other. A frozen process's probes wait for it.
 func (p *process) probe(ctx context.Context, target health.Target) error {
 	began := p.now()
+	p.locked(func() {
+		// No machine is probed from the drain before its reboot until that is over.
+		if m := p.machines[target.Ref.ID]; m != nil && p.election.holder == p && len(m.reboots) > 0 && m.reboots[len(m.reboots)-1] < began {
+			m.rebootOver = true
+		}
+	})
 	if err := p.travel(ctx, target.Ref.ID+target.Check.HTTP); err != nil {
 		return err
 	}

@@ -90,7 +90,12 @@ func (u *user) undo(g *group) {
 }
 
 func (u *user) destroy(g *group) {
-	u.command(g, fleet.Command{Verb: fleet.VerbDestroy}, func(next *wish, _ fleet.GroupStatus) { next.presence, next.paused = leaving, false })
+	u.command(g, fleet.Command{Verb: fleet.VerbDestroy}, func(next *wish, _ fleet.GroupStatus) {
+		next.presence, next.paused = leaving, false
+		for _, m := range g.machines {
+			m.unshelter(next.lasted.from)
+		}
+	})
 }
 
 func (u *user) release(g *group) {
@@ -102,7 +107,8 @@ func (u *user) release(g *group) {
 
 // letGo leaves the machines of a group that is forgotten as they are, in service or not.
 func (g *group) letGo(at moment) {
-	for _, m := range g.machinesIn(span{at, never}) {
+	for _, m := range filter(g.everyMachine(), func(m *machine) bool { return at < m.goneAt }) {
+		m.unshelter(at)
 		m.protected.end(at)
 		m.unwanted.end(at)
 		if m.establishedAt == never || m.draining.cover(at) {
@@ -114,7 +120,9 @@ func (g *group) letGo(at moment) {
 
 func (u *user) replace(m *machine, force bool) {
 	u.command(m.group, fleet.Command{Verb: fleet.VerbReplace, Instance: m.id, Force: force}, func(next *wish, _ fleet.GroupStatus) {
+		m := m.latest()
 		m.unwanted.begin(next.lasted.from)
+		m.unshelter(next.lasted.from)
 		if force {
 			m.forcedAt = min(m.forcedAt, next.lasted.from)
 		}
@@ -123,6 +131,7 @@ func (u *user) replace(m *machine, force bool) {
 
 func (u *user) protect(m *machine) {
 	u.command(m.group, fleet.Command{Verb: fleet.VerbProtect, Instance: m.id}, func(next *wish, _ fleet.GroupStatus) {
+		m := m.latest()
 		m.protected.begin(next.lasted.from)
 		m.unwanted.end(next.lasted.from)
 	})
@@ -142,23 +151,24 @@ func (u *user) abandon(g *group) {
 		return
 	}
 	status, err := p.engine.Group(g.name)
-	if err != nil || len(status.Intents) == 0 {
+	if err != nil || len(status.AllIntents()) == 0 {
 		return
 	}
-	intent := pick(u.choice, status.Intents...)
+	intent := pick(u.choice, status.AllIntents()...)
 	u.command(g, fleet.Command{Verb: fleet.VerbAbandon, Intent: intent.ID}, func(next *wish, _ fleet.GroupStatus) {
 		at := next.lasted.from
 		g.abandoned[intent.ID] = at
 		if l := g.launches[intent.ID]; l != nil {
 			l.waivedAt = at
 		}
-		for _, m := range g.machines {
+		for _, m := range g.everyMachine() {
 			if intent.Kind == "handover" {
 				m.excused = m.excused || m.member == intent.Slot
 				continue
 			}
 			serves := slices.ContainsFunc(status.Instances, func(i fleet.InstanceStatus) bool { return i.ID == m.id && i.InService })
-			if intent.Kind == "launch" && m.launch != nil && m.launch.token == intent.ID || intent.Kind != "launch" && !serves {
+			unnamed := intent.Kind != "launch" || g.upkept && g.launches[intent.ID] == nil // as is a start from the pool
+			if m.launch != nil && m.launch.token == intent.ID || unnamed && !serves {
 				m.waivedAt = min(m.waivedAt, at)
 			}
 		}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 )
 
@@ -59,10 +60,10 @@ func (u *user) work() {
 	for u.pass(d.upTo(pace)) && u.now() < u.storm {
 		g := pick(d, u.groups...)
 		var weighted []*episode
-		for i, e := range episodes {
+		for _, e := range slices.Concat(episodes, upkeepEpisodes) {
 			for range e.weight {
 				if e.suits == nil || e.suits(g) {
-					weighted = append(weighted, &episodes[i])
+					weighted = append(weighted, &e)
 				}
 			}
 		}
@@ -230,7 +231,7 @@ func (u *user) changeWhileWeakened(g *group) {
 
 // rollWithLosses kills a few new machines of a sound rollout, each after many have come into service.
 func (u *user) rollWithLosses(g *group) {
-	g.file.limits = limits{surgePercent: 10, autoRevert: true}
+	g.file.limits = limits{surgePercent: 10, autoRevert: true, pooling: g.file.pooling}
 	u.awaitCalm(g)
 	u.applyImage(g, "")
 	for kills := range 3 {

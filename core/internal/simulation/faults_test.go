@@ -139,7 +139,7 @@ func omitFromLists(w *world, d dice) { pick(d, w.groups...).omit(d) }
 
 // omit has the next few lists leave out one, many or all of the group's machines.
 func (g *group) omit(d dice) {
-	machines := filter(g.machines, func(m *machine) bool { return m.shownIn > 0 && m.endedAt() > g.now() })
+	machines := filter(g.everyMachine(), func(m *machine) bool { return m.shownIn > 0 && m.intact() })
 	d.Shuffle(len(machines), func(i, j int) { machines[i], machines[j] = machines[j], machines[i] })
 	machines = machines[:min(pick(d, 1, len(machines)/2+1, len(machines), len(machines)), len(machines))]
 	lists := pick(d, 1, 1, 2, 2, 3, 6)
@@ -183,9 +183,15 @@ func hideMachine(w *world, d dice) {
 	p.hidesNext = p.info.Tokens
 }
 
+// intact reports a machine that has not ended, or that rests in the pool.
+func (m *machine) intact() bool {
+	now := m.provider.now()
+	return m.endedAt() > now || m.inPool && min(m.destroyedAt, m.goneAt) > now
+}
+
 // victims returns one or a few of a group's machines that have not ended.
 func (w *world) victims(d dice) []*machine {
-	machines := filter(pick(d, w.groups...).machines, func(m *machine) bool { return m.endedAt() > w.now() })
+	machines := filter(pick(d, w.groups...).everyMachine(), (*machine).intact)
 	d.Shuffle(len(machines), func(i, j int) { machines[i], machines[j] = machines[j], machines[i] })
 	return machines[:min(pick(d, 1, 1, 1, 2, 3), len(machines))]
 }
@@ -214,7 +220,7 @@ func (m *machine) harm(h harm) {
 		m.goneAt = now
 		m.evict()
 	case isPreempted:
-		m.stoppedAt = now
+		m.stoppedAt = min(m.stoppedAt, now)
 		m.evict()
 	case isImpaired:
 		m.impairedAt, m.harmed = min(m.impairedAt, now), true

@@ -50,6 +50,7 @@ type traits struct {
 	metric                      metric
 	minSize                     int
 	release
+	upkeep
 }
 
 // limits are the rest of the block, apart from its size and templates.
@@ -58,6 +59,7 @@ type limits struct {
 	surge, surgePercent, unavailable, canary int
 	autoPromote, autoRevert                  bool
 	minHealthyTime, rebalanceAfter, maxAge   time.Duration
+	pooling
 }
 
 // block is a group's block as the user's file has it now.
@@ -127,6 +129,9 @@ func (g *group) drawLimits(d dice) {
 	}
 	if l.surge+l.surgePercent > 0 {
 		l.unavailable, l.rebalanceAfter = pick(d, 0, 0, 1), pick(d, 0, 20*time.Second)
+	}
+	if l.pooling = g.drawPooling(); g.windowShut {
+		l.maxAge = 0
 	}
 	g.file.limits = l
 }
@@ -223,5 +228,6 @@ func (g *group) policy() fleet.Policy {
 		}
 	}
 	g.addToPolicy(&policy)
+	g.addUpkeep(&policy)
 	return policy
 }

@@ -44,7 +44,7 @@ func (w *world) tell() string {
 		lines = slices.DeleteFunc(lines, func(l line) bool { return l.at > v.at+time.Microsecond })
 		for _, g := range w.groups {
 			lines = append(lines, line{v.at, "then: %s is wanted %s", []any{g.name, g.wishAt(v.at)}})
-			for _, m := range g.machinesIn(instant(v.at)) {
+			for _, m := range filter(g.everyMachine(), func(m *machine) bool { return m.createdAt <= v.at && v.at < m.goneAt }) {
 				lines = append(lines, line{v.at, "then: %s", []any{m.describe(v.at)}})
 			}
 		}
@@ -68,6 +68,7 @@ func (m *machine) describe(t moment) string {
 		{"unregistered", m.unregistered.cover(t)}, {"draining", m.draining.cover(t)}, {"unseen", m.unseen.cover(t)},
 		{"protected", m.protected.cover(t)}, {"to be replaced", m.unwanted.cover(t)}, {"established", m.establishedAt <= t},
 		{"waived", m.waivedAt <= t}, {"stray", m.stray}, {"hand-made", m.launch == nil},
+		{"in the pool", m.inPool}, {"on standby", m.standby.cover(t)}, {"warned", m.warnedAt <= t},
 	} {
 		if fact.holds {
 			text += ", " + fact.name

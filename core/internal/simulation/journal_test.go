@@ -16,6 +16,10 @@ const (
 	drain         verb = "drain"
 	destroy       verb = "destroy"
 	tag           verb = "tag"
+	powerOff      verb = "power off"
+	powerOn       verb = "power on"
+	reboot        verb = "reboot"
+	readLogs      verb = "read logs"
 	beforeCreate  verb = "before_create"
 	afterHealthy  verb = "after_healthy"
 	handover      verb = "handover"
@@ -43,6 +47,8 @@ type launch struct {
 	template template
 	restarts restartRange
 	repeats  int
+	// forPool is one whose machines are warming.
+	forPool bool
 	// answeredAt is when status first showed that its instances are known.
 	answeredAt moment
 	waivedAt   moment
@@ -62,6 +68,9 @@ type removal struct {
 	// offeredAt is when status had last shown the machine in service, or zero.
 	offeredAt moment
 }
+
+// final reports the call that a drain leads up to.
+func (r removal) final() bool { return r.verb == destroy || r.verb == powerOff || r.verb == reboot }
 
 // step is any call or hook for a machine.
 type step struct {
@@ -101,7 +110,7 @@ func (p *process) recordLaunch(provider *provider, request instance.Launch[json.
 	}
 	l := &launch{
 		sending: p.sending(), group: g, life: g.wish().life, token: token, provider: provider,
-		member: request.Tags[instance.TagMember], answeredAt: never, waivedAt: never,
+		member: request.Tags[instance.TagMember], forPool: request.Tags[instance.TagWarming] != "", answeredAt: never, waivedAt: never,
 	}
 	if err := json.Unmarshal(request.Template, &l.template); err != nil {
 		p.violate("G6", "the template %q is damaged: %v", request.Template, err)
@@ -122,6 +131,13 @@ func (p *process) recordLaunch(provider *provider, request instance.Launch[json.
 func (l *launch) enrol(m *machine, stray bool) {
 	g := l.group
 	m.group, m.member, m.launch, m.stray, m.waivedAt = g, l.member, l, stray, l.waivedAt
+	if l.machines = append(l.machines, m); stray {
+		m.unseen.begin(m.createdAt)
+	}
+	if m.inPool {
+		g.pool = append(g.pool, m)
+		return
+	}
 	if m.provider.abilities.Finish {
 		m.unfinished.begin(m.createdAt)
 	}
@@ -129,12 +145,9 @@ func (l *launch) enrol(m *machine, stray bool) {
 		m.unregistered.begin(m.createdAt)
 	}
 	m.startService()
-	if stray {
-		m.unseen.begin(m.createdAt)
-	} else {
+	if g.machines = append(g.machines, m); !stray {
 		g.starting = append(g.starting, m)
 	}
-	l.machines, g.machines = append(l.machines, m), append(g.machines, m)
 }
 
 // recordStep notes that a core sends a call or starts a hook.
@@ -151,6 +164,8 @@ func (p *process) recordStep(v verb, machines []*machine) {
 		case v == destroy && m.destroySentAt == never:
 			m.destroySentAt, r.skipped = sent.at, m.skippedStep()
 			p.removals = append(p.removals, r)
+		case (v == powerOff || v == powerOn || v == reboot) && (!deposed || sent.at < p.election.endedAt[p.term]+callGrace):
+			p.recordPower(r)
 		case deposed:
 		case (v == drain || v == beforeDestroy) && m.draining.begin(sent.at):
 			p.removals = append(p.removals, r)

@@ -23,17 +23,17 @@ func (p *provider) list(filter instance.Filter) (answer listing) {
 	const goneListedFor = 30 * time.Second
 	d, now := p.dice("lists "+p.name), p.now()
 	failing, omitting := now < p.listsFailUntil, p.omissions > 0 && filter.IDs == nil
-	for _, m := range p.own {
-		asOf := now - p.info.ListLag
-		firm := m.createdAt <= asOf && (m.laterTags == nil || m.retaggedAt <= asOf || filter.Matches(m.reportAt(asOf)))
+	for _, first := range p.own {
+		m, asOf := first.latest(), now-p.info.ListLag
+		firm := first.createdAt <= asOf && (m.laterTags == nil || m.retaggedAt <= asOf || filter.Matches(m.reportAt(asOf)))
 		if p.flickers && asOf < m.goneAt {
 			asOf += d.upTo(p.info.ListLag)
 		}
-		exists := m.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
+		exists := first.createdAt <= asOf && (asOf < m.goneAt || p.listsGone && asOf-m.goneAt < goneListedFor)
 		if m.hidden || !exists {
 			continue
 		}
-		switch report := m.reportAt(asOf); {
+		switch report := first.at(asOf).reportAt(asOf); {
 		case !filter.Matches(report) || failing && d.chance(0.5):
 		case omitting && p.omitted[m]:
 			answer.omitted = append(answer.omitted, m)
@@ -147,7 +147,7 @@ func (m *machine) closeAbsence() {
 
 // settled reports a machine that Remuda launched and saw into service, and that nothing has happened to since.
 func (m *machine) settled(t moment) bool {
-	return m.establishedAt < t && min(m.endedAt(), m.destroySentAt, m.waivedAt) > t && len(m.draining)+len(m.unseen) == 0 &&
+	return m.establishedAt < t && min(m.endedAt(), m.destroySentAt, m.waivedAt) > t && len(m.draining)+len(m.unseen)+len(m.reboots) == 0 && m.disturbedAt > t &&
 		m.launch.life == m.group.wish().life
 }
 
@@ -165,13 +165,13 @@ func (g *group) mostlyAmong(machines []*machine) bool {
 // freshNews reports a machine of which the watch may have spoken so lately that no list overrules it yet.
 func (m *machine) freshNews(t moment) bool {
 	p, since := m.provider, t-2*m.provider.info.ListLag-2*maxLatency
-	return p.abilities.Watch && slices.ContainsFunc([]moment{m.runningAt, m.impairedAt, m.retaggedAt}, func(at moment) bool { return since <= at && at <= t })
+	return p.abilities.Watch && slices.ContainsFunc([]moment{m.runningAt, m.impairedAt, m.retaggedAt, m.warnedAt}, func(at moment) bool { return since <= at && at <= t })
 }
 
 func (l cloudLink) Watch(ctx context.Context, filter instance.Filter, emit func([]instance.Instance)) error {
 	type condition struct {
-		state              instance.State
-		impaired, retagged bool
+		state                      instance.State
+		impaired, retagged, warned bool
 	}
 	p, told := l.provider, map[*machine]condition{}
 	for first := true; ; first = false {
@@ -181,15 +181,16 @@ func (l cloudLink) Watch(ctx context.Context, filter instance.Filter, emit func(
 		l.mu.Lock()
 		var news []instance.Instance
 		asOf, failing, changed := l.now()-p.info.ListLag, l.now() < p.watchFailsUntil, p.changed.wait()
-		for _, m := range p.own {
-			now := condition{m.stateAt(asOf), asOf >= m.impairedAt, asOf >= m.retaggedAt}
-			if was := told[m]; m.hidden || m.createdAt > asOf || was.state == instance.Gone || was == now {
+		for _, made := range p.own {
+			m := made.at(asOf)
+			now := condition{m.stateAt(asOf), asOf >= m.impairedAt, asOf >= made.retaggedAt, asOf >= m.warnedAt}
+			if was := told[made]; m.hidden || m.createdAt > asOf || was.state == instance.Gone || was == now {
 				continue
 			}
 			if report := m.reportAt(asOf); !first && filter.Matches(report) {
 				news = append(news, report)
 			}
-			told[m] = now
+			told[made] = now
 		}
 		l.mu.Unlock()
 		if failing {

@@ -62,6 +62,8 @@ type machine struct {
 
 	dealings
 	service
+	power
+	warning
 }
 
 // dealings are what the cores and the user have been told, and have asked, about one machine.
@@ -92,13 +94,23 @@ type dealings struct {
 }
 
 func (p *provider) add(t template, tags map[string]string) *machine {
-	now, d := p.now(), p.dice("boot "+p.name)
+	now := p.now()
 	m := &machine{
 		id: fmt.Sprintf("%s-%d", p.name, len(p.own)+1), provider: p, template: t, tags: tags, retaggedAt: never,
-		createdAt: now, runningAt: now + d.upTo(p.bootTime), impairedAt: never, stoppedAt: never, destroyedAt: never, goneAt: never,
+		createdAt: now, impairedAt: never, stoppedAt: never, destroyedAt: never, goneAt: never,
 		dealings: dealings{establishedAt: never, destroySentAt: never, adoptedAt: never, forcedAt: never, waivedAt: never},
+		power:    power{inPool: tags[instance.TagWarming] != "", launchedAt: now, offAt: never, disturbedAt: never}, warning: warning{warnedAt: never},
 	}
-	m.sick = spans{{now, m.runningAt + d.upTo(p.bootTime/2)}}
+	p.own, p.machines[m.id] = append(p.own, m), m
+	p.boot(m, p.bootTime)
+	return m
+}
+
+// boot has a machine come up within the given time, as well as its template lets it.
+func (p *provider) boot(m *machine, longest time.Duration) {
+	now, d, t := p.now(), p.dice("boot "+p.name), m.template
+	m.runningAt = now + d.upTo(longest)
+	m.sick = append(m.sick, span{now, m.runningAt + d.upTo(longest/2)})
 	switch {
 	case t.Flaw == impaired:
 		m.impairedAt = now
@@ -109,10 +121,8 @@ func (p *provider) add(t template, tags map[string]string) *machine {
 		m.stoppedAt = m.runningAt + d.upTo(2*time.Second)
 		p.announce(m.stoppedAt)
 	}
-	p.own, p.machines[m.id] = append(p.own, m), m
 	p.announce(now)
 	p.announce(m.runningAt)
-	return m
 }
 
 // addForeignMachines adds machines that look much like the cluster's own, and that it must leave alone.
@@ -145,6 +155,8 @@ func (m *machine) stateAt(t moment) instance.State {
 		return instance.Stopping
 	case t >= m.stoppedAt:
 		return instance.Stopped
+	case t >= m.offAt:
+		return instance.Stopping
 	case t >= m.runningAt:
 		return instance.Running
 	default:
@@ -155,7 +167,7 @@ func (m *machine) stateAt(t moment) instance.State {
 func (m *machine) reportAt(t moment) instance.Instance {
 	report := instance.Instance{
 		ID: m.id, Address: m.id, State: m.stateAt(t), Impaired: t >= m.impairedAt, Tags: m.tags,
-		LaunchedAt: m.provider.epoch.Add(m.createdAt),
+		LaunchedAt: m.provider.epoch.Add(m.launchedAt), Notice: m.noticeAt(t),
 	}
 	if t >= m.retaggedAt {
 		report.Tags = m.laterTags
@@ -164,7 +176,7 @@ func (m *machine) reportAt(t moment) instance.Instance {
 }
 
 // endedAt is when it stops running for good.
-func (m *machine) endedAt() moment { return min(m.stoppedAt, m.destroyedAt, m.goneAt) }
+func (m *machine) endedAt() moment { return min(m.offAt, m.stoppedAt, m.destroyedAt, m.goneAt) }
 
 // up is when its provider would call it running and unimpaired.
 func (m *machine) up() span { return span{m.runningAt, min(m.endedAt(), m.impairedAt)} }

@@ -67,6 +67,9 @@ func newProvider(w *world, name string) *provider {
 		flickers: d.chance(0.4), listsGone: d.chance(0.5), allOrNothing: d.chance(0.3),
 	}
 	p.abilities.Drain = p.abilities.Finish && d.chance(0.7)
+	if w.upkept {
+		p.abilities.PowerOff, p.abilities.Suspend, p.abilities.Reboot, p.abilities.Logs = true, true, true, d.chance(0.7)
+	}
 	if w.large() {
 		p.info.MaxBatch = pick(d, 10, 100)
 	}
@@ -103,7 +106,7 @@ func (p *provider) create(request instance.Launch[json.RawMessage], l *launch, c
 		p.turnedDown[request.Token] = p.turnedDown[request.Token] || err != nil
 	}
 	for _, m := range made {
-		created = append(created, m.reportAt(p.now()))
+		created = append(created, m.latest().reportAt(p.now()))
 	}
 	return created, err
 }

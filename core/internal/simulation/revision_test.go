@@ -124,5 +124,5 @@ func (m *machine) mayHaveExpired(w *wish, t moment) bool {
 
 // needed reports a machine that there is no reason to replace.
 func (m *machine) needed(w *wish, t moment) bool {
-	return m.surelyCurrent(w) && !m.unwanted.touch(span{t - time.Nanosecond, t}) && !m.mayHaveExpired(w, t)
+	return m.surelyCurrent(w) && !m.unwanted.touch(span{t - time.Nanosecond, t}) && !m.mayHaveExpired(w, t) && t < m.disturbedAt
 }

@@ -62,7 +62,10 @@ func (g *group) unsettled() string {
 	if flaw := g.unsteady(w, instant(now)); flaw != "" {
 		return "is called steady, but " + flaw
 	}
-	return ""
+	if g.status.Standby > 0 {
+		return "has an instance on standby"
+	}
+	return g.unpooled(w)
 }
 
 // rolloutFailed asks the leader whether a blocked group's revision has failed.
@@ -98,11 +101,13 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	entrenched := func(s slot) bool {
 		return s.template.Flaw != "" && g.broken(s) && g.mayBeProven(w.life, s.template.Image, now)
 	}
-	switch {
+	switch endStandby := u.standbyRemedy(g); {
 	case w.paused:
 		return func() { u.resume(g) }
 	case w.presence != active:
 		return nil
+	case endStandby != nil:
+		return endStandby
 	case g.status.Rollout != nil && g.status.Rollout.AwaitingPromotion:
 		return func() { u.promote(g) }
 	case blocked && !failed && g.gated() && g.halts.cover(now) && u.choice.chance(0.8):

@@ -21,12 +21,14 @@ var (
 	seeds        = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
 	shard        = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
 	releasesOnly = flag.Bool("releases", false, "take only the seeds that have waves, gates, checks or drain times")
+	upkeepOnly   = flag.Bool("upkeep", false, "take only the seeds that have warm pools, reboots, standby or notices")
 	showHistory  = flag.Bool("history", false, "give the history of seeds that pass too")
 	historyDir   = flag.String("histories", "", "a folder to write histories to, in place of the log")
 )
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-const fixedSeeds = "1-400,892,2159,2513,4697,5437,7632,8537,9221,14024,15925,31626,35490,37230,39021,39073,39849,44274,55706,56595"
+const fixedSeeds = "1-600,892,2159,2513,4697,5437,7632,8537,9221,14024,15925,31626,35490,37230,39021,39073,39849,44274," +
+	"52098,55109,55706,56595,58717,63331,67673,78967,79768,81031"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time
@@ -54,6 +56,7 @@ func simulate(seed uint64) *world {
 	w.running.Go(w.injectFaults)
 	for _, g := range w.groups {
 		w.running.Go(g.upsetService)
+		w.running.Go(g.giveNotices)
 	}
 	w.user.work()
 	w.user.settle()
@@ -89,7 +92,7 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 		require.NoError(t, err, "-seeds")
 		require.LessOrEqual(t, first, last, "-seeds")
 		for seed := first; seed <= last; seed++ {
-			if seed%shards == index && (!*releasesOnly || hasReleases(seed)) {
+			if seed%shards == index && (!*releasesOnly || hasReleases(seed)) && (!*upkeepOnly || hasUpkeep(seed)) {
 				chosen = append(chosen, seed)
 			}
 		}

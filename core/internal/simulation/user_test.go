@@ -32,6 +32,9 @@ func newUser(w *world) *user {
 		if w.releases {
 			g.drawRelease(w.dice("release " + name))
 		}
+		if w.upkept {
+			g.drawUpkeep(w.dice("upkeep " + name))
+		}
 		g.drawBlock(d)
 		first := &wish{lasted: span{0, never}, presence: absent}
 		g.applied(g.file)(first, fleet.GroupStatus{})

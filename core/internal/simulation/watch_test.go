@@ -41,13 +41,11 @@ func (w *world) look(everywhere bool) {
 		}
 		leading := latest && p.leading()
 		statuses := p.engine.Status().Groups
-		offered := p.offered(leading)
+		instances := p.instances(leading)
 		leading = leading && p.leading() // its term may have ended in this same instant
 		w.locked(func() {
-			for _, id := range offered {
-				if w.election.holder == p && !p.frozen() {
-					w.machines[id].offeredAt = w.now()
-				}
+			if w.election.holder == p && !p.frozen() {
+				w.learnInstances(instances)
 			}
 			for _, g := range w.groups {
 				var status fleet.GroupStatus
@@ -65,20 +63,15 @@ func (w *world) look(everywhere bool) {
 	}
 }
 
-// offered returns the instances that a leader has in discovery, in the groups that have a drain time.
-func (p *process) offered(leading bool) (ids []string) {
+// instances returns what a leader says of each instance, in the groups whose checks need that.
+func (p *process) instances(leading bool) (instances []fleet.InstanceStatus) {
 	for _, g := range p.groups {
-		if !leading || g.drainTime == 0 {
-			continue
-		}
-		status, _ := p.engine.Group(g.name) // a group that is gone offers none
-		for _, i := range status.Instances {
-			if i.InService {
-				ids = append(ids, i.ID)
-			}
+		if leading && (g.drainTime > 0 || p.upkept) {
+			status, _ := p.engine.Group(g.name) // a group that is gone has none
+			instances = append(instances, status.Instances...)
 		}
 	}
-	return ids
+	return instances
 }
 
 func (g *group) hear(p *process, status fleet.GroupStatus, firstHand bool) {

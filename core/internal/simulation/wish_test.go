@@ -22,7 +22,10 @@ type group struct {
 	// abandoned holds when each intent was given up.
 	abandoned map[string]moment
 
-	machines []*machine
+	// machines are the working ones, and pool those of the warm pool.
+	machines, pool []*machine
+	// consoles are the calls for logs.
+	consoles []step
 	// starting are those whose launch has not been shown as closed.
 	starting    []*machine
 	launches    map[string]*launch

@@ -64,6 +64,8 @@ type setting struct {
 	audited bool
 	// releases gives the groups waves, gates, checks and drain times.
 	releases bool
+	// upkept gives them warm pools, reboots, standby and notices.
+	upkept bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -97,6 +99,9 @@ func newWorld(seed uint64) *world {
 	}
 	if w.releases = hasReleases(seed); w.releases {
 		w.storm += 30 * time.Second // rollouts take longer
+	}
+	if w.upkept = hasUpkeep(seed); w.upkept {
+		w.storm += 40 * time.Second // a pool takes time to fill
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)

@@ -135,7 +135,7 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 		return true
 	case it.Undecided():
 		return b.wait(cause.AwaitsVerdict, m, "")
-	case worth != Serving && mayCure(it, r.Cause):
+	case worth != Serving && mayCure(it, r.Cause) && b.otherThan(m, onStandby) == "":
 		starting := b.otherThan(m, func(other *index.Member) bool {
 			return b.expected(other) && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
 		})
@@ -146,7 +146,7 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 }
 
 // mayCure reports a person's change to a member that is unhealthy, or was not ready by its deadline. That may be
-// the cure for a quorum that is down, so it goes ahead without a majority, one member at a time.
+// the cure for a quorum that is down, so it goes ahead without a majority, while no other member is taken out.
 func mayCure(it *index.Instance, why cause.Cause) bool {
 	failed := it.Condition == index.Unhealthy || it.Condition == index.Unready && it.New && it.Overdue
 	return failed && (why.Code == cause.Outdated || why.Code == cause.Requested || why.Code == cause.RebootAsked || why.Code == cause.StandbyAsked)
@@ -245,6 +245,8 @@ func (b *Budget) admit(r Removal) Verdict {
 	b.removals = append(b.removals, r)
 	return Admitted
 }
+
+func onStandby(m *index.Member) bool { return m.Holder == nil && m.Standby != nil }
 
 func beingRemoved(m *index.Member) bool { return m.Removal != nil }
 

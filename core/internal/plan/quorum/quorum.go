@@ -70,10 +70,11 @@ func (q *quorum) replace(onlyAiling bool) {
 			due = append(due, m)
 		}
 	}
+	immovable := func(m *index.Member) bool { return budget.Shielded(m.Holder.Class) && !m.Holder.Reboot }
 	slices.SortStableFunc(due, func(a, b *index.Member) int {
 		return cmp.Or(
 			index.TrueFirst(a.Removal != nil, b.Removal != nil),
-			index.TrueFirst(a.Holder.Protected, b.Holder.Protected),
+			index.TrueFirst(immovable(a), immovable(b)),
 			cmp.Compare(q.worth(a), q.worth(b)),
 			index.TrueFirst(a.Holder.Drained, b.Holder.Drained),                                   // it is down already
 			index.TrueFirst(a.Holder.Ends() && a.Holder.Leads, b.Holder.Ends() && b.Holder.Leads), // it must have time to hand over
