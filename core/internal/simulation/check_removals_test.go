@@ -87,7 +87,7 @@ func (v verdict) knownToWork() bool {
 	}
 	// A prober that is cut off cannot be told from a sick machine, unless enough fail with it to trip the breaker.
 	failing := count(g.machinesIn(v.sight), func(other *machine) bool {
-		return v.established(other) && other.establishedAt < v.now-g.drainTime && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+		return v.established(other) && other.plain(v.now) && other.establishedAt < v.now-g.drainTime && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
 	})
 	return v.established(m) && m.establishedAt < v.sight.from && failing > 1
 }
@@ -168,7 +168,7 @@ func (v verdict) checkRepair() *offence {
 	}
 	failing := filter(machines, func(other *machine) bool {
 		fails := other.impairedAt < v.sight.from || g.probed && other.sick.enclose(v.sight)
-		return fails && v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+		return fails && other.plain(v.now) && v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
 	})
 	if len(failing) > 1 && 2*len(failing) > len(machines) {
 		return offend("G10", "%s is repaired although %v are failing, of %d", m, failing, len(machines))

@@ -22,8 +22,15 @@ func (m *machine) outOfTime(t moment) bool {
 // onlyEnding reports a victim that the leader knows to be ending, and that no person has asked to go.
 func (v verdict) onlyEnding() bool {
 	m := v.machine
-	return m.ending(v.sight.from) && len(m.unwanted)+len(m.standby)+len(m.unready) == 0 && m.rebootsAsked == 0 && v.established(m) && !v.blind
+	// Another removal may use the budget right after this one.
+	alone := !v.begun() && !slices.ContainsFunc(m.group.machinesIn(instant(v.now)), func(other *machine) bool {
+		return v.leaves(other) && (!other.ending(v.sight.from) || len(other.unwanted)+len(other.standby) > 0)
+	})
+	return alone && m.ending(v.sight.from) && len(m.unwanted)+len(m.standby)+len(m.unready) == 0 && m.rebootsAsked == 0 && v.established(m) && !v.blind
 }
+
+// plain reports a machine that neither a reboot, standby nor a notice keeps the breaker from counting.
+func (m *machine) plain(t moment) bool { return len(m.reboots) == 0 && m.disturbedAt > t }
 
 // checkUpkeep holds each working machine to what is promised of reboots and notices.
 func (g *group) checkUpkeep() {

@@ -147,7 +147,7 @@ func (m *machine) closeAbsence() {
 
 // settled reports a machine that Remuda launched and saw into service, and that nothing has happened to since.
 func (m *machine) settled(t moment) bool {
-	return m.establishedAt < t && min(m.endedAt(), m.destroySentAt, m.waivedAt) > t && len(m.draining)+len(m.unseen)+len(m.reboots) == 0 && m.disturbedAt > t &&
+	return m.establishedAt < t && min(m.endedAt(), m.destroySentAt, m.waivedAt) > t && len(m.draining)+len(m.unseen) == 0 && m.plain(t) &&
 		m.launch.life == m.group.wish().life
 }
 

@@ -99,9 +99,10 @@ func (b *Budget) scalerCanSpare(r Removal) bool {
 	return worth == Nothing || cover >= b.floor(r)
 }
 
-// floor returns how many instances must cover for one that leaves a scaler.
+// floor returns how many instances must cover for one that leaves a scaler. One with a notice waits for its
+// substitute, but is not called back because another removal has since used the budget.
 func (b *Budget) floor(r Removal) int {
-	if r.Cause.Code == cause.Surplus || r.Cause.Code == cause.Ending {
+	if r.Cause.Code == cause.Surplus || r.Cause.Code == cause.Ending && r.Instance.Phase != index.Draining {
 		return b.Store.Size
 	}
 	_, unavailable := b.Store.Policy.Update.Budget(b.Store.Size)
