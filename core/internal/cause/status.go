@@ -48,6 +48,7 @@ const (
 	ProtectedRetiree   Code = "protected-retiree"
 	ProtectedSurplus   Code = "protected-surplus"
 	SelfIsNext         Code = "self-is-next"
+	HeldByStandby      Code = "held-by-standby"
 	MemberOnStandby    Code = "member-on-standby"
 )
 
@@ -133,6 +134,7 @@ const (
 	Noticed            Code = "noticed"
 	WillEnd            Code = "will-end"
 	WillInterrupt      Code = "will-interrupt"
+	TooYoung           Code = "too-young"
 	AtRisk             Code = "at-risk"
 	Console            Code = "console"
 )

@@ -43,6 +43,7 @@ var statuses = map[cause.Code]string{
 	cause.ProtectedOutdated:  "$instance is outdated but protected; `remuda unprotect $group $id` lets the rollout finish",
 	cause.ProtectedRetiree:   "$instance is to retire but protected; `remuda unprotect $group $id` lets it",
 	cause.ProtectedSurplus:   "the size is $count, but more instances than that are protected",
+	cause.HeldByStandby:      "replacements are held up, since $instance is on standby and counts as unavailable; `remuda standby exit $group $id`, or replace it",
 	cause.MemberOnStandby:    "$instance is on standby, and counts as unavailable until `remuda standby exit $group $id`",
 	cause.SelfIsNext:         "this core runs on $id, which is next to go; another core must lead for that",
 
@@ -117,6 +118,7 @@ var statuses = map[cause.Code]string{
 	cause.Noticed:            "a notice for $instance: $because",
 	cause.WillEnd:            "the provider will end it at $date",
 	cause.WillInterrupt:      "the provider will interrupt it for maintenance at $date",
+	cause.TooYoung:           "$because; that is ignored within an hour of a launch",
 	cause.AtRisk:             "the provider has said that it is at risk, at $date",
 	cause.Console:            "the end of the console of $instance, which has failed",
 }

@@ -59,6 +59,8 @@ type InstanceRecord struct {
 	// has not been put back. Unserved is the same for one that had never been in service.
 	Drained  bool `json:"drained,omitempty"`
 	Unserved bool `json:"unserved,omitempty"`
+	// DrainedFor is what its hooks were told, if they are to be told the same when it is put back.
+	DrainedFor Reason `json:"drained_for,omitempty"`
 	// Pooled reports that it has been let into the warm pool, and not been seen to run since it was taken out.
 	Pooled  bool    `json:"pooled,omitempty"`
 	Standby Standby `json:"standby,omitempty"`

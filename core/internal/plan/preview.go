@@ -83,6 +83,9 @@ func (g *Group) warnOfSurprises(old *fleet.Group, listed []change) {
 	if members := len(g.index.Target.Slots); g.store.Policy.Kind == fleet.Quorum && members < 3 && replaces {
 		g.step.Warn(cause.Cause{Code: cause.SmallQuorum, Count: members})
 	}
+	if it := g.index.In(index.Standby).Oldest(anyClass); it != nil && it.Member != "" && len(listed) > 0 {
+		g.step.Warn(it.About(cause.MemberOnStandby))
+	}
 	if g.store.Scaled {
 		g.step.Warn(cause.Cause{Code: cause.SizeStays, Count: g.store.Size, Of: g.store.Policy.Size})
 	}

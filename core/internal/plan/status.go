@@ -130,6 +130,8 @@ func (r report) noteStandby() {
 	case it == nil:
 	case it.Member == "":
 		r.step.Warn(it.About(cause.OnStandby))
+	case r.idle() && r.step.Reason.Code == cause.AwaitsOthers && !r.index.Any(func(c index.Class) bool { return c.Exists() && !c.Serving() }):
+		r.step.Note(it.About(cause.HeldByStandby))
 	case r.idle() && r.step.Reason.Code != cause.Bakes && r.step.Reason.Code != cause.AwaitsGate:
 		r.step.Reason = cause.Graver(it.About(cause.MemberOnStandby), r.step.Reason)
 	}

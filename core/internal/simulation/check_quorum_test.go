@@ -74,7 +74,7 @@ func (v verdict) checkTwin(cover []*machine) *offence {
 	outranked := slices.ContainsFunc(cover, func(twin *machine) bool {
 		return twin.member == m.member && (twin.createdAt <= m.createdAt || twin.protected.touch(v.sight))
 	})
-	if outranked || m.stray || m.launch == nil || !m.needed(v.wish, v.now) || len(m.draining) > 0 && m.draining[0].from < v.at {
+	if outranked || m.stray || len(m.unseen) > 0 && !v.established(m) || m.launch == nil || !m.needed(v.wish, v.now) || len(m.draining) > 0 && m.draining[0].from < v.at {
 		return nil
 	}
 	return offend("G10", "%s is removed in favour of a younger twin, although it works", m)

@@ -75,11 +75,11 @@ func (w *world) learnInstances(instances []fleet.InstanceStatus) {
 		if m.rests = i.State == "standby"; m.rests && m.sheltered.cover(w.now()) {
 			m.resting.begin(w.now())
 		}
-		if !i.InService {
-			continue
+		if i.InService {
+			m.offeredAt = w.now()
 		}
-		if m.offeredAt = w.now(); m.inPool && m.waivedAt > w.now() && m.tags[instance.TagWarming] != "" {
-			w.violate("pool", "%s is in discovery, although it is in the pool", m)
+		if m.tags[instance.TagWarming] != "" && m.endedAt() > w.now() && m.waivedAt > w.now() {
+			w.violate("pool", "%s is a node, although it is only warming", m)
 		}
 	}
 }

@@ -69,5 +69,9 @@ var noticeCodes = map[instance.NoticeKind]cause.Code{
 
 // Warning returns the instance's notice, or no cause.
 func (it *Instance) Warning() cause.Cause {
-	return cause.Cause{Code: noticeCodes[it.Notice.Kind], At: it.Notice.At}
+	warning := cause.Cause{Code: noticeCodes[it.Notice.Kind], At: it.Notice.At}
+	if it.Notice.Kind == instance.Advice && it.Urgency == Unwarned {
+		return cause.Cause{Code: cause.TooYoung}.For(warning)
+	}
+	return warning
 }

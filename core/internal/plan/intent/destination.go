@@ -63,7 +63,7 @@ func (d *Driver) arrive(it *index.Instance, removal *record.Intent) {
 		known.Drained, known.Pooled = removal.To == fleet.ToStandby, removal.To == fleet.ToPool
 		switch {
 		case removal.To == fleet.ToStandby:
-			known.Standby, known.Unserved = fleet.StandbyEntered, known.Unserved || unserved
+			known.Standby, known.DrainedFor, known.Unserved = fleet.StandbyEntered, fleet.ForStandby, known.Unserved || unserved
 		case removal.To == fleet.ToReboot && removal.Cause.Code == cause.Unhealthy:
 			known.Reboots, known.RebootedAt = known.Reboots+1, d.Step.Now
 		}

@@ -93,6 +93,9 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 // restore calls off the drain of some instances, and sees them back into service.
 func (d *Driver) restore(removal *record.Intent, ids []string) {
 	back := fleet.Intent{Kind: fleet.Restore, Stage: fleet.StageStart, Provider: removal.Provider, Revision: removal.Revision, Slot: removal.Slot, Reason: fleet.Replace}
+	if removal.To == fleet.ToStandby || removal.To == fleet.ToReboot {
+		back.Reason = removal.Reason
+	}
 	if member := d.Store.Members()[removal.Slot]; removal.Reason == fleet.Retire && member.Reason == fleet.Replace {
 		// Its hooks may have taken it out of the cluster already.
 		member.Reason, back.Reason = fleet.Join, fleet.Join

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -176,14 +177,15 @@ func (d *Driver) TakeIn() {
 			}
 		case index.Start:
 			d.Index.Record(it, func(known *fleet.InstanceRecord) {
-				known.Arrival, known.Unserved, known.Pooled, known.Drained = fleet.Late, false, false, false
+				known.Arrival, known.Unserved, known.Pooled, known.Drained, known.DrainedFor = fleet.Late, false, false, false, ""
 			})
 			intent.Kind, intent.Count = fleet.Launch, 1
 		case index.Restore:
 			if !d.Store.Instance(it.Ref).LostAt.IsZero() && d.Store.HasDestroyHooks(it.Member) {
 				d.Step.Announce(fleet.Warning, "returned", it.About(cause.Returned))
 			}
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained = false })
+			intent.Reason = cmp.Or(d.Store.Instance(it.Ref).DrainedFor, intent.Reason)
+			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Drained, known.DrainedFor = false, "" })
 			if intent.Kind = fleet.Restore; d.Store.Members()[it.Member].Reason == fleet.Join {
 				intent.Reason = fleet.Join
 			}

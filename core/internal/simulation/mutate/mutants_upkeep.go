@@ -31,8 +31,8 @@ var pool = []mutant{
 		`r.tagsOf(r.Proven(), slot) == (tags{scope: t.scope, revision: t.revision})`, `r.tagsOf(r.Proven(), slot).scope == t.scope`,
 	},
 	{
-		"pool: launch for a vacancy that it has filled", "401", "plan/budget/launch.go",
-		`b.launched+l.Count`, `b.launched+l.Count*one(l.Stock == nil)`,
+		"pool: launch for a vacancy that it has filled", "401", "plan/scaler/launches.go",
+		`count -= s.takeWarm(`, `s.takeWarm(`,
 	},
 	{
 		"pool: forget across a failover what it holds", "401", "fleet/intent.go",
