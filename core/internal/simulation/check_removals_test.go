@@ -63,6 +63,8 @@ func (g *group) checkVictim(r removal, at moment, w *wish) *offence {
 		return offend("G6", "%s is removed although it is protected", m)
 	case w.presence == leaving || m.forcedAt <= at || m.hidden || !g.quorum && m.outOfTime(at) || forgotten && (g.hooked || m.unseen.touch(sight)):
 		return nil
+	case slices.ContainsFunc(m.reboots, func(sent moment) bool { return r.offeredAt <= sent && sent < r.at }):
+		return nil // it has been out of service since a reboot
 	case !m.healthyAll(sight):
 		return v.checkRepair()
 	case !v.knownToWork() || !v.established(m) && (m.unready.touch(sight) || m.mayBeVetoed(w)):

@@ -96,7 +96,7 @@ func (p *process) pickHost() string {
 // guest returns the process that runs on the machine, or nil.
 func (m *machine) guest() *process {
 	for _, c := range m.provider.cores {
-		if c.process != nil && c.process.host == m {
+		if c.process != nil && c.process.host != nil && c.process.host.latest() == m {
 			return c.process
 		}
 	}

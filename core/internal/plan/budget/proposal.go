@@ -81,7 +81,7 @@ const (
 // WhyReplace says why a living instance should be replaced though it may be healthy, if it should.
 // maintenance is whether a replacement that can wait may start now.
 func WhyReplace(c index.Class, maintenance bool) cause.Code {
-	maintenance = maintenance || c.Phase == index.Draining
+	maintenance = maintenance || c.Serviced
 	switch {
 	case c.Replace:
 		return cause.Requested

@@ -80,6 +80,8 @@ type Class struct {
 	Vetoed bool
 	// Expired has reached max_age.
 	Expired bool
+	// Serviced is being removed in a maintenance window, which may close meanwhile.
+	Serviced bool
 	Urgency Urgency
 	// Protected, Replace, Force, Drained, Pooled and Reboot are as in its record.
 	Protected, Replace, Force, Drained, Pooled, Reboot bool

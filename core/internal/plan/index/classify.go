@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/step"
@@ -51,6 +52,7 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 		c.Placement = it.Origin.Slot
 	}
 	c.Overdue = (c.New || c.Rebooting || c.Section == Pool && it.Start != nil) && it.Start.Overdue
+	c.Serviced = it.Removal != nil && (it.Removal.Cause.Code == cause.Expired || it.Removal.Cause.Code == cause.Scheduled)
 	c.Vetoed, c.Unused = c.New && x.vetoes(it.Origin), c.Section == Pool && it.Warming
 	c.MayReboot = known.Reboots < x.store.Policy.Reboots && c.Running && !c.New && !c.Trial && x.canReboot(it)
 	if known.Reboots > 0 {

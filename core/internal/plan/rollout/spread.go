@@ -108,7 +108,7 @@ func (r *Rollout) Turns(members []*index.Member) *Turns {
 	for _, m := range members {
 		switch {
 		// It came back on another revision, or was set aside before its turn was used.
-		case t.has(m) && (m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing || m.Holder == nil && m.Standby != nil && !m.Standby.Trial):
+		case t.has(m) && (m.Holder != nil && !m.Holder.Trial && m.Holder.Condition != index.Missing || m.Holder == nil && m.Start == nil && m.Standby != nil && !m.Standby.Trial):
 			m.Turn = 0
 			t.Store.SaveMember(m.Member)
 		case t.has(m):
