@@ -82,7 +82,7 @@ func (c Cause) Severity() Severity {
 	case FirstList, NeverListed, ListsFail, ListHangs:
 		return Unobserved
 	case CallDenied, HookFailed, NoProvider, ScopeChanged, ListDenied, LaunchDenied, NeverHealthy, ProtectedDead, ProtectedTwins, Halted, NoTemplate, NewerTag,
-		StillLeads, NoneLeads, HeldByUnready, HeldByStandby:
+		StillLeads, NoneLeads, HeldByUnready, HeldByStandby, StandbyTwin:
 		return Stuck
 	default:
 		return Waiting

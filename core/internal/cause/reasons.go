@@ -14,6 +14,7 @@ const (
 	Quoted      Code = "quoted"
 	Rebooting   Code = "rebooting"
 	PoweringOn  Code = "powering-on"
+	NotStopped  Code = "not-stopped"
 )
 
 // Why an instance is launched or removed.

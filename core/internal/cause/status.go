@@ -49,6 +49,10 @@ const (
 	ProtectedSurplus   Code = "protected-surplus"
 	SelfIsNext         Code = "self-is-next"
 	HeldByStandby      Code = "held-by-standby"
+	StandbyTwin        Code = "standby-twin"
+	ProtectedEnding    Code = "protected-ending"
+	EndsWhileFrozen    Code = "ends-while-frozen"
+	UncheckedPool      Code = "unchecked-pool"
 	MemberOnStandby    Code = "member-on-standby"
 )
 
@@ -134,7 +138,7 @@ const (
 	Noticed            Code = "noticed"
 	WillEnd            Code = "will-end"
 	WillInterrupt      Code = "will-interrupt"
-	TooYoung           Code = "too-young"
+	NoticeIgnored      Code = "notice-ignored"
 	AtRisk             Code = "at-risk"
 	Console            Code = "console"
 )

@@ -15,6 +15,7 @@ var reasons = map[cause.Code]string{
 	cause.Ails:        "$instance is $because",
 	cause.Quoted:      "$detail",
 	cause.Rebooting:   "rebooting",
+	cause.NotStopped:  "still not stopped",
 	cause.PoweringOn:  "being started from the warm pool",
 
 	cause.Vacancy:       "the size is $count",

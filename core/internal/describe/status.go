@@ -44,6 +44,10 @@ var statuses = map[cause.Code]string{
 	cause.ProtectedRetiree:   "$instance is to retire but protected; `remuda unprotect $group $id` lets it",
 	cause.ProtectedSurplus:   "the size is $count, but more instances than that are protected",
 	cause.HeldByStandby:      "replacements are held up, since $instance is on standby and counts as unavailable; `remuda standby exit $group $id`, or replace it",
+	cause.StandbyTwin:        "$member has two instances: $id, on standby, and $other; `remuda replace $group ID` removes one",
+	cause.ProtectedEnding:    "$instance is protected, so it serves until shortly before the provider ends it at $date",
+	cause.EndsWhileFrozen:    "the provider will end $instance at $date, and a group that is paused or held neither drains nor replaces it",
+	cause.UncheckedPool:      "with no health check and no min_healthy_time, the warm pool stops each instance as soon as it runs, even in mid-setup",
 	cause.MemberOnStandby:    "$instance is on standby, and counts as unavailable until `remuda standby exit $group $id`",
 	cause.SelfIsNext:         "this core runs on $id, which is next to go; another core must lead for that",
 
@@ -118,7 +122,7 @@ var statuses = map[cause.Code]string{
 	cause.Noticed:            "a notice for $instance: $because",
 	cause.WillEnd:            "the provider will end it at $date",
 	cause.WillInterrupt:      "the provider will interrupt it for maintenance at $date",
-	cause.TooYoung:           "$because; that is ignored within an hour of a launch",
+	cause.NoticeIgnored:      "$because; it is not replaced for that",
 	cause.AtRisk:             "the provider has said that it is at risk, at $date",
 	cause.Console:            "the end of the console of $instance, which has failed",
 }

@@ -16,7 +16,10 @@ const minSecret = 4
 const minSecretLine = 8
 
 // Scrubber takes secrets out of text that Remuda did not write, such as errors and hook output.
-type Scrubber struct{ replacer *strings.Replacer }
+type Scrubber struct {
+	forms    []string
+	replacer *strings.Replacer
+}
 
 // NewScrubber returns a scrubber for the secrets, as they are and as they look inside a quoted string.
 // Their lines count too, since the end of a log or of a hook's output may hold only some of them.
@@ -38,7 +41,7 @@ func NewScrubber(secrets []string) *Scrubber {
 	for _, form := range forms {
 		pairs = append(pairs, form, Redacted)
 	}
-	return &Scrubber{strings.NewReplacer(pairs...)}
+	return &Scrubber{forms, strings.NewReplacer(pairs...)}
 }
 
 // escaped returns the text as it stands between the quotes of a JSON string.
@@ -52,3 +55,27 @@ func escaped(text string) string {
 
 // Scrub returns the text without the secrets.
 func (s *Scrubber) Scrub(text string) string { return s.replacer.Replace(text) }
+
+// ScrubExcerpt is Scrub for text that may have been cut off, at either end, in the middle of a secret.
+func (s *Scrubber) ScrubExcerpt(text string) string {
+	head, tail := 0, 0
+	for _, form := range s.forms {
+		for n := minSecret; n < len(form); n++ {
+			if strings.HasPrefix(text, form[len(form)-n:]) {
+				head = max(head, n)
+			}
+			if strings.HasSuffix(text, form[:n]) {
+				tail = max(tail, n)
+			}
+		}
+	}
+	// A whole secret that overlaps an end must still be found, so each end is hidden only if it is left.
+	scrubbed := s.Scrub(text)
+	if rest, left := strings.CutPrefix(scrubbed, text[:head]); left && head > 0 {
+		scrubbed = Redacted + rest
+	}
+	if rest, left := strings.CutSuffix(scrubbed, text[len(text)-tail:]); left && tail > 0 {
+		scrubbed = rest + Redacted
+	}
+	return scrubbed
+}

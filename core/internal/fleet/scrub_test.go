@@ -18,3 +18,15 @@ func TestScrubberHidesSingleLinesOfASecret(t *testing.T) {
 	require.Equal(t, "done; its log ends: + (sensitive)", scrubber.Scrub(`done; its log ends: + login --password "hunter2"`))
 	require.Equal(t, `{"line":"(sensitive)"}`, scrubber.Scrub(`{"line":"login --password \"hunter2\""}`))
 }
+
+func TestScrubberHidesWhatIsLeftOfASecretThatWasCut(t *testing.T) {
+	scrubber := fleet.NewScrubber([]string{"correct-horse", "abcdXabcd"})
+	for text, want := range map[string]string{
+		"t-horse was set\nnow correct-ho": "(sensitive) was set\nnow (sensitive)",
+		"a horse is correct here":         "a horse is correct here",
+		"abcdXabcd":                       "(sensitive)",
+		"":                                "",
+	} {
+		require.Equal(t, want, scrubber.ScrubExcerpt(text))
+	}
+}

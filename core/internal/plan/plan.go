@@ -178,7 +178,7 @@ func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
 	g.rival.note(g.store.Intents(), driver.Remove(b))
 	g.keepPool(b)
 	// A start that is overdue is not waited for: it may be that of this core's own instance.
-	if b.SelfIsNext && g.stalled(b) && g.providers.AllSound() {
+	if b.SelfIsNext && (g.stalled(b) || g.index.Any(func(c index.Class) bool { return c.Self && c.Ends() })) && g.providers.AllSound() {
 		g.step.Do(effect.StepDown{})
 		g.step.Note(cause.Cause{Code: cause.SelfIsNext, ID: g.config.Self})
 	}

@@ -27,7 +27,7 @@ func (g *Group) keepPool(working *budget.Budget) {
 	}
 }
 
-func poweringOn(c index.Class) bool { return c.New && c.Pooled && c.Staying() }
+func poweringOn(c index.Class) bool { return c.PoweringOn() && c.Staying() }
 
 func (g *Group) hasPool() bool {
 	return g.store.PoolSize() > 0 || g.index.In(index.Pool).Any(anyClass) || len(g.intentsOf(index.Pool)) > 0

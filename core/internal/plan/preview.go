@@ -86,6 +86,9 @@ func (g *Group) warnOfSurprises(old *fleet.Group, listed []change) {
 	if it := g.index.In(index.Standby).Oldest(anyClass); it != nil && it.Member != "" && len(listed) > 0 {
 		g.step.Warn(it.About(cause.MemberOnStandby))
 	}
+	if policy := g.store.Policy; policy.WarmPool != nil && policy.Update.MinHealthyTime == 0 && g.index.Target.Slots[0].Health == nil {
+		g.step.Warn(cause.Cause{Code: cause.UncheckedPool})
+	}
 	if g.store.Scaled {
 		g.step.Warn(cause.Cause{Code: cause.SizeStays, Count: g.store.Size, Of: g.store.Policy.Size})
 	}

@@ -98,6 +98,9 @@ func (r report) noteProblems() {
 	}
 	r.warnOfChecks()
 	r.noteStandby()
+	if it := r.index.Oldest(func(c index.Class) bool { return c.Living() && c.Ends() }); it != nil && r.step.Frozen {
+		r.step.Warn(cause.Cause{Code: cause.EndsWhileFrozen, ID: it.ID, Member: it.Member, At: it.Notice.At})
+	}
 	if halt := r.rollout().Halt(); !halt.None() {
 		r.step.Reason = cause.Graver(halt, r.step.Reason)
 	}
@@ -170,8 +173,12 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 
 // whole reports that the group has just so many instances, each as it should be, and nothing left to do.
 func (r report) whole(size int) bool {
+	// While a new leader holds back, nothing has been proposed, so Pending does not count those that are due.
+	due := func(c index.Class) bool {
+		return !r.held.None() && !c.Protected && budget.WhyReplace(c, r.inMaintenance()) != ""
+	}
 	perfect := r.index.Count(func(c index.Class) bool {
-		return c.Serving() && c.Current && !c.Replace && !c.Reboot && !c.StandbyAsked
+		return c.Serving() && c.Current && !c.Replace && !c.Reboot && !c.StandbyAsked && !due(c)
 	})
 	twins := slices.ContainsFunc(r.budget.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
 	return perfect == size && r.index.Count(index.Class.Exists) == size && !twins && r.takeover.unnamed() == 0 &&

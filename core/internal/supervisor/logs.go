@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -47,10 +46,7 @@ func (m *Manager) Logs(ctx context.Context, group *fleet.Group, provider, id str
 
 func readLogs(ctx context.Context, source inventory.Source, id string, scrubber *fleet.Scrubber) (string, error) {
 	output, err := source.Provider.(instance.LogReader).Logs(ctx, id)
-	if len(output) >= instance.MaxLogBytes {
-		_, output, _ = bytes.Cut(output, []byte("\n")) // a line that was cut may start with the end of a secret
-	}
-	return scrubber.Scrub(strings.ToValidUTF8(string(output), "\uFFFD")), err
+	return strings.ToValidUTF8(scrubber.ScrubExcerpt(string(output)), "\uFFFD"), err
 }
 
 // saveConsole records a console if it has anything, or why it could not be read.

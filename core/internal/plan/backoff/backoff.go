@@ -25,7 +25,8 @@ const (
 	outagePatience = time.Minute
 	// warnedRest is how long launches avoid a placement in which an instance has had a notice.
 	warnedRest = 10 * time.Minute
-	// coldRest is how long launches do without a placement's warm instances, once some could not be started.
+	// coldRest is how long launches do without a placement's warm instances, once some could not be started or
+	// did not come up.
 	coldRest = time.Minute
 )
 

@@ -46,6 +46,8 @@ func Absences(in Input, memory *Memory, unnamed int) (gone []*index.Instance, do
 			if doubted[it.Ref], memory.missingTogether[it.Ref] = true, true; it.Section != index.Pool {
 				in.Step.Note(cause.Cause{Code: cause.ManyMissing, Count: count, Of: of, Provider: p.Name})
 			}
+		case it.Section == index.Standby && !in.Step.Reached(since.Add(in.Index.Grace(it))):
+			// It is not probed, so it is given the time of one that answers.
 		case it.Check != nil && it.Probe.CheckedAt.Before(since):
 			doubted[it.Ref] = it.Probe.Failures == 0
 			recheck.Since, recheck.Only = step.Latest(recheck.Since, since), append(recheck.Only, it.Ref)

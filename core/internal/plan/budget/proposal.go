@@ -108,9 +108,9 @@ func Routine(why cause.Code) bool {
 }
 
 // Shielded reports an instance that protection keeps where it is. That does not hold against a person who
-// asks for standby, and cannot against a provider that ends it. Either way it is drained, and not destroyed.
+// asks for standby, and cannot against a provider that is ending it. Either way it is drained, and not destroyed.
 func Shielded(c index.Class) bool { return c.Protected && !standsBy(c) }
 
 func standsBy(c index.Class) bool {
-	return c.Condition != index.Gone && (c.StandbyAsked || c.Protected && c.Ends())
+	return c.Condition != index.Gone && (c.StandbyAsked || c.Protected && c.Urgency == index.Imminent)
 }

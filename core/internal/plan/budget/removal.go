@@ -273,6 +273,8 @@ func (b *Budget) noteProtection(r Removal) {
 		b.Step.Note(b.Index.Ailment(it, cause.ProtectedDead))
 	case code == cause.Twin:
 		b.Step.Note(cause.Cause{Code: cause.ProtectedTwins, Member: it.Member, ID: it.ID, Other: r.Cause.Other})
+	case code == cause.Ending:
+		b.Step.Note(cause.Cause{Code: cause.ProtectedEnding, ID: it.ID, Member: it.Member, At: it.Notice.At})
 	case code == cause.Surplus:
 		b.Protection = cause.Cause{Code: cause.ProtectedSurplus, Count: b.Store.Size}
 	case r.Reason == fleet.Retire:

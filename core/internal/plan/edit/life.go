@@ -24,8 +24,8 @@ func (e *editor) working() (*fleet.Instance, cause.Cause, error) {
 	return it, cause.Cause{}, nil
 }
 
-// member is working for a command that the planner carries out, which it does for no instance that it ignores.
-func (e *editor) member() (*fleet.Instance, cause.Cause, error) {
+// managed is working for a command that the planner carries out, which it does for no instance that it ignores.
+func (e *editor) managed() (*fleet.Instance, cause.Cause, error) {
 	it, why, sort := e.working()
 	if sort == nil && (e.Policy.Kind == fleet.Quorum && it.Member == "" || e.Instances[it.Ref].Abandoned) {
 		return nil, cause.Cause{Code: cause.LeftAlone, ID: it.ID}, fleet.ErrConflict
@@ -34,7 +34,7 @@ func (e *editor) member() (*fleet.Instance, cause.Cause, error) {
 }
 
 func (e *editor) reboot() (cause.Cause, error) {
-	it, why, sort := e.member()
+	it, why, sort := e.managed()
 	if sort != nil {
 		return why, sort
 	}
@@ -59,7 +59,7 @@ func (e *editor) reboot() (cause.Cause, error) {
 }
 
 func (e *editor) enterStandby() (cause.Cause, error) {
-	it, why, sort := e.member()
+	it, why, sort := e.managed()
 	if sort != nil {
 		return why, sort
 	}

@@ -97,6 +97,11 @@ func (x *Index) probedAs(it *Instance) *fleet.Slot {
 	return &x.Target.Slots[0]
 }
 
+// Grace returns that of an instance's health check, or zero.
+func (x *Index) Grace(it *Instance) time.Duration {
+	return cmp.Or(x.probedAs(it).Health, &fleet.HealthCheck{}).Grace.Std()
+}
+
 var unchecked = &fleet.Slot{}
 
 // checkOf returns an instance's check of a role. It does no harm to fail as leader or busy, so those two reach

@@ -82,7 +82,7 @@ type Class struct {
 	Expired bool
 	// Serviced is being removed in a maintenance window, which may close meanwhile.
 	Serviced bool
-	Urgency Urgency
+	Urgency  Urgency
 	// Protected, Replace, Force, Drained, Pooled and Reboot are as in its record.
 	Protected, Replace, Force, Drained, Pooled, Reboot bool
 	// StandbyAsked is to go on standby.

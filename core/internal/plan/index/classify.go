@@ -132,17 +132,16 @@ func (x *Index) phase(it *Instance, known fleet.InstanceRecord) Phase {
 // condition says how an instance is, given what it is meant to be doing.
 func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 	resting := c.Section == Standby || c.Section == Pool && c.Pooled
-	poweringOn := c.Section == Working && c.New && c.Pooled
 	switch {
 	case it.State == instance.Gone:
 		return Gone
-	case it.Instance.Dead() && !resting && !poweringOn:
+	case it.Instance.Dead() && !resting && !c.PoweringOn():
 		return Stopped
 	case it.Absence != nil:
 		return Missing
 	case resting:
 		return it.resting(c)
-	case poweringOn:
+	case c.PoweringOn():
 		return notYet(c)
 	case c.Rebooting && it.Start.Stage == fleet.StageReboot:
 		return Booting

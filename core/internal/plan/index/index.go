@@ -25,6 +25,8 @@ type Index struct {
 	store     *record.Store
 	providers *provider.Set
 	self      string
+	// firstNoticeAt is when this term first heard of a notice.
+	firstNoticeAt time.Time
 
 	// instances is by scope and ID.
 	instances map[string]*idmap.Map[*Instance]

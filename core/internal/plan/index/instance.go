@@ -108,7 +108,7 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 		wrong = cause.Cause{Code: cause.Missing}
 	case it.Presumed():
 		wrong.Code = cause.Unlisted
-	case it.New && it.Pooled:
+	case it.PoweringOn():
 		wrong = cause.Cause{Code: cause.PoweringOn}
 	case it.Rebooting && it.Start.Stage == fleet.StageReboot:
 		wrong = cause.Cause{Code: cause.Rebooting}

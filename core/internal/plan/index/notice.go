@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -13,9 +14,8 @@ const (
 	nearNotice = 24 * time.Hour
 	// drainLead is the most time that is kept for the hooks and the provider's drain, on top of drain_time.
 	drainLead = 30 * time.Second
-	// adviceAge is the age before which advice is ignored. A substitute that is advised against as soon as it
-	// exists is then not replaced in turn.
-	adviceAge = time.Hour
+	// newborn is the age within which a notice may well be one that any substitute would get too.
+	newborn = time.Hour
 )
 
 // Urgency is what a provider's notice calls for by now.
@@ -40,7 +40,9 @@ func (c Class) Ends() bool { return c.Urgency >= Ending }
 
 func (x *Index) urgency(it *Instance, clock *step.Step) Urgency {
 	switch notice := it.Notice; {
-	case notice.Kind == "" || notice.Kind == instance.Advice && notice.At.Sub(it.LaunchedAt) < adviceAge:
+	case notice.Kind == "" || notice.Kind == instance.Advice && notice.At.Sub(it.LaunchedAt) < newborn:
+		return Unwarned
+	case (notice.Kind != instance.Termination || !clock.Reached(notice.At.Add(-nearNotice))) && x.futile(it):
 		return Unwarned
 	case notice.Kind == instance.Advice:
 		return Advised
@@ -56,10 +58,17 @@ func (x *Index) urgency(it *Instance, clock *step.Step) Urgency {
 	}
 }
 
+// futile reports an instance that is better kept until it has to go: a quorum under three would lose its majority,
+// and one that was warned as a newborn, after an earlier notice, shows that substitutes fare no better.
+func (x *Index) futile(it *Instance) bool {
+	again := x.firstNoticeAt.Before(it.LaunchedAt) && it.NoticedAt.Sub(it.LaunchedAt) < newborn
+	return again && it.Notice.Kind != instance.Advice || x.quorum && len(x.Target.Slots) < 3
+}
+
 // hear notes when a notice was first heard of.
 func (x *Index) hear(it *Instance, before instance.Notice) {
 	if it.Notice != before {
-		it.NoticedAt = new(x.step.Now)
+		it.NoticedAt, x.firstNoticeAt = new(x.step.Now), cmp.Or(x.firstNoticeAt, x.step.Now)
 	}
 }
 
@@ -70,8 +79,8 @@ var noticeCodes = map[instance.NoticeKind]cause.Code{
 // Warning returns the instance's notice, or no cause.
 func (it *Instance) Warning() cause.Cause {
 	warning := cause.Cause{Code: noticeCodes[it.Notice.Kind], At: it.Notice.At}
-	if it.Notice.Kind == instance.Advice && it.Urgency == Unwarned {
-		return cause.Cause{Code: cause.TooYoung}.For(warning)
+	if it.Notice.Kind != "" && it.Urgency == Unwarned {
+		return cause.Cause{Code: cause.NoticeIgnored}.For(warning)
 	}
 	return warning
 }

@@ -61,6 +61,9 @@ func (c Class) Warm() bool {
 	return c.Section == Pool && c.Phase == Active && c.Condition == Off && c.Pooled && c.Poolable()
 }
 
+// PoweringOn reports an instance that has been taken from the pool, and not yet seen to run.
+func (c Class) PoweringOn() bool { return c.Section == Working && c.New && c.Pooled }
+
 // Poolable reports an instance that has the very template of a proven revision, and no reason to be replaced.
 func (c Class) Poolable() bool {
 	return c.Stock != nil && !c.Expired && !c.Replace && c.Urgency == Unwarned

@@ -19,10 +19,13 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// enterPool reports whether an instance that was launched for the pool has passed its health check.
+// enterPool reports whether an instance that was launched for the pool has been healthy for long enough.
 func (d *Driver) enterPool(it *index.Instance) bool {
 	if it.Condition != index.Healthy {
 		d.noteUnfit(it)
+		return false
+	}
+	if !d.stayedHealthy(it) {
 		return false
 	}
 	d.Backoff.Served(it.Start.Slot)

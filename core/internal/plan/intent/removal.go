@@ -143,6 +143,11 @@ func (d *Driver) Failed(it *index.Instance) {
 	if !it.Ends() {
 		d.Rollout.Failed(it, ailment)
 	}
+	if it.New && it.Launch != it.Start.ID && it.Stock != nil && d.Store.PoolSize() > 0 && !it.Ends() {
+		// It came from the pool, and the others there may not survive a second boot either.
+		d.Backoff.NotStarted(it.Stock.Name)
+		d.Step.Announce(fleet.Warning, "pool-start-failed", cause.Cause{Code: cause.StartFailed, IDs: []string{it.ID}}.For(ailment))
+	}
 	// Substitutes that are ended before they serve are paced like any that die young.
 	if !it.Ends() || it.New {
 		d.Backoff.Failed(it, ailment, !d.Index.Any(func(c index.Class) bool { return c.Placement == it.Placement && c.Serving() }))

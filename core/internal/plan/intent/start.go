@@ -87,7 +87,7 @@ func (d *Driver) checkDeadline(intent *record.Intent) bool {
 // enterService reports whether a starting instance has done all that it must.
 func (d *Driver) enterService(it *index.Instance) bool {
 	intent, finished := it.Start, d.Index.Finished(it)
-	switch wait := d.Store.Policy.Update.MinHealthyTime.Std(); {
+	switch {
 	case intent.Pool:
 		return d.enterPool(it)
 	case !it.New && finished && it.Condition == index.Unhealthy:
@@ -101,10 +101,7 @@ func (d *Driver) enterService(it *index.Instance) bool {
 	case it.Vetoed:
 		intent.Note(it.About(cause.Vetoed))
 		return false
-	case (it.New && (intent.Reason == fleet.Replace || it.Trial) || it.Rebooting) && !d.Step.Reached(it.HealthySince.Add(wait)):
-		warming := it.About(cause.Warming)
-		warming.Wait = wait
-		intent.Note(warming)
+	case (it.New && (intent.Reason == fleet.Replace || it.Trial) || it.Rebooting) && !d.stayedHealthy(it):
 		return false
 	}
 	// The hooks come before readiness, since they may be what brings it about.
@@ -118,6 +115,16 @@ func (d *Driver) enterService(it *index.Instance) bool {
 	}
 	d.Backoff.Served(intent.Slot)
 	return true
+}
+
+// stayedHealthy reports whether a healthy instance has been so for min_healthy_time, and if not has its start wait.
+func (d *Driver) stayedHealthy(it *index.Instance) bool {
+	warming := it.About(cause.Warming)
+	if warming.Wait = d.Store.Policy.Update.MinHealthyTime.Std(); d.Step.Reached(it.HealthySince.Add(warming.Wait)) {
+		return true
+	}
+	it.Start.Note(warming)
+	return false
 }
 
 // noteUnfit has a start wait for an instance to be healthy, or ready.

@@ -76,6 +76,8 @@ func (p *pool) whyUnfit(it *index.Instance) cause.Cause {
 		return cause.Cause{Code: cause.Unvetted}
 	case it.Dead():
 		return p.Index.Ailment(it, cause.Dead)
+	case it.Pooled && it.Overdue:
+		return cause.Cause{Code: cause.Unhealthy}.For(cause.Cause{Code: cause.NotStopped})
 	default:
 		return p.Index.Ailment(it, cause.Unhealthy)
 	}

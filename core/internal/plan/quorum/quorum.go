@@ -41,6 +41,9 @@ func (q *quorum) removeLeftovers() {
 		for _, it := range m.Instances {
 			r := budget.Removal{Instance: it, Member: m, Reason: fleet.Replace}
 			switch {
+			case it.Section == index.Standby && m.Holder != nil:
+				q.Step.Note(cause.Cause{Code: cause.StandbyTwin, Member: m.Name, ID: it.ID, Other: m.Holder.ID})
+				continue
 			case it == m.Holder || it.Phase > index.Draining || it.Section == index.Standby:
 				continue
 			case m.Slot == nil && m.Holder == nil:

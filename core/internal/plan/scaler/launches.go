@@ -79,9 +79,13 @@ func (s *scaler) place(launch budget.Launch, count int, held map[string]int, avo
 // takeWarm has the pool give as many of a launch's instances as it can, from the best and emptiest placements,
 // and returns how many.
 func (s *scaler) takeWarm(launch budget.Launch, slots []fleet.Slot, count int, held map[string]int, avoidFaulty bool) (taken int) {
-	if launch.Cause.Code == cause.Rebalance {
-		return 0 // nothing hurries it
+	// Only a shortage hurries a launch. The pool's instances are old, and may not be where the target wants them.
+	if s.replacing == cause.Outdated && launch.Revision == s.Index.Target {
+		return 0
 	}
+	count = min(count, s.Store.Size-s.comingTotal-s.Index.Count(func(c index.Class) bool {
+		return c.Staying() && !c.Ends() && !c.Force && c.Condition != index.Unhealthy
+	}))
 	allShunned := !slices.ContainsFunc(slots, func(slot fleet.Slot) bool { return !s.Backoff.Shuns(slot.Name, avoidFaulty) })
 	var shares []*budget.Launch
 	for stock, warm := range s.warm() {

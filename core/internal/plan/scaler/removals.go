@@ -79,7 +79,7 @@ func (s *scaler) replace() {
 	proposePicked(true)
 	queue, next := s.replacementOrder(s.stale)
 	for it := next(); it != nil; it = next() {
-		if !budget.Shielded(it.Class) {
+		if !pinned(it.Class) {
 			s.replacing = cmp.Or(s.replacing, s.whyReplace(it.Class))
 		}
 		s.propose(queue, budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: s.whyReplace(it.Class)}})
@@ -180,10 +180,10 @@ func (s *scaler) rank(c index.Class) rank {
 		return late
 	case c.Condition == index.Unhealthy && s.review.Worth(c) == budget.Nothing && !s.rollout.AwaitsVerdict(c):
 		return unhealthy
-	case !c.Current || c.Expired || c.Urgency != index.Unwarned:
-		return old
 	case c.Rebooting:
 		return rebooting // its substitute is the one too many
+	case !c.Current || c.Expired || c.Urgency != index.Unwarned:
+		return old
 	case c.Condition == index.Unready && (!c.New || c.Overdue):
 		return unready
 	default:

@@ -70,8 +70,11 @@ func (s *scaler) whyReplace(c index.Class) cause.Code {
 
 func (s *scaler) stale(c index.Class) bool { return c.Living() && s.whyReplace(c) != "" }
 
+// pinned reports an instance that keeps its place whatever speaks against it, and so gets no substitute.
+func pinned(c index.Class) bool { return budget.Shielded(c) && !c.Ends() }
+
 func (s *scaler) kept(c index.Class) bool {
-	return c.Living() && (budget.Shielded(c) || s.whyReplace(c) == "")
+	return c.Living() && (pinned(c) || s.whyReplace(c) == "")
 }
 
 // count is Index.Count, less the instances that are out.

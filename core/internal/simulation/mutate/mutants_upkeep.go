@@ -68,7 +68,7 @@ var upkeep = []mutant{
 	},
 	{
 		"notice: follow advice at any age", "451", "plan/index/notice.go",
-		`notice.At.Sub(it.LaunchedAt) < adviceAge:`, `notice.At.Sub(it.LaunchedAt) < 0:`,
+		`notice.At.Sub(it.LaunchedAt) < newborn:`, `notice.At.Sub(it.LaunchedAt) < 0:`,
 	},
 	{
 		"notice: ignore the maintenance window", "509", "plan/budget/proposal.go",
