@@ -138,6 +138,8 @@ const (
 	Noticed            Code = "noticed"
 	WillEnd            Code = "will-end"
 	WillInterrupt      Code = "will-interrupt"
+	RebootWaits        Code = "reboot-waits"
+	StandbyWaits       Code = "standby-waits"
 	NoticeIgnored      Code = "notice-ignored"
 	AtRisk             Code = "at-risk"
 	Console            Code = "console"

@@ -33,6 +33,11 @@ func drawPreview(p *display.Printer, preview fleet.Preview) {
 		for _, change := range group.Instances {
 			instances[change.Action] += change.Count
 		}
+		if pool := group.Pool; pool != nil {
+			instances[fleet.ActionCreate] += max(pool.Size-pool.Holds, 0)
+			instances[fleet.ActionDestroy] += max(pool.Holds-pool.Size, 0)
+			instances[fleet.ActionReplace] += min(pool.Outdated, pool.Size)
+		}
 		if group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 || group.SizeReason != "" {
 			drawGroupPreview(p, group)
 		}

@@ -71,7 +71,7 @@ func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) 
 func drawGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	drawSummary(p, group, now)
 	drawPlacements(p, group.Placements, now)
-	drawIntents(p, group.AllIntents(), now)
+	drawIntents(p, group, now)
 	drawInstances(p, group.Instances, now)
 }
 
@@ -138,9 +138,12 @@ func drawPlacements(p *display.Printer, placements []fleet.PlacementStatus, now 
 	p.Section(table)
 }
 
-func drawIntents(p *display.Printer, intents []fleet.IntentStatus, now time.Time) {
+func drawIntents(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	table := display.NewTable("INTENT", "KIND", "STAGE", "FOR", "COUNT", "AGE", "WAITING")
-	for _, intent := range intents {
+	for i, intent := range group.AllIntents() {
+		if i >= len(group.Intents) {
+			intent.Slot = strings.TrimSpace("pool " + intent.Slot)
+		}
 		table.Row(intent.ID, intent.Kind, intent.Stage, intent.Slot, intent.Count, age(intent.CreatedAt, now), intent.Waiting)
 	}
 	p.Section(table)

@@ -68,6 +68,8 @@ func progressWord(progress await.Progress) display.Text {
 	switch outcome := progress.Outcome; {
 	case outcome.Failed():
 		return display.Red.Of(outcome)
+	case outcome == await.Steady && progress.Status != nil && progress.Status.AwaitingStandby:
+		return phaseText(progress.Status.Phase)
 	case outcome == await.Steady || outcome == await.Gone:
 		return display.Green.Of(outcome)
 	case outcome == await.AwaitingPromotion:

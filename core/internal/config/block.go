@@ -255,7 +255,7 @@ func (b block) amount(name string, target *fleet.Amount) bool {
 	var text string
 	given := b.text(name, &text)
 	if given && target.UnmarshalText([]byte(strings.TrimSpace(text))) != nil {
-		b.invalid(name, errors.New(`must be a whole number up to a million, or a whole percentage such as "25%"`))
+		b.invalid(name, errors.New(`must be a whole number up to a million, or a whole percentage up to 100, such as "25%"`))
 	}
 	return given
 }

@@ -87,7 +87,7 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 		status.Health = fleet.HealthUnknown
 	case it.Section == index.Standby:
 		status.State, status.Health = "standby", fleet.HealthUnknown
-		if !it.Running {
+		if status.Detail = describe.Cause(g.store.Group, it.Warning()); !it.Running {
 			status.Detail = describe.Cause(g.store.Group, *g.index.Ailment(it, cause.Ails).Because)
 		}
 	case it.Phase == index.Draining:
@@ -96,6 +96,10 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 		status.State, status.Detail = "destroying", describe.Cause(g.store.Group, it.Removal.Cause)
 	case it.Condition != index.Healthy:
 		status.Detail = describe.Cause(g.store.Group, *g.index.Ailment(it, cause.Ails).Because)
+	case it.Reboot:
+		status.Detail = describe.Cause(g.store.Group, cause.Cause{Code: cause.RebootWaits})
+	case it.StandbyAsked:
+		status.Detail = describe.Cause(g.store.Group, cause.Cause{Code: cause.StandbyWaits})
 	case it.Notice.Kind != "":
 		status.Detail = describe.Cause(g.store.Group, it.Warning())
 	}

@@ -46,6 +46,8 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 		Urgency:   x.urgency(it, &clock), Pooled: known.Pooled, Reboot: known.Reboot, StandbyAsked: known.Standby == fleet.StandbyAsked,
 		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Drained: known.Drained, Self: it.ID == x.self,
 	}
+	// One that rests with no record is of a ledger that was lost or released.
+	c.Pooled = c.Pooled || c.Section == Pool && c.Phase == Active && it.State == instance.Stopped
 	if x.quorum {
 		c.Retiring = it.Origin.Slot == nil
 	} else {

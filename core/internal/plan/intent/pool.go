@@ -85,6 +85,9 @@ func (d *Driver) awaitStopped(intent *record.Intent) bool {
 func (d *Driver) take(l budget.Launch) {
 	queue := d.Index.In(index.Pool).Queue(func(c index.Class) bool { return c.Warm() && c.Stock == l.Stock }, index.OlderFirst, false)
 	taken := lo.Times(l.Count, func(int) *index.Instance { return queue.Pop() })
+	for _, it := range taken {
+		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Pooled = true })
+	}
 	for batch := range slices.Chunk(taken, d.Providers.Named(l.Slot.Provider).Batch()) {
 		intent := d.open(fleet.Intent{
 			Kind: fleet.Launch, Stage: fleet.StageStart, Provider: l.Slot.Provider, Revision: l.Revision.Number, Slot: l.Slot.Name,

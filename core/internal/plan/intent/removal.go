@@ -186,6 +186,8 @@ func (d *Driver) awaitGone(intent *record.Intent) bool {
 			// It may only have been slow to appear, so its absence proves nothing until the lag has passed.
 			if !p.Shows(acceptedAt) {
 				lingering = append(lingering, id)
+			} else {
+				d.Store.SaveInstance(fleet.InstanceRecord{Ref: d.Store.Ref(intent, id)})
 			}
 		case it.State != instance.Stopping && it.Absence == nil && p.Shows(acceptedAt.Add(callEffect)):
 			due = append(due, id)
