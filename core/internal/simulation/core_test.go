@@ -26,6 +26,8 @@ type core struct {
 	name string
 	// process is nil while the core is down.
 	process *process
+	// hosted is the latest process to have picked a machine, which may not be up yet.
+	hosted *process
 }
 
 // process is one run of a core. Goroutines can be neither killed nor stopped, so a crash or a freeze
@@ -88,7 +90,7 @@ func (p *process) pickHost() string {
 	if len(free) == 0 {
 		return ""
 	}
-	p.host = pick(p.dice("hosts"), free...)
+	p.host, p.hosted = pick(p.dice("hosts"), free...), p
 	p.note("%s starts on %s", p.name, p.host)
 	return p.host.id
 }
@@ -96,8 +98,8 @@ func (p *process) pickHost() string {
 // guest returns the process that runs on the machine, or nil.
 func (m *machine) guest() *process {
 	for _, c := range m.provider.cores {
-		if c.process != nil && c.process.host != nil && c.process.host.latest() == m {
-			return c.process
+		if p := c.hosted; p != nil && !p.crashed && p.host.latest() == m {
+			return p
 		}
 	}
 	return nil
