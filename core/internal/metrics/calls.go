@@ -12,7 +12,10 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-var classes = []sdk.Class{sdk.Unknown, sdk.Invalid, sdk.Denied, sdk.Throttled, sdk.NoCapacity, sdk.Busy}
+var (
+	classes = []sdk.Class{sdk.Unknown, sdk.Invalid, sdk.Denied, sdk.Throttled, sdk.NoCapacity, sdk.Busy}
+	methods = []string{"List", "Create", "Destroy", "Watch", "Tag", "Finish", "Drain", "Retire", "PowerOff", "PowerOn", "Suspend", "Reboot", "Logs"}
+)
 
 // Provider stands in for an instance plugin. It has every optional method, and Abilities says which work.
 type Provider interface {
@@ -22,6 +25,9 @@ type Provider interface {
 	instance.Finisher[json.RawMessage]
 	instance.Drainer[json.RawMessage]
 	instance.Retirer
+	instance.Suspender
+	instance.Rebooter
+	instance.LogReader
 	Abilities() instance.Abilities
 	ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error
 }
@@ -51,7 +57,7 @@ func NewCalls() *Calls {
 // Measure returns a provider that does as the given one does, and is counted under the name.
 func (c *Calls) Measure(name string, provider Provider) Provider {
 	// A series that began at one would hide the first failure from rate and increase.
-	for _, method := range []string{"List", "Create", "Destroy", "Watch", "Tag", "Finish", "Drain", "Retire"} {
+	for _, method := range methods {
 		c.total.WithLabelValues(name, method)
 		for _, class := range classes {
 			c.errors.WithLabelValues(name, method, string(class))
@@ -126,4 +132,28 @@ func (m measured) Drain(ctx context.Context, template json.RawMessage, ids []str
 
 func (m measured) Retire(ctx context.Context, cluster, group, member string) error {
 	return m.time(ctx, "Retire", func() error { return m.Provider.Retire(ctx, cluster, group, member) })
+}
+
+func (m measured) PowerOff(ctx context.Context, ids []string) error {
+	return m.time(ctx, "PowerOff", func() error { return m.Provider.PowerOff(ctx, ids) })
+}
+
+func (m measured) PowerOn(ctx context.Context, ids []string) error {
+	return m.time(ctx, "PowerOn", func() error { return m.Provider.PowerOn(ctx, ids) })
+}
+
+func (m measured) Suspend(ctx context.Context, ids []string) error {
+	return m.time(ctx, "Suspend", func() error { return m.Provider.Suspend(ctx, ids) })
+}
+
+func (m measured) Reboot(ctx context.Context, ids []string) error {
+	return m.time(ctx, "Reboot", func() error { return m.Provider.Reboot(ctx, ids) })
+}
+
+func (m measured) Logs(ctx context.Context, id string) (output []byte, err error) {
+	err = m.time(ctx, "Logs", func() error {
+		output, err = m.Provider.Logs(ctx, id)
+		return err
+	})
+	return output, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -49,7 +50,7 @@ func TestStatusBecomesSeries(t *testing.T) {
 		now := time.Now()
 		core := &follower{groups: []fleet.GroupStatus{
 			{
-				Name: "web", Kind: fleet.Scaler, Phase: fleet.Updating, Revision: 6, Desired: 5, Running: 4, Healthy: 3, UpToDate: 2,
+				Name: "web", Kind: fleet.Scaler, Phase: fleet.Updating, Revision: 6, Desired: 5, Running: 4, Healthy: 3, UpToDate: 2, Warm: 7, Standby: 1,
 				ObservedAt: now, Intents: []fleet.IntentStatus{{CreatedAt: now}, {CreatedAt: now.Add(-90 * time.Second)}},
 			},
 			{Name: "unseen", Phase: fleet.Unknown, Desired: 1},
@@ -69,6 +70,8 @@ func TestStatusBecomesSeries(t *testing.T) {
 			`remuda_group_running{group="web"} 4`,
 			`remuda_group_healthy{group="web"} 3`,
 			`remuda_group_up_to_date{group="web"} 2`,
+			`remuda_group_warm{group="web"} 7`,
+			`remuda_group_standby{group="web"} 1`,
 			`remuda_group_phase{group="web",phase="updating"} 1`,
 			`remuda_group_phase{group="web",phase="steady"} 0`,
 			`remuda_group_oldest_intent_age_seconds{group="web"} 90`,
@@ -124,4 +127,15 @@ func TestCallsAreCountedAndPassedOnUnchanged(t *testing.T) {
 			`remuda_provider_call_duration_seconds_sum{method="Create",provider="aws.eu"} 2`,
 		})
 	})
+}
+
+func TestAMeasuredProviderHasAMethodForEveryAbility(t *testing.T) {
+	// The field hides the method of that name, so that the provider is judged by its other methods.
+	var methodsOnly struct {
+		measured
+		Abilities struct{}
+	}
+	for field, has := range reflect.ValueOf(instance.AbilitiesOf[json.RawMessage](methodsOnly)).Fields() {
+		assert.True(t, has.Bool(), field.Name)
+	}
 }
