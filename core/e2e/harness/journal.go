@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 // Entry is a line of the mock's journal. It follows docs/instance-mock.md and shares no code with the mock.
@@ -26,6 +28,12 @@ type Entry struct {
 	Impaired  bool              `json:"impaired"`
 	RunningAt time.Time         `json:"running_at"`
 	GoneAt    time.Time         `json:"gone_at"`
+	Suspended bool              `json:"suspended"`
+	// Lasting is an impairment that no reboot heals.
+	Lasting bool `json:"lasting"`
+	// Kind and At are a notice's.
+	Kind instance.NoticeKind `json:"kind"`
+	At   time.Time           `json:"at"`
 }
 
 // Template is what a mock instance was launched from.

@@ -34,6 +34,20 @@ func destroy(second int, id string) string {
 	return line(second, "destroy", id, fmt.Sprintf(`,"gone_at":%q`, stamp(second+2)))
 }
 
+// warm is a launch for the pool.
+func warm(second int, id string) string {
+	return strings.Replace(launch(second, id, ""), `"tags":{`, `"tags":{"remuda-warming":"true",`, 1)
+}
+
+// boot is a power_on or a reboot that takes two seconds.
+func boot(second int, op, id string) string {
+	return line(second, op, id, fmt.Sprintf(`,"running_at":%q`, stamp(second+2)))
+}
+
+func notice(second int, id, kind string, due int) string {
+	return line(second, "notice", id, fmt.Sprintf(`,"kind":%q,"at":%q`, kind, stamp(due)))
+}
+
 func parse(t *testing.T, lines ...string) harness.Journal {
 	t.Helper()
 	journal, err := harness.ParseJournal(launch(0, "a", "db-0") + launch(0, "b", "db-1") + launch(0, "c", "db-2") + strings.Join(lines, ""))
@@ -63,10 +77,27 @@ func TestJudgeFindsEachBreach(t *testing.T) {
 		{"two at once", "G4", []string{destroy(5, "a"), destroy(5, "b")}},
 		{"while another boots", "G4", []string{destroy(5, "a"), launch(7, "d", "db-0"), destroy(8, "b")}},
 		{"while another is impaired", "G4", []string{line(5, "impair", "a", ""), destroy(6, "b")}},
+		{"a pool is apart from the size", "", []string{warm(5, "p"), line(8, "power_off", "p", ""), line(9, "kill", "a", ""), boot(9, "power_on", "p"), warm(9, "q")}},
+		{"one too many in the pool", "G2", []string{warm(5, "p"), warm(5, "q")}},
+		{"one that was returned is in the pool", "G2", []string{line(5, "power_off", "a", ""), warm(6, "p")}},
+		{"one start too many", "G2", []string{warm(5, "p"), line(8, "power_off", "p", ""), boot(9, "power_on", "p")}},
+		{"a warming one covers for none", "G4", []string{warm(5, "p"), destroy(9, "a"), destroy(9, "b")}},
+		{"nor does one that is starting", "G4", []string{line(5, "power_off", "a", ""), boot(6, "power_on", "a"), destroy(7, "b")}},
+		{"one that has started does", "", []string{line(5, "power_off", "a", ""), boot(6, "power_on", "a"), destroy(8, "b")}},
+		{"two stops", "G4", []string{line(5, "power_off", "a", ""), line(5, "power_off", "b", "")}},
+		{"a stranger's reboot", "G1", []string{line(5, "create", "x", ""), boot(6, "reboot", "x")}},
+		{"reboots in turn", "", []string{boot(5, "reboot", "a"), boot(7, "reboot", "b")}},
+		{"reboots that overlap", "G4", []string{boot(5, "reboot", "a"), boot(6, "reboot", "b")}},
+		{"a reboot heals", "", []string{line(5, "impair", "a", ""), boot(5, "reboot", "a"), destroy(7, "b")}},
+		{"but not what lasts", "G4", []string{line(5, "impair", "a", `,"lasting":true`), boot(5, "reboot", "a"), destroy(7, "b")}},
+		{"a launch after a termination", "", []string{notice(5, "b", "termination", 30), notice(5, "a", "termination", 9), launch(9, "d", "db-0")}},
+		{"a launch before it", "G2G3", []string{notice(5, "a", "termination", 9), launch(8, "d", "db-0")}},
+		{"a destroy after it", "G4", []string{notice(5, "a", "termination", 9), destroy(9, "b")}},
+		{"maintenance ends nothing", "", []string{notice(5, "a", "maintenance", 9), destroy(9, "b")}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var broken string
-			for _, breach := range parse(t, c.lines...).Judge("demo", time.Time{}).Breaches("db", harness.Limits{MaxLive: 3, MinHealthy: 2}) {
+			for _, breach := range parse(t, c.lines...).Judge("demo", time.Time{}).Breaches("db", harness.Limits{MaxLive: 3, MinHealthy: 2, MaxPool: 1}) {
 				broken += breach[:2]
 			}
 			assert.Equal(t, c.want, broken)
@@ -90,4 +121,20 @@ func TestJudgeCountsFromATime(t *testing.T) {
 	assert.Equal(t, []string{"b", "c", "d", "x"}, db.IDs())
 	db.Live = nil
 	assert.Equal(t, harness.GroupVerdict{Creates: 1, Destroys: 1, PeakLive: 3, LeastHealthy: 2}, db)
+}
+
+func TestJudgeFollowsInstancesThroughTheirLives(t *testing.T) {
+	db := parse(t,
+		warm(3, "p"), warm(3, "q"), line(6, "power_off", "p", ""), line(6, "power_off", "q", `,"suspended":true`),
+		notice(7, "a", "termination", 30), notice(7, "b", "termination", 30),
+		boot(8, "power_on", "p"), destroy(10, "a"), boot(11, "reboot", "c"),
+	).Judge("demo", time.Time{}).Group("db")
+
+	assert.Equal(t, []string{"c", "p"}, db.IDs())
+	require.Equal(t, []string{"q"}, db.PoolIDs())
+	assert.True(t, db.Pool[0].Stopped && db.Pool[0].Suspended)
+	db.Live, db.Pool = nil, nil
+	assert.Equal(t, harness.GroupVerdict{
+		Creates: 5, Destroys: 1, Stops: 2, Starts: 1, Reboots: 1, PeakLive: 4, PeakPool: 2, LeastHealthy: 2, Reclaimed: []string{"b"},
+	}, db)
 }
