@@ -2,8 +2,6 @@ package acceptance
 
 import (
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -212,14 +210,7 @@ func TestAnOmissionAfterTheSizeHasChangedIsDoubtedByANewLeader(t *testing.T) {
 			web.awaitSteady()
 		},
 		"imported": func(web group) {
-			export, err := web.core.Export(web.t.Context(), true)
-			require.NoError(web.t, err)
-			web.stop()
-			require.NoError(web.t, os.RemoveAll(filepath.Join(web.dir, ".data")))
-			web.write(unhurried)
-			web.start()
-			_, err = web.core.Import(web.t.Context(), export)
-			require.NoError(web.t, err)
+			web.moveLedger(unhurried)
 			web.finish(web.do(fleet.VerbResume))
 		},
 	}, func(_ *testing.T, s *site, change func(group)) {

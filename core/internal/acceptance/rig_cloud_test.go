@@ -31,6 +31,8 @@ type cloud struct {
 	// changes holds every change to a machine, for watchers. changed is closed at the next.
 	changes []snapshot
 	changed chan struct{}
+	// leader is the instance that passes a leader check.
+	leader string
 }
 
 // faults are those that a test can script, beyond what the provider's settings give.
@@ -49,6 +51,10 @@ type faults struct {
 	extraBootTime            time.Duration
 	// finishTime, if set before the core starts, makes the provider a Finisher.
 	finishTime time.Duration
+	// balanced, likewise, gives it a load balancer, which Finish and Drain journal "register" and "deregister" with.
+	balanced bool
+	// refusals fail the calls of some methods, unexecuted.
+	refusals map[string]error
 	// undeletable fails every destroy that names it.
 	undeletable string
 
@@ -63,7 +69,13 @@ type faults struct {
 type machine struct {
 	zone         string
 	broken, mute bool
-	history      []snapshot
+	// A reboot ends being broken or mute, unless that is lasting.
+	lasting   bool
+	destroyed bool
+	// moves counts its changes of state.
+	moves   int
+	console string
+	history []snapshot
 }
 
 // snapshot is an instance as it was from some time on.
@@ -108,7 +120,8 @@ func (c *cloud) show(m *machine, next instance.Instance) {
 
 func (c *cloud) move(m *machine, state instance.State) {
 	next := m.now()
-	next.State = state
+	m.moves++
+	next.State, next.Impaired, next.Detail = state, false, ""
 	if m.broken && state == instance.Running {
 		next.Impaired, next.Detail = true, "failing the cloud's status check"
 	}
@@ -121,10 +134,10 @@ func (c *cloud) moveAfter(delay time.Duration, m *machine, state instance.State)
 		c.move(m, state)
 		return
 	}
-	from := m.now().State
+	from := m.moves
 	time.AfterFunc(delay, func() {
 		c.locked(func() {
-			if m.now().State == from {
+			if m.moves == from {
 				c.move(m, state)
 			}
 		})
@@ -139,6 +152,7 @@ func (c *cloud) start(l launch, bootTime time.Duration) *machine {
 	}
 	m := &machine{zone: l.Template.Zone, broken: l.Template.Image == brokenImage}
 	m.mute = l.Template.Image == muteImage || c.faults.mute != nil && c.faults.mute(l)
+	m.lasting, m.console = m.broken || m.mute, l.Template.Console
 	c.machines, c.byID[first.ID] = append(c.machines, m), m
 	c.record(harness.Entry{
 		Op: "create", ID: first.ID, Address: first.Address, Token: l.Token, Tags: first.Tags,
@@ -150,14 +164,17 @@ func (c *cloud) start(l launch, bootTime time.Duration) *machine {
 	return m
 }
 
-func (c *cloud) probe(id string) (err error) {
+func (c *cloud) probe(id string, asLeader bool) (err error) {
 	c.locked(func() {
-		if m := c.byID[id]; c.faults.cutOff || m.mute || m.now().State != instance.Running {
+		if m := c.byID[id]; c.faults.cutOff || m.mute || m.now().State != instance.Running || asLeader && id != c.leader {
 			err = errors.New("connection refused")
 		}
 	})
 	return err
 }
+
+// note journals what befell instances outside the cloud itself.
+func (c *cloud) note(op string, ids ...string) { c.byHand(op, ids, func(*machine) {}) }
 
 // script changes the faults.
 func (c *cloud) script(change func(*faults)) { c.locked(func() { change(&c.faults) }) }
@@ -167,6 +184,11 @@ func (c *cloud) limit(capacity map[string]int) { c.script(func(f *faults) { f.ca
 
 func (c *cloud) slowProbes(takes func(id string) time.Duration) {
 	c.script(func(f *faults) { f.probeTime = takes })
+}
+
+// refuse has the calls of a method fail, and those of no other. A nil error ends that.
+func (c *cloud) refuse(method string, err error) {
+	c.script(func(f *faults) { f.refusals = map[string]error{method: err} })
 }
 
 func (c *cloud) cutOffProbes(cut bool) { c.script(func(f *faults) { f.cutOff = cut }) }
@@ -202,7 +224,7 @@ func (c *cloud) stop(ids ...string) {
 func (c *cloud) impair(ids ...string) {
 	c.byHand("impair", ids, func(m *machine) {
 		next := m.now()
-		next.Impaired = true
+		next.Impaired, m.broken = true, true
 		c.show(m, next)
 	})
 }
@@ -210,6 +232,42 @@ func (c *cloud) impair(ids ...string) {
 // silence makes instances fail their probes, and revive ends that.
 func (c *cloud) silence(ids ...string) { c.byHand("impair", ids, func(m *machine) { m.mute = true }) }
 func (c *cloud) revive(ids ...string)  { c.byHand("heal", ids, func(m *machine) { m.mute = false }) }
+
+// cripple is silence that no reboot ends.
+func (c *cloud) cripple(id string) {
+	c.locked(func() {
+		c.record(harness.Entry{Op: "impair", ID: id, Lasting: true})
+		c.byID[id].mute, c.byID[id].lasting = true, true
+	})
+}
+
+// warn gives instances a notice that is due some time from now, and returns that time.
+func (c *cloud) warn(kind instance.NoticeKind, ahead time.Duration, ids ...string) time.Time {
+	notice := instance.Notice{Kind: kind, At: time.Now().Add(ahead)}
+	c.locked(func() {
+		for _, id := range ids {
+			m := c.byID[id]
+			next := m.now()
+			next.Notice = notice
+			c.record(harness.Entry{Op: "notice", ID: id, Kind: kind, At: notice.At})
+			c.show(m, next)
+		}
+	})
+	time.AfterFunc(ahead, func() {
+		c.locked(func() {
+			for _, id := range ids {
+				if m := c.byID[id]; kind == instance.Termination && m.now().State != instance.Gone {
+					c.move(m, instance.Gone)
+				}
+			}
+		})
+	})
+	return notice.At
+}
+
+func (c *cloud) elect(id string) { c.locked(func() { c.leader = id }) }
+
+func (c *cloud) print(id, text string) { c.locked(func() { c.byID[id].console += text }) }
 
 func (c *cloud) journal() (journal harness.Journal) {
 	c.locked(func() { journal = slices.Clip(c.entries) })

@@ -18,6 +18,8 @@ type commands struct {
 	runs    []hookRun
 	held    map[fleet.HookPoint]chan struct{}
 	reading func() float64
+	// onHook, if set, is told of each hook, with its environment.
+	onHook func(fleet.HookPoint, map[string]string)
 }
 
 func newCommands() *commands { return &commands{held: map[fleet.HookPoint]chan struct{}{}} }
@@ -60,6 +62,9 @@ func (c *commands) run(ctx context.Context, cmd command.Command) (command.Output
 	c.runs = append(c.runs, hookRun{point, env["REASON"], env["GROUP"], env["MEMBER"], env["INSTANCE_ID"], env["ADDRESS"], env["PEERS"]})
 	released := c.held[point]
 	c.mu.Unlock()
+	if c.onHook != nil {
+		c.onHook(point, env)
+	}
 	if released != nil {
 		select {
 		case <-released:

@@ -6,7 +6,9 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -118,6 +120,9 @@ func (s *site) start() {
 	ctx, r.cancel = context.WithCancel(context.Background())
 	r.Engine, s.core = engine.Assemble(parts), r
 	go func() { r.ended <- r.Run(ctx) }()
+	if s.witness != nil {
+		go s.witness.follow(ctx, r.Engine)
+	}
 	_, err = r.Leader(ctx)
 	require.NoError(s.t, err)
 }
@@ -143,7 +148,7 @@ func (s *site) probeFor(r *run, sources []inventory.Source) func(context.Context
 		if err := r.sleep(ctx, takes); err != nil {
 			return err
 		}
-		return c.probe(target.Ref.ID)
+		return c.probe(target.Ref.ID, slices.Contains(target.Check.Command, "leads"))
 	}
 }
 
@@ -172,6 +177,19 @@ func (s *site) failOver() {
 	s.t.Helper()
 	s.crash()
 	s.start()
+}
+
+// moveLedger exports the ledger and imports it, paused, into a core that has only the wiring.
+func (s *site) moveLedger(wiring string) {
+	s.t.Helper()
+	export, err := s.core.Export(s.t.Context(), true)
+	require.NoError(s.t, err)
+	s.stop()
+	require.NoError(s.t, os.RemoveAll(filepath.Join(s.dir, ".data")))
+	s.write(wiring)
+	s.start()
+	_, err = s.core.Import(s.t.Context(), export)
+	require.NoError(s.t, err)
 }
 
 func (s *site) proposal() fleet.Proposal {

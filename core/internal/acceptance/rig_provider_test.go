@@ -42,7 +42,12 @@ func (p *provider) Info() instance.Info {
 }
 
 func (p *provider) Abilities() instance.Abilities {
-	return instance.Abilities{Watch: p.settings.Watch, Tag: true, Finish: p.finishTime() > 0}
+	balanced := false
+	p.locked(func() { balanced = p.faults.balanced })
+	return instance.Abilities{
+		Watch: p.settings.Watch, Tag: true, Finish: balanced || p.finishTime() > 0, Drain: balanced,
+		PowerOff: true, Suspend: true, Reboot: true, Logs: true,
+	}
 }
 
 func (p *provider) finishTime() (takes time.Duration) {
@@ -50,8 +55,16 @@ func (p *provider) finishTime() (takes time.Duration) {
 	return takes
 }
 
-func (p *provider) Finish(ctx context.Context, _ json.RawMessage, _ []string) error {
-	return p.run.sleep(ctx, p.finishTime())
+func (p *provider) Finish(ctx context.Context, _ json.RawMessage, ids []string) error {
+	if err := p.run.sleep(ctx, p.finishTime()); err != nil {
+		return err
+	}
+	p.note("register", ids...)
+	return nil
+}
+
+func (p *provider) Drain(ctx context.Context, _ json.RawMessage, ids []string) error {
+	return p.toEach(ctx, "Drain", ids, func(m *machine) { p.record(harness.Entry{Op: "deregister", ID: m.now().ID}) })
 }
 
 // call runs do under the lock, half way through the latency. It always takes some time, so that journals merge in order.
@@ -64,6 +77,10 @@ func (p *provider) call(ctx context.Context, method string, do func() ([]instanc
 		if p.dice.Float64() < p.settings.FailRate {
 			p.record(harness.Entry{Op: "call", Method: method})
 			err = errors.New("the cloud dropped the call (fail_rate)")
+			return
+		}
+		if err = p.faults.refusals[method]; err != nil {
+			p.record(harness.Entry{Op: "call", Method: method})
 			return
 		}
 		lost := p.dice.Float64() < p.settings.LostReplyRate
@@ -131,19 +148,24 @@ func (p *provider) granted(l launch) (int, error) {
 	if p.faults.grant != nil {
 		return p.faults.grant(l)
 	}
-	room, limited := p.faults.capacity[l.Template.Zone]
+	return p.fit(l.Template.Zone, l.Count)
+}
+
+// fit returns how many more instances, of so many, a zone has room for. Stopped ones take none.
+func (p *provider) fit(zone string, count int) (int, error) {
+	room, limited := p.faults.capacity[zone]
 	if !limited {
-		return l.Count, nil
+		return count, nil
 	}
 	for _, m := range p.machines {
-		if m.zone == l.Template.Zone && m.now().State != instance.Gone {
+		if state := m.now().State; m.zone == zone && state != instance.Gone && state != instance.Stopped {
 			room = max(0, room-1)
 		}
 	}
-	if room < l.Count {
-		return room, sdk.Errorf(sdk.NoCapacity, "zone %q had room for %d of %d instances", l.Template.Zone, room, l.Count)
+	if room < count {
+		return room, sdk.Errorf(sdk.NoCapacity, "zone %q had room for %d of %d instances", zone, room, count)
 	}
-	return l.Count, nil
+	return count, nil
 }
 
 func (p *provider) Destroy(ctx context.Context, ids []string) error {
@@ -155,7 +177,8 @@ func (p *provider) Destroy(ctx context.Context, ids []string) error {
 			return nil, sdk.Errorf(sdk.Denied, "the cloud protects %s", p.faults.undeletable)
 		}
 		for _, id := range ids {
-			if m := p.byID[id]; m != nil && m.now().State != instance.Gone && m.now().State != instance.Stopping {
+			if m := p.byID[id]; m != nil && m.now().State != instance.Gone && !m.destroyed {
+				m.destroyed = true
 				p.record(harness.Entry{Op: "destroy", ID: id, GoneAt: time.Now().Add(p.settings.StopTime)})
 				p.move(m, instance.Stopping)
 				p.moveAfter(p.settings.StopTime, m, instance.Gone)

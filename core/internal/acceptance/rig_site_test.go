@@ -29,6 +29,8 @@ type site struct {
 	// cloud is that of the provider which lab declares.
 	cloud    *cloud
 	commands *commands
+	// witness is nil unless the test is of the lives of instances.
+	witness *witness
 	// core is nil while it is down.
 	core *run
 	log  logBuffer
@@ -137,13 +139,14 @@ func (s *site) entries(ops ...string) []harness.Entry {
 	return slices.DeleteFunc(slices.Clone(s.journal()), func(entry harness.Entry) bool { return !slices.Contains(ops, entry.Op) })
 }
 
-// idle lets time pass, in which the core must create and destroy nothing.
+// idle lets time pass, in which the core must change no instance.
 func (s *site) idle(span time.Duration) {
 	s.t.Helper()
-	before := len(s.entries("create", "destroy"))
+	changes := []string{"create", "destroy", "power_off", "power_on", "reboot"}
+	before := len(s.entries(changes...))
 	time.Sleep(span)
 	var done []string
-	for _, entry := range s.entries("create", "destroy")[before:] {
+	for _, entry := range s.entries(changes...)[before:] {
 		done = append(done, entry.Op+" "+entry.ID)
 	}
 	require.Empty(s.t, done, "the core should have done nothing")
