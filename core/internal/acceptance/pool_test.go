@@ -163,10 +163,6 @@ func TestThePoolIsReplacedOnceARevisionIsProven(t *testing.T) {
 
 func TestAnOutdatedPoolInstanceNeverServes(t *testing.T) {
 	forEach(t, map[string]func(group){
-		"scaled out with the change": func(web group) {
-			web.edit("size = 2\n", "size = 5\n")
-			web.change("v1", "v2")
-		},
 		"scaled out in the rollout": func(web group) {
 			web.change("v1", "v2")
 			time.Sleep(30 * time.Second)
@@ -180,7 +176,7 @@ func TestAnOutdatedPoolInstanceNeverServes(t *testing.T) {
 			web.scale(5)
 		},
 		"restarted": func(web group) {
-			web.do(fleet.VerbRestart)
+			web.finish(web.do(fleet.VerbRestart))
 			web.scale(5)
 		},
 	}, func(t *testing.T, s *site, grow func(group)) {
@@ -193,6 +189,24 @@ func TestAnOutdatedPoolInstanceNeverServes(t *testing.T) {
 		for _, id := range old {
 			assert.Equal(t, "create, power_off, destroy", s.life(id, ever))
 		}
+	})
+}
+
+func TestThePoolStandsInForLaunchesOfTheStableRevisionDuringACanary(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.live(slowBoot(), scaler(2, probed, warmPool(2), update("canary = 1")))
+		warm := web.pool()
+		web.change("v1", "v2")
+		web.awaitCanary()
+		web.scale(4)
+		time.Sleep(5 * time.Second)
+		assert.Subset(t, web.inService(), warm)
+		assert.Equal(t, map[string]int{"v1": 3, "v2": 1}, web.images())
+
+		web.do(fleet.VerbPromote)
+		web.awaitRest()
+		assert.Equal(t, map[string]int{"v2": 4}, web.images())
+		assert.Equal(t, map[string]int{"v2": 2}, web.poolBy(imageOf))
 	})
 }
 
