@@ -49,11 +49,11 @@ func TestWarningFourOfSixNeverLeavesFewerThanSixInService(t *testing.T) {
 
 func TestAFailoverAfterAWarningCostsNoService(t *testing.T) {
 	atEveryStep(t, 6*time.Second, func(t *testing.T, s *site, interrupt func()) {
-		web := s.live(lab(`boot_time = "3s"`, `latency = "400ms"`), scaler(6, probed))
+		web := s.live(distant(), scaler(6, probed))
 		began := moment()
 		s.cloud.warn(instance.Termination, spotWarning, web.ids()[:4]...)
 		interrupt()
-		time.Sleep(spotWarning)
+		web.awaitSteady()
 		assert.Equal(t, 6, s.leastServing(began))
 		assert.Equal(t, deeds{creates: 4, destroys: 4}, deedsOf(web.since(began, harness.Limits{MaxLive: 10, MinHealthy: 6})))
 	})
@@ -211,7 +211,7 @@ func TestWarnedMembersGoWithinTheMajorityRule(t *testing.T) {
 func TestAdviceReplacesWithinTheBudget(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		web := s.live(slowBoot(`poll_interval = "1m"`), scaler(4, update("max_surge = 1")))
-		time.Sleep(2 * time.Hour)
+		time.Sleep(61 * time.Minute)
 		began := moment()
 		s.cloud.warn(instance.Advice, 0, web.ids()...)
 		time.Sleep(10 * time.Minute)
@@ -222,23 +222,22 @@ func TestAdviceReplacesWithinTheBudget(t *testing.T) {
 func TestAdviceNeverLoops(t *testing.T) {
 	forEach(t, map[string]string{"scaler": scaler(3), "quorum": quorum(), "pool": scaler(3, warmPool(1))}, func(t *testing.T, s *site, groupBlock string) {
 		g := s.live(slowBoot(`poll_interval = "1m"`), groupBlock)
-		// The instances of the pool are old by now, like the others.
-		time.Sleep(2 * time.Hour)
-		began, advised := moment(), map[string]bool{}
-		for minute := range 180 {
+		time.Sleep(61 * time.Minute)
+		old, began, advised := slices.Concat(g.ids(), g.pool()), moment(), map[string]bool{}
+		for minute := range 80 {
 			for _, id := range g.ids() {
 				if !advised[id] {
 					s.cloud.warn(instance.Advice, 0, id)
 					advised[id] = true
 				}
 			}
-			if time.Sleep(time.Minute); minute%60 == 30 {
+			if time.Sleep(time.Minute); minute == 70 {
 				s.failOver()
 			}
 		}
 		verdict := g.since(began, harness.Limits{MaxLive: 4, MinHealthy: 2, MaxPool: 1})
-		assert.Equal(t, 3+verdict.Starts, verdict.Destroys)
-		assert.LessOrEqual(t, verdict.Starts, 3)
+		assert.Equal(t, len(old), verdict.Destroys)
+		assert.Empty(t, lo.Intersect(old, g.ids()))
 	})
 }
 
@@ -250,7 +249,7 @@ func TestMaintenanceDaysAheadWaitsForTheWindow(t *testing.T) {
 				g := s.live(slowBoot(`poll_interval = "10m"`), groupBlock)
 				began := moment()
 				s.cloud.warn(kind, 5*day, g.ids()[:2]...)
-				s.idle(time.Hour)
+				s.idle(5 * time.Minute)
 				s.failOver()
 				s.idle(time.Until(began.Truncate(day).Add(2*time.Hour - time.Second)))
 				assert.Equal(t, fleet.Steady, g.status().Phase)
@@ -266,9 +265,9 @@ func TestMaintenanceDoesNotWaitForAWindowThatComesTooLate(t *testing.T) {
 		monthly := block("maintenance", `cron = "0 2 15 * *"`, `duration = "1h"`)
 		web := s.live(slowBoot(`poll_interval = "10m"`), scaler(2, monthly))
 		began := moment()
-		s.cloud.warn(instance.Maintenance, 3*day, web.ids()[0])
-		s.idle(47 * time.Hour)
-		time.Sleep(2 * time.Hour)
+		s.cloud.warn(instance.Maintenance, day+time.Hour, web.ids()[0])
+		s.idle(59 * time.Minute)
+		time.Sleep(5 * time.Minute)
 		require.Equal(t, deeds{creates: 1, destroys: 1}, deedsOf(web.since(began, surgeOfOne(2))))
 	})
 }

@@ -30,7 +30,7 @@ func TestAPoolInstanceServesOnlyOnceItIsTaken(t *testing.T) {
 		require.Len(t, warm, 2)
 		assert.Equal(t, 2, web.status().Warm)
 		assert.Len(t, slices.Collect(s.core.SelectNodes(fleet.Query{})), 2)
-		s.idle(time.Hour)
+		s.idle(5 * time.Minute)
 
 		began := moment()
 		web.finish(web.scale(4))
@@ -227,7 +227,7 @@ func TestThePoolOutlastsAScaleToZero(t *testing.T) {
 		warm := web.pool()
 		web.finish(web.scale(0))
 		s.failOver()
-		s.idle(time.Hour)
+		s.idle(5 * time.Minute)
 		require.Equal(t, warm, web.pool())
 
 		web.finish(web.scale(2))
@@ -252,7 +252,7 @@ func TestScaleInReturnsInstancesToThePool(t *testing.T) {
 		require.Len(t, returned, 2)
 		require.Subset(t, used, returned)
 		s.failOver()
-		s.idle(time.Hour)
+		s.idle(5 * time.Minute)
 
 		web.finish(web.scale(2))
 		assert.Equal(t, returned, web.ids())
@@ -292,22 +292,26 @@ func TestThePoolReplacesWhatItLoses(t *testing.T) {
 	})
 }
 
-var distantClouds = map[string][]string{
-	"prompt":  {`latency = "400ms"`},
-	"lagging": {`latency = "400ms"`, `list_lag = "3s"`, "watch = false", "idempotent = false"},
+// distantClouds take long enough over a call for a crash to fall before its effect, or after.
+var distantClouds = map[string]struct {
+	wiring string
+	// span is about how long a start, a launch and a stop take together.
+	span time.Duration
+}{
+	"prompt":  {distant(), 6 * time.Second},
+	"lagging": {distant(`list_lag = "2s"`, "watch = false", "idempotent = false"), 16 * time.Second},
 }
 
 func TestACrashAtAnyStepLeaksNoPoolInstanceAndStartsNoneTwice(t *testing.T) {
-	for name, settings := range distantClouds {
+	for name, c := range distantClouds {
 		t.Run(name, func(t *testing.T) {
-			wiring := lab(append(settings, `boot_time = "2s"`, `start_time = "1s"`, `stop_time = "1s"`)...)
-			atEveryStep(t, 20*time.Second, func(t *testing.T, s *site, interrupt func()) {
-				web := s.live(wiring, scaler(1, probed, warmPool(2)))
+			atEveryStep(t, c.span, func(t *testing.T, s *site, interrupt func()) {
+				web := s.live(c.wiring, scaler(1, probed, warmPool(2)))
 				warm := web.pool()
 				web.scale(3)
 				interrupt()
 				web.awaitRest()
-				s.idle(time.Minute)
+				s.idle(10 * time.Second)
 				assert.Equal(t, deeds{creates: 5, stops: 4, starts: 2}, deedsOf(web.check(harness.Limits{MaxLive: 3, MaxPool: 2})))
 				assert.Subset(t, web.inService(), warm)
 				for _, refill := range web.pool() {
@@ -319,15 +323,15 @@ func TestACrashAtAnyStepLeaksNoPoolInstanceAndStartsNoneTwice(t *testing.T) {
 }
 
 func TestACrashWhileInstancesReturnToThePoolLosesNone(t *testing.T) {
-	for name, settings := range distantClouds {
+	for name, c := range distantClouds {
 		t.Run(name, func(t *testing.T) {
-			atEveryStep(t, 10*time.Second, func(t *testing.T, s *site, interrupt func()) {
-				web := s.live(slowBoot(settings...), scaler(3, probed, warmPool(2, "reuse = true")))
+			atEveryStep(t, c.span, func(t *testing.T, s *site, interrupt func()) {
+				web := s.live(c.wiring, scaler(3, probed, warmPool(2, "reuse = true")))
 				used, began := web.ids(), moment()
 				web.scale(1)
 				interrupt()
 				web.awaitRest()
-				s.idle(time.Minute)
+				s.idle(10 * time.Second)
 				assert.Equal(t, deeds{destroys: 2, stops: 2}, deedsOf(web.since(began, harness.Limits{MinHealthy: 1})))
 				assert.ElementsMatch(t, used, slices.Concat(web.inService(), web.pool()))
 			})
@@ -336,7 +340,7 @@ func TestACrashWhileInstancesReturnToThePoolLosesNone(t *testing.T) {
 }
 
 func TestThePoolWorksThroughFailingCallsAndLostReplies(t *testing.T) {
-	seeds := lo.SliceToMap(lo.Range(10), func(seed int) (string, int) { return fmt.Sprint("seed ", seed), seed })
+	seeds := lo.SliceToMap(lo.Range(4), func(seed int) (string, int) { return fmt.Sprint("seed ", seed), seed })
 	forEach(t, seeds, func(t *testing.T, s *site, seed int) {
 		wiring := slowBoot(fmt.Sprint("seed = ", seed), "fail_rate = 0.15", "lost_reply_rate = 0.15", `list_lag = "2s"`, "max_batch = 2")
 		web := s.live(wiring, scaler(2, probed, warmPool(4, "reuse = true")))

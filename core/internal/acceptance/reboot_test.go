@@ -147,13 +147,13 @@ func TestALeaderHandsOverBeforeItsReboot(t *testing.T) {
 
 func TestACrashAtAnyStepOfARebootLeavesTheInstanceInService(t *testing.T) {
 	atEveryStep(t, 8*time.Second, func(t *testing.T, s *site, interrupt func()) {
-		db := s.live(lab(`boot_time = "3s"`, `latency = "400ms"`), quorum(probed, everyHook))
+		db := s.live(distant(), quorum(probed, everyHook))
 		ids, began := db.ids(), moment()
 		db.doTo(fleet.VerbReboot, ids[0])
 		db.doTo(fleet.VerbReboot, ids[1])
 		interrupt()
 		db.awaitSteady()
-		s.idle(time.Minute)
+		s.idle(10 * time.Second)
 		assert.ElementsMatch(t, ids, db.inService())
 		for _, id := range ids[:2] {
 			// A new leader cannot know whether its predecessor's call arrived.

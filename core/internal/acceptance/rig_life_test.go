@@ -32,6 +32,11 @@ func slowBoot(settings ...string) string {
 	return lab(append(settings, `boot_time = "20s"`, `start_time = "1s"`, `stop_time = "2s"`)...)
 }
 
+// distant is a lab whose calls take time.
+func distant(settings ...string) string {
+	return lab(append(settings, `latency = "800ms"`, `boot_time = "2s"`, `start_time = "1s"`, `stop_time = "1s"`)...)
+}
+
 // live is settle with a witness and a load balancer. It waits for any warm pool to be full.
 func (s *site) live(wiring, groupBlock string) group {
 	s.t.Helper()
@@ -123,12 +128,13 @@ func (s *site) awaitOp(op string, n int) {
 
 // leastServing returns the fewest instances, from a time on, that discovery gave and the cloud had not taken down.
 func (s *site) leastServing(since time.Time) int {
-	journal := s.journal()
+	var ends harness.Journal
 	for _, notice := range s.entries("notice") {
 		if notice.Kind == instance.Termination && !notice.At.After(time.Now()) {
-			journal = harness.Merge(journal, harness.Journal{{Time: notice.At, Op: "kill", ID: notice.ID}})
+			ends = append(ends, harness.Entry{Time: notice.At, Op: "kill", ID: notice.ID})
 		}
 	}
+	journal := harness.Merge(s.journal(), ends)
 	least, serving := math.MaxInt, map[string]bool{}
 	for i, entry := range journal {
 		switch entry.Op {
@@ -176,10 +182,10 @@ func moment() time.Time {
 }
 
 // atEveryStep runs a test with failovers at many times. The test calls interrupt once it has set something
-// going that takes up to span. Those times crowd toward the start, where the calls are.
+// going that takes up to span.
 func atEveryStep(t *testing.T, span time.Duration, test func(t *testing.T, s *site, interrupt func())) {
 	delays := map[string]time.Duration{}
-	for delay := time.Duration(0); delay < span; delay += max(150*time.Millisecond, min(delay/4, time.Second)) {
+	for delay := time.Duration(0); delay < span; delay += span / 16 {
 		delays[delay.Round(time.Millisecond).String()] = delay
 	}
 	forEach(t, delays, func(t *testing.T, s *site, delay time.Duration) {

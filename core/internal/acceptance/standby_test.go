@@ -33,7 +33,7 @@ func TestAScalerLaunchesASubstituteForAnInstanceOnStandby(t *testing.T) {
 		assert.Equal(t, "withdraw, before_destroy standby, deregister", s.life(aside, began))
 		assert.Len(t, web.inService(), 3)
 		assert.Equal(t, 1, web.status().Standby)
-		s.idle(time.Hour)
+		s.idle(5 * time.Minute)
 
 		left := moment()
 		web.finish(web.doTo(fleet.VerbExitStandby, aside))
@@ -158,7 +158,7 @@ func TestAnInstanceOnStandbyGoesWhenAPersonSaysSo(t *testing.T) {
 
 func TestACrashAtAnyStepOfStandbyCostsNoService(t *testing.T) {
 	atEveryStep(t, 6*time.Second, func(t *testing.T, s *site, interrupt func()) {
-		web := s.live(lab(`boot_time = "3s"`, `latency = "400ms"`), scaler(2, probed, everyHook))
+		web := s.live(distant(), scaler(2, probed, everyHook))
 		ids, began := web.ids(), moment()
 		web.doTo(fleet.VerbEnterStandby, ids[0])
 		interrupt()
