@@ -223,7 +223,7 @@ func TestAdviceNeverLoops(t *testing.T) {
 	forEach(t, map[string]string{"scaler": scaler(3), "quorum": quorum(), "pool": scaler(3, warmPool(1))}, func(t *testing.T, s *site, groupBlock string) {
 		g := s.live(slowBoot(`poll_interval = "1m"`), groupBlock)
 		time.Sleep(61 * time.Minute)
-		old, began, advised := slices.Concat(g.ids(), g.pool()), moment(), map[string]bool{}
+		old, began, advised := g.ids(), moment(), map[string]bool{}
 		for minute := range 80 {
 			for _, id := range g.ids() {
 				if !advised[id] {

@@ -139,6 +139,45 @@ func TestThePoolFollowsPlacements(t *testing.T) {
 	})
 }
 
+func TestAPoolInstanceDoesNotOustOneThatWasOnlyRebootedOrSetAside(t *testing.T) {
+	forEach(t, map[string][]fleet.Verb{
+		"reboot":  {fleet.VerbReboot},
+		"standby": {fleet.VerbEnterStandby, fleet.VerbExitStandby},
+	}, func(t *testing.T, s *site, verbs []fleet.Verb) {
+		web := s.live(slowBoot(), scaler(0, warmPool(1)))
+		s.cloud.refuse("PowerOn", sdk.Errorf(sdk.NoCapacity, "the host is full"))
+		web.finish(web.scale(1))
+		s.cloud.refuse("PowerOn", nil)
+		s.idle(2 * time.Minute)
+
+		newerThanThePool := web.ids()
+		for _, verb := range verbs {
+			web.finish(web.doTo(verb, newerThanThePool[0]))
+		}
+		assert.Equal(t, newerThanThePool, web.ids())
+	})
+}
+
+func TestAnInstanceThatExpiresIsNotReplacedByOneAsOld(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.live(slowBoot(), scaler(4, `max_age = "10m"`, warmPool(4)))
+		time.Sleep(15 * time.Minute)
+		assert.Equal(t, deeds{creates: 16, destroys: 8, stops: 8}, deedsOf(web.verdict()))
+	})
+}
+
+func TestAPoolThatCannotBeStoppedSaysSo(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.cloud.refuse("PowerOff", sdk.Errorf(sdk.Denied, "no right to stop"))
+		s.settle(slowBoot(), scaler(1, probed, warmPool(1), update(`deadline = "1m"`)))
+		web := s.web()
+		time.Sleep(30 * time.Second)
+		assert.Contains(t, fmt.Sprint(web.status().Warnings), "no right to stop")
+		s.awaitOp("destroy", 1)
+		assert.Contains(t, web.told(fleet.Warning), "it is still not stopped")
+	})
+}
+
 func TestThePoolIsReplacedOnceARevisionIsProven(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		web := s.live(slowBoot(), scaler(4, probed, warmPool(2), update("max_surge = 1", "canary = 1")))
