@@ -73,6 +73,25 @@ func TestLogsKeepTheSecretsOfAnInstanceOnStandbyThroughManyRevisions(t *testing.
 	})
 }
 
+func TestLogsSayWhenAnInstanceIsGone(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.live(slowBoot(), scaler(2, warmPool(1)))
+		gone := func(id string) bool {
+			logs, err := s.core.Logs(t.Context(), "web", id)
+			require.NoError(t, err)
+			return logs.Gone
+		}
+		ids := web.ids()
+		s.cloud.omit(2, ids...)
+		s.awaitOmissions()
+		assert.False(t, gone(ids[0]), "lists merely omit it")
+		assert.False(t, gone(web.pool()[0]))
+
+		web.finish(web.scale(0))
+		assert.True(t, gone(ids[0]))
+	})
+}
+
 func TestALogThatIsCutStartsWithNoPartOfASecret(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		web := s.live(unhurried, withSecret(scaler(1)))

@@ -39,7 +39,7 @@ func (a *app) logsCommand() *cobra.Command {
 		}
 		all := logs.Output
 		if follow {
-			all = endedLines(all)
+			all = wholeLines(logs)
 		}
 		if logs.Output = all; cmd.Flags().Changed("tail") {
 			logs.Output = fleet.LastLines(all, tail)
@@ -73,29 +73,37 @@ func (a *app) followLogs(ctx context.Context, group string, first fleet.Logs, se
 	return a.stayConnected(ctx, func(core *api.Client) error {
 		for failing := false; pause.For(ctx, logsInterval); {
 			logs, err := core.Logs(ctx, group, first.ID)
-			switch latest := endedLines(logs.Output); {
+			switch latest := wholeLines(logs); {
 			case errors.Is(err, fleet.ErrNotFound):
-				a.stderr.Line("%s is gone.", first.ID)
-				return nil
+				logs.Gone = true
 			case errors.Is(err, fleet.ErrUnavailable) && !errors.Is(err, api.ErrUnreachable):
 				if !failing {
 					warn(err)
 				}
 			case err != nil:
 				return err
-			case latest != "":
+			case !strings.HasPrefix(seen, latest): // a cloud may give an older copy than it did before
 				if err := show(linesAfter(seen, latest)); err != nil {
 					return err
 				}
 				seen = latest
 			}
-			failing = err != nil
+			if failing = err != nil; logs.Gone {
+				a.stderr.Line("%s is gone.", first.ID)
+				break
+			}
 		}
 		return nil
 	}, warn)
 }
 
-func endedLines(text string) string { return text[:strings.LastIndexByte(text, '\n')+1] }
+// wholeLines leaves out a last line that may yet grow.
+func wholeLines(logs fleet.Logs) string {
+	if logs.Gone {
+		return logs.Output
+	}
+	return logs.Output[:strings.LastIndexByte(logs.Output, '\n')+1]
+}
 
 // linesAfter returns what a later end of a log adds to an earlier one, by where they overlap most.
 // The first line of either may have been cut.

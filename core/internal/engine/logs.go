@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
@@ -31,8 +32,20 @@ func (e *Engine) Logs(ctx context.Context, name, id string) (fleet.Logs, error) 
 			return fleet.Logs{}, describe.Refusal(fleet.ErrNotFound, group, cause.Cause{Code: cause.NoLogs, Other: id})
 		}
 	}
-	output, err := l.supervisors.Logs(ctx, group, provider, id)
-	return fleet.Logs{ID: id, Output: output}, err
+	// This comes first, so that the output of one that is gone is all that there will be.
+	logs := fleet.Logs{ID: id, Gone: l.isGone(group, provider, id)}
+	logs.Output, err = l.supervisors.Logs(ctx, group, provider, id)
+	return logs, err
+}
+
+// isGone reports an instance that has ended or left its provider's lists, and that the group no longer counts on.
+func (l *leader) isGone(group *fleet.Group, provider, id string) bool {
+	for range l.registry.Instances(group.Name, fleet.Query{ID: id}) {
+		return false
+	}
+	return slices.ContainsFunc(l.supervisors.Reports(group)[provider].Instances, func(i *fleet.Instance) bool {
+		return i.ID == id && (i.State == instance.Gone || i.Absence != nil)
+	})
 }
 
 // instanceOf returns the ID of a member's newest instance, or the name itself if that is no member's.

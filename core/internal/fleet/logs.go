@@ -9,6 +9,8 @@ import (
 type Logs struct {
 	ID     string `json:"id"`
 	Output string `json:"output"`
+	// Gone reports an instance that will print no more, though its provider still has its logs.
+	Gone bool `json:"gone,omitempty"`
 }
 
 // LastLines returns the end of a text. Its last line need not have ended.
