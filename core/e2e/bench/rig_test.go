@@ -43,15 +43,19 @@ group %q {
 
 // start returns once the groups are steady.
 func start(b *testing.B, bootTime time.Duration, groups string) *rig {
+	return startWith(b, fmt.Sprintf("boot_time = %q", bootTime), groups)
+}
+
+func startWith(b *testing.B, settings, groups string) *rig {
 	lab := harness.New(b)
 	lab.Write("main.hcl", fmt.Sprintf(`
 cluster "demo" {}
 
 instance "mock" "lab" {
-  dir       = "cloud"
-  boot_time = %q
+  dir = "cloud"
+  %s
 }
-%s`, bootTime, groups))
+%s`, settings, groups))
 	r := &rig{Lab: lab, b: b, core: lab.Start("a"), cloud: lab.Cloud("cloud")}
 	harness.Eventually(b, "steady", func() bool { return r.steady(0) })
 	return r
