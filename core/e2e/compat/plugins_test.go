@@ -91,3 +91,31 @@ func TestReleasedPlugins(t *testing.T) {
 	assert.Len(t, b.history("hello"), 2)
 	s.expect("db", outcome{7, 3, images{"v2": 3}, harness.Limits{MaxLive: 3, MinHealthy: 2}})
 }
+
+func TestWhatReleasedPluginsCannotDoIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.group("web", scaler(2))
+	a := s.core("a", "--plugin-dir", string(s.released)).lead(s.today)
+	a.AwaitSteady("web")
+	refused := func(result harness.Result, says ...string) {
+		t.Helper()
+		require.Equal(t, 1, result.Code, "%s", result)
+		for _, text := range says {
+			assert.Contains(t, result.Stderr, text)
+		}
+	}
+
+	for block, deed := range map[string]string{"warm_pool { size = 1 }": "stop and start", "repair { reboots = 1 }": "reboot"} {
+		s.group("web", scaler(2, block))
+		says := []string{"web.hcl:5:", "instance.mock.lab cannot " + deed + " instances"}
+		refused(s.Run("validate", "--plugin-dir", string(s.released)), says...)
+		refused(a.Run("apply", "--yes"), says...)
+	}
+	id := s.live("web")[0]
+	refused(a.Run("reboot", "web", id), "cannot reboot")
+	refused(a.Run("logs", "web", id), "cannot read logs")
+
+	a.Must("standby", "enter", "web", id, "--wait")
+	s.expect("web", outcome{3, 0, images{"v1": 3}, harness.Limits{MaxLive: 3}})
+}

@@ -212,7 +212,7 @@ func (c *cluster) insist(through *harness.Core, args ...string) {
 func (c *cluster) requireUntouched(since time.Time) {
 	c.t.Helper()
 	calls := c.cloud.Journal().Judge("demo", since).Calls
-	for _, method := range []string{"Create", "Destroy", "Tag"} {
+	for _, method := range []string{"Create", "Destroy", "Tag", "PowerOff", "PowerOn", "Suspend", "Reboot"} {
 		require.Zero(c.t, calls[method], "%s calls", method)
 	}
 }

@@ -42,6 +42,16 @@ func TestFollowerForwardsEveryCommand(t *testing.T) {
 	ids := cloud("jobs").IDs()
 	require.Len(t, ids, 2)
 
+	c.cloud.Hand("print", ids[0], "seen from afar")
+	assert.Contains(t, follower.Must("logs", "jobs", ids[0], "--tail", "1"), "seen from afar")
+	assert.Contains(t, follower.Run("logs", "web", ids[0]).Stderr, "has no instance")
+	follower.Must("reboot", "jobs", ids[0], "--wait")
+	assert.Equal(t, 1, cloud("jobs").Reboots)
+	follower.Must("standby", "enter", "jobs", ids[0], "--wait")
+	assert.Len(t, cloud("jobs").Live, 3)
+	follower.Must("standby", "exit", "jobs", ids[0], "--wait")
+	require.Equal(t, ids, cloud("jobs").IDs())
+
 	follower.Must("protect", "jobs", ids[0])
 	assert.Contains(t, follower.Run("destroy", "jobs", "--yes").Stderr, "has a protected instance")
 	follower.Must("unprotect", "jobs", ids[0])
