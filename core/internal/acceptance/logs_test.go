@@ -99,7 +99,7 @@ func TestALogThatIsCutStartsWithNoPartOfASecret(t *testing.T) {
 		s.cloud.print(web.ids()[0], filler)
 		output, err := web.logs(web.ids()[0])
 		require.NoError(t, err)
-		assert.True(t, output == filler, "it starts with %.20q", output)
+		assert.True(t, output == "(sensitive)\n"+filler, "it starts with %.20q", output)
 	})
 }
 
