@@ -106,6 +106,7 @@ func TestALogThatIsCutStartsWithNoPartOfASecret(t *testing.T) {
 func TestTheConsoleOfANewInstanceThatFailsIsSavedBeforeItsDestroy(t *testing.T) {
 	forEach(t, bothKinds(probed), func(t *testing.T, s *site, groupBlock string) {
 		g := s.live(slowBoot(), withSecret(groupBlock))
+		s.cloud.script(func(f *faults) { f.consoleTime = 5 * time.Second })
 		change := g.change("v1", muteImage)
 		g.awaitCreates(4)
 		failed := g.idsOf(muteImage)[0]
@@ -133,13 +134,17 @@ func TestOnlyNewInstancesThatFailHaveTheirConsoleSaved(t *testing.T) {
 }
 
 func TestAConsoleThatCannotBeReadHoldsUpNoDestroy(t *testing.T) {
-	onFakeTime(t, func(t *testing.T, s *site) {
+	forEach(t, map[string]func(*faults){
+		"refused": func(f *faults) { f.refusals = map[string]error{"Logs": errors.New("no console today")} },
+		"hung":    func(f *faults) { f.consoleTime = time.Hour },
+	}, func(t *testing.T, s *site, fault func(*faults)) {
 		web := s.live(slowBoot(), scaler(1, probed))
-		s.cloud.refuse("Logs", errors.New("no console today"))
+		s.cloud.script(fault)
 		web.awaitRevert(web.change("v1", muteImage))
+		s.patience = 15 * time.Second
 		web.awaitSteady()
 		assert.Equal(t, map[string]int{"v1": 1}, web.images())
-		assert.Contains(t, web.told(fleet.Warning), "could not be read: no console today")
+		assert.Contains(t, web.told(fleet.Warning), "could not be read")
 	})
 }
 

@@ -55,6 +55,8 @@ type faults struct {
 	balanced bool
 	// refusals fail the calls of some methods, unexecuted.
 	refusals map[string]error
+	// consoleTime is how long it takes to read a console.
+	consoleTime time.Duration
 	// undeletable fails every destroy that names it.
 	undeletable string
 

@@ -94,6 +94,11 @@ func (p *provider) Reboot(ctx context.Context, ids []string) error {
 
 // Logs has nothing of an instance that is destroyed.
 func (p *provider) Logs(ctx context.Context, id string) (output []byte, err error) {
+	var takes time.Duration
+	p.locked(func() { takes = p.faults.consoleTime })
+	if err := p.run.sleep(ctx, takes); err != nil {
+		return nil, err
+	}
 	err = p.toEach(ctx, "Logs", []string{id}, func(m *machine) {
 		output = []byte(m.console[max(len(m.console)-instance.MaxLogBytes, 0):])
 	})
