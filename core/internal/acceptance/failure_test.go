@@ -166,3 +166,18 @@ func TestNewInstancesThatAllDieFailARollout(t *testing.T) {
 		assert.Equal(t, map[string]int{"v1": 4}, web.images())
 	})
 }
+
+func TestThrottledLaunchesDoNotFailARollout(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.steadyScaler(2, update(`deadline = "10s"`))
+		s.cloud.script(func(f *faults) {
+			f.grant = func(launch) (int, error) { return 0, sdk.Errorf(sdk.Throttled, "slow down") }
+		})
+		change := web.change("v1", "v2")
+		time.Sleep(5 * time.Minute)
+		s.cloud.script(func(f *faults) { f.grant = nil })
+		s.patience = 5 * time.Minute
+		web.finish(change)
+		assert.Equal(t, map[string]int{"v2": 2}, web.images())
+	})
+}

@@ -68,7 +68,7 @@ func (s *site) load(r *run) engine.Parts {
 	s.t.Helper()
 	files, err := config.Load([]string{s.path()}, config.Options{})
 	require.NoError(s.t, err)
-	parts := engine.Parts{Name: "a", Templates: map[string]engine.Templates{}}
+	parts := engine.Parts{Name: "a", Self: s.self, Templates: map[string]engine.Templates{}}
 	parts.Wiring, err = files.Wiring()
 	require.NoError(s.t, err)
 

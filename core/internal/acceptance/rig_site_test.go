@@ -19,8 +19,10 @@ import (
 
 // site is a core with its file and data folder, and the clouds that it can reach.
 type site struct {
-	t   *testing.T
-	dir string
+	// self is the ID of the instance that the core is told it runs on.
+	self string
+	t    *testing.T
+	dir  string
 	// patience is how much fake time a wait may take.
 	patience time.Duration
 	// restPerInstance, if set before the core starts, spaces the lists of a small group as those of a large one are.

@@ -68,7 +68,7 @@ func (r *Rollout) Answered(launch *fleet.Intent, failure *fleet.Failure) {
 	case launch.Pool || !r.Store.Rolling() || !origin.Current || record.Halted != nil:
 	case failure == nil && !record.RefusedSince.IsZero():
 		r.Store.Edit().Rollout.RefusedSince = time.Time{}
-	case failure == nil || !origin.Trial:
+	case failure == nil || !origin.Trial || failure.Class == sdk.Throttled:
 	case failure.Class == sdk.Invalid:
 		r.Store.Edit().Rollout.Failure = r.scrubbed(cause.Cause{Code: cause.TemplateRefused, Detail: failure.Message})
 	case record.RefusedSince.IsZero() && launch.Cause.Code != cause.Rebalance:
