@@ -96,7 +96,8 @@ func (w *world) lookBack(t moment, d time.Duration) span {
 // known reports a machine that a leader must have known of throughout the window. One that Remuda did not
 // launch, or has had reason to forget, may be at a provider where nothing looks for it.
 func (m *machine) known(window span) bool {
-	if m.waivedAt <= window.to || m.unseen.touch(span{window.from - time.Nanosecond, window.to}) {
+	// After five tries a launch may be given up with no answer, and then nothing can tell of a hidden machine.
+	if m.waivedAt <= window.to || m.hidden && m.launch.repeats >= 4 || m.unseen.touch(span{window.from - time.Nanosecond, window.to}) {
 		return false
 	}
 	return !slices.ContainsFunc(m.group.wishesIn(window), func(w *wish) bool {

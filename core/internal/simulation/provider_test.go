@@ -134,9 +134,6 @@ func (p *provider) launch(request instance.Launch[json.RawMessage], l *launch, s
 			p.note("fault: no list will show %s", m)
 			m.hidden, p.hidesNext = true, false
 		}
-		if m.hidden && l.repeats >= 4 {
-			m.waivedAt = min(m.waivedAt, m.createdAt) // its launch may be given up with no answer, and then nothing can tell of it
-		}
 		made = append(made, m)
 		p.note("cloud: creates %s in %s, %v, for %.6s; runs at %.3f; stray %t", m, m.group.name, t, request.Token, m.runningAt.Seconds(), stray)
 	}

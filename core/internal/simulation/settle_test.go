@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -85,9 +84,6 @@ func (u *user) rolloutFailed(g *group) bool {
 // remedy returns what a person would have to do for a group, or nil if Remuda should manage alone.
 func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	w, now, blocked := g.wish(), u.now(), g.status.Phase == fleet.Blocked
-	if halted := strings.Contains(g.status.Reason, "has halted") || strings.Contains(g.status.Reason, "has no template"); blocked && halted && !g.halts.cover(now) {
-		g.fail(instant(now)) // the leader that halted it did not live to say so
-	}
 	mend := func() {
 		for name, at := range g.file.places {
 			if failed && !slices.Contains(zones, at.zone) {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/elector"
@@ -84,6 +85,10 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 		g.generation, g.wish().generation = status.Generation, status.Generation
 		g.learnRevisions(status)
 		g.learnLaunches(status)
+	}
+	halted := strings.Contains(status.Reason, "has halted") || strings.Contains(status.Reason, "has no template")
+	if halted && status.Phase == fleet.Blocked && !g.halts.cover(g.now()) {
+		g.fail(instant(g.now())) // the leader that halted it did not live to say so
 	}
 	g.status, g.lookedAt = status, g.now()
 }

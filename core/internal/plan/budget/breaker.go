@@ -17,7 +17,7 @@ func tooMany(policy fleet.Policy, count, of int) bool {
 // or the network's. It counts among the instances that there is news of, from their first failed probe.
 // It stays open until one is healthy, and for one more window, as they do not recover in the same instant.
 func (b *Budget) setBreaker() {
-	healthy := b.Index.Count(func(c index.Class) bool { return c.Staying() && c.Condition >= index.Unready })
+	healthy := b.Index.Count(func(c index.Class) bool { return c.Living() && c.Condition >= index.Unready })
 	// New instances that fail say more about their template or placement than about the prober. They count
 	// only if nothing works and there is nothing else to try.
 	countNew := healthy == 0 && !b.placementLeftToTry()
