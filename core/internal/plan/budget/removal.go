@@ -138,7 +138,8 @@ func (b *Budget) quorumCanSpare(r Removal) bool {
 		return b.wait(cause.AwaitsVerdict, m, "")
 	case worth != Serving && mayCure(it, r.Cause) && b.otherThan(m, onStandby) == "":
 		starting := b.otherThan(m, func(other *index.Member) bool {
-			return b.expected(other) && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
+			looping := b.Backoff.Obstacle(other.Name).Code == cause.CrashLoop // it may need this one's turn to end
+			return b.expected(other) && !looping && (other.Holder == nil || other.Holder.Health() == fleet.Starting)
 		})
 		return starting == "" || b.wait(cause.AwaitsStarting, m, "")
 	default:
