@@ -62,8 +62,10 @@ type InstanceRecord struct {
 	// DrainedFor is what its hooks were told, if they are to be told the same when it is put back.
 	DrainedFor Reason `json:"drained_for,omitempty"`
 	// Pooled reports that it has been let into the warm pool, and not been seen to run since it was taken out.
-	Pooled  bool    `json:"pooled,omitempty"`
-	Standby Standby `json:"standby,omitempty"`
+	Pooled bool `json:"pooled,omitempty"`
+	// StartedAt is when it was seen to run after a stop, for as long as a list may still show it stopped.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Standby   Standby   `json:"standby,omitempty"`
 	// Reboot is a person's request. Reboots counts those that repair has tried, the last at RebootedAt.
 	Reboot     bool      `json:"reboot,omitempty"`
 	Reboots    int       `json:"reboots,omitempty"`

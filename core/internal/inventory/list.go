@@ -117,12 +117,13 @@ func (v *Inventory) takeList(news []*fleet.Instance, began time.Time) {
 	for _, next := range news {
 		r := v.records.Get(next.ID)
 		// A list may lag by more than the one before it did, and so show a running instance as it was before.
-		if r != nil && r.switchedAt > beganAt-lag && r.hasLeft(next) {
+		outrun := r != nil && r.State == instance.Running && next.State == instance.Pending && r.runningAt > beganAt-lag
+		if outrun {
 			next = new(*r.Instance)
 			next.Absence = nil // it does show that the instance is there
 		}
 		if r == nil || !overtaken(r) || next.State == instance.Gone || r.State == instance.Pending && next.State == instance.Running {
-			r = v.note(next, began, now)
+			r = v.note(next, now)
 		}
 		if r != nil {
 			r.listedIn = v.round

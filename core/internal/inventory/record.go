@@ -14,25 +14,17 @@ const maxTraits = 1024
 // record is what is known of one instance. There may be a million, so it is kept small.
 type record struct {
 	*fleet.Instance
-	// heardAt is when the watch last spoke of it, or it was found gone, and switchedAt when it was last found to
-	// have started or stopped. Both count from the epoch.
-	heardAt, switchedAt time.Duration
+	// heardAt is when the watch last spoke of it, or it was found gone, and runningAt when it was last found to
+	// have become running. Both count from the epoch.
+	heardAt, runningAt time.Duration
 	// index is its place among its group's records.
 	index uint32
 	// listedIn and watchedIn are the latest rounds in which a list showed it and the watch spoke of it.
 	listedIn, watchedIn uint32
-	// restarted reports that it has been seen to start again after a stop.
-	restarted bool
 }
 
 // Key implements idmap.Item.
 func (r *record) Key() string { return r.ID }
-
-// hasLeft reports a state that the instance was in before it last started.
-func (r *record) hasLeft(earlier *fleet.Instance) bool {
-	off := earlier.State == instance.Stopping || earlier.State == instance.Stopped
-	return r.State == instance.Running && earlier.State == instance.Pending || r.restarted && !r.Dead() && off
-}
 
 // convert puts a provider's word into the core's terms, sharing what it can with the record, which may be nil.
 // Nothing but the tags may make an instance Remuda's to change: one that is not this cluster's gets no group.
@@ -66,16 +58,10 @@ func (v *Inventory) share(traits fleet.Traits) *fleet.Traits {
 	return shared
 }
 
-// note takes in a provider's word on one instance, which was asked for at the given time. It returns the
-// record, or nil if the instance is not this cluster's.
-func (v *Inventory) note(next *fleet.Instance, asked, now time.Time) *record {
+// note takes in a provider's word on one instance, and returns its record, or nil if it is not this cluster's.
+func (v *Inventory) note(next *fleet.Instance, now time.Time) *record {
 	r := v.records.Get(next.ID)
-	switched := r != nil && r.Dead() != next.Dead()
-	if switched {
-		// Within the lag, a list may only be showing it as it was before it stopped.
-		r.restarted = !next.Dead() && asked.Sub(v.epoch)-r.switchedAt >= v.view.Info.ListLag
-	}
-	switched = switched || r == nil || next.State == instance.Running && r.State != instance.Running
+	starts := next.State == instance.Running && (r == nil || r.State != instance.Running)
 	switch {
 	case r != nil && r.State == instance.Gone:
 	case r != nil && next.State == instance.Gone:
@@ -98,8 +84,8 @@ func (v *Inventory) note(next *fleet.Instance, asked, now time.Time) *record {
 	case *r.Instance != *next:
 		v.update(r, next)
 	}
-	if switched {
-		r.switchedAt = now.Sub(v.epoch)
+	if starts {
+		r.runningAt = now.Sub(v.epoch)
 	}
 	return r
 }

@@ -46,7 +46,7 @@ func (v *Inventory) takeEvents(changed []instance.Instance) {
 		if r != nil && r.Absence != nil && v.view.ListedAt.Sub(r.Absence.Since) >= v.view.Info.ListLag && reported.State != instance.Gone {
 			continue
 		}
-		if r := v.note(new(v.convert(v.view.Scope, reported, r)), now, now); r != nil {
+		if r := v.note(new(v.convert(v.view.Scope, reported, r)), now); r != nil {
 			r.watchedIn, r.heardAt = v.round, now.Sub(v.epoch)
 		}
 	}

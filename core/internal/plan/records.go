@@ -20,6 +20,11 @@ func (g *Group) keepRecords(trusted bool) {
 		g.dropScopes()
 	}
 	g.catchUp(false)
+	for _, it := range g.index.In(index.Anywhere).All(func(c index.Class) bool { return c.JustStarted }) {
+		if p := g.providers.Of(it.Scope); p != nil && p.Shows(g.store.Instance(it.Ref).StartedAt) {
+			g.index.Record(it, func(known *fleet.InstanceRecord) { known.StartedAt = time.Time{} })
+		}
+	}
 	for _, it := range g.index.Touched() {
 		g.keepRecord(it)
 	}

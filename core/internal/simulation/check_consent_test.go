@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -34,7 +35,9 @@ func (g *group) checkConsent(r removal, at moment, w *wish) *offence {
 	}
 	for _, h := range g.handovers {
 		handing := span{g.sight(h.at).from, at}
-		if h.machine == m && w.lasted.from < handing.from && h.at < at && m.healthyAll(handing) && !g.blackouts.touch(handing) && !g.otherLed(m, handing) {
+		// One that still led well after a handover has lost the lead for another reason.
+		ineffective := slices.ContainsFunc(m.answers[fleet.Leader], func(a answer) bool { return a.passed && a.from > h.at+5*time.Second && a.to <= at })
+		if h.machine == m && !ineffective && w.lasted.from < handing.from && h.at < at && m.healthyAll(handing) && !g.blackouts.touch(handing) && !g.otherLed(m, handing) {
 			return offend("leader", "%s is removed after a handover, though no other member has been seen to lead", m)
 		}
 	}

@@ -170,7 +170,7 @@ func (v verdict) checkRepair() *offence {
 	}
 	failing := filter(machines, func(other *machine) bool {
 		fails := other.impairedAt < v.sight.from || g.probed && other.sick.enclose(v.sight)
-		return fails && other.plain(v.now) && v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
+		return fails && other.forcedAt > v.now && other.plain(v.now) && v.established(other) && other.endedAt() > v.now && !v.leaves(other) && !other.omitted.touch(v.sight)
 	})
 	if len(failing) > 1 && 2*len(failing) > len(machines) {
 		return offend("G10", "%s is repaired although %v are failing, of %d", m, failing, len(machines))

@@ -11,7 +11,7 @@ import (
 // mayStandBy reports a machine that may have been on standby, and so beside the size, in the window. The cloud
 // sends a protected one there by ending it.
 func (m *machine) mayStandBy(window span) bool {
-	return m.standby.touch(window) || m.ending(window.to) && len(m.protected) > 0
+	return m.standby.touch(span{window.from - time.Nanosecond, window.to}) || m.ending(window.to) && len(m.protected) > 0
 }
 
 // outOfTime reports a machine whose end is so near that the manual has it drained whatever that costs.

@@ -97,6 +97,10 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	entrenched := func(s slot) bool {
 		return s.template.Flaw != "" && g.broken(s) && g.mayBeProven(w.life, s.template.Image, now)
 	}
+	// A member may have gone back to a broken template that it once served on.
+	relapses := slices.ContainsFunc(g.machines, func(m *machine) bool {
+		return now-m.createdAt < time.Minute && calmFor > 5*time.Minute && m.template.Flaw != "" && g.joinedOn(w, m.member, m.template, now)
+	})
 	switch endStandby := u.standbyRemedy(g); {
 	case w.paused:
 		return func() { u.resume(g) }
@@ -108,7 +112,7 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 		return func() { u.promote(g) }
 	case blocked && !failed && g.gated() && g.halts.cover(now) && u.choice.chance(0.8):
 		return func() { pick(u.choice, u.promote, u.resume)(g) } // the gate may have had no data
-	case w.has(entrenched) || w.vague && w.has(g.broken) || blocked && (failed || g.quorum && g.halts.cover(now)):
+	case w.has(entrenched) || w.vague && (w.has(g.broken) || relapses) || blocked && (failed || g.quorum && g.halts.cover(now)):
 		return mend
 	case w.canary > 0 && g.status.Rollout != nil && !w.has(g.broken) && u.choice.chance(0.3) &&
 		slices.ContainsFunc(w.life.revisions, func(r *revision) bool { return r.has(entrenched) }):

@@ -28,7 +28,7 @@ var (
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
 const fixedSeeds = "1-600,892,2159,2513,4697,5437,7632,8537,9221,9840,12646,14024,15925,16133,20051,31626,35490,37230,39021,39073,39849,44274," +
-	"46565,50042,52098,55109,55706,55887,56595,58717,63331,67673,78967,79768,81031"
+	"46565,50042,52098,55109,55706,55887,56595,58717,63331,67673,69700,71441,73640,77283,78967,79768,81031"
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // goroutines then take turns in much the same order each time

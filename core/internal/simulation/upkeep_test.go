@@ -40,12 +40,11 @@ func (g *group) drawUpkeep(d dice) {
 	g.upkeep = upkeep{
 		pooled: !g.quorum && d.chance(0.75), suspends: d.chance(0.3), reboots: pick(d, 0, 0, 1, 2), tended: d.chance(0.55), warned: d.chance(0.5),
 	}
-	g.windowShut = g.warned && d.chance(0.3)
+	g.windowShut, g.poolChoice = g.warned && d.chance(0.3), newDice(g.seed, "pool "+g.name)
 }
 
 func (g *group) drawPooling() (p pooling) {
-	d := g.dice("pool " + g.name)
-	switch {
+	switch d := g.poolChoice; {
 	case !g.pooled || d.chance(0.1):
 		return pooling{}
 	case g.large() || d.chance(0.25):
@@ -53,7 +52,7 @@ func (g *group) drawPooling() (p pooling) {
 	default:
 		p.poolSize = 1 + d.IntN(3)
 	}
-	p.reuse = d.chance(0.5)
+	p.reuse = g.poolChoice.chance(0.5)
 	return p
 }
 

@@ -9,6 +9,8 @@ type group struct {
 	*world
 	traits
 	file block
+	// poolChoice is the user's own stream for the block's warm pool.
+	poolChoice dice
 	// demand is how many instances the jobs need just now.
 	demand int
 

@@ -81,6 +81,6 @@ func (e *editor) exitStandby() (cause.Cause, error) {
 	case it.Dead():
 		return cause.Cause{Code: cause.ExitsDead, ID: it.ID, Other: string(it.State)}, fleet.ErrConflict
 	}
-	e.record(it.Ref, func(known *fleet.InstanceRecord) { known.Standby = "" })
+	e.record(it.Ref, func(known *fleet.InstanceRecord) { known.Standby, known.StartedAt = "", e.in.Now }) // a person may have just started it
 	return cause.Cause{Code: cause.DidExitStandby, ID: it.ID}, nil
 }

@@ -83,8 +83,10 @@ type Class struct {
 	// Serviced is being removed in a maintenance window, which may close meanwhile.
 	Serviced bool
 	Urgency  Urgency
-	// Protected, Replace, Force, Drained, Pooled and Reboot are as in its record.
-	Protected, Replace, Force, Drained, Pooled, Reboot bool
+	// Protected, Replace, Force, Drained, Unserved, Pooled and Reboot are as in its record.
+	Protected, Replace, Force, Drained, Unserved, Pooled, Reboot bool
+	// JustStarted has been stopped so lately that a list which says so is not believed.
+	JustStarted bool
 	// StandbyAsked is to go on standby.
 	StandbyAsked bool
 	// MayReboot has a reboot left, should it need repair.

@@ -43,8 +43,8 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 		Running: it.State == instance.Running && it.Absence == nil, Absent: it.Absence != nil,
 		New:       it.Start != nil && it.Start.Kind == fleet.Launch,
 		Rebooting: it.Start != nil && it.Start.Kind == fleet.Reboot,
-		Urgency:   x.urgency(it, &clock), Pooled: known.Pooled, Reboot: known.Reboot, StandbyAsked: known.Standby == fleet.StandbyAsked,
-		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Drained: known.Drained, Self: it.ID == x.self,
+		Urgency:   x.urgency(it, &clock), Pooled: known.Pooled, JustStarted: !known.StartedAt.IsZero(), Reboot: known.Reboot, StandbyAsked: known.Standby == fleet.StandbyAsked,
+		Protected: known.Protected, Replace: known.Replace, Force: known.Force, Drained: known.Drained, Unserved: known.Unserved, Self: it.ID == x.self,
 	}
 	// One that rests with no record is of a ledger that was lost or released.
 	c.Pooled = c.Pooled || c.Section == Pool && c.Phase == Active && it.State == instance.Stopped
@@ -137,7 +137,9 @@ func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 	switch {
 	case it.State == instance.Gone:
 		return Gone
-	case it.Instance.Dead() && !resting && !c.PoweringOn():
+	case it.Instance.Dead() && c.JustStarted && !resting && it.Absence == nil:
+		return Unprobed
+	case it.Instance.Dead() && !resting && !c.JustStarted && !c.PoweringOn():
 		return Stopped
 	case it.Absence != nil:
 		return Missing

@@ -116,6 +116,9 @@ func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) bool {
 	if launch := x.awaited[ref].Start; launch != nil && launch.Kind == fleet.Launch && x.store.Slot(launch) != nil {
 		absent.Launch, absent.Revision = launch.ID, x.store.Revision(launch.Revision).Tag(x.store.Slot(launch))
 	}
+	if links := x.awaited[ref]; links.Start != nil && links.Start.Pool {
+		absent.Warming = true
+	}
 	if !x.store.Instance(ref).LostAt.IsZero() {
 		absent.State = instance.Gone
 	}

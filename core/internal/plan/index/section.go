@@ -49,7 +49,7 @@ func (x *Index) section(it *Instance, known fleet.InstanceRecord) Section {
 	case known.Standby == fleet.StandbyEntered && !known.Replace && it.State != instance.Gone:
 		return Standby
 	// One that runs and has not been told that it is warming may be serving, whatever an old ledger says.
-	case !x.quorum && (it.Warming || known.Pooled && !runs):
+	case !x.quorum && (it.Warming && known.StartedAt.IsZero() || known.Pooled && !runs):
 		return Pool
 	default:
 		return Working

@@ -114,7 +114,11 @@ func (d *Driver) powerOn(intent *record.Intent) (returned []string) {
 		}
 		switch acceptedAt, accepted := attempt.Done[id]; {
 		case it.Absence == nil && !it.Instance.Dead() && !it.Warming:
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Pooled = false })
+			d.Index.Record(it, func(known *fleet.InstanceRecord) {
+				if known.Pooled = false; p.Info.ListLag > 0 {
+					known.StartedAt = d.Step.Now
+				}
+			})
 		case accepted && it.State == instance.Stopped && p.Shows(acceptedAt.Add(callEffect)):
 			returned = append(returned, id)
 		case accepted:

@@ -39,7 +39,7 @@ func (q *quorum) enrol(assumeHealthy bool) bool {
 // established reports an instance that shows its member to be part of the cluster. One that is being taken back
 // after a retirement does not, until it is in service.
 func established(m *index.Member, it *index.Instance) bool {
-	return it.Staying() && !it.New && (m.Reason != fleet.Join || it.Phase != index.Restoring)
+	return it.Staying() && !it.New && !it.Unserved && (m.Reason != fleet.Join || it.Phase != index.Restoring)
 }
 
 func (q *quorum) record(m *index.Member, reason fleet.Reason) {
@@ -66,7 +66,7 @@ func (q *quorum) changeMembership() bool {
 			byDisruption(a, b),
 		)
 	})
-	if slices.ContainsFunc(retirees, func(m *index.Member) bool { return m.Joined() && idle(m) }) {
+	if slices.ContainsFunc(retirees, func(m *index.Member) bool { return (m.Joined() || len(m.Instances) > 0) && idle(m) }) {
 		return q.retire(retirees) && q.join()
 	}
 	return q.join() && q.retire(retirees)
