@@ -131,6 +131,9 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 		!slices.ContainsFunc(machines, func(m *machine) bool { return m != lead && m.takesPart() }) {
 		return func() { u.replace(lead, true) }
 	}
+	if g.handsOver && len(g.handovers) > 0 && len(machines) > 0 && !slices.ContainsFunc(machines, (*machine).takesPart) {
+		return func() { u.abandon(g) } // nor can one that has only such members elect a leader
+	}
 	// Repair stops while too many are unhealthy, and one that will never recover then needs a person.
 	machines = filter(machines, func(m *machine) bool {
 		onTrial := m.template.Flaw != "" && w.hasImage(m.template.Image) && now < m.createdAt+4*deadline

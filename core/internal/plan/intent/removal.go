@@ -178,8 +178,11 @@ func (d *Driver) awaitGone(intent *record.Intent) bool {
 		it := d.Index.Named(intent, id)
 		switch acceptedAt, accepted := done[id]; {
 		case it != nil && it.Condition == index.Gone:
-			drained := it.Presumed() && !accepted && (d.Store.HasDestroyHooks(it.Member) || p.Abilities.Drain)
-			d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Seen, known.Drained = fleet.Subject{}, drained })
+			mayReturn := it.Presumed() && !accepted
+			d.Index.Record(it, func(known *fleet.InstanceRecord) {
+				known.Seen, known.Unserved, known.Pooled = fleet.Subject{}, mayReturn && known.Unserved, mayReturn && known.Pooled
+				known.Drained = mayReturn && (d.Store.HasDestroyHooks(it.Member) || p.Abilities.Drain)
+			})
 		case !accepted:
 			due = append(due, id)
 		case it == nil:

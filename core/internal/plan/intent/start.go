@@ -35,7 +35,12 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 				known.Seen, known.Drained = it.Subject(), it.Presumed() && !intent.Pool && !it.Pooled
 				known.Unserved = known.Drained && it.New
 			})
-		case it.Condition == index.Gone || it.Phase > index.Draining || it.Pooled && slices.Contains(returned, id):
+		case it.Pooled && slices.Contains(returned, id):
+		case it.Condition == index.Gone || it.Phase > index.Draining:
+			// Until its destroy is accepted it may yet stay, and must not then pass for one that has served.
+			d.Index.Record(it, func(known *fleet.InstanceRecord) {
+				known.Unserved = known.Unserved || it.New && !intent.Pool && !it.Pooled
+			})
 		case it.Phase == index.Draining || !d.enterService(it):
 			left = append(left, id)
 			if it.State == instance.Running && it.Phase != index.Draining && !it.Pooled && !d.Index.Finished(it) {
