@@ -73,7 +73,11 @@ func (g *group) sight(t moment) span {
 	var delay time.Duration
 	for _, p := range g.providers {
 		if slices.ContainsFunc(g.wishes, func(w *wish) bool { return w.lasted.from <= t && w.uses(p) }) {
-			delay = max(delay, p.info.ListLag+p.poll+2*maxLatency)
+			lag := p.info.ListLag
+			if p.abilities.Watch && p.watchFaults.touch(span{t - lag - p.poll - 2*maxLatency, t}) {
+				lag *= 2 // no list overrules a watch's last word until the lag has passed again
+			}
+			delay = max(delay, lag+p.poll+2*maxLatency)
 		}
 	}
 	if g.probed {

@@ -160,6 +160,7 @@ func upsetHooks(w *world, d dice) {
 func failWatch(w *world, d dice) {
 	p := pick(d, w.providers...)
 	p.watchFailsUntil = w.spell(d, "the watch of "+p.name+" fails")
+	p.watchFaults = append(p.watchFaults, span{w.now(), p.watchFailsUntil})
 	p.changed.ring()
 }
 

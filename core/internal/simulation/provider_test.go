@@ -33,8 +33,8 @@ type provider struct {
 	changed    bell
 
 	weather
-	// listFaults are when its lists failed, and troubles when anything at all was wrong with it.
-	listFaults, troubles spans
+	// listFaults and watchFaults are when those failed, and troubles when anything at all was wrong with it.
+	listFaults, watchFaults, troubles spans
 }
 
 // weather is the faults that a provider has for now.
