@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -68,6 +69,16 @@ func (n *network) probe(ctx context.Context, target Target) error {
 	return err
 }
 
+func (n *network) gaps() (longest map[string]time.Duration) {
+	n.change(func() { longest = maps.Clone(n.longestGap) })
+	return longest
+}
+
+func (n *network) highest() (peak int) {
+	n.change(func() { peak = n.peak })
+	return peak
+}
+
 func (n *network) change(change func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -105,7 +116,7 @@ func TestAZoneThatHangsHasItsVerdictsInTime(t *testing.T) {
 		pass(3*interval + timeout - 400*ms)
 		failed := lo.PickBy(set.Changes(), func(_ fleet.Ref, probe fleet.Probe) bool { return probe.Failures >= 3 })
 		require.Equal(t, 1500, len(failed))
-		require.LessOrEqual(t, n.longestGap["web"], interval)
+		require.LessOrEqual(t, n.gaps()["web"], interval)
 		require.Zero(t, set.Delay())
 	})
 }
@@ -123,12 +134,12 @@ func TestWithFewDescriptorsThoseThatHangStarveNoOther(t *testing.T) {
 			// Each has to hang once, before it is known to.
 			pass(4 * interval)
 			if groups == 1 {
-				require.LessOrEqual(t, n.longestGap["fine"], interval)
+				require.LessOrEqual(t, n.gaps()["fine"], interval)
 			}
 			n.change(func() { clear(n.longestGap); clear(n.last) })
 			pass(3 * interval)
-			require.Equal(t, interval, lo.Max(lo.Values(n.longestGap)))
-			require.LessOrEqual(t, n.peak, 128)
+			require.Equal(t, interval, lo.Max(lo.Values(n.gaps())))
+			require.LessOrEqual(t, n.highest(), 128)
 			require.Zero(t, fine.Delay())
 			require.Equal(t, &cause.Cause{Code: cause.FewDescriptors, Count: 128}, sets[0].Delay().Because)
 			require.GreaterOrEqual(t, sets[0].Changes()[fleet.Ref{ID: "0"}].Failures, 2, "those that hang are still probed")
@@ -145,7 +156,7 @@ func TestCommandsHaveABoundOfTheirOwn(t *testing.T) {
 		n.hang(3000)
 		commands := n.track("web", 3000, "check")
 		pass(2 * interval)
-		require.InDelta(t, maxProcesses*7/8, n.peak, maxProcesses/8)
+		require.InDelta(t, maxProcesses*7/8, n.highest(), maxProcesses/8)
 		require.Equal(t, cause.FewProcesses, commands.Delay().Because.Code)
 		fine := n.track("fine", 300)
 		pass(10 * ms)
@@ -158,9 +169,9 @@ func TestABurstIsSpreadOut(t *testing.T) {
 		n.hang(2000)
 		n.track("web", 2000)
 		pass(ms)
-		require.Equal(t, 2*socketBurst, n.peak)
+		require.Equal(t, 2*socketBurst, n.highest())
 		pass(time.Second)
-		require.Equal(t, 2000, n.peak)
+		require.Equal(t, 2000, n.highest())
 	})
 }
 

@@ -47,7 +47,8 @@ func (g *group) unsteady(w *wish, window span) string {
 			m.mayRun(window) && m.mayPass(window) && m.mayBeReady(window) && m.mayBeRegistered(window)
 	})
 	present := filter(machines, func(m *machine) bool {
-		return m.createdAt < window.from && m.goneAt > window.to && m.known(window) && !m.mayStandBy(window) && !m.mayBeInPool(window.to)
+		returning := w.reuse && m.offeredAt < window.from // to the pool, though no call has said so yet
+		return !returning && m.createdAt < window.from && m.goneAt > window.to && m.known(window) && !m.mayStandBy(window) && !m.mayBeInPool(window.to)
 	})
 	switch {
 	case len(good) < w.desired() || g.quorum && len(membersOf(good)) < w.desired():

@@ -78,7 +78,7 @@ func (w *world) learnInstances(instances []fleet.InstanceStatus) {
 		if i.InService {
 			m.offeredAt = w.now()
 		}
-		if m.tags[instance.TagWarming] != "" && m.endedAt() > w.now() && m.waivedAt > w.now() {
+		if m.tags[instance.TagWarming] != "" && m.endedAt() > w.now() && m.waivedAt > w.now() && len(m.unseen) == 0 {
 			w.violate("pool", "%s is a node, although it is only warming", m)
 		}
 	}

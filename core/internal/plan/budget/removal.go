@@ -268,7 +268,7 @@ func (b *Budget) wait(code cause.Code, m *index.Member, other string) bool {
 
 func (b *Budget) noteProtection(r Removal) {
 	it := r.Instance
-	b.ProtectsAiling = b.ProtectsAiling || it.Condition == index.Unhealthy
+	b.ProtectsAiling = b.ProtectsAiling || it.Condition == index.Unhealthy || it.Vetoed
 	switch code := r.Cause.Code; {
 	case it.Dead():
 		b.Step.Note(b.Index.Ailment(it, cause.ProtectedDead))
