@@ -71,6 +71,9 @@ func (d *Driver) handOver(intent *record.Intent, b *budget.Budget) bool {
 	case !it.Leads || attempt.Succeeded():
 	case d.successor(subject.Member) == "":
 		intent.Note(cause.Cause{Code: cause.NoSuccessor})
+		if d.Step.Reached(intent.StageAt.Add(d.Store.Policy.Update.Deadline.Std())) {
+			intent.Note(cause.Cause{Code: cause.StillLeads, ID: it.ID, Member: it.Member, Other: intent.ID})
+		}
 	default:
 		d.runHooks(intent, fleet.HandoverPoint, subject)
 	}
