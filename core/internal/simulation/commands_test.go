@@ -111,7 +111,7 @@ func (g *group) letGo(at moment) {
 		m.unshelter(at)
 		m.protected.end(at)
 		m.unwanted.end(at)
-		if m.establishedAt == never || m.draining.cover(at) {
+		if m.establishedAt == never || m.draining.cover(at) || m.unregistered.cover(at) || m.unfinished.cover(at) {
 			m.draining.end(at)
 			m.waivedAt = min(m.waivedAt, at)
 		}
