@@ -74,8 +74,9 @@ func (s *site) measure(into gauges) {
 		}
 	}
 	keys, size := s.ledgerSize()
-	into.add("ledger keys", 10, keys)
-	into.add("ledger bytes", 4<<10, size)
+	// Each group's log of changes grows until it is rewritten, and a reading may fall anywhere in that cycle.
+	into.add("ledger keys", 60, keys)
+	into.add("ledger bytes", 24<<10, size)
 	into.add("processes", 1, s.countProcesses())
 }
 
