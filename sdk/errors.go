@@ -3,6 +3,7 @@ package sdk
 import (
 	"errors"
 	"fmt"
+	"net/http"
 )
 
 // Class tells the core what a failed call means, and so what to do next.
@@ -56,6 +57,21 @@ func FieldErrorf(field, format string, args ...any) error {
 func ClassOf(err error) Class {
 	if classified, ok := errors.AsType[*Error](err); ok {
 		return classified.Class
+	}
+	return Unknown
+}
+
+// ClassOfStatus returns the class of a request that was answered with an HTTP status. Go by the platform's own
+// error code first: a status never shows NoCapacity or Busy, and many platforms send 403 for a quota.
+func ClassOfStatus(status int) Class {
+	switch status {
+	case http.StatusTooManyRequests:
+		return Throttled
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return Denied
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge,
+		http.StatusUnprocessableEntity:
+		return Invalid
 	}
 	return Unknown
 }

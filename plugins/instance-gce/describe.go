@@ -12,7 +12,7 @@ func describe(vm *computepb.Instance) instance.Instance {
 	described := instance.Instance{
 		ID:         idOf(vm).String(),
 		Name:       vm.GetName(),
-		Tags:       toTags(vm.GetLabels()),
+		Tags:       codec.Tags(vm.GetLabels()),
 		LaunchedAt: parseTime(vm.GetCreationTimestamp()),
 		Notice:     upcomingMaintenance(vm),
 	}

@@ -59,15 +59,7 @@ func (f *failure) class() sdk.Class {
 			return class
 		}
 	}
-	switch f.status {
-	case http.StatusTooManyRequests:
-		return sdk.Throttled
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return sdk.Denied
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge:
-		return sdk.Invalid
-	}
-	return sdk.Unknown
+	return sdk.ClassOfStatus(f.status)
 }
 
 // failureOf returns nil for an operation that has not failed.

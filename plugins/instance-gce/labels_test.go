@@ -16,27 +16,30 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
+// The samples were written by the released plugin.
 func TestLabelFormatIsFrozen(t *testing.T) {
-	data, err := os.ReadFile("testdata/labels-v1.json")
-	require.NoError(t, err)
-	var sample struct{ Tags, Labels map[string]string }
-	require.NoError(t, json.Unmarshal(data, &sample))
-	labels, err := toLabels(sample.Tags)
-	require.NoError(t, err)
-	assert.Equal(t, sample.Labels, labels)
-	assert.Equal(t, sample.Tags, toTags(sample.Labels))
+	for _, file := range []string{"testdata/labels-v1.json", "testdata/labels-v1-edges.json"} {
+		data, err := os.ReadFile(file)
+		require.NoError(t, err)
+		var sample struct{ Tags, Labels map[string]string }
+		require.NoError(t, json.Unmarshal(data, &sample))
+		labels, err := codec.Labels(nil, sample.Tags)
+		require.NoError(t, err)
+		assert.Equal(t, sample.Labels, labels)
+		assert.Equal(t, sample.Tags, codec.Tags(sample.Labels))
+	}
 }
 
 func TestAnyValueSurvivesLabelRules(t *testing.T) {
 	values := rapid.OneOf(rapid.StringN(0, -1, 140), rapid.StringMatching(`[_2ef.]{0,70}`), rapid.StringMatching(`[a-z]{61,64}|[a-z]{125,127}`))
 	for seed := range 500 {
 		tags := map[string]string{instance.TagMember: values.Example(seed)}
-		labels, err := toLabels(tags)
+		labels, err := codec.Labels(nil, tags)
 		require.NoError(t, err)
 		for _, value := range labels {
 			require.Regexp(t, labelValuePattern, value)
 		}
-		require.Equal(t, tags, toTags(labels))
+		require.Equal(t, tags, codec.Tags(labels))
 	}
 }
 

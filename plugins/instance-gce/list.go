@@ -41,7 +41,7 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 }
 
 func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]string) ([]instance.Instance, error) {
-	labels, err := toLabels(tags)
+	labels, err := codec.Labels(nil, tags)
 	if err != nil {
 		return nil, nil // no VM can carry such a tag
 	}

@@ -35,7 +35,7 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 		return blueprint{}, err
 	}
 	keepInheritedDisks(p, tags)
-	if p.Labels, err = withTags(lo.Assign(p.Labels, t.Labels), tags); err != nil {
+	if p.Labels, err = codec.Labels(lo.Assign(p.Labels, t.Labels), tags); err != nil {
 		return blueprint{}, err
 	}
 	p.MachineType = new(cmp.Or(t.MachineType, p.GetMachineType()))

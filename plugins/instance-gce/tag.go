@@ -37,7 +37,7 @@ func (a *api) tag(ctx context.Context, id vmID, tags map[string]string) error {
 	if vm == nil {
 		return sdk.Errorf(sdk.Invalid, "there is no VM %s in project %s", id, a.project)
 	}
-	labels, err := withTags(vm.GetLabels(), tags)
+	labels, err := codec.Labels(vm.GetLabels(), tags)
 	if err != nil {
 		return err
 	}

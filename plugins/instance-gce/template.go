@@ -173,7 +173,7 @@ func (t Template) checkLabels(use instance.Use) error {
 			errs = append(errs, sdk.FieldErrorf("labels", "the value of %q must be at most 63 lowercase letters, digits, dashes and underscores", key))
 		}
 	}
-	_, err := toLabels(map[string]string{instance.TagMember: use.Member})
+	_, err := codec.Labels(nil, map[string]string{instance.TagMember: use.Member})
 	return errors.Join(append(errs, err)...)
 }
 
