@@ -1,0 +1,157 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+const (
+	// defaultLimit is a project's requests in an hour, until a reply says otherwise.
+	defaultLimit   = 3600
+	requestTimeout = time.Minute
+)
+
+// priority says how a request fares when the allowance runs low.
+type priority struct {
+	// reserve is the share of the allowance that it leaves to others, and patience how long it waits for that.
+	reserve  float64
+	patience time.Duration
+}
+
+// The core does nothing without lists. New servers come last, so that those under way can be finished in time.
+var (
+	listing   = priority{reserve: 0.005, patience: 5 * time.Minute}
+	ordinary  = priority{reserve: 0.025, patience: 2 * time.Minute}
+	launching = priority{reserve: 0.1, patience: 30 * time.Second}
+)
+
+type (
+	priorityKey struct{}
+	rationKey   struct{}
+)
+
+func withPriority(ctx context.Context, p priority) context.Context {
+	return context.WithValue(ctx, priorityKey{}, p)
+}
+
+// pacer is a transport that keeps within the project's rate limit, which it learns from replies.
+type pacer struct {
+	next   *http.Client
+	limit  *sdk.RateLimit
+	hourly atomic.Int64
+	// The core asks for lists, and after pending work, as often as it likes. These keep either from taking all.
+	lists, polls *ration
+}
+
+func newPacer(transport http.RoundTripper) *pacer {
+	p := &pacer{
+		next: &http.Client{
+			Transport: transport, Timeout: requestTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("the endpoint redirects") },
+		},
+		limit: sdk.NewRateLimit(defaultLimit, time.Hour),
+		lists: &ration{share: 0.4, credit: 5 * time.Minute},
+		polls: &ration{share: 0.2, credit: 5 * time.Minute},
+	}
+	p.hourly.Store(defaultLimit)
+	return p
+}
+
+// tick is the time in which the project earns one request, which is a second unless its limit was changed.
+func (p *pacer) tick() time.Duration { return time.Hour / time.Duration(p.hourly.Load()) }
+
+func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	priority, ok := ctx.Value(priorityKey{}).(priority)
+	if !ok {
+		priority = ordinary
+	}
+	queue, cancel := context.WithTimeout(ctx, priority.patience)
+	defer cancel()
+	if err := p.limit.Wait(queue, priority.reserve); err != nil {
+		return nil, fmt.Errorf("%w; Hetzner allows the project %d requests an hour", err, p.hourly.Load())
+	}
+	reply, err := p.next.Do(request)
+	if err == nil {
+		p.observe(reply)
+	}
+	if ration, ok := ctx.Value(rationKey{}).(*ration); ok {
+		ration.spend(p.tick())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+func (p *pacer) observe(reply *http.Response) {
+	size, sizeErr := strconv.Atoi(reply.Header.Get("RateLimit-Limit"))
+	left, leftErr := strconv.Atoi(reply.Header.Get("RateLimit-Remaining"))
+	if sizeErr != nil || leftErr != nil || size <= 0 {
+		if reply.StatusCode == http.StatusTooManyRequests {
+			p.limit.Observe(0, 0, 0)
+		}
+		return
+	}
+	if reply.StatusCode == http.StatusTooManyRequests {
+		left = 0
+	}
+	var fullIn time.Duration
+	reset, resetErr := strconv.ParseInt(reply.Header.Get("RateLimit-Reset"), 10, 64)
+	if now, err := http.ParseTime(reply.Header.Get("Date")); err == nil && resetErr == nil {
+		fullIn = time.Unix(reset, 0).Sub(now) // by Hetzner's clock, since this machine's may differ
+	}
+	p.hourly.Store(int64(size))
+	p.limit.Observe(size, left, fullIn)
+}
+
+// ration holds a kind of read to a share of the rate limit. A read is paid for afterwards, so that its pages
+// come close together however many there are.
+type ration struct {
+	share float64
+	// credit is how far spending may run ahead.
+	credit time.Duration
+
+	mu     sync.Mutex
+	paidAt time.Time
+}
+
+// admit waits for a read's turn, and returns the context for its requests.
+func (r *ration) admit(ctx context.Context) (context.Context, error) {
+	r.mu.Lock()
+	due := r.paidAt.Add(-r.credit)
+	r.mu.Unlock()
+	return context.WithValue(ctx, rationKey{}, r), sleep(ctx, time.Until(due))
+}
+
+// cost is how long the ration takes to earn what the whole project earns in the given time.
+func (r *ration) cost(earning time.Duration) time.Duration {
+	return time.Duration(float64(earning) / r.share)
+}
+
+func (r *ration) spend(tick time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); r.paidAt.Before(now) {
+		r.paidAt = now
+	}
+	r.paidAt = r.paidAt.Add(r.cost(tick))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
