@@ -12,7 +12,7 @@ import (
 )
 
 // manyServers is about where lists come too seldom for a core that expects one every ten seconds.
-const manyServers = 450
+const manyServers = 400
 
 // List waits for its ration, and never answers from an earlier list.
 func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance.Instance, error) {

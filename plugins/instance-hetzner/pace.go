@@ -58,7 +58,7 @@ func newPacer(transport http.RoundTripper) *pacer {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("the endpoint redirects") },
 		},
 		limit: sdk.NewRateLimit(defaultLimit, time.Hour),
-		lists: &ration{share: 0.4, credit: 5 * time.Minute},
+		lists: &ration{share: 1.0 / 3, credit: 5 * time.Minute},
 		polls: &ration{share: 0.2, credit: 5 * time.Minute},
 	}
 	p.hourly.Store(defaultLimit)
@@ -80,26 +80,27 @@ func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("%w; Hetzner allows the project %d requests an hour", err, p.hourly.Load())
 	}
 	reply, err := p.next.Do(request)
-	if err == nil {
-		p.observe(reply)
-	}
+	informed := err == nil && p.observe(reply)
 	if ration, ok := ctx.Value(rationKey{}).(*ration); ok {
 		ration.spend(p.tick())
 	}
 	if err != nil {
 		return nil, err
 	}
+	if !informed && reply.StatusCode == http.StatusTooManyRequests {
+		p.limit.Observe(0, 0, 0)
+		_ = reply.Body.Close()
+		return nil, sdk.Errorf(sdk.Throttled, "turned away with %s", reply.Status)
+	}
 	return reply, nil
 }
 
-func (p *pacer) observe(reply *http.Response) {
+// observe takes in the limit's headers, and reports whether the reply had them.
+func (p *pacer) observe(reply *http.Response) bool {
 	size, sizeErr := strconv.Atoi(reply.Header.Get("RateLimit-Limit"))
 	left, leftErr := strconv.Atoi(reply.Header.Get("RateLimit-Remaining"))
 	if sizeErr != nil || leftErr != nil || size <= 0 {
-		if reply.StatusCode == http.StatusTooManyRequests {
-			p.limit.Observe(0, 0, 0)
-		}
-		return
+		return false
 	}
 	if reply.StatusCode == http.StatusTooManyRequests {
 		left = 0
@@ -107,10 +108,11 @@ func (p *pacer) observe(reply *http.Response) {
 	var fullIn time.Duration
 	reset, resetErr := strconv.ParseInt(reply.Header.Get("RateLimit-Reset"), 10, 64)
 	if now, err := http.ParseTime(reply.Header.Get("Date")); err == nil && resetErr == nil {
-		fullIn = time.Unix(reset, 0).Sub(now) // by Hetzner's clock, since this machine's may differ
+		fullIn = time.Unix(reset+1, 0).Sub(now) // by Hetzner's clock, since this machine's may differ, and rounded up
 	}
 	p.hourly.Store(int64(size))
 	p.limit.Observe(size, left, fullIn)
+	return true
 }
 
 // ration holds a kind of read to a share of the rate limit. A read is paid for afterwards, so that its pages

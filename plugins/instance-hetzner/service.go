@@ -71,8 +71,8 @@ func (p *provider) Drain(ctx context.Context, t Template, ids []string) error {
 		return nil
 	}
 	servers := parseIDs(ids)
-	if len(servers) > 0 && lo.EveryBy(servers, p.draining) {
-		return stillDraining(servers[0])
+	if id, waiting := lo.Find(servers, p.draining); waiting && lo.EveryBy(servers, p.hasLeft) {
+		return stillDraining(id)
 	}
 	balancers, err := p.balancers.named(ctx, t.LoadBalancers)
 	if err != nil {
@@ -97,7 +97,7 @@ func (p *provider) leave(ctx context.Context, balancers []*hcloud.LoadBalancer, 
 			serving = serving || healthyPorts(target) > 0
 		}
 	}
-	if _, timed := p.balancers.drainedAt.get(id); timed {
+	if p.hasLeft(id) {
 		return nil
 	}
 	if !serving && timeout > 0 {
@@ -111,6 +111,11 @@ func (p *provider) leave(ctx context.Context, balancers []*hcloud.LoadBalancer, 
 	}
 	p.balancers.drainedAt.put(id, time.Now().Add(timeout))
 	return nil
+}
+
+func (p *provider) hasLeft(id int64) bool {
+	_, timed := p.balancers.drainedAt.get(id)
+	return timed
 }
 
 func (p *provider) draining(id int64) bool {

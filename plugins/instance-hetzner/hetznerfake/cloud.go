@@ -56,6 +56,7 @@ type Cloud struct {
 	lastID    int64
 	servers   map[int64]*Server
 	resources map[int64]*resource
+	ids       map[kindAndName]int64
 	actions   map[int64]*action
 	capacity  map[string]int
 	allowance allowance
@@ -82,7 +83,7 @@ func New(t testing.TB, options Options) *Cloud {
 	c := &Cloud{
 		URL: "http://127.0.0.1:0/v1", options: options, description: description, ended: make(chan struct{}),
 		lastID: cmp.Or(options.FirstID, 1000), servers: map[int64]*Server{}, resources: map[int64]*resource{}, actions: map[int64]*action{},
-		capacity: map[string]int{}, allowance: allowance{limit: options.Limit},
+		ids: map[kindAndName]int64{}, capacity: map[string]int{}, allowance: allowance{limit: options.Limit},
 	}
 	c.handler = c.routes()
 	if !options.InMemory {

@@ -161,9 +161,9 @@ func (c *Cloud) give(s *Server, part *resource) {
 	case Network:
 		s.Addresses[part.name] = c.freeAddress(part)
 	case Volume:
-		s.Volumes, part.holder = append(s.Volumes, part.name), s.ID
+		s.Volumes, s.held, part.holder = append(s.Volumes, part.name), append(s.held, part), s.ID
 	case PrimaryIP:
-		part.holder = s.ID
+		s.held, part.holder = append(s.held, part), s.ID
 		*lo.Ternary(part.version == "ipv4", &s.IPv4, &s.IPv6) = part.address
 	}
 }

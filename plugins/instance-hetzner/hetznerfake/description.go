@@ -1,6 +1,7 @@
 package hetznerfake
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +18,11 @@ import (
 const DescriptionVariable = "REMUDA_HETZNER_OPENAPI"
 
 // description is nil if there is none, and then finds no fault.
-type description struct{ *openapi3.T }
+type description struct {
+	*openapi3.T
+	// passed holds the digests of replies that were found sound, since most lists are like the last.
+	passed sync.Map
+}
 
 var loadDescription = sync.OnceValues(func() (*description, error) {
 	file := os.Getenv(DescriptionVariable)
@@ -37,7 +42,7 @@ var loadDescription = sync.OnceValues(func() (*description, error) {
 	// Its text allows IDs as well as names here, and the official client sends IDs, but its schema has only names.
 	api.Components.Schemas["create_server_request"].Value.Properties["ssh_keys"].Value.Items =
 		openapi3.NewOneOfSchema(openapi3.NewStringSchema(), openapi3.NewInt64Schema()).NewRef()
-	return &description{api}, nil
+	return &description{T: api}, nil
 })
 
 // forbidOthers makes an error of any field that a schema does not list.
@@ -109,10 +114,19 @@ func checkParameter(operation *openapi3.Operation, in, name string, values []str
 	return nil
 }
 
-func (d *description) checkReply(route string, status int, body []byte) error {
+func (d *description) checkReply(route string, status int, body []byte) (err error) {
 	if d == nil {
 		return nil
 	}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", route, status, body))
+	if _, ok := d.passed.Load(digest); ok {
+		return nil
+	}
+	defer func() {
+		if err == nil {
+			d.passed.Store(digest, nil)
+		}
+	}()
 	operation, err := d.operation(route)
 	if err != nil {
 		return err

@@ -24,6 +24,8 @@ type Server struct {
 	// Deaf makes the guest ignore its power button, and Sick fail every health check.
 	Deaf, Sick bool
 
+	// held are its volumes and primary IPs.
+	held      []*resource
 	locks     int
 	deleted   bool
 	runningAt time.Time
@@ -31,7 +33,7 @@ type Server struct {
 
 func (s *Server) snapshot() Server {
 	copied := *s
-	copied.Labels, copied.Addresses = maps.Clone(s.Labels), maps.Clone(s.Addresses)
+	copied.Labels, copied.Addresses, copied.held = maps.Clone(s.Labels), maps.Clone(s.Addresses), nil
 	return copied
 }
 

@@ -38,12 +38,10 @@ func renderDatacenter(location string) object {
 
 func (c *Cloud) renderServer(s *Server) object {
 	public, volumes := object{"ipv4": nil, "ipv6": nil, "floating_ips": none}, []int64{}
-	for _, held := range c.resources {
-		switch {
-		case held.holder != s.ID:
-		case held.kind == Volume:
+	for _, held := range s.held {
+		if held.kind == Volume {
 			volumes = append(volumes, held.id)
-		default:
+		} else {
 			public[held.version] = object{"id": held.id, "ip": held.address, "blocked": false, "dns_ptr": lo.Ternary[any](held.version == "ipv4", "host.example", none)}
 		}
 	}

@@ -47,15 +47,22 @@ type resource struct {
 	locks    int
 }
 
+type kindAndName struct {
+	kind Kind
+	name string
+}
+
 func (c *Cloud) newResource(r resource) *resource {
 	r.id, r.labels = c.newID(), lo.Assign(r.labels)
-	c.resources[r.id] = &r
+	c.resources[r.id], c.ids[kindAndName{r.kind, r.name}] = &r, r.id
 	return &r
 }
 
 func (c *Cloud) newPrimaryIP(name, location, version string, autoDelete bool) *resource {
-	ip := c.newResource(resource{kind: PrimaryIP, location: location, version: version, autoDelete: autoDelete})
-	ip.name, ip.address = cmp.Or(name, fmt.Sprint("primary_ip-", ip.id)), fmt.Sprintf("2001:db8:%x::/64", ip.id%65536)
+	ip := c.newResource(resource{
+		kind: PrimaryIP, name: cmp.Or(name, fmt.Sprint("primary_ip-", c.lastID)), location: location, version: version, autoDelete: autoDelete,
+	})
+	ip.address = fmt.Sprintf("2001:db8:%x::/64", ip.id%65536)
 	if version == "ipv4" {
 		ip.address = fmt.Sprintf("198.18.%d.%d", ip.id/256%256, ip.id%256)
 	}
@@ -69,12 +76,7 @@ func (c *Cloud) all(kind Kind) []*resource {
 }
 
 func (c *Cloud) named(kind Kind, name string) *resource {
-	for _, r := range c.resources {
-		if r.kind == kind && r.name == name {
-			return r
-		}
-	}
-	return nil
+	return c.resources[c.ids[kindAndName{kind, name}]]
 }
 
 func (k Kind) list(c *Cloud, r *call) (object, *refusal) {
