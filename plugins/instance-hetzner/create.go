@@ -55,8 +55,7 @@ func checkLaunch(launch instance.Launch[Template]) error {
 
 // createMissing returns the servers that the launch has by now, the earlier ones included.
 func (p *provider) createMissing(ctx context.Context, launch instance.Launch[Template], earlier []*hcloud.Server) ([]*hcloud.Server, error) {
-	deferred := withPriority(ctx, launching)
-	blueprint, refusal := p.blueprintFor(deferred, launch)
+	blueprint, refusal := p.blueprintFor(ctx, launch)
 	var accepted []hcloud.ServerCreateResult
 	for index := 0; refusal == nil && len(earlier)+len(accepted) < launch.Count; index++ {
 		request := blueprint.ServerCreateOpts
@@ -69,7 +68,8 @@ func (p *provider) createMissing(ctx context.Context, launch instance.Launch[Tem
 		if launch.Tags[instance.TagWarming] != "" {
 			request.Name += warmingSuffix
 		}
-		result, _, err := p.api.Server.Create(deferred, request)
+		// The look-up has waited for the first server's turn, and would be wasted if that had to wait again.
+		result, _, err := p.api.Server.Create(withPriority(ctx, lo.Ternary(len(accepted) == 0, ordinary, launching)), request)
 		if err == nil && result.Server.ID == 0 {
 			err = errNoServer
 		}

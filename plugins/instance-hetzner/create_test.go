@@ -47,21 +47,20 @@ func TestEveryFieldReachesTheServer(t *testing.T) {
 }
 
 func TestARepeatAsksOnlyForWhatIsMissing(t *testing.T) {
-	forEach(t, map[string]struct {
+	type doubt struct {
 		fault hetznerfake.Fault
 		made  int
-	}{
+	}
+	forEach(t, map[string]doubt{
 		"a lost reply":                 {hetznerfake.Fault{LoseReply: true}, 2},
 		"no reply":                     {hetznerfake.Fault{Hang: true}, 2},
 		"a timeout after it was made":  {hetznerfake.Fault{Status: http.StatusGatewayTimeout, Code: "timeout", Done: true}, 2},
 		"a proxy's error":              {hetznerfake.Fault{Status: http.StatusBadGateway, Done: true}, 2},
+		"a redirect":                   {hetznerfake.Fault{Status: http.StatusTemporaryRedirect, Done: true}, 2},
 		"a proxy's page of success":    {hetznerfake.Fault{Status: http.StatusOK, Done: true}, 2},
 		"a server's error about stock": {hetznerfake.Fault{Status: http.StatusServiceUnavailable, Code: "resource_unavailable", Done: true}, 2},
 		"an error before it was made":  {hetznerfake.Fault{Status: http.StatusInternalServerError, Code: "server_error"}, 1},
-	}, func(t *testing.T, r *rig, c struct {
-		fault hetznerfake.Fault
-		made  int
-	}) {
+	}, func(t *testing.T, r *rig, c doubt) {
 		c.fault.Route, c.fault.Skip = createRoute, 1
 		r.cloud.Inject(c.fault)
 		launch := warmLaunch(4, small)

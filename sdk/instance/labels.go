@@ -25,7 +25,7 @@ type LabelCodec struct {
 	Key *regexp.Regexp
 	// Plain matches the values that it allows, whatever their length.
 	Plain *regexp.Regexp
-	// MaxLength is the most bytes in a value. It must be at least 8.
+	// MaxLength is the most bytes in a value. It must be at least 7.
 	MaxLength int
 	// AlphanumericEnds is for a platform whose values must begin and end with a letter or a digit.
 	// Each label of a value that is escaped or continued is then put between "x__" and "__x".

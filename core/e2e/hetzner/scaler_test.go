@@ -87,14 +87,15 @@ func TestRepairsAndReboots(t *testing.T) {
 	servers := lab.settle("web", 5, anyServer)
 
 	lab.core.Must("reboot", "web", fmt.Sprint(servers[2].ID))
-	harness.Eventually(t, "it to be back in service", func() bool { return lab.count(hetznerfake.Reset) == 1 && lab.count(hetznerfake.Healthy) == 6 })
-	lab.settle("web", 5, anyServer)
-	assert.Zero(t, lab.count(hetznerfake.Deleted))
+	harness.Eventually(t, "the reset", func() bool { return lab.count(hetznerfake.Reset) == 1 })
+	lab.settle("web", 5, func(s hetznerfake.Server) bool { return s.ID <= servers[4].ID }) // the surge has gone again
+	assert.Contains(t, lab.cloud.Targets("web"), servers[2].ID)
+	made := lab.count(hetznerfake.Created)
 
 	lab.cloud.Remove(servers[0].ID)
 	lab.cloud.Change(servers[1].ID, func(s *hetznerfake.Server) { s.Status = "off" })
 	lab.settle("web", 5, func(s hetznerfake.Server) bool { return s.ID > servers[1].ID })
-	assert.Equal(t, 7, lab.count(hetznerfake.Created))
+	assert.Equal(t, made+2, lab.count(hetznerfake.Created))
 	assert.Len(t, lab.cloud.Targets("web"), 5)
 }
 

@@ -13,7 +13,7 @@
 #   HCLOUD_TOKEN=... remuda run examples/hcl/hetzner-quorum
 
 locals {
-  # Hetzner gives other servers the lowest free addresses, so these are at the top.
+  # Hetzner cannot reserve an address, so keep these far from those that it hands out.
   members = {
     etcd-0 = { location = "fsn1", address = "10.0.1.250" }
     etcd-1 = { location = "nbg1", address = "10.0.1.251" }

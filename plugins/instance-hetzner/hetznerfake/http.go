@@ -138,6 +138,7 @@ func (c *Cloud) serve(r *call, handle handler, header http.Header) (status int, 
 	}
 	if refused != nil && refused.code == "" {
 		header.Set("Content-Type", "text/html")
+		header.Set("Location", r.URL.String()) // for a status that redirects
 		return refused.status, []byte("<h1>A proxy's page</h1>")
 	}
 	if refused != nil {
