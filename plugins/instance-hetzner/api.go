@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"golang.org/x/sync/errgroup"
 )
 
 var errNoServer = errors.New("the reply does not describe the server; check the endpoint")
@@ -49,19 +48,4 @@ func (a *api) servers(ctx context.Context, labels map[string]string) ([]*hcloud.
 		return a.Server.List(ctx, hcloud.ServerListOpts{ListOpts: page, Sort: byID})
 	}, func(server *hcloud.Server) int64 { return server.ID })
 	return servers, classify(err, "listing servers")
-}
-
-// inParallel does the work for every item, and returns the error of each.
-func inParallel[T any](items []T, work func(index int, item T) error) []error {
-	var group errgroup.Group
-	group.SetLimit(maxBatch)
-	errs := make([]error, len(items))
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = work(i, item)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return errs
 }

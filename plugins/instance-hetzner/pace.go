@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,10 +32,7 @@ var (
 	launching = priority{reserve: 0.1, patience: 30 * time.Second}
 )
 
-type (
-	priorityKey struct{}
-	rationKey   struct{}
-)
+type priorityKey struct{}
 
 func withPriority(ctx context.Context, p priority) context.Context {
 	return context.WithValue(ctx, priorityKey{}, p)
@@ -45,7 +41,7 @@ func withPriority(ctx context.Context, p priority) context.Context {
 // pacer is a transport that keeps within the project's rate limit, which it learns from replies.
 type pacer struct {
 	next   *http.Client
-	limit  *sdk.RateLimit
+	limit  *rateLimit
 	hourly atomic.Int64
 	// The core asks for lists, and after pending work, as often as it likes. These keep either from taking all.
 	lists, polls *ration
@@ -57,7 +53,7 @@ func newPacer(transport http.RoundTripper) *pacer {
 			Transport: transport, Timeout: requestTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("the endpoint redirects") },
 		},
-		limit: sdk.NewRateLimit(defaultLimit, time.Hour),
+		limit: newRateLimit(defaultLimit, time.Hour),
 		lists: &ration{share: 1.0 / 3, credit: 5 * time.Minute},
 		polls: &ration{share: 0.2, credit: 5 * time.Minute},
 	}
@@ -76,7 +72,7 @@ func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	queue, cancel := context.WithTimeout(ctx, priority.patience)
 	defer cancel()
-	if err := p.limit.Wait(queue, priority.reserve); err != nil {
+	if err := p.limit.wait(queue, priority.reserve); err != nil {
 		return nil, fmt.Errorf("%w; Hetzner allows the project %d requests an hour", err, p.hourly.Load())
 	}
 	reply, err := p.next.Do(request)
@@ -88,7 +84,7 @@ func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if !informed && reply.StatusCode == http.StatusTooManyRequests {
-		p.limit.Observe(0, 0, 0)
+		p.limit.observe(0, 0, 0)
 		_ = reply.Body.Close()
 		return nil, sdk.Errorf(sdk.Throttled, "turned away with %s", reply.Status)
 	}
@@ -111,49 +107,6 @@ func (p *pacer) observe(reply *http.Response) bool {
 		fullIn = time.Unix(reset+1, 0).Sub(now) // by Hetzner's clock, since this machine's may differ, and rounded up
 	}
 	p.hourly.Store(int64(size))
-	p.limit.Observe(size, left, fullIn)
+	p.limit.observe(size, left, fullIn)
 	return true
-}
-
-// ration holds a kind of read to a share of the rate limit. A read is paid for afterwards, so that its pages
-// come close together however many there are.
-type ration struct {
-	share float64
-	// credit is how far spending may run ahead.
-	credit time.Duration
-
-	mu     sync.Mutex
-	paidAt time.Time
-}
-
-// admit waits for a read's turn, and returns the context for its requests.
-func (r *ration) admit(ctx context.Context) (context.Context, error) {
-	r.mu.Lock()
-	due := r.paidAt.Add(-r.credit)
-	r.mu.Unlock()
-	return context.WithValue(ctx, rationKey{}, r), sleep(ctx, time.Until(due))
-}
-
-// cost is how long the ration takes to earn what the whole project earns in the given time.
-func (r *ration) cost(earning time.Duration) time.Duration {
-	return time.Duration(float64(earning) / r.share)
-}
-
-func (r *ration) spend(tick time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if now := time.Now(); r.paidAt.Before(now) {
-		r.paidAt = now
-	}
-	r.paidAt = r.paidAt.Add(r.cost(tick))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

@@ -41,18 +41,3 @@ func (s *shared[T]) after(ctx context.Context, since time.Time) (value T, err er
 	})
 	return value, err
 }
-
-// turn is a lock that is granted in order, and that a caller can stop waiting for.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context, work func() error) error {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

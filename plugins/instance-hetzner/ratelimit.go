@@ -1,14 +1,16 @@
-package sdk
+package hetzner
 
 import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/remuda/remuda/sdk"
 )
 
-// RateLimit keeps requests within an allowance that refills evenly, and that others may draw on too.
+// rateLimit keeps requests within an allowance that refills evenly, and that others may draw on too.
 // It is safe for concurrent use.
-type RateLimit struct {
+type rateLimit struct {
 	period time.Duration
 
 	mu   sync.Mutex
@@ -18,33 +20,33 @@ type RateLimit struct {
 	at              time.Time
 }
 
-// NewRateLimit returns a full allowance of size requests, which takes period to refill. Both must be positive.
-func NewRateLimit(size int, period time.Duration) *RateLimit {
-	return &RateLimit{period: period, size: size, left: float64(size), perSecond: float64(size) / period.Seconds(), at: time.Now()}
+// newRateLimit returns a full allowance of size requests, which takes period to refill. Both must be positive.
+func newRateLimit(size int, period time.Duration) *rateLimit {
+	return &rateLimit{period: period, size: size, left: float64(size), perSecond: float64(size) / period.Seconds(), at: time.Now()}
 }
 
-// Wait takes one request, once that leaves the share of the allowance that reserve gives, from 0 to 1. So what
+// wait takes one request, once that leaves the share of the allowance that reserve gives, from 0 to 1. So what
 // can wait should have the greater reserve. The error is Throttled, and comes at once if ctx would end first.
-func (l *RateLimit) Wait(ctx context.Context, reserve float64) error {
+func (l *rateLimit) wait(ctx context.Context, reserve float64) error {
 	for ctx.Err() == nil {
-		wait := l.take(reserve)
-		if wait == 0 {
+		pause := l.take(reserve)
+		if pause == 0 {
 			return nil
 		}
-		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < wait {
-			return Errorf(Throttled, "held back, since the rate limit has no room for another %s", wait.Round(time.Second))
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < pause {
+			return sdk.Errorf(sdk.Throttled, "held back, since the rate limit has no room for another %s", pause.Round(time.Second))
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
-	return Errorf(Throttled, "not sent: %w", ctx.Err())
+	return sdk.Errorf(sdk.Throttled, "not sent: %w", ctx.Err())
 }
 
-// Observe takes in what a reply said: the size of the allowance, how much is left, and how soon it will be
+// observe takes in what a reply said: the size of the allowance, how much is left, and how soon it will be
 // full again. Zero for size or fullIn means that it did not say. After a bare 429, pass three zeros.
-func (l *RateLimit) Observe(size, left int, fullIn time.Duration) {
+func (l *rateLimit) observe(size, left int, fullIn time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.refill()
@@ -60,7 +62,7 @@ func (l *RateLimit) Observe(size, left int, fullIn time.Duration) {
 }
 
 // take returns zero if it took a request, and otherwise how long to wait for one.
-func (l *RateLimit) take(reserve float64) time.Duration {
+func (l *rateLimit) take(reserve float64) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.refill()
@@ -71,7 +73,7 @@ func (l *RateLimit) take(reserve float64) time.Duration {
 	return 0
 }
 
-func (l *RateLimit) refill() {
+func (l *rateLimit) refill() {
 	now := time.Now()
 	l.left, l.at = min(l.left+now.Sub(l.at).Seconds()*l.perSecond, float64(l.size)), now
 }
