@@ -11,9 +11,6 @@ import (
 	"github.com/remuda/remuda/sdk"
 )
 
-// releaseTicks is about how long a deleted server may take to let go of its address.
-const releaseTicks = 60
-
 // privateAddress is a member's address in a network.
 type privateAddress struct {
 	network int64
@@ -62,38 +59,21 @@ func (p *provider) checkHolder(ctx context.Context, address privateAddress) erro
 	return err
 }
 
-// startAt gives a new server its address, and starts it.
-func (p *provider) startAt(ctx context.Context, server *hcloud.Server, address privateAddress) error {
-	attach := func() error {
-		return p.actions.run(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
-			return p.api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{
-				Network: &hcloud.Network{ID: address.network}, IP: net.ParseIP(address.ip),
-			})
+// giveAddress joins a server to a network at a fixed address.
+func (p *provider) giveAddress(ctx context.Context, server *hcloud.Server, address privateAddress) error {
+	err := p.persist(ctx, func() (*hcloud.Action, *hcloud.Response, error) {
+		return p.api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{
+			Network: &hcloud.Network{ID: address.network}, IP: net.ParseIP(address.ip),
 		})
-	}
-	err := p.whileBusy(ctx, func() error { return classify(attach(), "giving server %s the address %s", server.Name, address.ip) })
+	}, "giving server %s the address %s", server.Name, address.ip)
 	if hasCode(err, hcloud.ErrorCodeIPNotAvailable) {
 		if held := p.checkHolder(ctx, address); held != nil {
 			return held
 		}
 		return sdk.FieldErrorf("private_ip", "Hetzner refuses %s, though nothing is seen to have it; choose another", address.ip)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		p.contested.forget(address)
 	}
-	p.contested.forget(address)
-	return p.whileBusy(ctx, func() error {
-		err := p.actions.run(ctx, func() (*hcloud.Action, *hcloud.Response, error) { return p.api.Server.Poweron(ctx, server) })
-		return classify(err, "starting server %s", server.Name)
-	})
-}
-
-// whileBusy repeats a step for a while, since giving up on a server that has been made costs another.
-func (p *provider) whileBusy(ctx context.Context, step func() error) error {
-	for ticks := time.Duration(1); ; ticks *= 2 {
-		err := step()
-		if class := sdk.ClassOf(err); class != sdk.Busy && class != sdk.Throttled || ticks > releaseTicks || sleep(ctx, ticks*p.api.tick()) != nil {
-			return err
-		}
-	}
+	return err
 }

@@ -62,6 +62,9 @@ func (b *balancers) remove(ctx context.Context, balancer *hcloud.LoadBalancer, i
 	err := b.change(ctx, balancer, func() (*hcloud.Action, *hcloud.Response, error) {
 		return b.api.LoadBalancer.RemoveServerTarget(ctx, balancer, &hcloud.Server{ID: id})
 	})
+	if hasCode(err, codeNoSuchTarget) {
+		return nil
+	}
 	return unlessAbsent(err, "removing server %d from load balancer %s", id, balancer.Name)
 }
 

@@ -11,8 +11,8 @@ import (
 // blueprint is what the servers of a launch are made from.
 type blueprint struct {
 	hcloud.ServerCreateOpts
-	// address is a member's, which a create cannot ask for. The server is then made without being started.
-	address *privateAddress
+	// assembly is nil for a server that needs no more than its create.
+	assembly *assembly
 }
 
 // blueprintFor finds all that the template refers to, so that a mistake in it costs no server.

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// memberPatience is how long a server may take to be made if it then has to be given its address.
+// memberPatience is how long a server may take to be made if it then has to be assembled.
 // A large snapshot takes minutes, and the core gives a call ten.
 const memberPatience = 8 * time.Minute
 
@@ -81,24 +81,24 @@ func (p *provider) createMissing(ctx context.Context, launch instance.Launch[Tem
 
 	made := make([]*hcloud.Server, len(accepted))
 	failures := inParallel(accepted, func(i int, result hcloud.ServerCreateResult) (err error) {
-		made[i], err = p.follow(ctx, result, blueprint.address)
+		made[i], err = p.follow(ctx, result, blueprint.assembly)
 		return err
 	})
 	return append(earlier, lo.Compact(made)...), gravest(append(failures, refusal)...)
 }
 
 // follow sees an accepted server through, because stock can still fail. One that does fail is deleted.
-func (p *provider) follow(ctx context.Context, accepted hcloud.ServerCreateResult, address *privateAddress) (*hcloud.Server, error) {
-	server, patience := accepted.Server, lo.Ternary(address == nil, actionPatience, memberPatience)
+func (p *provider) follow(ctx context.Context, accepted hcloud.ServerCreateResult, parts *assembly) (*hcloud.Server, error) {
+	server, patience := accepted.Server, lo.Ternary(parts == nil, actionPatience, memberPatience)
 	err := p.actions.await(ctx, patience, accepted.Action)
 	if err == nil {
 		err = p.actions.await(ctx, actionPatience, accepted.NextActions...)
 	}
-	if address == nil && !isFailedAction(err) {
+	if parts == nil && !isFailedAction(err) {
 		return server, nil // Hetzner needs no more from us, however long it takes
 	}
 	if err = classify(err, "creating server %s", server.Name); err == nil {
-		err = p.startAt(ctx, server, *address)
+		err = p.assemble(ctx, server, *parts)
 	}
 	if err == nil {
 		return server, nil

@@ -36,7 +36,7 @@ func (p *provider) destroy(ctx context.Context, server *hcloud.Server) error {
 		return err
 	}
 	// Deleting cuts the power, which would lose what has yet to be written to a volume.
-	if len(server.Volumes) > 0 && server.Status == hcloud.ServerStatusRunning {
+	if len(server.Volumes) > 0 && server.Status != hcloud.ServerStatusOff {
 		err := p.shutDown(ctx, server)
 		if class := sdk.ClassOf(err); class == sdk.Busy || class == sdk.Throttled || ctx.Err() != nil {
 			return gravest(err, ctx.Err())

@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"net/http"
 	"testing"
 	"time"
@@ -60,22 +61,29 @@ func TestAFailedDeleteIsReportedAndCanBeRepeated(t *testing.T) {
 
 func TestAServerWithAVolumeIsShutDownFirst(t *testing.T) {
 	type guest struct {
-		deaf  bool
-		fault hetznerfake.Fault
-		ends  []hetznerfake.EventKind
+		deaf   bool
+		status string
+		fault  hetznerfake.Fault
+		ends   []hetznerfake.EventKind
 	}
+	gently := []hetznerfake.EventKind{hetznerfake.ShutDown, hetznerfake.Deleted}
+	byForce := []hetznerfake.EventKind{hetznerfake.PowerCut, hetznerfake.Deleted}
 	forEach(t, map[string]guest{
-		"by itself": {ends: []hetznerfake.EventKind{hetznerfake.ShutDown, hetznerfake.Deleted}},
-		"by force":  {deaf: true, ends: []hetznerfake.EventKind{hetznerfake.PowerCut, hetznerfake.Deleted}},
+		"by itself": {ends: gently},
+		"by force":  {deaf: true, ends: byForce},
 		"when it is no longer locked": {
-			fault: hetznerfake.Fault{Status: http.StatusLocked, Code: "locked"}, ends: []hetznerfake.EventKind{hetznerfake.ShutDown, hetznerfake.Deleted},
+			fault: hetznerfake.Fault{Status: http.StatusLocked, Code: "locked"}, ends: gently,
 		},
-		"unless its host is broken": {
-			fault: hetznerfake.Fault{Status: http.StatusInternalServerError, Code: "server_error"}, ends: []hetznerfake.EventKind{hetznerfake.Deleted},
+		"after a lost reply":      {fault: hetznerfake.Fault{LoseReply: true}, ends: gently},
+		"after a proxy's error":   {fault: hetznerfake.Fault{Status: http.StatusBadGateway}, ends: gently},
+		"whose status is unknown": {status: "unknown", ends: gently},
+		"that is stuck stopping":  {status: "stopping", ends: byForce},
+		"by force if its host is broken": {
+			fault: hetznerfake.Fault{Status: http.StatusInternalServerError, Code: "server_error", Times: hetznerfake.Always}, ends: byForce,
 		},
 	}, func(t *testing.T, r *rig, g guest) {
 		ids := r.create(memberLaunch("db-0", r.keeper()))
-		r.change(ids[0], func(s *hetznerfake.Server) { s.Deaf = g.deaf })
+		r.change(ids[0], func(s *hetznerfake.Server) { s.Deaf, s.Status = g.deaf, cmp.Or(g.status, s.Status) })
 		g.fault.Route = actionRoute + "shutdown"
 		r.cloud.Inject(g.fault)
 		untilDone(t, func() error { return r.Destroy(t.Context(), ids) })

@@ -13,6 +13,9 @@ import (
 	"github.com/remuda/remuda/sdk"
 )
 
+// codeNoSuchTarget answers the removal of a target that has left already. The API's description omits it.
+const codeNoSuchTarget hcloud.ErrorCode = "load_balancer_target_not_found"
+
 // The status says too little: 403 may be a quota, 412 a lack of stock and 422 an address that is still in use.
 var classByCode = map[hcloud.ErrorCode]sdk.Class{
 	hcloud.ErrorCodeRateLimitExceeded:        sdk.Throttled,

@@ -11,6 +11,7 @@ import (
 
 // addIdentity gives a member what it keeps, and is Busy while another server has any of that.
 func (p *provider) addIdentity(ctx context.Context, t Template, b *blueprint) (err error) {
+	var parts assembly
 	for i, name := range t.Volumes {
 		volume, err := find(ctx, p.api.Volume.Get, "volume", element("volumes", i), name)
 		if err != nil {
@@ -23,7 +24,7 @@ func (p *provider) addIdentity(ctx context.Context, t Template, b *blueprint) (e
 		if err := checkFree(t, element("volumes", i), fmt.Sprintf("volume %q", name), volume.Location, holder); err != nil {
 			return err
 		}
-		b.Volumes, b.Automount = append(b.Volumes, volume), new(false)
+		parts.volumes = append(parts.volumes, volume)
 	}
 	if b.PublicNet.IPv4, err = p.claimPrimaryIP(ctx, t, hcloud.PrimaryIPTypeIPv4, t.PrimaryIPv4); err != nil {
 		return err
@@ -32,10 +33,16 @@ func (p *provider) addIdentity(ctx context.Context, t Template, b *blueprint) (e
 		return err
 	}
 	if t.PrivateIP != "" {
-		b.address, err = p.checkAddress(ctx, b.Networks[0], t.PrivateIP)
-		b.Networks, b.StartAfterCreate = b.Networks[1:], new(false)
+		if parts.address, err = p.checkAddress(ctx, b.Networks[0], t.PrivateIP); err != nil {
+			return err
+		}
+		b.Networks = b.Networks[1:]
 	}
-	return err
+	if parts.address != nil || len(parts.volumes) > 0 {
+		parts.networks, b.Networks = b.Networks, nil
+		b.assembly, b.StartAfterCreate = &parts, new(false)
+	}
+	return nil
 }
 
 func (p *provider) claimPrimaryIP(ctx context.Context, t Template, version hcloud.PrimaryIPType, name string) (*hcloud.PrimaryIP, error) {
@@ -50,12 +57,15 @@ func (p *provider) claimPrimaryIP(ctx context.Context, t Template, version hclou
 	if ip.Type != version {
 		return nil, sdk.FieldErrorf(field, "primary IP %q is of type %s", name, ip.Type)
 	}
-	if ip.AutoDelete {
-		if err := p.api.keepPrimaryIP(ctx, ip.ID); err != nil {
-			return nil, err
-		}
+	// One that this member cannot have is left as it is: it may be someone else's.
+	err = checkFree(t, field, fmt.Sprintf("primary IP %q", name), ip.Location, ip.AssigneeID)
+	switch {
+	case ip.AutoDelete && err == nil:
+		err = p.api.keepPrimaryIP(ctx, ip.ID)
+	case ip.AutoDelete && sdk.ClassOf(err) == sdk.Busy:
+		err = sdk.Errorf(sdk.Busy, "%w; its auto-delete is on, so deleting that server would delete it too", err)
 	}
-	return ip, checkFree(t, field, fmt.Sprintf("primary IP %q", name), ip.Location, ip.AssigneeID)
+	return ip, err
 }
 
 func checkFree(t Template, field, what string, at *hcloud.Location, holder int64) error {

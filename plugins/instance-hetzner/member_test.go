@@ -56,6 +56,32 @@ func TestAMemberKeepsItsVolumeAndAddresses(t *testing.T) {
 	})
 }
 
+func TestAMemberWithNoFixedAddressBootsWithItsVolumes(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		template := r.keeper()
+		r.cloud.AddVolume("log", "fsn1")
+		template.PrivateIP, template.Volumes = "", []string{"data", "log"}
+		r.create(memberLaunch("db-0", template))
+		boots := r.cloud.Events(hetznerfake.Started)
+		require.Len(t, boots, 1)
+		assert.Equal(t, []string{"data", "log"}, boots[0].Server.Volumes)
+		assert.Equal(t, map[string]string{"shop": "10.0.0.2", "backup": "10.9.0.2"}, boots[0].Server.Addresses)
+	})
+}
+
+func TestAPrimaryIPThatAMemberCannotHaveIsLeftAlone(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		r.cloud.AddPrimaryIP("far", "hel1", "ipv4")
+		r.cloud.AddPrimaryIP("taken", "fsn1", "ipv4")
+		r.cloud.AddServer(hetznerfake.Server{Name: "stranger"}, "taken")
+		_, err := r.Create(t.Context(), memberLaunch("db-0", with(func(t *Template) { t.PrimaryIPv4 = "far" })))
+		requireFailure(t, err, sdk.Invalid, "is in hel1")
+		_, err = r.Create(t.Context(), memberLaunch("db-0", with(func(t *Template) { t.PrimaryIPv4 = "taken" })))
+		requireFailure(t, err, sdk.Busy, "deleting that server would delete it too")
+		assert.Empty(t, r.cloud.Requests("PUT /primary_ips/{id}"))
+	})
+}
+
 func TestAMemberMayHaveNoPublicAddress(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, r *rig) {
 		r.cloud.AddNetwork("shop", "10.0.0.0/24")
@@ -108,6 +134,7 @@ func TestAnAddressThatWillNeverComeFreeIsInvalid(t *testing.T) {
 func TestAMemberThatFailsMidwayIsDeleted(t *testing.T) {
 	forEach(t, map[string]hetznerfake.Fault{
 		"attaching": {Route: actionRoute + "attach_to_network", Late: true, Code: "no_subnet_available"},
+		"a volume":  {Route: "POST /volumes/{id}/actions/attach", Late: true, Code: "resource_unavailable"},
 		"starting":  {Route: actionRoute + "poweron", Late: true, Code: "resource_unavailable"},
 	}, func(t *testing.T, r *rig, fault hetznerfake.Fault) {
 		template := r.keeper()
@@ -128,7 +155,7 @@ func TestAMemberThatFailsMidwayIsDeleted(t *testing.T) {
 
 func TestAnInterruptedMemberRunsOrIsSeenToHaveStopped(t *testing.T) {
 	cuts := map[string]time.Duration{}
-	for second := 1; second < 25; second += 2 {
+	for second := 1; second < 35; second += 2 {
 		cuts[fmt.Sprint(second, "s")] = time.Duration(second) * time.Second
 	}
 	forEach(t, cuts, func(t *testing.T, r *rig, cut time.Duration) {
@@ -142,6 +169,7 @@ func TestAnInterruptedMemberRunsOrIsSeenToHaveStopped(t *testing.T) {
 		if left := r.only(); len(r.cloud.Events(hetznerfake.Started)) > 0 {
 			assert.Equal(t, instance.Running, left.State)
 			assert.Equal(t, "10.0.0.10", left.Address)
+			assert.Equal(t, []string{"data"}, r.cloud.Servers()[0].Volumes)
 		} else {
 			assert.Equal(t, instance.Stopped, left.State)
 			assert.Equal(t, "its launch was interrupted", left.Detail)

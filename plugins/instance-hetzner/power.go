@@ -33,13 +33,16 @@ func (p *provider) PowerOff(ctx context.Context, ids []string) error {
 
 // shutDown presses the power button, and cuts the power if the guest has not stopped in time.
 func (p *provider) shutDown(ctx context.Context, server *hcloud.Server) error {
-	if p.settings.ShutdownTimeout > 0 {
-		if _, _, err := p.api.Server.Shutdown(ctx, server); err != nil {
-			return unlessAbsent(err, "shutting down server %s", server.Name)
-		}
-	}
-	deadline := time.Now().Add(p.settings.ShutdownTimeout)
+	deadline, pressed := time.Now().Add(p.settings.ShutdownTimeout), server.Status == hcloud.ServerStatusStopping
 	for pause := 2 * p.api.tick(); time.Now().Before(deadline); pause = min(2*pause, 16*p.api.tick()) {
+		if !pressed {
+			// After an unknown error the guest may be shutting down, or may have yet to be asked.
+			_, _, err := p.api.Server.Shutdown(ctx, server)
+			pressed = err == nil
+			if refusal := classify(err, "shutting down server %s", server.Name); !pressed && sdk.ClassOf(refusal) != sdk.Unknown {
+				return lo.Ternary(isNotFound(err), nil, refusal)
+			}
+		}
 		if err := sleep(ctx, min(pause, time.Until(deadline))); err != nil {
 			return err
 		}

@@ -23,7 +23,10 @@ func (a *api) identifyProject(ctx context.Context) (string, error) {
 	ctx = withPriority(ctx, listing)
 	scope, err := a.findMarker(ctx)
 	if scope == "" && err == nil {
-		_, _, refusal := a.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{Name: markerName, Type: hcloud.PlacementGroupTypeSpread})
+		_, _, refusal := a.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{
+			Name: markerName, Type: hcloud.PlacementGroupTypeSpread,
+			Labels: map[string]string{"remuda-note": "do-not-delete"}, // for whoever tidies up what is empty
+		})
 		// Another core may have made it meanwhile.
 		if scope, err = a.findMarker(ctx); scope == "" && err == nil {
 			err = cmp.Or(classify(refusal, "making the placement group %s, which marks the project", markerName),

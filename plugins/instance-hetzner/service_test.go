@@ -116,6 +116,21 @@ func TestATargetThatFailsToLeaveIsNotDrained(t *testing.T) {
 	})
 }
 
+func TestATargetThatLeftMeanwhileIsDrained(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		template, rival := r.behindBalancers(), r.provider
+		template.LoadBalancers, template.DrainTimeout = []string{"inside"}, 0
+		ids := r.create(scalerLaunch(1, template))
+		r.finish(template, ids)
+		r.restart(settingsFor(r.cloud))
+		r.cloud.Inject(hetznerfake.Fault{Route: "POST /load_balancers/{id}/actions/remove_target", Before: func() {
+			assert.NoError(t, rival.Drain(t.Context(), template, ids))
+		}})
+		require.NoError(t, r.Drain(t.Context(), template, ids))
+		assert.Empty(t, r.cloud.Targets("inside"))
+	})
+}
+
 func TestASelectorThatWouldDefeatTheDrainIsRefused(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, r *rig) {
 		r.cloud.AddLoadBalancer("web", "", "remuda-group=web")

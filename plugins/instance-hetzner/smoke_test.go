@@ -96,6 +96,9 @@ func smoke(t *testing.T, p *provider, template Template) {
 		require.Len(t, member, 1)
 		assert.Subset(t, member[0].Tags, map[string]string{instance.TagMember: "DB 0", instance.TagRevision: "v1:2"})
 		assert.Equal(t, "10.0.0.10", member[0].Address)
+		server, err := p.api.server(t.Context(), ids[0])
+		require.NoError(t, err)
+		assert.Len(t, server.Volumes, 1)
 		untilDone(t, func() error { return p.Destroy(t.Context(), ids) })
 	}
 }

@@ -15,13 +15,13 @@ type offState int
 
 const (
 	turnedOff offState = iota
-	// neverStarted is a server whose launch was cut short before it had its private address.
+	// neverStarted is a server whose launch was cut short before it was assembled.
 	neverStarted
 )
 
 // The commands of the actions that leave a server running, or that come just before one, and of those that stop it.
 var (
-	startCommands = []string{"create_server", "attach_to_network", "start_server", "reset_server", "reboot_server", "rebuild_server"}
+	startCommands = []string{"create_server", "attach_to_network", "attach_volume", "start_server", "reset_server", "reboot_server", "rebuild_server"}
 	stopCommands  = []string{"shutdown_server", "stop_server"}
 )
 

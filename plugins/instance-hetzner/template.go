@@ -42,6 +42,7 @@ type Template struct {
 
 var (
 	serverTypePattern = regexp.MustCompile(`^[a-z0-9][-a-z0-9]*$`)
+	publicKeyPattern  = regexp.MustCompile(`^(ssh|ecdsa|sk)-\S+ AAAA`)
 	locationPattern   = regexp.MustCompile(`^[a-z0-9]+$`)
 )
 
@@ -54,6 +55,9 @@ func (t Template) Validate(use instance.Use) error {
 	p.unless(len(t.UserData) <= maxUserData, "user_data", "has %d bytes; the limit is %d", len(t.UserData), maxUserData)
 	p.unless(t.DrainTimeout >= 0 && t.DrainTimeout <= maxDrainTimeout, "drain_timeout", "must be from 0s to 1h")
 	p.checkNames("ssh_keys", t.SSHKeys)
+	for i, key := range t.SSHKeys {
+		p.unless(!publicKeyPattern.MatchString(key), element("ssh_keys", i), "is a key, not the name of one; add it with `hcloud ssh-key create`, and give its name")
+	}
 	p.checkNames("networks", t.Networks)
 	p.checkNames("firewalls", t.Firewalls)
 	p.checkNames("load_balancers", t.LoadBalancers)
@@ -113,11 +117,19 @@ func (p *problems) checkInterfaces(t Template) {
 	p.unless(t.PublicIPv4 || private || len(t.LoadBalancers) == 0, "load_balancers", "can reach a server only by a network or a public IPv4 address")
 	p.unless(t.PublicIPv4 || t.PrimaryIPv4 == "", "primary_ipv4", "cannot be used with public_ipv4 = false")
 	p.unless(t.PublicIPv6 || t.PrimaryIPv6 == "", "primary_ipv6", "cannot be used with public_ipv6 = false")
+	p.checkPrimaryIP("primary_ipv4", t.PrimaryIPv4)
+	p.checkPrimaryIP("primary_ipv6", t.PrimaryIPv6)
 	if t.PrivateIP != "" {
 		address, err := netip.ParseAddr(t.PrivateIP)
 		p.unless(err == nil && address.Is4(), "private_ip", "%q is not an IPv4 address, such as \"10.0.1.10\"", t.PrivateIP)
 		p.unless(private, "private_ip", "needs a network; name it in networks")
 	}
+}
+
+func (p *problems) checkPrimaryIP(field, name string) {
+	address, _, _ := strings.Cut(name, "/")
+	_, err := netip.ParseAddr(address)
+	p.unless(err != nil, field, "%q is an address; give the name or ID that `hcloud primary-ip list` shows", name)
 }
 
 func element(field string, index int) string { return fmt.Sprintf("%s.%d", field, index) }

@@ -74,7 +74,7 @@ func (c *Cloud) addTarget(balancer *resource, s *Server, body targetRequest) (co
 
 func (c *Cloud) removeTarget(balancer *resource, s *Server, _ targetRequest) (command string, effect func(), _ *refusal) {
 	if balancer.targets[s.ID] == nil {
-		return "", nil, notFound("target")
+		return "", nil, refuse(http.StatusNotFound, "load_balancer_target_not_found", "target not found")
 	}
 	return "remove_target", func() {
 		delete(balancer.targets, s.ID)

@@ -3,6 +3,7 @@
 //
 // Where Hetzner does not say what happens, it does what is hardest on a client: a server is "off" while it is started
 // or reset, every action locks its resource, and a deleted server keeps its volumes and addresses for a moment.
+// As its users report, the volumes in a create arrive after the server has started, and never if it is not started.
 package hetznerfake
 
 import (

@@ -50,8 +50,13 @@ func (c *Cloud) createServer(r *call) (object, *refusal) {
 		}
 	}
 	c.add(s)
+	start := lo.FromPtrOr(body.Start, true)
 	for _, part := range parts {
-		c.give(s, part)
+		if part.kind != Volume {
+			c.give(s, part)
+		} else if start {
+			c.after(c.options.CreateTime+2*c.options.ActionTime, func() { c.giveIfFree(s, part) })
+		}
 	}
 	if lo.FromPtrOr(body.PublicNet.EnableIPv4, true) && s.IPv4 == "" {
 		c.give(s, c.newPrimaryIP("", s.Location, "ipv4", true))
@@ -60,7 +65,7 @@ func (c *Cloud) createServer(r *call) (object, *refusal) {
 		c.give(s, c.newPrimaryIP("", s.Location, "ipv6", true))
 	}
 	c.record(Created, s)
-	return c.build(r, s, lo.FromPtrOr(body.Start, true)), nil
+	return c.build(r, s, start), nil
 }
 
 // build begins a new server's actions. If the first fails, Hetzner removes the server by itself.

@@ -85,6 +85,7 @@ func handlers() map[string]handler {
 
 		"POST /load_balancers/{id}/actions/add_target":    onTarget((*Cloud).addTarget),
 		"POST /load_balancers/{id}/actions/remove_target": onTarget((*Cloud).removeTarget),
+		"POST /volumes/{id}/actions/attach":               (*Cloud).attachVolume,
 		"POST /placement_groups":                          (*Cloud).createPlacementGroup,
 		"PUT /primary_ips/{id}":                           (*Cloud).updatePrimaryIP,
 	}

@@ -92,14 +92,17 @@ func (k Kind) get(c *Cloud, r *call) (object, *refusal) {
 }
 
 func (c *Cloud) createPlacementGroup(r *call) (object, *refusal) {
-	body, refused := decode[struct{ Name, Type string }](r)
-	if refused != nil {
+	body, refused := decode[struct {
+		Name, Type string
+		Labels     map[string]string
+	}](r)
+	if refused = cmp.Or(refused, checkLabels(body.Labels)); refused != nil {
 		return nil, refused
 	}
 	if c.named(PlacementGroup, body.Name) != nil {
 		return nil, refuse(http.StatusConflict, "uniqueness_error", "the name is already used")
 	}
-	return object{"placement_group": c.render(c.newResource(resource{kind: PlacementGroup, name: body.Name}))}, nil
+	return object{"placement_group": c.render(c.newResource(resource{kind: PlacementGroup, name: body.Name, labels: body.Labels}))}, nil
 }
 
 func (c *Cloud) updatePrimaryIP(r *call) (object, *refusal) {

@@ -84,10 +84,40 @@ func (c *Cloud) attachToNetwork(r *call, s *Server) (object, *refusal) {
 		return nil, notFound("network")
 	case s.Addresses[network.name] != "":
 		return nil, refuse(http.StatusUnprocessableEntity, "server_already_attached", "the server is already attached")
+	case !body.IP.IsValid():
+		return c.act(r, s, "attach_to_network", func() { c.give(s, network) })
 	case !network.subnet.Contains(body.IP) || c.usedIn(network)[body.IP.String()]:
 		return nil, refuse(http.StatusUnprocessableEntity, "ip_not_available", "the IP is not available")
 	}
 	return c.act(r, s, "attach_to_network", func() { s.Addresses[network.name] = body.IP.String() })
+}
+
+func (c *Cloud) attachVolume(r *call) (object, *refusal) {
+	body, refused := decode[struct {
+		Server    int64
+		Automount bool
+	}](r)
+	volume, s := c.resources[r.id()], c.servers[body.Server]
+	switch {
+	case refused != nil:
+		return nil, refused
+	case volume == nil || volume.kind != Volume:
+		return nil, notFound("volume")
+	case s == nil || s.deleted:
+		return nil, notFound("server")
+	}
+	if refused := c.checkPart(s, volume); refused != nil {
+		return nil, refused
+	}
+	return unlocked(func(c *Cloud, r *call, s *Server) (object, *refusal) {
+		return c.act(r, s, "attach_volume", func() { c.giveIfFree(s, volume) })
+	})(c, r, s)
+}
+
+func (c *Cloud) giveIfFree(s *Server, volume *resource) {
+	if !s.deleted && volume.holder == 0 {
+		c.give(s, volume)
+	}
 }
 
 func (c *Cloud) powerOn(r *call, s *Server) (object, *refusal) {
