@@ -96,6 +96,7 @@ func TestARolloutSurvivesAKillAtEachStepOfAMembersLaunch(t *testing.T) {
 		"DELETE /servers/{id}": 6,
 		"POST /servers":        7,
 		"POST /servers/{id}/actions/attach_to_network": 7,
+		"POST /volumes/{id}/actions/attach":            7,
 		"POST /servers/{id}/actions/poweron":           6,
 	} {
 		t.Run(route, func(t *testing.T) {
