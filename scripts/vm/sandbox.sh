@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Usage: sandbox.sh COMMAND...
+# Runs a command, as root, beside a libvirt daemon of its own. The daemon has the pool "default", which holds the
+# tiny guest, and the network "default", 192.168.122.0/24, which leads nowhere.
+#
+# All of it lives in new network, mount and PID namespaces. The machine's own libvirt and network are never touched,
+# and however the command ends, the kernel removes every process, VM and volume.
+set -eu
+export PATH=$PATH:/usr/sbin
+here=$(dirname "$0")
+
+if [ $$ != 1 ]; then
+	exec unshare --net --mount --pid --kill-child "$0" "$@"
+fi
+# Until /proc is mounted again, it gives this process's PID as it is known outside, which nsenter needs.
+read -r SANDBOX_PID _ </proc/self/stat
+export SANDBOX_PID
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+for folder in /run /etc/libvirt /var/{lib,log,cache}/libvirt; do
+	mount -t tmpfs -o mode=755,size=8G sandbox "$folder"
+done
+ip link set lo up
+
+cat >/etc/libvirt/qemu.conf <<'TEXT'
+cgroup_controllers = [ ]
+security_driver = "none"
+TEXT
+cat >/etc/libvirt/libvirtd.conf <<'TEXT'
+auth_unix_rw = "none"
+listen_tls = 0
+TEXT
+mkdir -p /var/lib/libvirt/images /run/libvirt
+virtlogd --daemon
+# A test may kill the daemon, as a crash or an upgrade would.
+(while :; do libvirtd --listen || sleep 0.1; done) >>/var/log/libvirt/libvirtd.log 2>&1 </dev/null &
+"$here/guest.sh" /var/lib/libvirt/images
+
+cat >/run/network.xml <<'TEXT'
+<network>
+  <name>default</name>
+  <bridge name="virbr0" stp="off"/>
+  <dns enable="no"/>
+  <ip address="192.168.122.1" prefix="24">
+    <dhcp><range start="192.168.122.100" end="192.168.122.254"/></dhcp>
+  </ip>
+</network>
+TEXT
+export LIBVIRT_DEFAULT_URI=qemu:///system
+for _ in $(seq 600); do
+	[ -S /run/libvirt/libvirt-sock ] || sleep 0.1
+done
+for step in 'net-define /run/network.xml' 'net-start default' \
+	'pool-define-as default dir --target /var/lib/libvirt/images' 'pool-start default'; do
+	virsh --quiet "$step" || { cat /var/log/libvirt/libvirtd.log >&2 && exit 1; }
+done
+
+# The shell stays, to reap the VMs' processes. As the first process it would ignore a signal that it did not trap.
+trap 'exit 130' INT TERM HUP
+"$@" <&0 &
+wait $!
