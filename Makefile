@@ -8,7 +8,8 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 LOCAL    := ./core/cmd/remuda ./examples/remuda-hello ./plugins/instance-process/cmd/... ./plugins/instance-mock/cmd/...
 HA       := ./plugins/elector-etcd/cmd/... ./plugins/state-gossip/cmd/...
 CLOUD    := ./plugins/instance-aws/cmd/... ./plugins/instance-gce/cmd/...
-PROGRAMS ?= $(LOCAL) $(HA) $(CLOUD)
+VM       := ./plugins/instance-libvirt/cmd/...
+PROGRAMS ?= $(LOCAL) $(HA) $(VM) $(CLOUD)
 
 # Packages that need built binaries or a cloud SDK throughout, and packages that start no goroutine.
 SLOW       := /core/e2e/|/plugins/instance-(aws|gce)
@@ -20,7 +21,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha build local check test lint generate bench simulate mutate chaos compat install dist clean help
+.PHONY: demo demo-ha demo-vm build local check test lint generate bench simulate mutate chaos compat install dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -31,6 +32,11 @@ demo: local ## run six servers on this machine until Ctrl-C
 demo-ha: local bin/etcd ## run three cores on one etcd until Ctrl-C
 	$(BUILD) -o bin/ $(HA)
 	@scripts/demo-ha.sh
+
+demo-vm: ## run five virtual machines under a private libvirt until Ctrl-C; needs Linux and root
+	@scripts/vm/check.sh
+	$(BUILD) -o bin/ ./core/cmd/remuda $(VM)
+	@scripts/demo-vm.sh
 
 local:
 	$(BUILD) -o bin/ $(LOCAL)

@@ -44,6 +44,7 @@ cat >/run/network.xml <<'TEXT'
   <ip address="192.168.122.1" prefix="24">
     <dhcp><range start="192.168.122.100" end="192.168.122.254"/></dhcp>
   </ip>
+  <options xmlns="http://libvirt.org/schemas/network/dnsmasq/1.0"><option value="no-ping"/></options>
 </network>
 TEXT
 export LIBVIRT_DEFAULT_URI=qemu:///system

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
 // The daemon's socket, and the tiny guest that scripts/vm/guest.sh builds.
@@ -52,8 +54,10 @@ func New(t testing.TB) *Site {
 	s.Dir = "/var/lib/libvirt/" + s.Name
 	require.NoError(t, os.Mkdir(s.Dir, 0o755))
 	s.Run("qemu-img", "create", "-f", "qcow2", s.Path(Image), "1G")
+	// Without no-ping, dnsmasq spends three seconds on each new address.
 	s.Define("net-define", fmt.Sprintf(`<network><name>%[1]s</name><bridge name="%[1]s" stp="off"/><dns enable="no"/>
-		<ip address="%s" netmask="255.255.255.0"><dhcp><range start="%s" end="%s"/></dhcp></ip></network>`,
+		<ip address="%s" netmask="255.255.255.0"><dhcp><range start="%s" end="%s"/></dhcp></ip>
+		<options xmlns="http://libvirt.org/schemas/network/dnsmasq/1.0"><option value="no-ping"/></options></network>`,
 		s.Name, s.Address(1), s.Address(100), s.Address(254)))
 	s.Virsh(fmt.Sprintf("pool-define-as %[1]s dir --target %s; pool-start %[1]s; net-start %[1]s", s.Name, s.Dir))
 	t.Cleanup(s.close)
@@ -70,6 +74,13 @@ func (s *Site) close() {
 	}
 	s.Virsh(fmt.Sprintf("pool-destroy %[1]s; pool-undefine %[1]s; net-destroy %[1]s; net-undefine %[1]s", s.Name))
 	require.NoError(s.t, os.RemoveAll(s.Dir))
+}
+
+// Need is for a test that needs a further Debian package, which provides this file.
+func (s *Site) Need(file, pkg string) {
+	s.t.Helper()
+	_, err := os.Stat(file)
+	testbin.SkipIfLacking(s.t, "the package "+pkg, err)
 }
 
 // Address returns one in the site's subnet. DHCP gives out those from 100 up.
