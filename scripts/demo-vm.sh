@@ -14,6 +14,7 @@ if [ "${1:-}" != inside ]; then
 	exec $as_root env DEMO_BIN="$bin" scripts/vm/sandbox.sh scripts/demo-vm.sh inside
 fi
 
+trap 'exit 0' INT TERM HUP
 example=examples/hcl/demo-vm
 export REMUDA_DATA_DIR=/run/remuda
 log=/run/remuda.log

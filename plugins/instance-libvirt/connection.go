@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"time"
@@ -31,21 +30,6 @@ type host struct {
 	// scope tells hosts apart. The host's own UUID would not do: without firmware to give one, it changes at each
 	// start of the daemon. Nor would the pool's alone, which cloned hosts share.
 	scope string
-}
-
-// wire keeps the reason why a connection broke, which go-libvirt drops.
-type wire struct {
-	net.Conn
-	life context.Context
-	end  context.CancelCauseFunc
-}
-
-func (w *wire) Read(p []byte) (int, error) {
-	n, err := w.Conn.Read(p)
-	if err != nil {
-		w.end(err)
-	}
-	return n, err
 }
 
 func (h *host) close() { h.wire.Close() }
@@ -106,8 +90,7 @@ func (c *connector) dial(ctx context.Context) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &host{wire: &wire{Conn: conn}}
-	h.wire.life, h.wire.end = context.WithCancelCause(context.Background())
+	h := &host{wire: newWire(conn)}
 	h.Libvirt = virt.NewWithDialer(dialers.NewAlreadyConnected(h.wire))
 	if err := h.use(ctx, c.greet); err != nil {
 		h.close()

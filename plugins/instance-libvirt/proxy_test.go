@@ -106,27 +106,8 @@ func (x *proxy) judge(procedure uint32) (f fault, message string, now, before bo
 	return x.fault, x.message, now, before
 }
 
-type packet struct {
-	socket.Header
-	body []byte
-}
-
-func readPacket(r io.Reader) (p packet, err error) {
-	var length uint32
-	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
-		return p, err
-	}
-	if err := binary.Read(r, binary.BigEndian, &p.Header); err != nil {
-		return p, err
-	}
-	p.body = make([]byte, length-28)
-	_, err = io.ReadFull(r, p.body)
-	return p, err
-}
-
 func (p packet) send(w io.Writer) {
-	head, _ := binary.Append(binary.BigEndian.AppendUint32(nil, uint32(28+len(p.body))), binary.BigEndian, p.Header)
-	_, _ = w.Write(slices.Concat(head, p.body)) // the next read fails too
+	_, _ = w.Write(p.encode()) // the next read fails too
 }
 
 func (p packet) refusal(message string) packet {

@@ -71,10 +71,14 @@ func sshFailure(said string) error {
 	return err
 }
 
-// Read gives what ssh said in place of the end of the stream.
-func (c *sshConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if err == io.EOF {
+func (c *sshConn) Read(p []byte) (int, error) { return c.explain(c.Conn.Read(p)) }
+
+func (c *sshConn) Write(p []byte) (int, error) { return c.explain(c.Conn.Write(p)) }
+
+// explain gives what ssh said in place of the end of the pipe.
+func (c *sshConn) explain(n int, err error) (int, error) {
+	if err != nil {
+		<-c.exited
 		err = c.failure
 	}
 	return n, err

@@ -56,7 +56,5 @@ for step in 'net-define /run/network.xml' 'net-start default' \
 	virsh --quiet "$step" || { cat /var/log/libvirt/libvirtd.log >&2 && exit 1; }
 done
 
-# The shell stays, to reap the VMs' processes. As the first process it would ignore a signal that it did not trap.
-trap 'exit 130' INT TERM HUP
-"$@" <&0 &
-wait $!
+# No exec: the shell stays, to reap the VMs' processes.
+"$@" || exit

@@ -31,7 +31,7 @@ func TestAQuorumRollsWithItsAddressesAndDisks(t *testing.T) {
 	for i, address := range addresses {
 		require.Equal(t, fmt.Sprintf("db-%d release-2 boot-2", i), get(t, address))
 		require.Equal(t, first[i].MAC, rolled[i].MAC)
-		require.Equal(t, 1, r.peak(fmt.Sprintf("-db-%d-", i)))
+		require.Equal(t, 1, r.peak(fmt.Sprintf("-db-%d-", i), gone))
 	}
 	r.requireVolumes(rolled)
 	require.Equal(t, 6, r.count("Started Booted"))

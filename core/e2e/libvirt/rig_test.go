@@ -43,7 +43,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{Site: virttest.New(t), t: t}
 	testbin.Build(t, plugin)
 	r.lab = harness.New(t)
-	r.events = r.lab.Spawn(harness.Command{Program: "virsh", Args: []string{"event", "--event", "lifecycle", "--loop"}})
+	r.events = r.lab.Spawn(harness.Command{Program: "virsh", Args: []string{"event", "--all", "--loop"}})
 	return r
 }
 
@@ -186,13 +186,19 @@ func (r *rig) count(what string) int {
 	return lo.CountBy(r.history(), func(e event) bool { return e.what == what })
 }
 
-// peak returns the most domains with this in their names that there have been at once.
-func (r *rig) peak(name string) (most int) {
+// The events that end a domain's time.
+const (
+	doomed = "urn:remuda:removing"
+	gone   = "Undefined"
+)
+
+// peak returns the most domains with this in their names that there have been at once, each until an event.
+func (r *rig) peak(name, until string) (most int) {
 	present := map[string]bool{}
 	for _, e := range r.history() {
-		if strings.HasPrefix(e.what, "Undefined") {
+		if strings.Contains(e.what, until) {
 			delete(present, e.domain)
-		} else if strings.HasPrefix(e.what, "Defined") && strings.Contains(e.domain, name) {
+		} else if e.what == "Defined Added" && strings.Contains(e.domain, name) {
 			present[e.domain] = true
 		}
 		most = max(most, len(present))

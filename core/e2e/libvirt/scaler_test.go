@@ -46,7 +46,7 @@ func TestAScalerOutlivesAPowerCutARolloutAKilledCoreAndSizeZero(t *testing.T) {
 	serving("release-2", r.settle(1, rolled...))
 
 	require.Equal(t, 6, r.count("Started Booted"))
-	require.Equal(t, 3, r.peak(""))
+	require.Equal(t, 3, r.peak("", doomed))
 	require.Equal(t, 1, r.count("Stopped Destroyed"), "all but one shut down by themselves")
 	r.destroy()
 }
@@ -99,7 +99,7 @@ func TestKillingTheCoreAndItsPluginInMidCallLeavesNoDomainOrVolumeOver(t *testin
 	killAt(3, "Defined Added")
 	killAt(6, "Started Booted")
 	require.Equal(t, 6, r.count("Started Booted"))
-	require.Equal(t, 6, r.peak(""))
+	require.Equal(t, 6, r.peak("", gone))
 	killAt(0, "Stopped Destroyed")
 }
 
