@@ -51,7 +51,7 @@ func TestDebianRunsTheQuorumExample(t *testing.T) {
 	require.Equal(t, first.ID, get(t, r.Address(10)))
 	require.Contains(t, r.core.Must("logs", r.Name, first.ID), "Cloud-init v.")
 
-	r.core.Must("replace", r.Name, first.ID)
+	r.core.Must("replace", r.Name, first.ID, "--yes")
 	r.awaitBoot(2)
 	require.Equal(t, []string{first.ID, r.Domains()[0].ID}, strings.Fields(get(t, r.Address(10))))
 	require.Equal(t, 1, r.count("Stopped Shutdown"))

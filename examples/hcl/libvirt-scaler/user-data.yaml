@@ -1,5 +1,5 @@
 #cloud-config
-runcmd:
+bootcmd:
   - mkdir -p /srv/www
   - hostname >/srv/www/index.html
-  - systemd-run python3 -m http.server --directory /srv/www 80
+  - systemd-run --no-block python3 -m http.server --directory /srv/www 80
