@@ -44,6 +44,11 @@ func newRig(t *testing.T) *rig {
 	testbin.Build(t, plugin)
 	r.lab = harness.New(t)
 	r.events = r.lab.Spawn(harness.Command{Program: "virsh", Args: []string{"event", "--all", "--loop"}})
+	r.Await("the record of events to begin", func() bool {
+		r.Define("define", `<domain type="qemu"><name>ping.`+r.Name+`</name><memory>1024</memory><os><type>hvm</type></os></domain>`)
+		r.Virsh("undefine", "ping."+r.Name)
+		return r.events.Stdout() != ""
+	})
 	return r
 }
 

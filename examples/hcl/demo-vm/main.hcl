@@ -27,6 +27,7 @@ group "web" {
     http     = "/"
     port     = 80
     interval = "1s"
+    failures = 10
   }
 }
 
@@ -59,5 +60,6 @@ group "db" {
     http     = "/"
     port     = 80
     interval = "1s"
+    failures = 10
   }
 }

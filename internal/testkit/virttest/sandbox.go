@@ -16,8 +16,8 @@ import (
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
-// lacking says why this process has no daemon. While it is set, no test may connect to one: it would be the machine's.
-var lacking = errors.New("TestMain must call virttest.Enter")
+// errLacking says why this process has no daemon. While it is set, no test may connect to one: it would be the machine's.
+var errLacking = errors.New("TestMain must call virttest.Enter")
 
 const sandboxVariable = "VIRTTEST_SANDBOXED"
 
@@ -28,7 +28,7 @@ func Enter(programs ...string) {
 		return
 	}
 	if os.Getenv(sandboxVariable) != "" && os.Getppid() == 1 {
-		lacking = nil
+		errLacking = nil
 		return
 	}
 	module, err := exec.Command("go", "env", "GOMOD").Output()
@@ -37,11 +37,11 @@ func Enter(programs ...string) {
 	}
 	root := filepath.Dir(strings.TrimSpace(string(module)))
 	if said, err := exec.Command(filepath.Join(root, "scripts/vm/check.sh")).CombinedOutput(); err != nil {
-		lacking = fmt.Errorf("%s (%w)", strings.TrimSpace(string(said)), err)
+		errLacking = fmt.Errorf("%s (%w)", strings.TrimSpace(string(said)), err)
 		return
 	}
 	if os.Geteuid() != 0 {
-		lacking = errors.New("only root can make its namespaces")
+		errLacking = errors.New("only root can make its namespaces")
 		return
 	}
 	for _, program := range programs {
@@ -59,5 +59,5 @@ func Need(t testing.TB) {
 	if testing.Short() {
 		t.Skip("this test starts virtual machines")
 	}
-	testbin.SkipIfLacking(t, "a libvirt daemon of its own", lacking)
+	testbin.SkipIfLacking(t, "a libvirt daemon of its own", errLacking)
 }
