@@ -4,7 +4,8 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/demo-lib.sh
 
-if [ "${1:-}" != inside ]; then
+# Only as the child of a sandbox may it go on: elsewhere, the daemon would be the machine's own.
+if [ -z "${SANDBOX_PID:-}" ] || [ $PPID != 1 ] || [ "${1:-}" != inside ]; then
 	scripts/vm/check.sh
 	as_root=
 	if [ "$(id -u)" != 0 ]; then
@@ -33,7 +34,8 @@ start_core() {
 
 echo "Booting five virtual machines..."
 start_core
-"$remuda" wait --timeout 10m >/dev/null
+"$remuda" wait --timeout 10m >/dev/null &
+wait $! # unlike a command, this gives way to an interrupt
 "$remuda" nodes
 cat <<TEXT
 
@@ -50,6 +52,8 @@ There, try:
       pull that member's power, and watch it come back with its address and disk
   remuda logs db db-0
       read its console
+  remuda reboot db db-1 --wait
+  remuda replace db db-2 --wait
   remuda scale web 3 --wait
   remuda apply $example --var release=2 --wait
       roll both groups to a new release

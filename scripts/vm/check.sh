@@ -13,6 +13,7 @@ while read -r package program; do
 done <<'LIST'
 dnsmasq-base dnsmasq
 iproute2 ip
+kmod modprobe
 libvirt-clients virsh
 qemu-system-x86 qemu-system-x86_64
 qemu-utils qemu-img

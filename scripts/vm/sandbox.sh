@@ -7,11 +7,25 @@
 # and however the command ends, the kernel removes every process, VM and volume.
 set -eu
 export PATH=$PATH:/usr/sbin
-here=$(dirname "$0")
 
-if [ $$ != 1 ]; then
-	exec unshare --net --mount --pid --kill-child "$0" "$@"
-fi
+# relay runs a command, ends it at an interrupt, and exits as it does. unshare --fork would ignore the interrupt.
+relay() {
+	env --default-signal=INT,QUIT "$@" <&0 &
+	child=$!
+	trap 'kill $child 2>/dev/null || true' INT TERM HUP
+	while kill -0 $child 2>/dev/null; do wait $child || true; done
+	wait $child
+	exit
+}
+
+# The first process to be forked after unshare is the namespace's PID 1.
+case $$:${1:-} in
+1:--inside) shift ;;
+*:--unshared) relay setpriv --pdeathsig KILL "$0" --inside "${@:2}" ;;
+*) exec unshare --net --mount --pid "$0" --unshared "$@" ;;
+esac
+trap 'exit 130' INT TERM HUP
+here=$(dirname "$0")
 # Until /proc is mounted again, it gives this process's PID as it is known outside, which nsenter needs.
 read -r SANDBOX_PID _ </proc/self/stat
 export SANDBOX_PID
@@ -57,4 +71,4 @@ for step in 'net-define /run/network.xml' 'net-start default' \
 done
 
 # No exec: the shell stays, to reap the VMs' processes.
-"$@" || exit
+relay "$@"

@@ -32,7 +32,7 @@ func TestTheDemoServesAndEndsWithAnInterrupt(t *testing.T) {
 	require.Contains(t, try("remuda logs db db-0"), "db-0 is up")
 	network := try("readlink /proc/self/ns/net")
 
-	require.NoError(t, syscall.Kill(-demo.PID(), syscall.SIGINT))
+	require.NoError(t, syscall.Kill(demo.PID(), syscall.SIGINT))
 	require.Zero(t, demo.Wait().Code)
 	namespaces, err := filepath.Glob("/proc/[0-9]*/ns/net")
 	require.NoError(t, err)

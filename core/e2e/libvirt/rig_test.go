@@ -22,7 +22,6 @@ import (
 
 const plugin = "plugins/instance-libvirt/cmd/remuda-instance-libvirt"
 
-// TestMain keeps to one test for each processor, since emulated guests use all that they get.
 func TestMain(m *testing.M) {
 	virttest.Enter("core/cmd/remuda", plugin)
 	os.Exit(m.Run())

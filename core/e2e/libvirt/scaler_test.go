@@ -34,7 +34,7 @@ func TestAScalerOutlivesAPowerCutARolloutAKilledCoreAndSizeZero(t *testing.T) {
 	serving("release-1", repaired)
 
 	r.apply("release-1", "release-2")
-	r.Await("the rollout's first VM", func() bool { return r.count("Defined Added") == 4 })
+	r.Await("the rollout's first VM", func() bool { return r.count("Defined Added") >= 4 })
 	r.core.Kill()
 	r.core.Start()
 	rolled := r.settle(2, repaired...)
