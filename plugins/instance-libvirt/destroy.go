@@ -41,7 +41,8 @@ func (h *host) shutDown(d *domain, by *step) (off bool, err error) {
 	return false, except(h.DomainShutdownFlags(d.handle, virt.DomainShutdownAcpiPowerBtn), virt.ErrOperationInvalid)
 }
 
-// remove deletes what was made for a domain that is off, and the domain last.
+// remove deletes what was made for a domain that is off, and the domain last. What another domain uses is left
+// to the sweep.
 func (p *provider) remove(ctx context.Context, h *host, d *domain) error {
 	flags := virt.DomainUndefineManagedSave | virt.DomainUndefineSnapshotsMetadata | virt.DomainUndefineCheckpointsMetadata
 	if d.Record.Adopted {
@@ -57,8 +58,12 @@ func (p *provider) remove(ctx context.Context, h *host, d *domain) error {
 	if err != nil {
 		return err
 	}
+	users, err := h.users()
+	if err != nil {
+		return err
+	}
 	for _, part := range partsOf(volumes) {
-		if part.id == d.id && part.kind != receiptPart {
+		if part.id == d.id && part.kind != receiptPart && !part.borrowed(users) {
 			if err := h.delete(part.StorageVol); err != nil {
 				return err
 			}

@@ -135,12 +135,12 @@ func (d *domain) nic() (mac, network string) {
 	return interfaces[0].MAC.Address, network
 }
 
-// uses reports whether one of the domain's disks is this volume.
-func (d *domain) uses(volume virt.StorageVol) bool {
-	return slices.ContainsFunc(d.definition.Devices.Disks, func(disk libvirtxml.DomainDisk) bool {
-		source := disk.Source
-		return source != nil && (source.File != nil && source.File.File == volume.Key ||
-			source.Volume != nil && source.Volume.Pool == volume.Pool && source.Volume.Volume == volume.Name)
+// attachedLike reports whether the domain is on a template's network or bridge.
+func (d *domain) attachedLike(t Template) bool {
+	return slices.ContainsFunc(d.definition.Devices.Interfaces, func(nic libvirtxml.DomainInterface) bool {
+		source := nic.Source
+		return source != nil && (source.Bridge != nil && source.Bridge.Bridge == t.Bridge ||
+			source.Network != nil && source.Network.Network == t.network())
 	})
 }
 

@@ -160,7 +160,7 @@ func (p *provider) admit(h *host, b *blueprint, owner member) error {
 		return err
 	}
 	others = slices.DeleteFunc(others, func(d *domain) bool { return d.id == b.id })
-	if err := p.checkVacant(others, *b, owner); err != nil {
+	if err := p.checkVacant(h, others, *b, owner); err != nil {
 		return err
 	}
 	if err := p.checkMemory(others, b.MemoryMB); err != nil {

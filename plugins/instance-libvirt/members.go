@@ -26,7 +26,10 @@ type member struct{ cluster, group, name string }
 
 const retiredSuffix = "retired"
 
-var memberKey = regexp.MustCompile(`^[\w-]{1,63}/[\w-]{1,63}/[\w.-]{1,63}$`)
+var (
+	memberKey    = regexp.MustCompile(`^[\w-]{1,63}/[\w-]{1,63}/[\w.-]{1,63}$`)
+	dataDiskName = regexp.MustCompile(`^remuda\..+@\d+\.[^.]+\.qcow2$`)
+)
 
 func memberOf(tags map[string]string) member {
 	return member{tags[instance.TagCluster], tags[instance.TagGroup], tags[instance.TagMember]}
@@ -80,10 +83,13 @@ func (m member) checkGone(domains []*domain) error {
 	return nil
 }
 
-// checkVacant holds a member's launch back while another domain is that member, or runs with its MAC or a disk of its.
-func (p *provider) checkVacant(others []*domain, b blueprint, owner member) error {
+// checkVacant holds a member's launch back while another domain is that member, or has its MAC, address or a disk.
+func (p *provider) checkVacant(h *host, others []*domain, b blueprint, owner member) error {
 	if owner.name == "" {
 		return nil
+	}
+	if err := h.addLiveDisks(others); err != nil {
+		return err
 	}
 	for _, d := range others {
 		mac, _ := d.nic()
@@ -93,7 +99,16 @@ func (p *provider) checkVacant(others []*domain, b blueprint, owner member) erro
 			return sdk.Errorf(sdk.Busy, "the domain %s is running with the MAC address or a disk of the member %s", d.handle.Name, owner.name)
 		}
 	}
-	return owner.checkGone(others)
+	if err := owner.checkGone(others); err != nil {
+		return err
+	}
+	// Where libvirt serves no DHCP, nothing else refuses this, and one VM would answer the health checks of both.
+	for _, d := range others {
+		if d.Address != nil && d.Address.IP == b.Address && (d.Address.Fixed || d.active()) && d.attachedLike(b.Template) {
+			return sdk.Errorf(sdk.Busy, "the domain %s has the address %s", d.handle.Name, b.Address)
+		}
+	}
+	return nil
 }
 
 // Retire ends the generation of a member's disks, and frees its address.

@@ -62,6 +62,10 @@ func TestAMemberOnABridgeHasTheMACAndAddressThatItIsGiven(t *testing.T) {
 	assert.Equal(t, "52:54:00:ab:cd:ef", r.Domains()[0].MAC)
 	assert.Equal(t, r.Address(7), r.look(id).Address)
 	assert.Empty(t, r.Reservations())
+
+	onBridge := values{"network": "", "bridge": r.Name, "address_from": ""}
+	r.refused(r.member("db-1", onBridge, values{"address": r.Address(7)}), sdk.Busy, "has the address "+r.Address(7))
+	r.create(r.member("db-1", onBridge, values{"address": r.Address(8)}))
 }
 
 func TestAMemberIsGivenOnlyAFreeAddress(t *testing.T) {

@@ -119,7 +119,8 @@ func decodeMetadata(elements string) (m metadata, err error) {
 	if head.Record.Version > metadataVersion {
 		return m, fmt.Errorf("it has version %d, and this plugin reads only %d; upgrade the plugin", head.Record.Version, metadataVersion)
 	}
-	return m, xml.Unmarshal(text, &m)
+	err = xml.Unmarshal(text, &m)
+	return m, err
 }
 
 // write replaces an element in the domain's stored definition, or with a nil value removes it.

@@ -104,3 +104,28 @@ func TestAVMThatWasUndefinedAsItRanIsStillDestroyed(t *testing.T) {
 	require.Empty(t, r.Domains())
 	require.Empty(t, r.Volumes())
 }
+
+func TestAVolumeThatAnotherDomainUsesOutlivesItsVM(t *testing.T) {
+	r := newRig(t)
+	stored, attached, under := r.create(r.launch()), r.create(r.launch()), r.create(r.launch())
+	roots := []string{r.part(stored, rootPart), r.part(attached, rootPart), r.part(under, rootPart)}
+	r.Virsh(fmt.Sprintf("destroy %s; destroy %s; destroy %s", stored, attached, under))
+	stopped := r.foreign("stopped", roots[0], "")
+	r.Run("qemu-img", "create", "-f", "qcow2", "-F", "qcow2", "-b", roots[2], r.Path("linked.qcow2"))
+	running := r.foreign("running", r.Path("linked.qcow2"), "")
+	r.Virsh("start", running)
+	r.Virsh("attach-disk", running, roots[1], "vdb", "--subdriver", "qcow2", "--live")
+
+	for _, id := range []string{stored, attached, under} {
+		r.destroy(id)
+	}
+	r.sweep()
+	require.Len(t, r.Volumes(), 4)
+	for _, root := range roots {
+		require.FileExists(t, root)
+	}
+
+	r.Virsh(fmt.Sprintf("undefine %s; destroy %[2]s; undefine %[2]s", stopped, running))
+	r.Await("a sweep to take them", func() bool { r.sweep(); return len(r.Volumes()) == 1 })
+	require.Equal(t, []string{"linked.qcow2"}, r.Volumes())
+}

@@ -26,13 +26,13 @@ func TestAGuestRebootsAndShutsDownByItself(t *testing.T) {
 	r.awaitLogged(id, " is up\n", 1)
 
 	require.NoError(t, r.p.Reboot(t.Context(), ids))
-	require.Equal(t, 1, strings.Count(r.logs(id), "guest: powering off"))
+	r.awaitLogged(id, "guest: powering off", 1)
 
 	// It is booting again, and misses the first press of the button.
 	require.NoError(t, r.p.PowerOff(t.Context(), ids))
 	require.Equal(t, sdk.Busy, sdk.ClassOf(r.p.PowerOn(t.Context(), ids)))
 	require.Equal(t, "the guest shut down", r.await(id, instance.Stopped).Detail)
-	require.Equal(t, 2, strings.Count(r.logs(id), "guest: powering off"))
+	r.awaitLogged(id, "guest: powering off", 2)
 	require.Equal(t, map[string]string{r.Domains()[0].MAC: address}, r.Reservations())
 
 	r.destroy(id)

@@ -195,7 +195,7 @@ func (r *rig) foreign(name, disk, metadata string) (id string) {
 	r.t.Helper()
 	id = uuid.NewString()
 	r.Define("define", fmt.Sprintf(`<domain type="qemu"><name>%s-%s</name><uuid>%s</uuid><metadata>%s</metadata>
-		<memory unit="MiB">32</memory><os><type arch="x86_64">hvm</type></os><devices>
+		<memory unit="MiB">32</memory><os><type arch="x86_64">hvm</type></os><features><acpi/></features><devices>
 		<disk type="file"><driver name="qemu" type="qcow2"/><source file="%s"/><target dev="vda"/></disk>
 		<interface type="network"><source network="%[1]s"/></interface></devices></domain>`, r.Name, name, id, metadata, disk))
 	return id

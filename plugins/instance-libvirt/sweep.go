@@ -12,20 +12,20 @@ import (
 // receiptLife is well over the hour for which the core may repeat a launch, to allow for the host's clock.
 const receiptLife = 3 * time.Hour
 
-// sweep deletes old receipts, and the volumes of instances that someone else has undefined.
+// sweep deletes old receipts, and the volumes of domains that are gone, once no other uses them.
 func (p *provider) sweep(ctx context.Context, h *host) error {
 	// The volumes come first. A domain is defined before its volumes are made, so a launch cannot look like a leak.
 	volumes, err := p.storage.volumes(ctx, h)
 	if err != nil {
 		return err
 	}
-	all, err := h.domains()
+	all, err := h.users()
 	if err != nil {
 		return err
 	}
 	for _, part := range partsOf(volumes) {
-		wanted := func(d *domain) bool { return d.id == part.id || d.uses(part.StorageVol) }
-		if part.owner != p.storage.owner || slices.ContainsFunc(all, wanted) {
+		itsOwn := func(d *domain) bool { return d.id == part.id }
+		if part.owner != p.storage.owner || slices.ContainsFunc(all, itsOwn) || part.borrowed(all) {
 			continue
 		}
 		if part.kind == receiptPart {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,6 +67,7 @@ type Disk struct {
 var (
 	diskName   = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,19}$`)
 	bridgeName = regexp.MustCompile(`^[^\s/:]{1,15}$`)
+	yamlFile   = regexp.MustCompile(`^[\w./-]+\.ya?ml$`)
 )
 
 // Abilities implements instance.Declarer.
@@ -78,15 +80,14 @@ func (t Template) Validate(use instance.Use) error {
 	return errors.Join(t.checkBoot(), t.checkNetwork(), t.checkDisks(), t.checkShared(use),
 		checkRange("cpus", t.CPUs, 1, maxCPUs),
 		checkRange("memory_mb", t.MemoryMB, minMemoryMB, maxMemoryMB),
-		refuseIf(len(t.UserData) > maxSeedBytes, "user_data", "is over 1 MiB"),
-		refuseIf(len(t.NetworkConfig) > maxSeedBytes, "network_config", "is over 1 MiB"),
+		checkSeedFile("user_data", t.UserData), checkSeedFile("network_config", t.NetworkConfig),
 		refuseIf(t.ShutdownTimeout < 0 || t.ShutdownTimeout > maxShutdownTimeout, "shutdown_timeout", "must be from 0s to 8m"),
 	)
 }
 
 func (t Template) checkBoot() error {
 	return errors.Join(
-		checkText("image", t.Image), checkText("kernel", t.Kernel), checkText("initrd", t.Initrd), checkText("cmdline", t.Cmdline),
+		checkVolume("image", t.Image), checkVolume("kernel", t.Kernel), checkVolume("initrd", t.Initrd), checkText("cmdline", t.Cmdline),
 		checkRange("disk_gb", t.DiskGB, 0, maxDiskGB),
 		refuseIf(t.Image == "" && t.Kernel == "", "image", "is required, unless kernel is set"),
 		refuseIf(t.Image == "" && t.DiskGB != 0, "disk_gb", "needs an image"),
@@ -147,6 +148,19 @@ func (t Template) addressFrom() string {
 		return cmp.Or(t.AddressFrom, fromAgent)
 	}
 	return cmp.Or(t.AddressFrom, fromLease)
+}
+
+func checkVolume(field, name string) error {
+	return errors.Join(checkText(field, name),
+		refuseIf(strings.Contains(name, "/") && !path.IsAbs(name), field,
+			"must be a volume's name or absolute path on the host; nothing is downloaded or copied there"),
+		refuseIf(partName.MatchString(path.Base(name)) || dataDiskName.MatchString(path.Base(name)), field,
+			"is a volume that a VM of Remuda's writes to; copy it under another name"))
+}
+
+func checkSeedFile(field, text string) error {
+	return errors.Join(refuseIf(len(text) > maxSeedBytes, field, "is over 1 MiB"),
+		refuseIf(yamlFile.MatchString(text), field, "must be the text, and not a file's name; use file()"))
 }
 
 func refuseIf(wrong bool, field, why string) error {

@@ -1,18 +1,14 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +33,9 @@ var transports = map[string]transport{
 	"qemu+ssh":  {dialSSH, []string{"keyfile", "known_hosts"}, true},
 	"qemu+tls":  {dialTLS, []string{"pkipath"}, true},
 }
+
+// plainName leaves out what a shell would act on, since ssh puts the user and the host into a ProxyCommand.
+var plainName = regexp.MustCompile(`^([\w:][\w.:@%-]*)?$`)
 
 // parseURI never quotes the URI in an error, since it may hold a password by mistake.
 func parseURI(text string) (endpoint, error) {
@@ -64,6 +63,8 @@ func parseURI(text string) (endpoint, error) {
 		return endpoint{}, errors.New("cannot have a host with qemu+unix")
 	case hasPassword:
 		return endpoint{}, errors.New("must not hold a password; use a key")
+	case !plainName.MatchString(uri.Hostname()) || !plainName.MatchString(uri.User.Username()):
+		return endpoint{}, errors.New("may have only letters, digits and . _ - @ in its user and host")
 	case err != nil:
 		return endpoint{}, errors.New("has parameters that cannot be read")
 	case !via.remote && uri.Path == "/session" && !query.Has("socket"):
@@ -82,38 +83,3 @@ func parseURI(text string) (endpoint, error) {
 
 // driver is what the URI is called on the host itself.
 func (e endpoint) driver() virt.ConnectURI { return virt.ConnectURI("qemu://" + e.Path) }
-
-func dialSocket(ctx context.Context, e endpoint) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", cmp.Or(e.Query().Get("socket"), "/var/run/libvirt/libvirt-sock"))
-}
-
-// dialTLS is not go-libvirt's, which cannot be cancelled while it waits for the daemon's verdict.
-func dialTLS(ctx context.Context, e endpoint) (net.Conn, error) {
-	ca, cert, key := "/etc/pki/CA/cacert.pem", "/etc/pki/libvirt/clientcert.pem", "/etc/pki/libvirt/private/clientkey.pem"
-	if dir := e.Query().Get("pkipath"); dir != "" {
-		ca, cert, key = filepath.Join(dir, "cacert.pem"), filepath.Join(dir, "clientcert.pem"), filepath.Join(dir, "clientkey.pem")
-	}
-	pair, err := tls.LoadX509KeyPair(cert, key)
-	if err != nil {
-		return nil, denied(err)
-	}
-	authority, err := os.ReadFile(ca)
-	if err != nil {
-		return nil, denied(err)
-	}
-	config := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool()}
-	if !config.RootCAs.AppendCertsFromPEM(authority) {
-		return nil, denied(fmt.Errorf("%s holds no certificate", ca))
-	}
-	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", net.JoinHostPort(e.Hostname(), cmp.Or(e.Port(), "16514")))
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	// The daemon sends one byte if it accepts the certificate, and otherwise hangs up.
-	if _, err := io.ReadFull(conn, make([]byte, 1)); err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("the daemon did not accept %s: %w", cert, err)
-	}
-	return conn, nil
-}

@@ -28,6 +28,11 @@ func TestTemplatesAreCheckedOffline(t *testing.T) {
 		"image: must be one line":          {"image": "a\x00b"},
 		"cmdline: must be one line":        {"kernel": "k", "cmdline": "a\nb"},
 		"network: must be one line":        {"network": "a\uffff"},
+		"image: must be a volume's name":   {"image": "https://example.com/debian.qcow2"},
+		"kernel: must be a volume's name":  {"kernel": "./vmlinuz"},
+		"image: is a volume that a VM":     {"image": "remuda-be27bcee-7eeeb7fc-8dc0-e4ad-79b4-0921d81bdc79.root"},
+		"copy it under another name":       {"image": "/pool/remuda.shop.db.db-0@1.data.qcow2"},
+		"user_data: must be the text":      {"user_data": "user-data.yaml"},
 		"cmdline: needs a kernel":          {"cmdline": "quiet"},
 		"initrd: needs a kernel":           {"initrd": "i"},
 		"disk_gb: needs an image":          {"image": "", "kernel": "k", "disk_gb": 5},
@@ -63,7 +68,7 @@ func TestTemplatesAreCheckedOffline(t *testing.T) {
 func TestURIsAreCheckedOffline(t *testing.T) {
 	for _, good := range []string{
 		"qemu:///system", "qemu+unix:///session?socket=/run/s", "qemu://host/system", "qemu+tls://[::1]:1/system?pkipath=/pki",
-		"qemu+ssh://me@host:22/session?keyfile=/k&known_hosts=/h",
+		"qemu+ssh://me@host:22/session?keyfile=/k&known_hosts=/h", "qemu+ssh://me%40corp@kvm_1.example/system",
 	} {
 		assert.NoError(t, decode[Settings](t, values{"uri": good}).Validate(), good)
 	}
@@ -75,6 +80,8 @@ func TestURIsAreCheckedOffline(t *testing.T) {
 		"qemu+ssh://host/system;reboot":     "must have the path",
 		"qemu+ssh:///system":                "needs a host",
 		"qemu+ssh://-oProxyCommand/system":  "needs a host",
+		"qemu+ssh://$(id)/system":           "may have only",
+		"qemu+ssh://a%3Bid@host/system":     "may have only",
 		"qemu+unix://host/system":           "cannot have a host",
 		"qemu:///session":                   "needs the session's socket",
 		"qemu+ssh://me:hunter2@host/system": "must not hold a password",
