@@ -29,9 +29,10 @@ var floors = [][]string{
 	{"engine"},
 	{"supervisor"},
 	{"plan"},
-	{"autoscale", "health", "inventory", "discovery", "metrics"},
+	{"autoscale", "health", "inventory", "discovery", "metrics", "notify"},
 	{"describe", "hooks", "measure", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
-	{"fleet", "command", "gc", "idmap", "jsonlimit", "jsonstream", "pause", "secretfile"},
+	{"access"},
+	{"fleet", "seal", "command", "gc", "idmap", "jsonlimit", "jsonstream", "pause", "secretfile"},
 	{"cause"},
 }
 

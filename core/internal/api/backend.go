@@ -1,4 +1,4 @@
-// Package api serves a core over HTTP, and is the client of that service. It makes no decisions.
+// Package api serves a core over HTTP, and is the client of that service. It decides only who may ask what.
 package api
 
 import (
@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/schema"
 )
@@ -18,7 +19,7 @@ type Reader interface {
 	// SelectInstances returns a group without its instances, and those that the query picks, in the order of their
 	// cursors. A group that was destroyed or released is fleet.ErrNotFound.
 	SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error)
-	// Events returns the kept events whose ID is after the given one, oldest first.
+	// Events returns the kept events that came after the one with the given ID, in the order that they came.
 	Events(after string) []fleet.Event
 	// SelectNodes yields the nodes that the query picks, in the order of their cursors.
 	SelectNodes(query fleet.Query) iter.Seq[fleet.Node]
@@ -32,7 +33,8 @@ type Reader interface {
 	Leader(ctx context.Context) (url string, err error)
 }
 
-// Writer is what only the leader answers. Followers forward these requests to it.
+// Writer is what only the leader answers. Followers forward these requests to it. The context of a change
+// has its fleet.Author.
 type Writer interface {
 	Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error)
 	// Apply returns a receipt for each group in the proposal, changed or not, and each that it pruned.
@@ -42,6 +44,9 @@ type Writer interface {
 	// with the latest committed changes. A status is fresh when its ObservedAt is not before since.
 	Observe(ctx context.Context, group string) (since time.Time, latest []fleet.Receipt, err error)
 	History(group string) ([]fleet.RevisionSummary, error)
+	RevisionDiff(group string, revision int) (fleet.RevisionDiff, error)
+	// Audit returns the entries from a time on, oldest first, for one group or with no name for all.
+	Audit(group string, since time.Time) ([]fleet.AuditEntry, error)
 	// Logs takes an instance's ID, or its member's name.
 	Logs(ctx context.Context, group, instance string) (fleet.Logs, error)
 	StepDown(ctx context.Context) error
@@ -49,6 +54,12 @@ type Writer interface {
 	Export(ctx context.Context, handoff bool) ([]byte, error)
 	// Import commits the groups of an export, paused.
 	Import(ctx context.Context, export []byte) ([]fleet.Receipt, error)
+	// Rekey moves the ledger to the leader's first key.
+	Rekey(ctx context.Context) (fleet.Rekeyed, error)
+	// Tokens returns the named tokens at once, or on a follower an error. The caller must not change them.
+	Tokens() ([]access.Token, error)
+	CreateToken(ctx context.Context, request access.Request) (access.Issued, error)
+	RevokeToken(ctx context.Context, name string) error
 }
 
 // Backend is the core behind the API.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/schema"
 )
@@ -57,10 +58,10 @@ func (r Read) query() url.Values {
 	return query
 }
 
-// groupPath escapes dots too, or the name ".." would be read as a step up the path.
-func groupPath(name string) string {
-	return "/v1/groups/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
-}
+// segment escapes dots too, or the name ".." would be read as a step up the path.
+func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
+
+func groupPath(name string) string { return "/v1/groups/" + segment(name) }
 
 func withoutCursor[T any](result T, _ Cursor, err error) (T, error) { return result, err }
 
@@ -148,6 +149,17 @@ func (c *Client) History(ctx context.Context, group string) ([]fleet.RevisionSum
 	return withoutCursor(get[[]fleet.RevisionSummary](ctx, c, groupPath(group)+"/history", nil))
 }
 
+// RevisionDiff calls Writer.RevisionDiff.
+func (c *Client) RevisionDiff(ctx context.Context, group string, revision int) (fleet.RevisionDiff, error) {
+	return withoutCursor(get[fleet.RevisionDiff](ctx, c, groupPath(group)+"/history/"+strconv.Itoa(revision), nil))
+}
+
+// Audit calls Writer.Audit.
+func (c *Client) Audit(ctx context.Context, group string, since time.Time) ([]fleet.AuditEntry, error) {
+	query := url.Values{"group": {group}, "since": {since.UTC().Format(time.RFC3339Nano)}}
+	return withoutCursor(get[[]fleet.AuditEntry](ctx, c, "/v1/audit", query))
+}
+
 // Logs calls Writer.Logs.
 func (c *Client) Logs(ctx context.Context, group, instance string) (fleet.Logs, error) {
 	return withoutCursor(get[fleet.Logs](ctx, c, groupPath(group)+"/logs", url.Values{"instance": {instance}}))
@@ -189,4 +201,30 @@ func (c *Client) Export(ctx context.Context, handoff bool) ([]byte, error) {
 // Import calls Writer.Import.
 func (c *Client) Import(ctx context.Context, export []byte) ([]fleet.Receipt, error) {
 	return withoutCursor(call[[]fleet.Receipt](ctx, c, request{method: http.MethodPost, path: "/v1/ledger/import", body: export, changes: true}))
+}
+
+// Rekey calls Writer.Rekey.
+func (c *Client) Rekey(ctx context.Context) (fleet.Rekeyed, error) {
+	return withoutCursor(post[fleet.Rekeyed](ctx, c, "/v1/ledger/rekey", struct{}{}, true))
+}
+
+// Tokens calls Writer.Tokens. The answer has no hashes.
+func (c *Client) Tokens(ctx context.Context) ([]access.Token, error) {
+	return withoutCursor(get[[]access.Token](ctx, c, "/v1/tokens", nil))
+}
+
+// CreateToken calls Writer.CreateToken.
+func (c *Client) CreateToken(ctx context.Context, request access.Request) (access.Issued, error) {
+	return withoutCursor(post[access.Issued](ctx, c, "/v1/tokens", request, true))
+}
+
+// RevokeToken calls Writer.RevokeToken.
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	_, _, err := post[struct{}](ctx, c, "/v1/tokens/"+segment(name)+"/revoke", struct{}{}, true)
+	return err
+}
+
+// Pass returns a viewer's token that expires.
+func (c *Client) Pass(ctx context.Context, life time.Duration) (access.Issued, error) {
+	return withoutCursor(post[access.Issued](ctx, c, "/v1/passes", passRequest{Expires: fleet.Duration(life)}, false))
 }

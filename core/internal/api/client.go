@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pause"
 )
@@ -25,7 +28,9 @@ const patience = 2 * time.Second
 type Client struct {
 	address   string
 	token     string
-	transport *http.Transport
+	transport *transport
+	// Message goes into the audit trail with each change.
+	Message string
 }
 
 // NewClient returns a client of the endpoint. It makes no request.
@@ -34,10 +39,10 @@ func NewClient(endpoint Endpoint) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkToken(endpoint.Token); err != nil {
+	if err := access.CheckSecret(endpoint.Token); err != nil {
 		return nil, err
 	}
-	transport, err := newTransport(endpoint.CACert)
+	transport, err := newTransport(endpoint.CACert, hclog.NewNullLogger())
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +118,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	outgoing, err := http.NewRequestWithContext(ctx, r.method, c.address+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
+	}
+	if r.changes && c.Message != "" {
+		r.query = url.Values{"message": {c.Message}}
 	}
 	outgoing.URL.RawQuery = r.query.Encode()
 	outgoing.Header.Set("Authorization", "Bearer "+c.token)

@@ -4,9 +4,11 @@ import (
 	"os"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 )
 
@@ -31,17 +33,17 @@ func TestEndpointFile(t *testing.T) {
 
 func TestAGeneratedTokenOutlastsARestart(t *testing.T) {
 	token := func(dir string) string {
-		token, err := api.CoreToken(dir)
+		token, err := access.RootToken(dir)
 		require.NoError(t, err)
 		return token
 	}
-	t.Setenv(api.TokenVariable, "")
+	t.Setenv(access.TokenVariable, "")
 	dir := t.TempDir()
 	first := token(dir)
 	assert.Equal(t, first, token(dir))
 	assert.NotEqual(t, first, token(t.TempDir()))
 
-	t.Setenv(api.TokenVariable, "chosen\r\n")
+	t.Setenv(access.TokenVariable, "chosen\r\n")
 	assert.Equal(t, "chosen", token(dir))
 }
 
@@ -73,9 +75,9 @@ func TestAddresses(t *testing.T) {
 // These are refused before any socket is opened.
 func TestListenNeedsTLSOffLoopback(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
-		_, err := api.Listen(address, "", "")
+		_, err := api.Listen(address, "", "", hclog.NewNullLogger())
 		assert.ErrorContains(t, err, "needs TLS", address)
 	}
-	_, err := api.Listen("127.0.0.1:0", "cert.pem", "")
+	_, err := api.Listen("127.0.0.1:0", "cert.pem", "", hclog.NewNullLogger())
 	assert.ErrorContains(t, err, "both --tls-cert and --tls-key")
 }

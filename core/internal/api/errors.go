@@ -4,13 +4,12 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-// The sorts of failure that the API adds to those of package fleet, for errors.Is.
+// The sorts of failure that the API adds to those of packages fleet and access, for errors.Is.
 var (
-	// ErrUnauthorized is a request with a missing or wrong token.
-	ErrUnauthorized = errors.New("unauthorized")
 	// ErrTooLarge is a request whose body is over its route's limit.
 	ErrTooLarge = errors.New("too large")
 	// ErrOutcomeUnknown is a change that was sent and never answered. It must not be repeated blindly.
@@ -26,7 +25,8 @@ var sorts = []struct {
 	status int
 }{
 	{fleet.ErrInvalid, "invalid", http.StatusBadRequest},
-	{ErrUnauthorized, "unauthorized", http.StatusUnauthorized},
+	{access.ErrUnauthorized, "unauthorized", http.StatusUnauthorized},
+	{access.ErrForbidden, "forbidden", http.StatusForbidden},
 	{fleet.ErrNotFound, "not_found", http.StatusNotFound},
 	{fleet.ErrConflict, "conflict", http.StatusConflict},
 	{ErrTooLarge, "too_large", http.StatusRequestEntityTooLarge},
@@ -49,6 +49,9 @@ func writeError(w http.ResponseWriter, err error) {
 			body.Code, status = sort.code, sort.status
 			break
 		}
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="remuda"`)
 	}
 	writeJSON(w, status, body)
 }

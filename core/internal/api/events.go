@@ -27,15 +27,12 @@ func refuseForwardedStream(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) listEvents(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	answerList(w, slices.Values(about(query.Get("group"), s.backend.Events(query.Get("after")))))
+	answerList(w, slices.Values(s.eventsFor(r)))
 }
 
 // streamEvents writes one event a line, and an empty line as a sign of life. It pulls from the backend
 // at the reader's speed, so nothing queues for a reader that stalls.
 func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
-	query := r.URL.Query()
-	group, after := query.Get("group"), query.Get("after")
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	stream, encoder := http.NewResponseController(w), json.NewEncoder(w)
 
@@ -46,7 +43,7 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		kept := make(map[string]bool, len(sent))
-		for _, event := range about(group, s.backend.Events(after)) {
+		for _, event := range s.eventsFor(r) {
 			if kept[event.ID] = true; !sent[event.ID] && encoder.Encode(event) != nil {
 				return
 			}
@@ -58,13 +55,11 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// about returns the events of one group, or with no name all of them.
-func about(group string, events []fleet.Event) []fleet.Event {
-	selected := []fleet.Event{}
-	for _, event := range events {
-		if group == "" || event.Group == group {
-			selected = append(selected, event)
-		}
-	}
-	return selected
+// eventsFor returns the events that a request asks for, and that its caller sees.
+func (s *Server) eventsFor(r *http.Request) []fleet.Event {
+	query, caller := r.URL.Query(), callerOf(r)
+	group := query.Get("group")
+	return slices.DeleteFunc(s.backend.Events(query.Get("after")), func(event fleet.Event) bool {
+		return group != "" && event.Group != group || !caller.Sees(event.Group)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -29,9 +30,14 @@ func (s *Server) askLeader(handler http.HandlerFunc) http.HandlerFunc {
 // commit that is cut short leaves the leader unsure of its own ledger.
 func (s *Server) orderLeader(handler http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		author := fleet.Author{Actor: callerOf(r).Name, Message: strings.TrimSpace(r.URL.Query().Get("message"))}
+		if len(author.Message) > fleet.MaxMessageBytes {
+			writeError(w, fleet.Refuse(fleet.ErrInvalid, "the message has %d bytes, and the limit is %d; nothing was changed", len(author.Message), fleet.MaxMessageBytes))
+			return
+		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), changeTimeout)
 		defer cancel()
-		s.atLeader(w, r.WithContext(ctx), handler, true)
+		s.atLeader(w, r.WithContext(fleet.WithAuthor(ctx, author)), handler, true)
 	}
 }
 
@@ -40,6 +46,11 @@ func (s *Server) atLeader(w http.ResponseWriter, r *http.Request, handler http.H
 	case err != nil:
 		writeError(w, err)
 	case leader == "":
+		// This core may have let the caller in as a follower, by an older list of tokens than its ledger's.
+		if _, err := s.identify(r); err != nil {
+			writeError(w, err)
+			return
+		}
 		handler(w, r)
 	case r.Header.Get(forwardedHeader) != "":
 		// Two cores that each take the other for the leader must not pass a request back and forth.
@@ -49,7 +60,7 @@ func (s *Server) atLeader(w http.ResponseWriter, r *http.Request, handler http.H
 	}
 }
 
-// forward sends a request to the leader, once.
+// forward sends a request to the leader, once. It keeps the caller's token, so the leader judges who asked.
 func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, changes bool) {
 	target, err := parseAddress(leader)
 	if err != nil {
@@ -78,7 +89,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, leader string, 
 			request.Out.Header.Del("X-Idempotency-Key")
 		},
 		ModifyResponse: func(response *http.Response) error {
-			if response.StatusCode == http.StatusUnauthorized {
+			if response.StatusCode == http.StatusUnauthorized && callerOf(r).Name == fleet.ActorRoot {
 				return errForeignToken
 			}
 			clear(w.Header()) // the leader sets the same ones

@@ -16,9 +16,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/api/apitest"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -141,10 +143,10 @@ func TestAReadLeavesAFrozenLeaderForTheNext(t *testing.T) {
 }
 
 func TestCoresWithDifferentTokensAreNamedAsTheCause(t *testing.T) {
-	leader := apitest.Serve(t, listen(t), oneGroup, api.Options{Token: "another"})
+	leader := apitest.Serve(t, listen(t), oneGroup, api.Options{Guard: apitest.Guard(t, "another")})
 	_, err := followerOf(t, leader.Endpoint.Address).Client(t).Command(t.Context(), "web", pause)
 	assert.ErrorContains(t, err, "the same REMUDA_TOKEN")
-	assert.NotErrorIs(t, err, api.ErrUnauthorized, "the user's own token was right")
+	assert.NotErrorIs(t, err, access.ErrUnauthorized, "the user's own token was right")
 }
 
 func selfSigned(t *testing.T) (certFile, keyFile string) {
@@ -166,7 +168,7 @@ func selfSigned(t *testing.T) (certFile, keyFile string) {
 
 func TestTLSTrustsOnlyTheNamedCA(t *testing.T) {
 	certFile, keyFile := selfSigned(t)
-	listener, err := api.Listen("127.0.0.1:0", certFile, keyFile)
+	listener, err := api.Listen("127.0.0.1:0", certFile, keyFile, hclog.NewNullLogger())
 	require.NoError(t, err)
 	leader := apitest.Serve(t, listener, oneGroup, api.Options{})
 

@@ -64,7 +64,9 @@ func (s *Server) nodes(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	answerList(w, page(w, s.backend.SelectNodes(asked.Query), asked.limit))
+	caller := callerOf(r)
+	seen := it.Filter(s.backend.SelectNodes(asked.Query), func(node fleet.Node) bool { return caller.Sees(node.Group) })
+	answerList(w, page(w, seen, asked.limit))
 }
 
 func (s *Server) group(w http.ResponseWriter, r *http.Request) {

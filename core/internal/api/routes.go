@@ -1,12 +1,14 @@
 package api
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"net/http"
 	"strconv"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -18,39 +20,57 @@ const (
 
 type route struct {
 	pattern string
+	// role is the least that may use it. If the pattern has a group's {name}, the caller must also see that.
+	role access.Role
 	// limit bounds the request's body.
 	limit   int64
 	handler http.HandlerFunc
 }
 
-// routes lists everything that needs the token.
+// verbs has the least role that may give each command.
+var verbs = map[fleet.Verb]access.Role{
+	fleet.VerbScale: access.Operator, fleet.VerbReplace: access.Operator, fleet.VerbReboot: access.Operator,
+	fleet.VerbProtect: access.Operator, fleet.VerbUnprotect: access.Operator,
+	fleet.VerbPause: access.Operator, fleet.VerbResume: access.Operator,
+	fleet.VerbPromote: access.Operator, fleet.VerbUndo: access.Operator, fleet.VerbRestart: access.Operator,
+	fleet.VerbEnterStandby: access.Operator, fleet.VerbExitStandby: access.Operator,
+
+	fleet.VerbAdopt: access.Admin, fleet.VerbAbandon: access.Admin, fleet.VerbPrune: access.Admin,
+	fleet.VerbDestroy: access.Admin, fleet.VerbRelease: access.Admin,
+}
+
+// routes lists everything that needs a token.
 func (s *Server) routes() []route {
 	routes := []route{
-		{"GET /v1/status", 0, s.watchable(s.status)},
-		{"GET /v1/groups", 0, s.watchable(s.groups)},
-		{"GET /v1/groups/{name}", 0, s.watchable(s.group)},
-		{"GET /v1/nodes", 0, s.watchable(s.nodes)},
-		{"GET /v1/cores", 0, s.watchable(s.cores)},
-		{"GET /v1/events", 0, s.events},
-		{"GET /v1/schemas", 0, s.schemas},
-		{"GET /v1/wiring", 0, s.wiring},
+		{"GET /v1/status", access.Viewer, 0, s.watchable(s.status)},
+		{"GET /v1/groups", access.Viewer, 0, s.watchable(s.groups)},
+		{"GET /v1/groups/{name}", access.Viewer, 0, s.watchable(s.group)},
+		{"GET /v1/nodes", access.Viewer, 0, s.watchable(s.nodes)},
+		{"GET /v1/cores", access.Viewer, 0, s.watchable(s.cores)},
+		{"GET /v1/events", access.Viewer, 0, s.events},
+		{"GET /v1/schemas", access.Viewer, 0, s.schemas},
+		{"GET /v1/wiring", access.Viewer, 0, s.wiring},
+		{"POST /v1/passes", access.Viewer, maxCommandBytes, withBody(s.pass)},
 
-		{"GET /v1/groups/{name}/history", 0, s.askLeader(s.history)},
-		{"GET /v1/groups/{name}/logs", 0, s.askLeader(atMost(maxLogReads, s.logs))},
-		{"POST /v1/plan", MaxDocumentBytes, s.askLeader(withBody(s.plan))},
-		{"POST /v1/observe", maxCommandBytes, s.askLeader(s.observe)},
+		{"GET /v1/groups/{name}/history", access.Viewer, 0, s.askLeader(s.history)},
+		{"GET /v1/groups/{name}/history/{revision}", access.Viewer, 0, s.askLeader(s.revisionDiff)},
+		{"GET /v1/audit", access.Viewer, 0, s.askLeader(s.audit)},
+		{"POST /v1/observe", access.Viewer, maxCommandBytes, s.askLeader(s.observe)},
+		{"GET /v1/groups/{name}/logs", access.Operator, 0, s.askLeader(atMost(maxLogReads, s.logs))},
+		{"POST /v1/plan", access.Operator, MaxDocumentBytes, s.askLeader(withBody(s.plan))},
+		{"GET /v1/tokens", access.Admin, 0, s.askLeader(s.tokens)},
+		{"GET " + rosterPath, access.Admin, 0, s.askLeader(s.roster.serve)},
 
-		{"POST /v1/apply", MaxDocumentBytes, s.orderLeader(withBody(s.apply))},
-		{"POST /v1/step-down", maxCommandBytes, s.orderLeader(withBody(s.stepDown))},
-		{"POST /v1/ledger/export", maxCommandBytes, s.orderLeader(atMost(maxExports, withBody(s.export)))},
-		{"POST /v1/ledger/import", MaxDocumentBytes, s.orderLeader(s.importLedger)},
+		{"POST /v1/apply", access.Admin, MaxDocumentBytes, s.orderLeader(withBody(s.apply))},
+		{"POST /v1/step-down", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.stepDown))},
+		{"POST /v1/ledger/export", access.Admin, maxCommandBytes, s.orderLeader(atMost(maxExports, withBody(s.export)))},
+		{"POST /v1/ledger/import", access.Admin, MaxDocumentBytes, s.orderLeader(s.importLedger)},
+		{"POST /v1/ledger/rekey", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.rekey))},
+		{"POST /v1/tokens", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.createToken))},
+		{"POST /v1/tokens/{token}/revoke", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.revokeToken))},
 	}
-	for _, verb := range []fleet.Verb{
-		fleet.VerbScale, fleet.VerbReplace, fleet.VerbAdopt, fleet.VerbProtect, fleet.VerbUnprotect,
-		fleet.VerbPause, fleet.VerbResume, fleet.VerbAbandon, fleet.VerbPromote, fleet.VerbUndo,
-		fleet.VerbRestart, fleet.VerbDestroy, fleet.VerbRelease, fleet.VerbReboot, fleet.VerbEnterStandby, fleet.VerbExitStandby,
-	} {
-		routes = append(routes, route{"POST /v1/groups/{name}/" + string(verb), maxCommandBytes, s.orderLeader(s.command(verb))})
+	for verb, role := range verbs {
+		routes = append(routes, route{"POST /v1/groups/{name}/" + string(verb), role, maxCommandBytes, s.orderLeader(s.command(verb))})
 	}
 	return routes
 }
@@ -65,6 +85,10 @@ func (s *Server) watchable(read http.HandlerFunc) http.HandlerFunc {
 		}
 		// The cursor is taken before the read, so a change between the two is reported again, not lost.
 		w.Header().Set(cursorHeader, string(s.changes.await(r.Context(), Cursor(r.URL.Query().Get("changed_since")), holdBack)))
+		if err := context.Cause(r.Context()); errors.Is(err, access.ErrUnauthorized) {
+			writeError(w, err)
+			return
+		}
 		read(w, r)
 	}
 	return chooseBy("leader", s.askLeader(local), local)
@@ -105,72 +129,4 @@ func atMost(n int, handler http.HandlerFunc) http.HandlerFunc {
 		defer underWay.Release(1)
 		handler(w, r)
 	}
-}
-
-func (s *Server) cores(w http.ResponseWriter, _ *http.Request) {
-	answer(w, List(s.backend.Cores()), nil)
-}
-
-func (s *Server) schemas(w http.ResponseWriter, r *http.Request) {
-	schemas, err := s.backend.Schemas(r.Context())
-	answer(w, schemas, err)
-}
-
-func (s *Server) wiring(w http.ResponseWriter, _ *http.Request) {
-	answer(w, s.backend.Wiring(), nil)
-}
-
-func (s *Server) history(w http.ResponseWriter, r *http.Request) {
-	history, err := s.backend.History(r.PathValue("name"))
-	answer(w, List(history), err)
-}
-
-func (s *Server) logs(w http.ResponseWriter, r *http.Request) {
-	logs, err := s.backend.Logs(r.Context(), r.PathValue("name"), r.URL.Query().Get("instance"))
-	answer(w, logs, err)
-}
-
-func (s *Server) plan(r *http.Request, proposal fleet.Proposal) (fleet.Preview, error) {
-	preview, err := s.backend.Preview(r.Context(), proposal)
-	preview.Groups = List(preview.Groups)
-	return preview, err
-}
-
-func (s *Server) observe(w http.ResponseWriter, r *http.Request) {
-	cursor, _ := s.changes.now()
-	w.Header().Set(cursorHeader, string(cursor))
-	withBody(func(r *http.Request, request observeRequest) (Observation, error) {
-		since, latest, err := s.backend.Observe(r.Context(), request.Group)
-		return Observation{Since: since, Latest: List(latest)}, err
-	})(w, r)
-}
-
-func (s *Server) apply(r *http.Request, proposal fleet.Proposal) ([]fleet.Receipt, error) {
-	receipts, err := s.backend.Apply(r.Context(), proposal)
-	return List(receipts), err
-}
-
-func (s *Server) command(verb fleet.Verb) http.HandlerFunc {
-	return withBody(func(r *http.Request, command fleet.Command) (fleet.Receipt, error) {
-		command.Verb = verb
-		return s.backend.Command(r.Context(), r.PathValue("name"), command)
-	})
-}
-
-func (s *Server) stepDown(r *http.Request, _ struct{}) (struct{}, error) {
-	return struct{}{}, s.backend.StepDown(r.Context())
-}
-
-func (s *Server) export(r *http.Request, request exportRequest) (json.RawMessage, error) {
-	return s.backend.Export(r.Context(), request.Handoff)
-}
-
-func (s *Server) importLedger(w http.ResponseWriter, r *http.Request) {
-	export, err := readBody(r)
-	if err != nil {
-		writeError(w, err)
-		return
-	}
-	receipts, err := s.backend.Import(r.Context(), export)
-	answer(w, List(receipts), err)
 }

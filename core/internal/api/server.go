@@ -2,19 +2,17 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/access"
 )
 
 const (
@@ -27,11 +25,14 @@ const (
 
 // Options configures a Server.
 type Options struct {
-	// Token is what clients must present. It is required.
-	Token string
+	// Guard is required.
+	Guard *access.Guard
+	// DataDir, unless empty, is where the hashes of the named tokens are kept for when no core leads.
+	DataDir string
 	// CACert names a PEM file whose certificates are trusted, beside the system's, when forwarding.
 	CACert string
-	// Protected holds further handlers that need the token, by http.ServeMux pattern.
+	// Protected holds further handlers for viewers, by http.ServeMux pattern. Each must show only the groups that
+	// access.CallerOf its request sees.
 	Protected map[string]http.Handler
 	// Dashboard serves static files, with no token, at every path that nothing else claims.
 	Dashboard http.Handler
@@ -41,41 +42,42 @@ type Options struct {
 // Server is a core's HTTP API.
 type Server struct {
 	backend   Backend
-	tokenHash [sha256.Size]byte
+	guard     *access.Guard
+	roster    *roster
 	changes   *changes
-	transport *http.Transport
+	transport *transport
 	mux       *http.ServeMux
 	log       hclog.Logger
 }
 
 // NewServer returns the API of a backend.
 func NewServer(backend Backend, options Options) (*Server, error) {
-	if err := checkToken(options.Token); err != nil {
-		return nil, err
+	if options.Log == nil {
+		options.Log = hclog.NewNullLogger()
 	}
-	transport, err := newTransport(options.CACert)
+	transport, err := newTransport(options.CACert, options.Log)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
 		backend:   backend,
-		tokenHash: sha256.Sum256([]byte(options.Token)),
+		guard:     options.Guard,
 		changes:   newChanges(backend),
 		transport: transport,
 		mux:       http.NewServeMux(),
 		log:       options.Log,
 	}
-	if s.log == nil {
-		s.log = hclog.NewNullLogger()
+	if s.roster, err = newRoster(s, options.DataDir); err != nil {
+		return nil, err
 	}
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	for _, route := range s.routes() {
-		s.mux.Handle(route.pattern, s.guard(route.limit, route.handler))
+		s.mux.Handle(route.pattern, s.admit(route))
 	}
 	for pattern, handler := range options.Protected {
-		s.mux.Handle(pattern, s.guard(maxCommandBytes, handler))
+		s.mux.Handle(pattern, s.admit(route{pattern, access.Viewer, maxCommandBytes, handler.ServeHTTP}))
 	}
-	unknown := s.guard(MaxDocumentBytes, http.HandlerFunc(noSuchRoute))
+	unknown := s.admit(route{"", access.Viewer, MaxDocumentBytes, noSuchRoute})
 	s.mux.Handle("/v1/", unknown)
 	if options.Dashboard != nil {
 		s.mux.Handle("/", options.Dashboard)
@@ -92,6 +94,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Serve answers requests until ctx ends, lets changes under way finish, and closes the listener.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
 	server := &http.Server{
 		Handler:           s,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -104,6 +107,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	defer s.transport.CloseIdleConnections()
 	defer server.Close()
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { s.roster.follow(ctx) })
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -121,30 +128,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serving the API: %w", err)
 	}
 	return nil
-}
-
-// guard lets through only requests with the token and a body within the limit.
-func (s *Server) guard(limit int64, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		switch {
-		case !s.authorized(r):
-			w.Header().Set("WWW-Authenticate", `Bearer realm="remuda"`)
-			writeError(w, fleet.Refuse(ErrUnauthorized, "the token is missing or wrong; send the header `Authorization: Bearer TOKEN`"))
-		case r.ContentLength > limit:
-			writeError(w, tooLarge(limit))
-		default:
-			r.Body = http.MaxBytesReader(w, r.Body, limit)
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-// authorized compares hashes, so that its timing gives away neither the token nor its length.
-func (s *Server) authorized(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	hash := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	return subtle.ConstantTimeCompare(hash[:], s.tokenHash[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 
 func noSuchRoute(w http.ResponseWriter, r *http.Request) {

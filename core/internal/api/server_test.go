@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -26,7 +27,7 @@ var oneGroup = apitest.State{Name: "a", Groups: []fleet.GroupStatus{{Name: "web"
 
 func listen(t *testing.T) net.Listener {
 	t.Helper()
-	listener, err := api.Listen("127.0.0.1:0", "", "")
+	listener, err := api.Listen("127.0.0.1:0", "", "", hclog.NewNullLogger())
 	require.NoError(t, err)
 	return listener
 }

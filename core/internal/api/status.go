@@ -10,9 +10,9 @@ import (
 	"github.com/remuda/remuda/core/internal/pause"
 )
 
-// statusOf has only the group that the request names, if it names one.
+// statusOf has only the groups that the caller sees or, if the request names one, that.
 func (s *Server) statusOf(r *http.Request) fleet.ClusterStatus {
-	status := s.backend.Status()
+	status := callerOf(r).Status(s.backend.Status())
 	if name := r.URL.Query().Get("group"); name != "" {
 		status.Groups = slices.DeleteFunc(status.Groups, func(g fleet.GroupStatus) bool { return g.Name != name })
 	}

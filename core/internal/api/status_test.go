@@ -10,9 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -60,7 +62,7 @@ func TestOnlySteadyGroupsCutThePaceShort(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			backend := &statusOnly{changed: make(chan struct{})}
-			server, err := NewServer(backend, Options{Token: "t"})
+			server, err := NewServer(backend, Options{Guard: lo.Must(access.NewGuard("t", "demo"))})
 			require.NoError(t, err)
 			web := fleet.GroupStatus{Name: "web", Phase: fleet.Steady, ObservedAt: since}
 			test.edit(&web)

@@ -10,17 +10,18 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 )
 
 const connectTimeout = 5 * time.Second
 
 // Listen opens the API's port. With no certificate it refuses any address but loopback, since whoever
 // overhears the token can run commands on the leader.
-func Listen(address, certFile, keyFile string) (net.Listener, error) {
+func Listen(address, certFile, keyFile string, log hclog.Logger) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q, which should be HOST:PORT: %w", address, err)
@@ -30,11 +31,14 @@ func Listen(address, certFile, keyFile string) (net.Listener, error) {
 	case (certFile == "") != (keyFile == ""):
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	case certFile != "":
-		certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+		current, err := reloading(log, func(contents [][]byte) (tls.Certificate, error) { return tls.X509KeyPair(contents[0], contents[1]) }, certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("loading the certificate %s and key %s: %w", certFile, keyFile, err)
 		}
-		config = &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}
+		config = &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(current()), nil },
+			NextProtos:     []string{"h2", "http/1.1"},
+		}
 	case !resolved.IP.IsLoopback():
 		return nil, fmt.Errorf("%s is not a loopback address, so the API needs TLS: pass --tls-cert and --tls-key", address)
 	}
@@ -84,30 +88,41 @@ func parseAddress(address string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// newTransport trusts the system's roots and those in caFile, if one is named.
-func newTransport(caFile string) (*http.Transport, error) {
-	transport := &http.Transport{
+// transport trusts the system's roots and those in a file, which it reads again when that changes.
+type transport struct{ current func() *http.Transport }
+
+func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	return t.current().RoundTrip(r)
+}
+
+func (t *transport) CloseIdleConnections() { t.current().CloseIdleConnections() }
+
+func newTransport(caFile string, log hclog.Logger) (*transport, error) {
+	plain := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
 		IdleConnTimeout:     time.Minute,
 	}
 	if caFile == "" {
-		return transport, nil
+		return &transport{func() *http.Transport { return plain }}, nil
 	}
-	certificates, err := os.ReadFile(caFile)
+	current, err := reloading(log, func(contents [][]byte) (*http.Transport, error) {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, fmt.Errorf("reading the system's certificates: %w", err)
+		}
+		if !roots.AppendCertsFromPEM(contents[0]) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+		}
+		trusting := plain.Clone()
+		trusting.TLSClientConfig = &tls.Config{RootCAs: roots}
+		return trusting, nil
+	}, caFile)
 	if err != nil {
 		return nil, fmt.Errorf("reading the CA certificate: %w", err)
 	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, fmt.Errorf("reading the system's certificates: %w", err)
-	}
-	if !roots.AppendCertsFromPEM(certificates) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return transport, nil
+	return &transport{current}, nil
 }
 
 // traceConnection notes whether a request got a connection. One that did not has changed nothing.

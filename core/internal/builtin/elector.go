@@ -24,6 +24,8 @@ type Elector struct {
 	store *store
 	path  string
 	file  os.FileInfo
+	// reading keeps Shred from the pages that a read still uses.
+	reading sync.RWMutex
 
 	mu      sync.Mutex
 	leader  elector.Leader

@@ -26,6 +26,8 @@ func (e *Elector) Read(ctx context.Context, term elector.Term) ([]elector.Entry,
 	if err := e.check(term); err != nil {
 		return nil, err
 	}
+	e.reading.RLock()
+	defer e.reading.RUnlock()
 	var entries []elector.Entry
 	err := e.store.view(func(tx *bolt.Tx) error {
 		scan(tx, "", func(key, value []byte) {

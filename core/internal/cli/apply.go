@@ -3,10 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/remuda/remuda/core/internal/api"
@@ -28,30 +31,47 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.resetScale, "reset-scale", false, "drop sizes that were set with the scale command")
 }
 
+// given reports whether any of them was.
+func (f *planFlags) given() bool {
+	return f.prune || f.resetScale || len(f.variables.Vars)+len(f.variables.VarFiles) > 0
+}
+
 func (a *app) planCommand() *cobra.Command {
 	var flags planFlags
 	var detailedExitCode bool
+	var out string
 	cmd := &cobra.Command{
 		Use:               "plan [PATH...]",
 		Short:             "Show what apply would change, and why",
+		Example:           "  remuda plan --out release.plan --format markdown > comment.md\n  remuda apply release.plan",
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
-		RunE: a.withCore(func(ctx context.Context, core *api.Client, paths []string) error {
-			plan, err := a.makePlan(ctx, core, paths, flags)
-			if err != nil {
-				return err
-			}
-			if err := a.report(plan.preview, func(p *display.Printer) { drawPreview(p, plan.preview) }); err != nil {
-				return err
-			}
-			if detailedExitCode && plan.preview.Changed {
-				return exitChanges
-			}
-			return nil
-		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&detailedExitCode, "detailed-exitcode", false, "exit 2 when there are changes")
+	cmd.Flags().StringVar(&out, "out", "", "save the plan, secrets included, as a `file` for apply")
+	format := a.addFormatFlag(cmd, "text", "markdown")
+	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, paths []string) error {
+		plan, err := a.makePlan(ctx, core, paths, flags)
+		if err == nil && cmd.Flags().Changed("out") {
+			err = savePlan(out, plan)
+		}
+		if err != nil {
+			return err
+		}
+		if format.word == "markdown" {
+			_, _ = io.WriteString(a.stdout, markdownOf(lo.FromPtr(plan.review).Cluster, plan.preview)) // Main reports a failed write
+		} else if err := a.report(plan.preview, func(p *display.Printer) { drawPreview(p, plan.preview) }); err != nil {
+			return err
+		}
+		if out != "" {
+			a.stderr.Line("Saved as %s, which holds any secrets. Apply it with `remuda apply %s`.", out, out)
+		}
+		if detailedExitCode && plan.preview.Changed {
+			return exitChanges
+		}
+		return nil
+	})
 	return cmd
 }
 
@@ -65,6 +85,9 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Show the plan for the groups in PATH, ask, and commit all of them or none.
 It fails if the ledger has moved since the plan. Groups that PATH leaves out stay, unless --prune.
 
+PATH may be a plan that "remuda plan --out" saved. That has been reviewed, so apply does not ask: it does
+what the plan showed, or refuses if a group that it changes has changed since.
+
 With --wait, the exit codes are those of remuda wait.`,
 		Example:           "  remuda apply fleet.hcl --var version=2 --yes --wait --timeout 10m",
 		Args:              argsAsInUse,
@@ -77,7 +100,7 @@ With --wait, the exit codes are those of remuda wait.`,
 			if !a.json || !yes {
 				drawPreview(a.human(), plan.preview)
 			}
-			if plan.preview.Changed && !yes {
+			if plan.preview.Changed && !yes && plan.proposal.Review == nil {
 				if err := a.confirm(ctx, "Apply this plan?"); err != nil {
 					return err
 				}
@@ -87,18 +110,35 @@ With --wait, the exit codes are those of remuda wait.`,
 	}
 	flags.add(cmd)
 	waiting.add(cmd)
-	addYesFlag(cmd, &yes)
+	a.addChangeFlags(cmd, &yes)
 	return cmd
 }
 
-// plan is a configuration, what it proposes, and what the leader says of that.
+// plan is a proposal, and what the leader says of it.
 type plan struct {
-	files    *config.Config
 	proposal fleet.Proposal
 	preview  fleet.Preview
+	review   *fleet.Review
+	// locate points an error at the lines that caused it.
+	locate func(error) error
+}
+
+// newPlan takes the review out of the preview, which is printed: its digests cover secrets.
+func newPlan(proposal fleet.Proposal, preview fleet.Preview, locate func(error) error) plan {
+	p := plan{proposal: proposal, preview: preview, review: preview.Review, locate: locate}
+	p.preview.Review = nil
+	return p
 }
 
 func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, flags planFlags) (plan, error) {
+	switch saved, err := readSavedPlan(paths); {
+	case err != nil:
+		return plan{}, err
+	case saved != nil && flags.given():
+		return plan{}, fmt.Errorf("%s is a saved plan, whose variables and options are fixed; leave them out, or make a new plan", paths[0])
+	case saved != nil:
+		return replan(ctx, core, saved)
+	}
 	files, err := config.Load(orHere(paths), flags.variables)
 	if err != nil {
 		return plan{}, err
@@ -124,7 +164,7 @@ func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, fl
 		return plan{}, files.Locate(err)
 	}
 	proposal.Basis = preview.Basis
-	return plan{files: files, proposal: proposal, preview: preview}, nil
+	return newPlan(proposal, preview, files.Locate), nil
 }
 
 // differingWiring names the blocks that differ. Files that hold only groups differ in nothing.
@@ -146,7 +186,7 @@ type applyResult struct {
 func (a *app) commit(ctx context.Context, core *api.Client, plan plan, waiting waitFlags) error {
 	receipts, err := core.Apply(ctx, plan.proposal)
 	if err != nil {
-		return plan.files.Locate(err)
+		return plan.locate(err)
 	}
 	result := applyResult{Plan: plan.preview, Receipts: receipts}
 	switch {

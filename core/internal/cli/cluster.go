@@ -80,6 +80,6 @@ func (a *app) stepDownCommand() *cobra.Command {
 			})
 		}),
 	}
-	addYesFlag(cmd, new(bool))
+	a.addChangeFlags(cmd, new(bool))
 	return cmd
 }

@@ -20,9 +20,10 @@ var (
 	errNoAnswer = errors.New("this needs a confirmation and standard input gave none; pass --yes to go ahead without one")
 )
 
-// addYesFlag is for every command that changes something, so that a script need not know which of them ask.
-func addYesFlag(cmd *cobra.Command, yes *bool) {
+// addChangeFlags is for every command that changes something, so that a script need not know which of them ask.
+func (a *app) addChangeFlags(cmd *cobra.Command, yes *bool) {
 	cmd.Flags().BoolVarP(yes, "yes", "y", false, "do not ask for confirmation")
+	cmd.Flags().StringVar(&a.message, "message", "", "`text` for the audit trail, such as a commit or a ticket")
 }
 
 // confirm returns nil only if the user answers yes.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -23,21 +24,33 @@ func (a *app) remoteAddress() string {
 	if a.address != "" || a.dataDir != "" {
 		return a.address
 	}
-	return os.Getenv("REMUDA_ADDR")
+	address := os.Getenv("REMUDA_ADDR")
+	if access.IsCommandPass(givenToken()) {
+		// A core gave this hook an address and a viewer's token. One that can read a data folder keeps the rights that come with that.
+		if local, err := api.ReadEndpoint(a.dataFolder()); err == nil && (local.Address == address || os.Getenv("REMUDA_DATA_DIR") != "") {
+			return ""
+		}
+	}
+	return address
 }
+
+func givenToken() string { return strings.TrimSpace(os.Getenv(access.TokenVariable)) }
 
 func (a *app) endpoint() (api.Endpoint, error) {
 	if address := a.remoteAddress(); address != "" {
 		return a.remoteEndpoint(address)
 	}
 	endpoint, err := api.ReadEndpoint(a.dataFolder())
+	if access.IsIssued(givenToken()) { // whoever sets one does not mean to act as root
+		endpoint.Token = givenToken()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return endpoint, fleet.Refuse(api.ErrUnreachable, "no core is running here: there is no %s\n"+
 			"Start one with `remuda run`, or point at one with --data-dir, or with --addr and %s.",
-			api.EndpointPath(a.dataFolder()), api.TokenVariable)
+			api.EndpointPath(a.dataFolder()), access.TokenVariable)
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return endpoint, fmt.Errorf("%w; run as the core's user, or use --addr with %s", err, api.TokenVariable)
+		return endpoint, fmt.Errorf("%w; run as the core's user, or use --addr with %s", err, access.TokenVariable)
 	}
 	endpoint.CACert = cmp.Or(a.caCert, endpoint.CACert)
 	return endpoint, err
@@ -48,9 +61,9 @@ func (a *app) remoteEndpoint(address string) (api.Endpoint, error) {
 	if err != nil {
 		return api.Endpoint{}, err
 	}
-	token := strings.TrimSpace(os.Getenv(api.TokenVariable))
+	token := givenToken()
 	if token == "" {
-		return api.Endpoint{}, fmt.Errorf("the core at %s needs a token: set %s to the one in its api.json", address, api.TokenVariable)
+		return api.Endpoint{}, fmt.Errorf("the core at %s needs a token: set %s to one from `remuda token create`, or to the one in its api.json", address, access.TokenVariable)
 	}
 	return api.Endpoint{Address: address, Token: token, CACert: a.caCert}, nil
 }
@@ -60,7 +73,11 @@ func (a *app) connect() (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.NewClient(endpoint)
+	client, err := api.NewClient(endpoint)
+	if err == nil {
+		client.Message = a.message
+	}
+	return client, err
 }
 
 // withCore makes a command's body out of a function that talks to a core.
@@ -78,14 +95,16 @@ func (a *app) withCore(run func(ctx context.Context, core *api.Client, args []st
 // advise adds the next step to a failure to reach the core, which depends on how the core was found.
 func (a *app) advise(err error) error {
 	file, remote := api.EndpointPath(a.dataFolder()), a.remoteAddress() != ""
-	refused, unauthorized := errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, api.ErrUnauthorized)
+	refused, unauthorized := errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, access.ErrUnauthorized)
 	switch {
 	case refused && remote:
 		return fmt.Errorf("%w\nCheck the address, and that `remuda run` is running there", err)
 	case refused:
 		return fmt.Errorf("%w\nThe core that wrote %s has stopped. Start it again with `remuda run`", err, file)
+	case unauthorized && access.IsIssued(givenToken()):
+		return fmt.Errorf("the core refused the token in %s: it has expired or been revoked, or is another cluster's; an admin can make a new one", access.TokenVariable)
 	case unauthorized && remote:
-		return fmt.Errorf("the core refused the token in %s; set it to the one in that core's api.json", api.TokenVariable)
+		return fmt.Errorf("the core refused the token in %s; set it to the one in that core's api.json", access.TokenVariable)
 	case unauthorized:
 		return fmt.Errorf("the token in %s was refused: the file is stale, and another core now has its address; "+
 			"point at that core's folder with --data-dir", file)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/remuda/remuda/core/internal/api"
@@ -15,6 +17,7 @@ import (
 
 func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
+	var from *since
 	cmd := &cobra.Command{
 		Use:               "events [GROUP]",
 		Short:             "Show what was done, and why",
@@ -29,29 +32,33 @@ func (a *app) eventsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			events = slices.DeleteFunc(events, func(event fleet.Event) bool { return event.Time.Before(from.Time) })
 			log := newEventLog(events)
 			if follow {
-				return a.followEvents(ctx, group, log)
+				return a.followEvents(ctx, group, from.Time, log)
 			}
 			return a.report(events, func(p *display.Printer) {
 				for _, event := range events {
 					log.draw(p, event)
 				}
 				if len(events) == 0 {
-					p.Line("No events yet.")
+					p.Line(lo.Ternary(from.IsZero(), "No events yet.", "No events since then."))
 				}
 			})
 		}),
 	}
+	from = addSinceFlag(cmd)
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep showing new events; with --json, one object a line")
 	return cmd
 }
 
-func (a *app) followEvents(ctx context.Context, group string, log *eventLog) error {
+func (a *app) followEvents(ctx context.Context, group string, from time.Time, log *eventLog) error {
 	var last string
 	return a.stayConnected(ctx, func(core *api.Client) error {
 		return core.FollowEvents(ctx, group, last, func(event fleet.Event) error {
-			last = max(last, event.ID)
+			if last = event.ID; event.Time.Before(from) {
+				return nil
+			}
 			if a.json {
 				return json.NewEncoder(a.stdout).Encode(event)
 			}
@@ -85,7 +92,7 @@ func (l *eventLog) draw(p *display.Printer, event fleet.Event) {
 	if group == "" {
 		group = "-"
 	}
-	p.Line("%s  %s  %s  %s", display.Faint.Of(event.Time.Local().Format(time.DateTime)), fmt.Sprintf("%-*s", l.groupWidth, group),
+	p.Line("%s  %s  %s  %s", display.Faint.Of(localTime(event.Time)), fmt.Sprintf("%-*s", l.groupWidth, group),
 		style.Of(fmt.Sprintf("%-*s", l.typeWidth, event.Type)), event.Message)
 	p.Paragraph(display.Faint.Of("    output: "), event.Output)
 }

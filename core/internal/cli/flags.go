@@ -37,9 +37,9 @@ func (c *choice) Set(word string) error {
 	return nil
 }
 
-// addFormatFlag adds --format, which takes table, json or one of the other words.
-func (a *app) addFormatFlag(cmd *cobra.Command, others ...string) *choice {
-	format := addChoiceFlag(cmd, "format", append([]string{"table", "json"}, others...)...)
+// addFormatFlag adds --format, which takes the word for people, json, or one of the other words.
+func (a *app) addFormatFlag(cmd *cobra.Command, forPeople string, others ...string) *choice {
+	format := addChoiceFlag(cmd, "format", append([]string{forPeople, "json"}, others...)...)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if a.json && slices.Contains(others, format.word) {
 			return usageError(cmd, fmt.Errorf("give either --json or --format %s", format))

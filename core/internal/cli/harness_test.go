@@ -12,13 +12,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/api/apitest"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
 func TestMain(m *testing.M) {
-	for _, variable := range []string{"REMUDA_ADDR", "REMUDA_DATA_DIR", "REMUDA_CA_CERT", api.TokenVariable} {
+	for _, variable := range []string{"REMUDA_ADDR", "REMUDA_DATA_DIR", "REMUDA_CA_CERT", access.TokenVariable} {
 		_ = os.Unsetenv(variable)
 	}
 	os.Exit(m.Run())

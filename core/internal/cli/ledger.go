@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/cli/display"
@@ -18,7 +16,7 @@ import (
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
-	return parent("ledger", "Back up, restore or move the ledger", a.exportCommand(), a.importCommand())
+	return parent("ledger", "Back up, restore, move or encrypt the ledger", a.exportCommand(), a.importCommand(), a.keygenCommand(), a.rekeyCommand())
 }
 
 func (a *app) exportCommand() *cobra.Command {
@@ -34,8 +32,14 @@ func (a *app) exportCommand() *cobra.Command {
 					return err
 				}
 			}
+			var head struct {
+				Key string `json:"key"`
+			}
 			export := func(w io.Writer) error {
 				ledger, err := core.Export(ctx, handoff)
+				if err == nil {
+					err = json.Unmarshal(ledger, &head)
+				}
 				if err == nil {
 					_, err = w.Write(append(ledger, '\n'))
 				}
@@ -50,12 +54,19 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			result := struct {
 				File string `json:"file"`
-			}{file}
-			return a.report(result, func(p *display.Printer) { p.Line("Wrote %s. It holds secrets, so only you can read it.", file) })
+				Key  string `json:"key,omitempty"`
+			}{file, head.Key}
+			return a.report(result, func(p *display.Printer) {
+				if head.Key == "" {
+					p.Line("Wrote %s. It holds secrets, so only you can read it.", file)
+				} else {
+					p.Line("Wrote %s, encrypted. To import it, a core needs the key whose public half is %s.", file, head.Key)
+				}
+			})
 		}),
 	}
 	cmd.Flags().BoolVar(&handoff, "handoff", false, "retire this ledger for good, to move it to another elector")
-	addYesFlag(cmd, &yes)
+	a.addChangeFlags(cmd, &yes)
 	return cmd
 }
 
@@ -95,25 +106,13 @@ func (a *app) importCommand() *cobra.Command {
 			})
 		}),
 	}
-	addYesFlag(cmd, &yes)
+	a.addChangeFlags(cmd, &yes)
 	return cmd
 }
 
-// readExport also takes an export that a shell's redirection saved with a BOM, or as UTF-16.
 func (a *app) readExport(name string) ([]byte, error) {
-	source := a.streams.In
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+	if name == "-" {
+		return readText(a.streams.In, api.MaxDocumentBytes)
 	}
-	text := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
-	export, err := io.ReadAll(io.LimitReader(text, api.MaxDocumentBytes+1))
-	if len(export) > api.MaxDocumentBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", api.MaxDocumentBytes>>20)
-	}
-	return export, err
+	return readTextFile(name, api.MaxDocumentBytes)
 }

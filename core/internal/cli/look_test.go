@@ -12,10 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/api/apitest"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -165,7 +167,7 @@ func TestFailingToReachACoreNamesTheNextStep(t *testing.T) {
 	fails("Start one with `remuda run`", "--data-dir", t.TempDir())
 	fails("needs a token", "--addr", core.Endpoint.Address)
 
-	t.Setenv(api.TokenVariable, "wrong")
+	t.Setenv(access.TokenVariable, "wrong")
 	fails("refused the token in REMUDA_TOKEN", "--addr", core.Endpoint.Address)
 	assert.Zero(t, remuda(t, "status").code, "api.json has its own token")
 
@@ -176,10 +178,10 @@ func TestFailingToReachACoreNamesTheNextStep(t *testing.T) {
 }
 
 func TestTheDashboardsLinkKeepsTheTokenInItsFragment(t *testing.T) {
-	listener, err := api.Listen("127.0.0.1:0", "", "")
+	listener, err := api.Listen("127.0.0.1:0", "", "", hclog.NewNullLogger())
 	require.NoError(t, err)
-	core := apitest.Serve(t, listener, apitest.State{}, api.Options{Token: "a+b &c"})
-	t.Setenv(api.TokenVariable, core.Endpoint.Token)
+	core := apitest.Serve(t, listener, apitest.State{}, api.Options{Guard: apitest.Guard(t, "a+b &c")})
+	t.Setenv(access.TokenVariable, core.Endpoint.Token)
 	assert.Equal(t, result{stdout: core.Endpoint.Address + "/#token=a%2Bb%20%26c\n"}, remuda(t, "ui", "--addr", core.Endpoint.Address))
 }
 

@@ -21,7 +21,7 @@ func (a *app) nodesCommand() *cobra.Command {
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 	}
-	format := a.addFormatFlag(cmd, "ansible", "hosts")
+	format := a.addFormatFlag(cmd, "table", "ansible", "hosts")
 	inService := cmd.Flags().Bool("in-service", false, "only nodes that are healthy and not on their way out")
 	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
 		group := optional(args)

@@ -84,7 +84,7 @@ func (a *app) orderCommand(o order) *cobra.Command {
 		}),
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
 			if o.asks && !yes {
-				if err := a.confirmOrder(ctx, core, args[0], command); err != nil {
+				if err := a.confirmOrder(ctx, core, args[0], &command); err != nil {
 					return err
 				}
 			}
@@ -93,6 +93,9 @@ func (a *app) orderCommand(o order) *cobra.Command {
 				return err
 			}
 			a.human().Paragraph(display.Green.Of("Committed: "), receipt.Message)
+			if yes {
+				drawConsequences(a.human(), receipt)
+			}
 			result := orderResult{Receipt: receipt}
 			if waiting.wait {
 				result.Wait, err = a.await(ctx, await.Wait{Goals: []await.Goal{{Receipt: receipt, End: o.end}}}, waiting.timeout)
@@ -100,7 +103,7 @@ func (a *app) orderCommand(o order) *cobra.Command {
 			return cmp.Or(a.printJSON(result), err)
 		}),
 	}
-	addYesFlag(cmd, &yes)
+	a.addChangeFlags(cmd, &yes)
 	if o.end != await.EitherEnd {
 		waiting.add(cmd)
 	}
@@ -144,12 +147,24 @@ func explainNegativeSize(cmd *cobra.Command, err error) error {
 }
 
 // confirmOrder has the leader check the command and say what it would do, then asks.
-func (a *app) confirmOrder(ctx context.Context, core *api.Client, group string, command fleet.Command) error {
-	command.DryRun = true
-	rehearsal, err := core.Command(ctx, group, command)
+func (a *app) confirmOrder(ctx context.Context, core *api.Client, group string, command *fleet.Command) error {
+	dryRun := *command
+	dryRun.DryRun = true
+	rehearsal, err := core.Command(ctx, group, dryRun)
 	if err != nil {
 		return err
 	}
 	a.stderr.Paragraph(display.Plain.Of("This will "), rehearsal.Message)
+	drawConsequences(a.stderr, rehearsal)
+	if len(rehearsal.Diff) > 0 {
+		command.Change = rehearsal.Change // what is agreed to is this diff
+	}
 	return a.confirm(ctx, "Go ahead?")
+}
+
+func drawConsequences(p *display.Printer, receipt fleet.Receipt) {
+	drawDiff(p, receipt.Diff)
+	for _, warning := range receipt.Warnings {
+		p.Paragraph(display.Yellow.Of("Warning: "), warning)
+	}
 }

@@ -27,6 +27,37 @@ var actionSymbols = map[fleet.Action]display.Text{
 }
 
 func drawPreview(p *display.Printer, preview fleet.Preview) {
+	for _, group := range preview.Groups {
+		if worthShowing(group) {
+			p.Line("%s %s (%s): %s", actionSymbols[group.Action], display.Bold.Of(group.Name), group.Kind, actionOf(group))
+			drawGroupDetails(p, group)
+		}
+	}
+	if len(preview.Kept) > 0 {
+		p.Line("Not in these files, and kept (--prune would destroy them): %s\n", someOf(preview.Kept))
+	}
+	if !preview.Changed {
+		p.Line("%s The ledger already holds what the files ask for.", display.Green.Of("No changes."))
+		return
+	}
+	groups, instances := tallies(preview)
+	p.Line("%s %s", display.Bold.Of("Groups:   "), groups)
+	p.Line("%s %s", display.Bold.Of("Instances:"), instances)
+}
+
+func worthShowing(group fleet.GroupPreview) bool {
+	return group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 || group.SizeReason != ""
+}
+
+func actionOf(group fleet.GroupPreview) string {
+	if group.Action == fleet.ActionNone {
+		return "unchanged"
+	}
+	return string(group.Action)
+}
+
+// tallies sums up what happens to the groups, and to their instances.
+func tallies(preview fleet.Preview) (string, string) {
 	groups, instances := map[fleet.Action]int{}, map[fleet.Action]int{}
 	for _, group := range preview.Groups {
 		groups[group.Action]++
@@ -38,33 +69,15 @@ func drawPreview(p *display.Printer, preview fleet.Preview) {
 			instances[fleet.ActionDestroy] += max(pool.Holds-pool.Size, 0)
 			instances[fleet.ActionReplace] += min(pool.Outdated, pool.Size)
 		}
-		if group.Action != fleet.ActionNone || len(group.Instances) > 0 || len(group.Warnings) > 0 || group.SizeReason != "" {
-			drawGroupPreview(p, group)
-		}
 	}
-	if len(preview.Kept) > 0 {
-		p.Line("Not in these files, and kept (--prune would destroy them): %s\n", someOf(preview.Kept))
-	}
-	if !preview.Changed {
-		p.Line("%s The ledger already holds what the files ask for.", display.Green.Of("No changes."))
-		return
-	}
-	p.Line("%s %s", display.Bold.Of("Groups:   "), tally(groups))
-	p.Line("%s %s", display.Bold.Of("Instances:"), tally(instances))
+	return tally(groups), tally(instances)
 }
 
-func drawGroupPreview(p *display.Printer, group fleet.GroupPreview) {
-	action := string(group.Action)
-	if group.Action == fleet.ActionNone {
-		action = "unchanged"
-	}
-	p.Line("%s %s (%s): %s", actionSymbols[group.Action], display.Bold.Of(group.Name), group.Kind, action)
+func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
 	if group.SizeReason != "" {
 		p.Line("    size %d: %s", group.Size, group.SizeReason)
 	}
-	for _, difference := range group.Diff {
-		drawDifference(p, difference)
-	}
+	drawDiff(p, group.Diff)
 	if len(group.Diff) > 0 && len(group.Instances) > 0 {
 		p.Line("")
 	}
@@ -124,6 +137,12 @@ func describePoolChange(pool *fleet.PoolPreview) string {
 		parts = append(parts, display.Count(replaced, "instance")+" to replace once the revision is proven")
 	}
 	return strings.Join(parts, "; ")
+}
+
+func drawDiff(p *display.Printer, diff []fleet.Difference) {
+	for _, difference := range diff {
+		drawDifference(p, difference)
+	}
 }
 
 func drawDifference(p *display.Printer, difference fleet.Difference) {

@@ -19,7 +19,7 @@ func (a *app) pluginSchemaCommand(host *pluginhost.Host) *cobra.Command {
 		Args:              argsAsInUse,
 		ValidArgsFunction: completePlugins(host),
 	}
-	format := a.addFormatFlag(cmd, "markdown")
+	format := a.addFormatFlag(cmd, "table", "markdown")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		plugin, err := findPlugin(host, args)
 		if err != nil {

@@ -42,6 +42,8 @@ type app struct {
 	address string
 	caCert  string
 	json    bool
+	// message is that of a command which changes something.
+	message string
 }
 
 // Help lists commands in the order that people need them.
@@ -97,9 +99,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Start", a.initCommand(), a.runCommand())
 	section("Work with files", a.validateCommand(), a.fmtCommand(), a.planCommand(), a.applyCommand())
-	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.logsCommand(), a.nodesCommand(), a.uiCommand())
+	section("Look", a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.auditCommand(), a.logsCommand(), a.nodesCommand(), a.uiCommand())
 	section("Change a group", append(a.groupCommands(), a.standbyCommand(), a.rolloutCommand())...)
-	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand())
+	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand(), a.tokenCommand())
 	root.AddCommand(a.pluginCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/remuda/remuda/core/internal/engine"
 	"github.com/remuda/remuda/core/internal/gc"
 	"github.com/remuda/remuda/core/internal/metrics"
+	"github.com/remuda/remuda/core/internal/seal"
 	"github.com/remuda/remuda/core/internal/ui"
 )
 
@@ -35,6 +36,7 @@ type listenFlags struct {
 func (a *app) runCommand() *cobra.Command {
 	options := engine.Options{Version: version(), Calls: metrics.NewCalls()}
 	var where listenFlags
+	var keyFile string
 	cmd := &cobra.Command{
 		Use:   "run [PATH...]",
 		Short: "Run a core",
@@ -50,6 +52,7 @@ remuda apply, so a core that restarts with an old file undoes nothing.`,
 	flags.StringVar(&where.advertise, "advertise", "", "the `URL` at which other cores and clients reach this one (default from --listen)")
 	flags.StringVar(&where.tlsCert, "tls-cert", "", "PEM `file` of the API's certificate")
 	flags.StringVar(&where.tlsKey, "tls-key", "", "PEM `file` of the API's private key")
+	flags.StringVar(&keyFile, "ledger-key-file", "", "`file` of the keys that encrypt the ledger, the newest first (or $"+seal.Variable+")")
 	flags.StringVar(&options.Name, "name", "", "this core's `name` (default the host's, and the port unless it is "+defaultPort+")")
 	flags.StringVar(&options.Self, "self", "", "the `ID` of the managed instance that this core runs on, to be rolled last")
 	flags.BoolVar(&options.Watch, "watch", false, "apply the files at start and on each save")
@@ -58,9 +61,17 @@ remuda apply, so a core that restarts with an old file undoes nothing.`,
 	addVariableFlags(cmd, &options.Source.Options)
 	addPluginDirFlag(cmd, &options.Source.PluginDirs)
 
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
 		if a.address != "" {
 			return usageError(cmd, errors.New("--addr names a core to talk to; to choose this core's address, use --listen"))
+		}
+		if options.LedgerKeys, err = readLedgerKeys(keyFile); err != nil {
+			return err
+		}
+		if a.caCert != "" {
+			if options.CACert, err = filepath.Abs(a.caCert); err != nil {
+				return err
+			}
 		}
 		a.json = a.json || format.word == "json"
 		options.Source.Paths, options.DataDir, options.Log = orHere(paths), a.dataFolder(), a.newLog(level.word)
@@ -84,7 +95,9 @@ func (a *app) runCore(ctx context.Context, options engine.Options, where listenF
 	}
 	// A fixed port is opened only once the data folder is ours, so that a second core on one folder is
 	// told just that. A free port must be opened first, to learn which it is.
-	listen := sync.OnceValues(func() (net.Listener, error) { return api.Listen(where.listen, where.tlsCert, where.tlsKey) })
+	listen := sync.OnceValues(func() (net.Listener, error) {
+		return api.Listen(where.listen, where.tlsCert, where.tlsKey, options.Log)
+	})
 	if strings.Trim(port, "0") == "" {
 		listener, err := listen()
 		if err != nil {
@@ -114,7 +127,7 @@ func (a *app) runCore(ctx context.Context, options engine.Options, where listenF
 		return err
 	}
 	defer services.stop()
-	server, err := a.publish(core, services, options)
+	server, err := publish(core, services, options)
 	if err != nil {
 		return err
 	}
@@ -144,24 +157,14 @@ func (f listenFlags) identify(chosen, host, port string) (name, address string, 
 }
 
 // publish makes the API's server, and tells clients on this host how to reach it.
-func (a *app) publish(core *engine.Engine, services *services, options engine.Options) (*api.Server, error) {
-	token, err := api.CoreToken(options.DataDir)
-	if err != nil {
-		return nil, err
-	}
+func publish(core *engine.Engine, services *services, options engine.Options) (*api.Server, error) {
 	server, err := api.NewServer(core, api.Options{
-		Token: token, CACert: a.caCert, Protected: services.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
+		Guard: core.Guard(), DataDir: options.DataDir, CACert: options.CACert, Protected: services.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
 	})
 	if err != nil {
 		return nil, err
 	}
-	endpoint := api.Endpoint{Address: options.Address, Token: token}
-	if a.caCert != "" {
-		if endpoint.CACert, err = filepath.Abs(a.caCert); err != nil {
-			return nil, err
-		}
-	}
-	return server, api.WriteEndpoint(options.DataDir, endpoint)
+	return server, api.WriteEndpoint(options.DataDir, api.Endpoint{Address: options.Address, Token: core.Guard().Root(), CACert: options.CACert})
 }
 
 func (a *app) greet(cluster string, options engine.Options) {

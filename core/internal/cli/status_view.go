@@ -42,6 +42,9 @@ func drawHeadline(p *display.Printer, status fleet.ClusterStatus) {
 		p.Line("Cluster %s, led by %s (answered by %s)", display.Bold.Of(status.Cluster), status.Leader, status.Core)
 	}
 	p.Paragraph(display.Red.Of("Problem: "), status.Problem)
+	for _, warning := range status.Warnings {
+		p.Paragraph(display.Yellow.Of("Warning: "), warning)
+	}
 	p.Line("")
 }
 

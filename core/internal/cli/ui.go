@@ -2,10 +2,9 @@ package cli
 
 import (
 	"context"
-	"net/url"
 	"os/exec"
 	"runtime"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,24 +14,23 @@ import (
 
 func (a *app) uiCommand() *cobra.Command {
 	var noOpen bool
+	var expires time.Duration
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Print the dashboard's link, and on a terminal open it",
-		Long:  "Print the dashboard's link, and on a terminal open it. The link holds the API's token.",
+		Long:  "Print the dashboard's link, and on a terminal open it. The link holds a viewer's token, which\nsees what yours does and ends with it at the latest.",
 		Args:  argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, _ []string) error {
-			endpoint, err := a.endpoint()
+			pass, err := core.Pass(ctx, expires)
 			if err != nil {
 				return err
 			}
-			if _, _, err := core.Status(ctx, api.Read{}); err != nil {
-				return err
-			}
 			// Browsers keep a fragment to themselves, so the token reaches no log.
-			link := core.Address() + "/#token=" + strings.ReplaceAll(url.QueryEscape(endpoint.Token), "+", "%20")
+			link := core.Address() + "/#token=" + pass.Secret
 			result := struct {
-				URL string `json:"url"`
-			}{link}
+				URL       string    `json:"url"`
+				ExpiresAt time.Time `json:"expires_at"`
+			}{link, pass.ExpiresAt}
 			return a.report(result, func(p *display.Printer) {
 				p.Line("%s", link)
 				if p.Terminal() && !noOpen {
@@ -41,6 +39,7 @@ func (a *app) uiCommand() *cobra.Command {
 			})
 		}),
 	}
+	cmd.Flags().DurationVar(&expires, "expires", 12*time.Hour, "how long the link works, at most 720h")
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "only print the link")
 	return cmd
 }

@@ -93,5 +93,5 @@ func Run(ctx context.Context, c Command) (Output, error) {
 }
 
 func isSecret(entry string) bool {
-	return strings.HasPrefix(entry, "REMUDA_TOKEN=") || strings.HasPrefix(entry, "REMUDA_VAR_")
+	return strings.HasPrefix(entry, "REMUDA_TOKEN=") || strings.HasPrefix(entry, "REMUDA_LEDGER_KEY=") || strings.HasPrefix(entry, "REMUDA_VAR_")
 }

@@ -50,6 +50,7 @@ var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "state", LabelNames: []string{"type"}},
 	{Type: "registry", LabelNames: []string{"name"}},
 	{Type: "discovery"},
+	{Type: "notify", LabelNames: []string{"name"}},
 	{Type: "group", LabelNames: []string{"name"}},
 	{Type: "variable", LabelNames: []string{"name"}},
 	{Type: "locals"},
@@ -167,7 +168,7 @@ func (c *Config) declareLocals(block *hcl.Block) hcl.Diagnostics {
 // blockKey is the same for two blocks of one type that cannot both be declared.
 func blockKey(block *hcl.Block) string {
 	switch block.Type {
-	case "instance":
+	case "instance", "notify":
 		return strings.Join(block.Labels, ".")
 	case "group", "registry": // These become DNS names, which ignore case.
 		return strings.ToLower(block.Labels[0])

@@ -30,6 +30,7 @@ type Wiring struct {
 	Elector, State *Provider
 	Registries     []Registry
 	Discovery      Discovery
+	Receivers      []fleet.Receiver
 }
 
 // Provider is an instance, elector or state block.
@@ -125,6 +126,9 @@ func (c *Config) Wiring() (Wiring, error) {
 		wiring.Elector, wiring.State = e.providerBlock(c.blocks["elector"][""]), e.providerBlock(c.blocks["state"][""])
 		for _, source := range c.sorted("registry") {
 			wiring.Registries = append(wiring.Registries, e.open(source, e.newOrigins(source), nil, registrySchema).registry(source.Labels[0]))
+		}
+		for _, source := range c.sorted("notify") {
+			wiring.Receivers = append(wiring.Receivers, e.open(source, e.newOrigins(source), nil, notifySchema).receiver(source.Labels[0]))
 		}
 		if source := c.blocks["discovery"][""]; source != nil {
 			wiring.Discovery = e.open(source, e.newOrigins(source), nil, discoverySchema).discovery()

@@ -64,7 +64,7 @@ func History(g *fleet.Group, instances iter.Seq[fleet.InstanceStatus]) []fleet.R
 	history := make([]fleet.RevisionSummary, len(g.Revisions))
 	for i, r := range g.Revisions {
 		history[i] = fleet.RevisionSummary{
-			Number: r.Number, CreatedAt: r.CreatedAt, Cause: r.Cause,
+			Number: r.Number, CreatedAt: r.CreatedAt, Cause: r.Cause, Credit: r.Credit,
 			Current: r.Number == g.Target, Instances: counts[r.Number], Failure: r.Failure,
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/jsonstream"
 )
@@ -60,6 +61,9 @@ func Prometheus(cluster string, registry Registry) http.Handler {
 		if err := waitLoaded(r.Context(), registry); err != nil {
 			refuse(w, http.StatusServiceUnavailable, "unavailable", err)
 			return
+		}
+		if len(selected.groups) == 0 {
+			selected.groups = access.CallerOf(r.Context()).Groups // the API has refused any that the caller does not see
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = jsonstream.List(w, selected.targets(cluster, registry)) // it fails only if the client has left

@@ -31,7 +31,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err != nil {
 		return fleet.Preview{}, err
 	}
-	preview.Kept = kept
+	preview.Kept, preview.Review = kept, l.review(edits)
 	groups := make([]*fleet.Group, len(edits))
 	for i, c := range edits {
 		groups[i] = c.next
@@ -62,13 +62,15 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 		return nil, err
 	}
 	var edits []change
-	err := l.ledger.Update(func() (changed []*fleet.Group, err error) {
+	account := l.accountFor(ctx)
+	err := l.ledger.Update(func(notes *fleet.Notes) (changed []*fleet.Group, err error) {
 		if proposal.Basis != "" && proposal.Basis != l.basis() {
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
 		edits, _, err = l.edits(proposal)
 		for _, c := range edits {
 			if c.next != c.old {
+				account.noteGroup(notes, "apply", describe.Applied(c.old, c.next), c.old, c.next)
 				changed = append(changed, c.next)
 			}
 		}
@@ -80,15 +82,16 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	receipts := make([]fleet.Receipt, len(edits))
 	for i, c := range edits {
 		receipts[i] = c.next.Receipt(describe.Applied(c.old, c.next))
-		if c.next != c.old {
-			l.announce("apply", receipts[i])
-		}
 	}
+	account.announce()
 	return receipts, nil
 }
 
 // check refuses a proposal that is wrong whatever the ledger holds.
 func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
+	if review, cluster := proposal.Review, l.parts.Wiring.Cluster; review != nil && review.Cluster != cluster {
+		return fleet.Refuse(fleet.ErrConflict, "the plan was made for cluster %.80q, and this is %q; nothing was applied", review.Cluster, cluster)
+	}
 	if len(proposal.Groups) > fleet.MaxGroups {
 		return fleet.Refuse(fleet.ErrInvalid, "there are %d groups, and the limit is %d", len(proposal.Groups), fleet.MaxGroups)
 	}
@@ -109,7 +112,9 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, err error) {
 	proposed := map[string]bool{}
 	for _, spec := range proposal.Groups {
-		proposed[spec.Name] = true
+		if proposed[spec.Name] = true; !proposal.Review.Covers(spec.Name) {
+			continue
+		}
 		old := l.ledger.Group(spec.Name)
 		next, err := edit.Apply(old, spec, proposal.ResetScale, time.Now())
 		if err != nil {
@@ -120,7 +125,7 @@ func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, 
 	for _, old := range l.groups() {
 		switch {
 		case proposed[old.Name]:
-		case proposal.Prune:
+		case proposal.Prune && proposal.Review.Covers(old.Name):
 			next, _, err := edit.Command(l.ledger.Snapshot(old.Name), fleet.Command{Verb: fleet.VerbDestroy}, edit.Input{Now: time.Now()})
 			if err != nil {
 				return nil, nil, err
@@ -129,6 +134,9 @@ func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, 
 		case old.Life == fleet.Active:
 			kept = append(kept, old.Name)
 		}
+	}
+	if err := l.checkReview(proposal.Review, edits); err != nil {
+		return nil, nil, err
 	}
 	return edits, kept, nil
 }
@@ -147,11 +155,4 @@ func (l *leader) awaitLists(ctx context.Context, groups ...*fleet.Group) {
 	defer cancel()
 	defer context.AfterFunc(l.term.Context(), cancel)()
 	l.supervisors.AwaitLists(ctx, groups)
-}
-
-// announce follows a committed change.
-func (l *leader) announce(kind string, receipt fleet.Receipt) {
-	l.record(fleet.Event{Type: kind, Group: receipt.Group, Message: receipt.Message})
-	l.supervisors.Notify(receipt.Group)
-	l.changed.send()
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
@@ -30,7 +32,7 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 		return fleet.Receipt{}, err
 	}
 	if l.ledger.Group(name) == nil && l.registry.HasGroup(name) {
-		return l.releaseLost(name, command)
+		return l.releaseLost(ctx, name, command)
 	}
 	group, err := l.group(name)
 	if err != nil {
@@ -48,8 +50,8 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 	}
 	rand.Read(in.Seed[:])
 	var receipt fleet.Receipt
-	changed := false
-	err = l.ledger.Edit(name, func(old *fleet.Snapshot) (*fleet.Snapshot, error) {
+	account := l.accountFor(ctx)
+	err = l.ledger.Edit(name, func(old *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error) {
 		if old.Life == fleet.Removed {
 			return nil, noSuchGroup(name)
 		}
@@ -57,40 +59,48 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 			in.Reports = l.supervisors.Reports(old.Group)
 		}
 		next, message, err := edit.Command(old, command, in)
-		if err != nil || command.DryRun {
-			next = old
+		if err != nil {
+			return nil, err
 		}
-		receipt, changed = next.Receipt(message), next != old
-		return next, err
+		committed := lo.Ternary(command.DryRun, old, next)
+		if receipt = committed.Receipt(message); command.Verb == fleet.VerbUndo {
+			receipt.Diff, receipt.Warnings = describe.Diff(old.Group, next.Group), describe.OlderSecrets(old.Group, next.Group)
+		}
+		if committed != old {
+			account.noteGroup(notes, string(command.Verb), message, old.Group, next.Group)
+		}
+		return committed, nil
 	})
 	if err != nil {
 		return fleet.Receipt{}, err
 	}
-	if changed {
-		l.announce(string(command.Verb), receipt)
-	}
+	account.announce()
 	return receipt, nil
 }
 
 // releaseLost lets a person dismiss a group that only the state remembers.
-func (l *leader) releaseLost(name string, command fleet.Command) (fleet.Receipt, error) {
+func (l *leader) releaseLost(ctx context.Context, name string, command fleet.Command) (fleet.Receipt, error) {
 	if command.Verb != fleet.VerbRelease {
 		return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "group %q: %s", name, lostReason)
 	}
 	forgotten := edit.Tombstone(&fleet.Group{Definition: fleet.Definition{Name: name, Generation: 1, Change: 1}}, time.Now())
+	receipt := forgotten.Receipt("forget " + name + ", and leave its instances as they are")
 	if !command.DryRun {
-		err := l.ledger.Update(func() ([]*fleet.Group, error) {
+		account := l.accountFor(ctx)
+		err := l.ledger.Update(func(notes *fleet.Notes) ([]*fleet.Group, error) {
 			if l.ledger.Group(name) != nil {
 				return nil, fleet.Refuse(fleet.ErrConflict, "group %q has just been applied or imported; nothing was changed", name)
 			}
+			account.noteGroup(notes, string(command.Verb), receipt.Message, nil, forgotten)
 			return []*fleet.Group{forgotten}, nil
 		})
 		if err != nil {
 			return fleet.Receipt{}, err
 		}
 		l.RemoveGroup(name)
+		account.announce()
 	}
-	return forgotten.Receipt("forget " + name + ", and leave its instances as they are"), nil
+	return receipt, nil
 }
 
 // lookUp asks the group's providers for an instance, whatever its tags. It returns nil if none has it.
@@ -150,48 +160,17 @@ func (e *Engine) History(name string) ([]fleet.RevisionSummary, error) {
 
 // StepDown ends this core's term.
 func (e *Engine) StepDown(ctx context.Context) error {
+	if l := e.leading(); l != nil {
+		var notes fleet.Notes
+		account := l.accountFor(ctx)
+		account.note(&notes, fleet.Event{Type: "step-down", Message: e.parts.Name + " steps down"})
+		if l.ledger.Note(notes) == nil { // a core that cannot write has all the more reason to
+			account.announce()
+		}
+	}
 	err := e.election.StepDown(ctx)
 	if errors.Is(err, leadership.ErrNotLeader) {
 		return errNotLeading
 	}
 	return err
-}
-
-// Export returns the ledger as JSON. With handoff, the supervisors stop for good.
-func (e *Engine) Export(_ context.Context, handoff bool) ([]byte, error) {
-	l, err := e.mustLead()
-	if err != nil {
-		return nil, err
-	}
-	export, err := l.ledger.Export(handoff)
-	if err == nil && handoff {
-		e.record(fleet.Event{Level: fleet.Warning, Type: "handoff", Message: "the ledger is handed off, and no longer acts"})
-		for _, group := range l.groups() {
-			l.supervisors.Notify(group.Name)
-		}
-		l.publishUnsupervised()
-	}
-	return export, err
-}
-
-// Import commits the groups of an export, paused.
-func (e *Engine) Import(_ context.Context, export []byte) ([]fleet.Receipt, error) {
-	l, err := e.mustLead()
-	if err != nil {
-		return nil, err
-	}
-	groups, err := l.ledger.Import(export, edit.Admit)
-	if err != nil {
-		return nil, err
-	}
-	receipts := []fleet.Receipt{}
-	for _, group := range groups {
-		if group.Life == fleet.Removed {
-			l.RemoveGroup(group.Name)
-			continue
-		}
-		receipts = append(receipts, group.Receipt("import "+group.Name+", paused"))
-		l.announce("import", receipts[len(receipts)-1])
-	}
-	return receipts, nil
 }

@@ -2,15 +2,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -18,7 +21,9 @@ import (
 	"github.com/remuda/remuda/core/internal/inventory"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/ledger"
+	"github.com/remuda/remuda/core/internal/notify"
 	"github.com/remuda/remuda/core/internal/registry"
+	"github.com/remuda/remuda/core/internal/seal"
 	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/state"
 )
@@ -43,9 +48,13 @@ type Parts struct {
 	Elector   elector.Provider
 	State     state.Provider
 	Plugins   []func() fleet.PluginStatus
-	// Prober and Commands may be nil for the usual ones, which use the network and real processes.
+	// Prober, Commands and Webhooks may be nil for the usual ones, which use the network and real processes.
 	Prober   *health.Prober
 	Commands command.Runner
+	Webhooks http.RoundTripper
+	// Guard is for the API.
+	Guard      *access.Guard
+	LedgerKeys seal.Keys
 	// BackupDir is where an export of the ledger is saved before that is migrated.
 	BackupDir string
 	// Audit is as in supervisor.Config.
@@ -60,6 +69,7 @@ type Engine struct {
 	log      hclog.Logger
 	election *leadership.Election
 	registry *registry.Registry
+	notifier *notify.Notifier
 	watcher  *watcher
 	changed  broadcast
 	// leader is nil except between a term's Start and its Stop.
@@ -70,14 +80,18 @@ type Engine struct {
 
 // Assemble makes an engine of providers that are already running.
 func Assemble(parts Parts) *Engine {
-	if parts.Prober == nil {
-		parts.Prober = health.NewProber(parts.Wiring.Dir)
-	}
 	if parts.Commands == nil {
 		parts.Commands = command.In(parts.Wiring.Dir)
 	}
+	if parts.Prober == nil {
+		parts.Prober = health.NewProber(parts.Commands)
+	}
 	e := &Engine{parts: parts, log: parts.Log, fatal: make(chan error, 1)}
 	e.election = leadership.New(parts.Elector, elector.Candidate{Name: parts.Name, Address: parts.Address}, &service{engine: e}, parts.Log)
+	e.notifier = notify.New(notify.Config{
+		Cluster: parts.Wiring.Cluster, Receivers: parts.Wiring.Receivers, Transport: cmp.Or(parts.Webhooks, http.DefaultTransport),
+		Changed: e.warningsChanged, Log: parts.Log,
+	})
 	e.registry = registry.Open(registry.Config{State: parts.State, Self: e.describeSelf, Log: parts.Log})
 	return e
 }
@@ -145,6 +159,7 @@ func (e *Engine) relayChanges(ctx context.Context) {
 func (e *Engine) describeSelf() fleet.CoreStatus {
 	standing := e.election.Status()
 	self := fleet.CoreStatus{Name: e.parts.Name, Address: e.parts.Address, Version: e.parts.Version, Role: string(standing.Role)}
+	self.LedgerKeys, self.Warnings = e.parts.LedgerKeys.Public(), e.warnings()
 	if standing.Role == leadership.Leader {
 		self.Term = uint64(standing.Leader.Term)
 	}
@@ -152,21 +167,6 @@ func (e *Engine) describeSelf() fleet.CoreStatus {
 		self.Plugins = append(self.Plugins, status())
 	}
 	return self
-}
-
-// record logs events and keeps them.
-func (e *Engine) record(events ...fleet.Event) {
-	for _, event := range events {
-		level, fields := hclog.Info, []any{"event", event.Type}
-		if event.Level == fleet.Warning {
-			level = hclog.Warn
-		}
-		if event.Group != "" {
-			fields = append(fields, "group", event.Group)
-		}
-		e.log.Log(level, event.Message, fields...)
-	}
-	e.registry.Record(events...)
 }
 
 // broadcast wakes any number of waiters. The zero broadcast is ready to use.

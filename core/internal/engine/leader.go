@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -38,6 +39,8 @@ type leader struct {
 	ledger      *ledger.Ledger
 	supervisors *supervisor.Manager
 	running     sync.WaitGroup
+	// inClear reports secrets in a shared ledger that is not encrypted.
+	inClear atomic.Bool
 }
 
 // Validate makes sure that this core can read the ledger.
@@ -52,6 +55,9 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 	e := s.engine
 	l := &leader{Engine: e, service: s, term: term, ledger: s.validated}
 	s.validated = nil
+	if err := l.encrypt(ctx); err != nil {
+		return err
+	}
 	if e.watcher == nil && !l.ledger.HandedOff() {
 		if err := l.takeOver(ctx); err != nil {
 			return err
@@ -64,6 +70,8 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 	})
 	l.publishUnsupervised()
 	l.mirrorUnmanaged(ctx)
+	l.reviewSecrets()
+	l.running.Go(func() { e.notifier.Run(ctx, l.ledger) })
 	e.record(fleet.Event{Type: "leader", Message: fmt.Sprintf("%s leads, in term %d", e.parts.Name, term.Number())})
 	if e.watcher != nil {
 		e.watcher.start(ctx, l)
@@ -167,6 +175,8 @@ func (r reporter) RemoveGroup(name string) {
 	r.changed.send()
 	r.running.Go(r.pruneTombstones)
 }
+
+func (r reporter) Address(events []fleet.Event) []fleet.Notification { return r.address(events) }
 
 func (r reporter) Record(events ...fleet.Event) { r.record(events...) }
 

@@ -9,12 +9,15 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/builtin"
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/inventory"
 	"github.com/remuda/remuda/core/internal/metrics"
 	"github.com/remuda/remuda/core/internal/pluginhost"
+	"github.com/remuda/remuda/core/internal/seal"
 	"github.com/remuda/remuda/sdk"
 )
 
@@ -27,6 +30,9 @@ type Options struct {
 	DataDir string
 	// Name, Address, Self and Version are as in Parts.
 	Name, Address, Self, Version string
+	// CACert is the absolute path of the file that clients need in order to trust this core, if any.
+	CACert     string
+	LedgerKeys seal.Keys
 	// Watch applies the configuration at start and after each save.
 	Watch bool
 	// Calls, unless nil, counts the calls made to instance providers.
@@ -56,7 +62,7 @@ func New(ctx context.Context, options Options) (_ *Engine, err error) {
 		host: pluginhost.Host{Dirs: options.Source.PluginDirs, Log: options.Log},
 		parts: Parts{
 			Name: options.Name, Address: options.Address, Self: options.Self, Version: options.Version, Log: options.Log,
-			Wiring: loaded.Wiring, Fingerprints: loaded.files.Fingerprints(), Groups: loaded.Groups,
+			Wiring: loaded.Wiring, Fingerprints: loaded.files.Fingerprints(), Groups: loaded.Groups, LedgerKeys: options.LedgerKeys,
 			Templates: map[string]Templates{}, BackupDir: filepath.Join(options.DataDir, "backups"), Closers: []io.Closer{folder},
 		},
 	}
@@ -90,6 +96,14 @@ func sourceOf(block config.Provider) inventory.Source {
 }
 
 func (w *wirer) wire(ctx context.Context) error {
+	root, err := access.RootToken(w.DataDir)
+	if err == nil {
+		w.parts.Guard, err = access.NewGuard(root, w.loaded.Wiring.Cluster)
+	}
+	if err != nil {
+		return err
+	}
+	w.parts.Commands = withPass(command.In(w.loaded.Wiring.Dir), w.parts.Guard, w.Address, w.CACert)
 	for _, block := range w.loaded.Wiring.Instances {
 		plugin, err := startPlugin(ctx, w, block, w.host.StartInstance)
 		if err != nil {
@@ -104,7 +118,6 @@ func (w *wirer) wire(ctx context.Context) error {
 		source.Provider, source.Secrets = provider, w.settings(block).Secrets
 		w.parts.Sources = append(w.parts.Sources, source)
 	}
-	var err error
 	if block := w.loaded.Wiring.State; block != nil {
 		w.parts.State, err = startPlugin(ctx, w, *block, w.host.StartState)
 	} else {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/sdk/schema"
@@ -39,9 +41,11 @@ func (e *Engine) Status() fleet.ClusterStatus {
 		for i, group := range status.Groups {
 			status.Groups[i] = secondHand(group, standing)
 		}
+		leader, _ := lo.Find(e.registry.Cores(), func(core fleet.CoreStatus) bool { return core.Name == standing.Leader.Name })
+		status.Warnings = leader.Warnings
 		return status
 	}
-	status.Leader, status.Problem = e.parts.Name, stateProblem
+	status.Leader, status.Problem, status.Warnings = e.parts.Name, stateProblem, e.warnings()
 	groups := l.groups()
 	status.Groups = make([]fleet.GroupStatus, len(groups))
 	for i, group := range groups {

@@ -26,13 +26,13 @@ func (l *leader) takeOver(ctx context.Context) error {
 	if err := l.holdRewound(); err != nil {
 		return err
 	}
-	return l.seed()
+	return l.seed(l.accountFor(l.asCore(ctx)))
 }
 
 // holdRewound stops each group that the state has seen at a later generation than the ledger's. Going
 // back to that ledger would destroy whatever has been added since.
 func (l *leader) holdRewound() error {
-	return l.ledger.Update(func() (held []*fleet.Group, _ error) {
+	return l.ledger.Update(func(*fleet.Notes) (held []*fleet.Group, _ error) {
 		for _, seen := range l.registry.Groups() {
 			if group, err := l.group(seen.Name); err == nil && seen.Generation > group.Generation {
 				held = append(held, edit.Hold(group, seen.Generation, cause.Cause{Code: cause.LedgerRewound}))
@@ -44,8 +44,7 @@ func (l *leader) holdRewound() error {
 
 // seed commits the file's groups that the ledger has never known. It changes no other, so that a core
 // restarted with an old file undoes nothing.
-func (l *leader) seed() error {
-	var events []fleet.Event
+func (l *leader) seed(account *account) error {
 	// If the state knows a group that the ledger does not, the ledger is not the one that these files
 	// were last applied to, and it may have forgotten a destroy as well.
 	hold := sync.OnceValue(func() *cause.Cause {
@@ -57,7 +56,7 @@ func (l *leader) seed() error {
 		}
 		return nil
 	})
-	err := l.ledger.Update(func() (seeded []*fleet.Group, _ error) {
+	err := l.ledger.Update(func(notes *fleet.Notes) (seeded []*fleet.Group, _ error) {
 		for _, spec := range l.parts.Groups {
 			if known := l.ledger.Group(spec.Name); known != nil {
 				l.compareWithFile(known, spec)
@@ -68,12 +67,12 @@ func (l *leader) seed() error {
 				return nil, err
 			}
 			seeded = append(seeded, group)
-			events = append(events, fleet.Event{Type: "apply", Group: spec.Name, Message: "create " + spec.Name + ", from the file of core " + l.parts.Name})
+			account.noteGroup(notes, "apply", "create "+spec.Name+", from the file of core "+l.parts.Name, nil, group)
 		}
 		return seeded, nil
 	})
 	if err == nil {
-		l.record(events...)
+		account.announce()
 	}
 	return err
 }

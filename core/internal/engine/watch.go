@@ -99,7 +99,7 @@ func (w *watcher) read() ([]fleet.Spec, error) {
 
 // apply never prunes: a save that lost a block by accident must not destroy machines.
 func (w *watcher) apply(ctx context.Context, l *leader, specs []fleet.Spec) bool {
-	if _, err := l.apply(ctx, fleet.Proposal{Groups: specs}); err != nil {
+	if _, err := l.apply(l.asCore(ctx), fleet.Proposal{Groups: specs}); err != nil {
 		if errors.Is(err, fleet.ErrUnavailable) || l.term.Check() != nil {
 			return false
 		}

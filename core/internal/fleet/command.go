@@ -23,6 +23,7 @@ const (
 	VerbPromote      Verb = "promote"
 	VerbUndo         Verb = "undo"
 	VerbRestart      Verb = "restart"
+	VerbPrune        Verb = "prune"
 	VerbDestroy      Verb = "destroy"
 	VerbRelease      Verb = "release"
 	VerbReboot       Verb = "reboot"
@@ -45,6 +46,10 @@ type Command struct {
 	Intent string `json:"intent,omitempty"`
 	// Revision is for undo. Zero means the one before.
 	Revision int `json:"revision,omitempty"`
+	// Keep is for prune: how many earlier revisions stay.
+	Keep int `json:"keep,omitempty"`
+	// Change, unless zero, is that of a dry run's receipt. The command fails if the group has had another since.
+	Change int64 `json:"change,omitempty"`
 	// DryRun checks the command and says what it would do, for a prompt, without committing it.
 	DryRun bool `json:"dry_run,omitempty"`
 }

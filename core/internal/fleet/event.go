@@ -22,6 +22,18 @@ type Event struct {
 	Group    string `json:"group,omitempty"`
 	Instance string `json:"instance,omitempty"`
 	Message  string `json:"message"`
+	// Actor is who asked for it, as in the audit trail. It is empty for what a supervisor does.
+	Actor string `json:"actor,omitempty"`
 	// Output is the end of what a hook printed, or of an instance's console.
 	Output string `json:"output,omitempty"`
+}
+
+// EventTypes lists every Type, so that a misspelt one in a notify block is refused.
+var EventTypes = []string{
+	"abandon", "adopt", "apply", "autoscale", "blocked", "console", "destroy", "destroyed", "enter-standby", "exit-standby", "export",
+	"handoff", "handover", "hook", "hook-failed", "import", "launch", "launch-failed", "leader", "ledger-migrated", "left", "lost",
+	"notice", "overdue", "pause", "placement-rests", "pool-start", "pool-start-failed", "pool-stop", "promote", "protect", "prune",
+	"reboot", "reboot-failed", "rekey", "release", "removal-called-off", "remove", "replace", "restart", "resume", "returned",
+	"rollout-complete", "rollout-halted", "rollout-promoted", "rollout-reverted", "rollout-wave", "save-rejected", "scale",
+	"step-down", "token-create", "token-revoke", "undo", "unprotect",
 }

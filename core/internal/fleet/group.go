@@ -54,6 +54,10 @@ type Definition struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// Hold, unless nil, says why nothing may happen until an apply.
 	Hold *cause.Cause `json:"hold,omitempty"`
+	// PruneBefore has the revisions dropped that were last the target before this generation, once nothing needs them.
+	PruneBefore int64 `json:"prune_before,omitempty"`
+	// LastNumber is the highest number that a revision had then, so that none is given twice.
+	LastNumber int `json:"last_number,omitempty"`
 	// RemovedAt is when the group was destroyed or released.
 	RemovedAt time.Time `json:"removed_at,omitzero"`
 }
@@ -125,6 +129,9 @@ func (p *Progress) GiveUp(token string) {
 
 // Frozen reports a group that is observed but not changed.
 func (d *Definition) Frozen() bool { return d.Paused || d.Provisional || d.Hold != nil }
+
+// Prunes reports a revision that a person wants dropped.
+func (d *Definition) Prunes(r *Revision) bool { return r.Generation < d.PruneBefore }
 
 // PutRevision replaces the revision that has the given one's number.
 func (g *Group) PutRevision(changed Revision) {

@@ -26,7 +26,19 @@ type Proposal struct {
 	ResetScale bool `json:"reset_scale,omitempty"`
 	// Basis is the Basis of the preview that the user agreed to. A commit fails if it no longer holds.
 	Basis string `json:"basis,omitempty"`
+	// Review makes the proposal a saved plan. It comes from the preview, and takes the place of Basis.
+	Review *Review `json:"review,omitempty"`
 }
+
+// Review pins what a preview showed. A proposal that carries it changes those groups in that way, or nothing.
+type Review struct {
+	Cluster string `json:"cluster"`
+	// Groups has, for each group that would change, a digest of what it is and of what it would become.
+	Groups map[string]string `json:"groups"`
+}
+
+// Covers reports whether a group may be changed. Without a review, any may.
+func (r *Review) Covers(group string) bool { return r == nil || r.Groups[group] != "" }
 
 // Preview is what committing a proposal would do. It holds no secret.
 type Preview struct {
@@ -36,6 +48,8 @@ type Preview struct {
 	// Kept names the groups that the proposal leaves out and that stay.
 	Kept  []string `json:"kept,omitempty"`
 	Basis string   `json:"basis"`
+	// Review is what a saved plan needs. The command does not print it.
+	Review *Review `json:"review,omitempty"`
 }
 
 // GroupPreview is what a commit would do to one group.
@@ -88,4 +102,13 @@ type Receipt struct {
 	// Change is the value of GroupStatus.Change to await.
 	Change  int64  `json:"change"`
 	Message string `json:"message"`
+	// Diff and Warnings are given for an undo.
+	Diff     []Difference `json:"diff,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// Rekeyed gives the public halves of the key that the ledger was encrypted with, and of the one that it is now.
+type Rekeyed struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }

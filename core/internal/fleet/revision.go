@@ -23,12 +23,22 @@ type Revision struct {
 	Secrets   []string            `json:"secrets,omitempty"`
 	CreatedAt time.Time           `json:"created_at"`
 	Cause     string              `json:"cause"`
+	Credit
 	// Generation is when the revision last became the target.
 	Generation int64 `json:"generation"`
 	// Proven reports that it has been the stable revision.
 	Proven bool `json:"proven,omitempty"`
 	// Failure says why its last rollout failed.
 	Failure string `json:"failure,omitempty"`
+}
+
+// Credit says whose a revision is.
+type Credit struct {
+	// Actor and Message are those of the change that made it.
+	Actor   string `json:"actor,omitempty"`
+	Message string `json:"message,omitempty"`
+	// RestoredBy is the actor who last went back to it.
+	RestoredBy string `json:"restored_by,omitempty"`
 }
 
 // Slot returns the slot with the given name, or nil.

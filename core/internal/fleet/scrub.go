@@ -79,3 +79,9 @@ func (s *Scrubber) ScrubExcerpt(text string) string {
 	}
 	return scrubbed
 }
+
+// SecretsIn returns those of the secrets that a value holds as they are.
+func SecretsIn[T any](value T, secrets []string) []string {
+	text := readable(AsJSON(value))
+	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(text, escaped(secret)) })
+}

@@ -36,9 +36,11 @@ type ClusterStatus struct {
 	Cluster string `json:"cluster"`
 	Core    string `json:"core"`
 	// Leader is empty while nobody is known to lead. Problem then says why, and otherwise whether the state fails.
-	Leader  string        `json:"leader"`
-	Problem string        `json:"problem,omitempty"`
-	Groups  []GroupStatus `json:"groups"`
+	Leader  string `json:"leader"`
+	Problem string `json:"problem,omitempty"`
+	// Warnings are about the cluster, and hold nothing up.
+	Warnings []string      `json:"warnings,omitempty"`
+	Groups   []GroupStatus `json:"groups"`
 }
 
 // GroupStatus is a group as last observed. It holds no secret.
@@ -160,10 +162,19 @@ type RevisionSummary struct {
 	Number    int       `json:"number"`
 	CreatedAt time.Time `json:"created_at"`
 	Cause     string    `json:"cause"`
-	Current   bool      `json:"current,omitempty"`
-	Instances int       `json:"instances"`
+	Credit
+	Current   bool `json:"current,omitempty"`
+	Instances int  `json:"instances"`
 	// Failure says why the last rollout of this revision failed.
 	Failure string `json:"failure,omitempty"`
+}
+
+// RevisionDiff is what one revision changed.
+type RevisionDiff struct {
+	Number int `json:"number"`
+	// From is zero if no earlier revision is kept.
+	From int          `json:"from,omitempty"`
+	Diff []Difference `json:"diff"`
 }
 
 // CoreStatus describes one core of the cluster.
@@ -176,6 +187,10 @@ type CoreStatus struct {
 	Term    uint64         `json:"term,omitempty"`
 	SeenAt  time.Time      `json:"seen_at"`
 	Plugins []PluginStatus `json:"plugins"`
+	// LedgerKeys has the public half of each of its keys.
+	LedgerKeys []string `json:"ledger_keys,omitempty"`
+	// Warnings are the leader's, as in ClusterStatus.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // PluginStatus describes one of a core's providers.

@@ -35,8 +35,8 @@ type faultyCheck struct{ error }
 func (f faultyCheck) Unwrap() error { return f.error }
 
 // probe runs the target's check once, and returns why it failed.
-func probe(ctx context.Context, dir string, target Target) error {
-	err := runCheck(ctx, dir, target)
+func probe(ctx context.Context, run command.Runner, target Target) error {
+	err := runCheck(ctx, run, target)
 	if err == nil {
 		return nil
 	}
@@ -50,11 +50,11 @@ func probe(ctx context.Context, dir string, target Target) error {
 	return err
 }
 
-func runCheck(ctx context.Context, dir string, target Target) error {
+func runCheck(ctx context.Context, run command.Runner, target Target) error {
 	check := target.Check
 	target.Port = cmp.Or(check.Port, target.Port)
 	if len(check.Command) > 0 {
-		return probeCommand(ctx, dir, target)
+		return probeCommand(ctx, run, target)
 	}
 	// Dialling with no address would reach this host, and take its health for the instance's.
 	if target.Address == "" {
@@ -81,12 +81,12 @@ func timedOut(endpoint string, timeout fleet.Duration, late time.Duration) error
 	return err
 }
 
-func probeCommand(ctx context.Context, dir string, target Target) error {
+func probeCommand(ctx context.Context, run command.Runner, target Target) error {
 	subject := hooks.Subject{
 		Group: target.Group, Member: target.Member, InstanceID: target.Ref.ID, Address: target.Address, Port: target.Port,
 	}
-	output, err := command.Run(ctx, command.Command{
-		Argv: target.Check.Command, Dir: dir, Env: subject.Environ(), Timeout: target.Check.Timeout.Std(),
+	output, err := run(ctx, command.Command{
+		Argv: target.Check.Command, Env: subject.Environ(), Timeout: target.Check.Timeout.Std(),
 	})
 	if err == nil {
 		return nil

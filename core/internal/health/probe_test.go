@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -65,7 +66,7 @@ func TestProbes(t *testing.T) {
 		if check.Timeout == 0 {
 			check.Timeout = fleet.Duration(time.Minute)
 		}
-		return probe(t.Context(), t.TempDir(), Target{Ref: fleet.Ref{ID: "i-1"}, Group: "db", Member: "a", Address: address, Port: port, Check: &check})
+		return probe(t.Context(), command.In(t.TempDir()), Target{Ref: fleet.Ref{ID: "i-1"}, Group: "db", Member: "a", Address: address, Port: port, Check: &check})
 	}
 
 	for name, test := range map[string]struct {
@@ -126,7 +127,7 @@ func TestAProbeEndsWithItsContext(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { cancel(); <-r.Context().Done() }))
 	defer server.Close()
 	check := &fleet.HealthCheck{HTTP: "/", Port: server.Listener.Addr().(*net.TCPAddr).Port, Timeout: fleet.Duration(time.Hour)}
-	require.ErrorIs(t, probe(ctx, "", Target{Address: "127.0.0.1", Check: check}), net.ErrClosed)
+	require.ErrorIs(t, probe(ctx, nil, Target{Address: "127.0.0.1", Check: check}), net.ErrClosed)
 }
 
 func TestATimeoutThatTheCoreNoticedLateIsNoFailure(t *testing.T) {
@@ -144,7 +145,7 @@ func TestAProbeWithoutADescriptorIsNotMade(t *testing.T) {
 	defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 	for _, check := range []fleet.HealthCheck{{TCP: true}, {HTTP: "/"}, {Command: []string{"true"}}} {
 		check.Port, check.Timeout = server.Listener.Addr().(*net.TCPAddr).Port, fleet.Duration(time.Minute)
-		err := probe(t.Context(), "", Target{Address: "127.0.0.1", Check: &check})
+		err := probe(t.Context(), command.Run, Target{Address: "127.0.0.1", Check: &check})
 		require.ErrorIs(t, err, ErrNotMade)
 		require.EqualError(t, err, "the core could not make a probe: too many open files")
 	}

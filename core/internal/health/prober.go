@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -58,12 +59,12 @@ type Method struct {
 	Stagger func(target Target, interval time.Duration) time.Duration
 }
 
-// NewProber returns a prober that runs command checks from dir, and keeps within this process's limits.
-func NewProber(dir string) *Prober {
+// NewProber returns a prober that has run make its command checks, and keeps within this process's limits.
+func NewProber(run command.Runner) *Prober {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // or else the usual limit is assumed
 	return newProber(Method{
-		Probe:   func(ctx context.Context, target Target) error { return probe(ctx, dir, target) },
+		Probe:   func(ctx context.Context, target Target) error { return probe(ctx, run, target) },
 		Stagger: func(_ Target, interval time.Duration) time.Duration { return rand.N(interval) },
 	}, int(min(limit.Cur, 2*maxSockets)), runtime.GOMAXPROCS(0))
 }

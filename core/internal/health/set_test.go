@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/command"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -46,7 +47,7 @@ type rig struct {
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{start: time.Now(), known: map[fleet.Ref]fleet.Probe{}}
-		prober := NewProber("")
+		prober := NewProber(command.Run)
 		prober.method.Probe = func(ctx context.Context, _ Target) error {
 			r.log.Lock()
 			r.began = append(r.began, time.Since(r.start))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/jsonlimit"
 )
@@ -20,6 +21,13 @@ const HandedOffReason = "this ledger was handed off to other cores and no longer
 type export[G any] struct {
 	header
 	Groups []*G `json:"groups"`
+	team
+}
+
+// team is what an export holds beside its groups.
+type team struct {
+	Tokens []access.Token     `json:"tokens,omitzero"`
+	Audit  []fleet.AuditEntry `json:"audit,omitempty"`
 }
 
 func (e export[G]) text() ([]byte, error) {
@@ -55,17 +63,33 @@ func (l *Ledger) snapshots() []*fleet.Snapshot {
 	return lo.Map(l.Groups(), func(g *fleet.Group, _ int) *fleet.Snapshot { return l.Snapshot(g.Name) })
 }
 
-// Export returns the whole ledger as JSON. With handoff, nothing is written after it but an import.
-func (l *Ledger) Export(handoff bool) ([]byte, error) {
+// Export returns the ledger as JSON, encrypted if the ledger is. It lacks the outbox, which is for this ledger's cores to deliver.
+func (l *Ledger) Export() ([]byte, error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	h := header{Version: version, Cluster: l.header.Cluster}
-	text, err := export[document]{h, lo.Map(l.snapshots(), func(s *fleet.Snapshot, _ int) *document { return documentOf(s) })}.text()
-	if err == nil && handoff {
-		h.HandedOff = true
-		err = l.commit(&h)
-	}
+	return l.export(nil)
+}
+
+func (l *Ledger) export(latest []fleet.AuditEntry) ([]byte, error) {
+	text, err := export[document]{
+		header: header{Version: version, Cluster: l.header.Cluster},
+		Groups: lo.Map(l.snapshots(), func(s *fleet.Snapshot, _ int) *document { return documentOf(s) }),
+		team:   team{Tokens: l.Tokens(), Audit: append(l.Audit(), latest...)},
+	}.text()
+	return l.sealExport(text, l.key), err
+}
+
+// HandOff is Export, after which no group is written but by an import.
+func (l *Ledger) HandOff(notes fleet.Notes) ([]byte, error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	text, err := l.export(notes.Audit)
 	if err != nil {
+		return nil, err
+	}
+	next := l.header
+	next.HandedOff = true
+	if err := l.newCommit(&next, notes).send(); err != nil {
 		return nil, err
 	}
 	return text, nil
@@ -76,11 +100,13 @@ func (l *Ledger) Export(handoff bool) ([]byte, error) {
 //
 // Other cores have acted since a handoff, so nothing from before one may outweigh their export or carry on
 // unasked: a group that the export has counts as removed here, and any other is imported from itself.
-func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapshot) (*fleet.Snapshot, error)) ([]*fleet.Group, error) {
+//
+// The two audit trails are merged. The export's tokens are taken only by a ledger that has never had any or
+// was handed off, since an older list could bring back one that was revoked.
+func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error)) ([]*fleet.Group, error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	h := header{Version: version, Cluster: l.header.Cluster}
-	imported, err := readExport(text, h.Cluster)
+	imported, theirs, err := l.readExport(text)
 	if err != nil {
 		return nil, fleet.Refuse(fleet.ErrInvalid, "%v", err)
 	}
@@ -90,6 +116,7 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapsho
 	}
 	var groups []*fleet.Group
 	var writes []write
+	var notes fleet.Notes
 	for _, group := range imported {
 		stored := l.Snapshot(group.Name)
 		present := stored
@@ -99,7 +126,7 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapsho
 				Progress:   fleet.Progress{LastClosed: stored.LastClosed},
 			})
 		}
-		admitted, err := admit(present, group)
+		admitted, err := admit(present, group, &notes)
 		if err != nil {
 			return nil, err
 		}
@@ -108,31 +135,38 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapsho
 			groups, writes = append(groups, admitted.Group), append(writes, write{name: group.Name, mutation: mutation, edit: true})
 		}
 	}
-	return groups, l.commit(&h, writes...)
-}
-
-func readExport(text []byte, cluster string) ([]*fleet.Snapshot, error) {
-	// The header is read alone first, because it says what types the groups fit.
-	var h header
-	if err := json.Unmarshal(text, &h); err != nil {
-		return nil, fmt.Errorf("this is not an export of a ledger: %w", err)
+	next := l.header
+	next.HandedOff = false
+	c := l.newCommit(&next, fleet.Notes{Notifications: notes.Notifications})
+	c.mergeAudit(theirs.Audit, notes.Audit)
+	if theirs.Tokens != nil && (handedOff || l.Tokens() == nil) {
+		c.setTokens(theirs.Tokens)
 	}
-	if err := h.check("the export", cluster); err != nil {
+	if err := c.addGroups(writes); err != nil {
 		return nil, err
 	}
-	if h.Version == 1 {
-		return readGroups(text, (*groupV1).upgrade)
-	}
-	return readGroups(text, (*document).snapshot)
+	return groups, c.send()
 }
 
-func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots []*fleet.Snapshot, _ error) {
+func (l *Ledger) readExport(text []byte) ([]*fleet.Snapshot, team, error) {
+	text, h, err := l.openExport(text)
+	switch {
+	case err != nil:
+		return nil, team{}, err
+	case h.Version == 1:
+		return readGroups(text, (*groupV1).upgrade)
+	default:
+		return readGroups(text, (*document).snapshot)
+	}
+}
+
+func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots []*fleet.Snapshot, _ team, _ error) {
 	if err := jsonlimit.Check[export[G]](text, nil); err != nil {
-		return nil, fmt.Errorf("the export is over a limit: %w", err)
+		return nil, team{}, fmt.Errorf("the export is over a limit: %w", err)
 	}
 	var whole export[G]
 	if err := json.Unmarshal(text, &whole); err != nil {
-		return nil, fmt.Errorf("the export is damaged: %w", err)
+		return nil, team{}, fmt.Errorf("the export is damaged: %w", err)
 	}
 	seen := map[string]bool{}
 	for i, group := range whole.Groups {
@@ -141,14 +175,14 @@ func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots
 			s = convert(group)
 		}
 		if s == nil || s.Group == nil || seen[s.Name] {
-			return nil, fmt.Errorf("the export is damaged: group %d is null or repeated", i+1)
+			return nil, team{}, fmt.Errorf("the export is damaged: group %d is null or repeated", i+1)
 		}
 		if err := checkImported(s); err != nil {
-			return nil, fmt.Errorf("the export is damaged at group %.80q: %w", s.Name, err)
+			return nil, team{}, fmt.Errorf("the export is damaged at group %.80q: %w", s.Name, err)
 		}
 		seen[s.Name], snapshots = true, append(snapshots, s)
 	}
-	return snapshots, nil
+	return snapshots, whole.team, nil
 }
 
 func checkImported(s *fleet.Snapshot) error {

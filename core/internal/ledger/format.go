@@ -15,19 +15,27 @@ import (
 )
 
 // The ledger is JSON under these keys, so that a step writes only what it changes.
-// Keys outside group/ are free for what is no group's.
+// If the header names a key, every other value is encrypted with it.
 //
 //	format                          header
 //	group/NAME                      fleet.Definition
 //	group/NAME/progress             fleet.Progress
 //	group/NAME/revision/NUMBER      fleet.Revision
 //	group/NAME/records/NUMBER       page, of changes to fleet.Records
+//	tokens                          []access.Token
+//	audit/NUMBER, autoscale/NUMBER  fleet.AuditEntry
+//	outbox/RECEIVER/EVENT           fleet.Notification
 const (
 	version     = 2
 	headerKey   = "format"
 	groupKey    = "group/"
 	progressKey = "/progress"
 	revisionKey = "/revision/"
+
+	tokensKey    = "tokens"
+	auditKey     = "audit/"
+	autoscaleKey = "autoscale/"
+	outboxKey    = "outbox/"
 )
 
 // ErrUnusable is wrapped by the error for a ledger that no retry will make readable.
@@ -38,6 +46,8 @@ type header struct {
 	Version   int    `json:"version"`
 	Cluster   string `json:"cluster"`
 	HandedOff bool   `json:"handed_off,omitempty"`
+	// Key is the public half of the key that the rest is encrypted with, if it is.
+	Key string `json:"key,omitempty"`
 }
 
 // check also refuses another cluster's groups, whose instances this one would not see and would launch again.
@@ -94,6 +104,34 @@ func encodeGroup(changes *elector.Changes, key string, old, next *fleet.Group) {
 	}
 }
 
+// load takes in the stored entries.
+func (l *Ledger) load(stored []elector.Entry) (err error) {
+	var entries []elector.Entry
+	for _, e := range stored {
+		if slices.ContainsFunc(l.trails, func(t *trail) bool { return t.load(e, l.key) }) {
+			continue
+		}
+		if e, err = opened(e, l.key); err != nil {
+			return err
+		}
+		switch {
+		case e.Key == tokensKey:
+			err = json.Unmarshal(e.Value, &l.tokens)
+		case strings.HasPrefix(e.Key, outboxKey):
+			var n fleet.Notification
+			err = json.Unmarshal(e.Value, &n)
+			l.outbox[e.Key] = n
+		default:
+			entries = append(entries, e)
+		}
+		if err != nil {
+			return damaged(e.Key, err)
+		}
+	}
+	l.groups, err = decode(entries)
+	return err
+}
+
 func decode(entries []elector.Entry) (map[string]*group, error) {
 	groups, err := gather(entries, func(g *group, part string, value []byte) error {
 		switch part {
@@ -122,6 +160,10 @@ func decode(entries []elector.Entry) (map[string]*group, error) {
 	return groups, nil
 }
 
+func damaged(key string, err error) error {
+	return fleet.Refuse(ErrUnusable, "the ledger is damaged at %q: %v", key, err)
+}
+
 func damagedGroup(name string, err error) error {
 	return fleet.Refuse(ErrUnusable, "the ledger is damaged at group %q: %v", name, err)
 }
@@ -147,7 +189,7 @@ func gather[G any](entries []elector.Entry, take func(g *G, part string, value [
 			err = take(groups[name], part, e.Value)
 		}
 		if err != nil {
-			return nil, fleet.Refuse(ErrUnusable, "the ledger is damaged at %q: %v", e.Key, err)
+			return nil, damaged(e.Key, err)
 		}
 	}
 	return groups, nil

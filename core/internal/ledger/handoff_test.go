@@ -30,12 +30,12 @@ func TestGroupsComeBackFromAHandoffAsTheOtherCoresLeftThem(t *testing.T) {
 	here := holding(t, scalerNamed(t, "launching"), scalerNamed(t, "destroyed"), scalerNamed(t, "unmentioned"))
 	launch := fleet.Intent{ID: "abcd", Kind: fleet.Launch, Stage: fleet.StageCreate, Provider: "mock.lab", Revision: 1, Count: 1}
 	require.NoError(t, write(here, "launching", fleet.Mutation{Intents: map[string]*fleet.Intent{launch.ID: &launch}}))
-	_, err := here.Export(true)
+	_, err := here.HandOff(fleet.Notes{})
 	require.NoError(t, err)
 
-	export, err := holding(t, scalerNamed(t, "launching"), tombstone("destroyed", time.Now())).Export(true)
+	export, err := holding(t, scalerNamed(t, "launching"), tombstone("destroyed", time.Now())).HandOff(fleet.Notes{})
 	require.NoError(t, err)
-	_, err = here.Import(export, edit.Admit)
+	_, err = here.Import(export, admit)
 	require.NoError(t, err, "a ledger that was handed off can neither finish an intent nor abandon it")
 
 	require.False(t, here.HandedOff())
@@ -49,4 +49,8 @@ func TestAGroupThatCouldNotBeReadBackIsNotStored(t *testing.T) {
 	group.Stable = 7
 	require.ErrorContains(t, put(s.open(t), group), "revision 1 or 7 is missing")
 	require.Empty(t, s.entries)
+}
+
+func admit(present, imported *fleet.Snapshot, _ *fleet.Notes) (*fleet.Snapshot, error) {
+	return edit.Admit(present, imported)
 }

@@ -1,5 +1,6 @@
-// Package ledger keeps what should be: every group, with its revisions and records. It is read once
-// a term from the elector's store, served from memory, and changed only by fenced writes.
+// Package ledger keeps what should be: every group, with its revisions and records; and beside them the tokens, the
+// audit trail and the outbox. It is read once a term from the elector's store, served from memory, and changed only
+// by fenced writes. Whoever makes a change is given notes to fill in, which are committed with it or not at all.
 package ledger
 
 import (
@@ -9,8 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/core/internal/seal"
 	"github.com/remuda/remuda/sdk/elector"
 )
 
@@ -32,13 +34,19 @@ type Term interface {
 type Ledger struct {
 	store Store
 	term  Term
+	keys  seal.Keys
 	// writing is shared by writes to single groups, which also take turns at that group.
 	writing sync.RWMutex
+	// key is nil unless the ledger is encrypted. writing guards it.
+	key *seal.Key
 
 	mu     sync.Mutex
 	header header
 	stored bool // whether the store has the header
 	groups map[string]*group
+	tokens []access.Token
+	trails []*trail
+	outbox map[string]fleet.Notification
 }
 
 // group is one group in memory. Ledger.mu guards its fields.
@@ -52,25 +60,47 @@ type group struct {
 
 func newGroup() *group { return &group{Snapshot: fleet.NewSnapshot(nil)} }
 
-// Open reads the ledger of a cluster, and refuses one that is newer, damaged or another cluster's.
-// One of an older format is migrated, but only once backUp has kept an export in that format.
-func Open(store Store, term Term, cluster string, backUp func(version int, export []byte) error) (*Ledger, error) {
+// Options says how to open a ledger.
+type Options struct {
+	Cluster string
+	// Keys may be empty, unless the ledger is encrypted.
+	Keys seal.Keys
+	// BackUp keeps an export in an older format, before a ledger of that format is migrated.
+	BackUp func(version int, export []byte) error
+}
+
+// Open reads the ledger of a cluster, and refuses one that is newer, damaged, another cluster's, or
+// encrypted with a key that it is not given.
+func Open(store Store, term Term, options Options) (*Ledger, error) {
 	entries, err := store.Read(term.Context(), term.Number())
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
-	l := &Ledger{store: store, term: term, header: header{Version: version, Cluster: cluster}, groups: map[string]*group{}}
+	l := &Ledger{
+		store: store, term: term, keys: options.Keys, header: header{Version: version, Cluster: options.Cluster},
+		groups: map[string]*group{}, trails: newTrails(), outbox: map[string]fleet.Notification{},
+	}
 	if len(entries) == 0 {
 		return l, nil
 	}
-	if l.header, err = readHeader(entries, cluster); err != nil {
+	if l.header, err = readHeader(entries, options.Cluster); err != nil {
 		return nil, err
 	}
 	l.stored = true
 	if l.header.Version == 1 {
-		return l, l.migrate(entries, backUp)
+		return l, l.migrate(entries, options.BackUp)
 	}
-	l.groups, err = decode(entries)
+	if l.header.Key != "" {
+		if l.key, err = l.keys.Find(l.header.Key); err != nil {
+			return nil, fleet.Refuse(ErrUnusable, "the ledger %v", err)
+		}
+	}
+	if err := l.load(entries); err != nil {
+		return nil, err
+	}
+	if l.key != nil || slices.ContainsFunc(l.Groups(), func(g *fleet.Group) bool { return g.PruneBefore > 0 }) {
+		err = l.shred() // the last term may have crashed just before it did so
+	}
 	return l, err
 }
 
@@ -133,22 +163,24 @@ func (l *Ledger) inTurn(name string, write func(*group) error) error {
 }
 
 // Edit commits what a command makes of one group, unless that is the group as it was given.
-func (l *Ledger) Edit(name string, change func(old *fleet.Snapshot) (*fleet.Snapshot, error)) error {
+func (l *Ledger) Edit(name string, change func(old *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error)) error {
 	return l.inTurn(name, func(*group) error {
+		var notes fleet.Notes
 		old := l.Snapshot(name)
-		next, err := change(old)
+		next, err := change(old, &notes)
 		if err != nil || next == old {
 			return err
 		}
-		return l.commit(nil, write{name: name, mutation: old.Until(next), edit: true})
+		return l.commit(notes, write{name: name, mutation: old.Until(next), edit: true})
 	})
 }
 
 // Update commits all the groups that change returns, or none. Nothing else is written meanwhile.
-func (l *Ledger) Update(change func() ([]*fleet.Group, error)) error {
+func (l *Ledger) Update(change func(notes *fleet.Notes) ([]*fleet.Group, error)) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	groups, err := change()
+	var notes fleet.Notes
+	groups, err := change(&notes)
 	if err != nil || len(groups) == 0 {
 		return err
 	}
@@ -156,7 +188,7 @@ func (l *Ledger) Update(change func() ([]*fleet.Group, error)) error {
 	for i, g := range groups {
 		writes[i] = write{name: g.Name, mutation: fleet.Mutation{Group: g}, edit: true}
 	}
-	return l.commit(nil, writes...)
+	return l.commit(notes, writes...)
 }
 
 // Writer is the hold that a supervisor has on its group. It keeps a copy of the group, and writes mutations.
@@ -173,90 +205,19 @@ func (l *Ledger) Writer(name string) *Writer { return &Writer{ledger: l, name: n
 
 // Write commits what step returns. Unless the writer's copy is still good, step is given a new one.
 // Once that is committed, and before any other write, it calls then.
-func (w *Writer) Write(step func(edited *fleet.Snapshot) fleet.Mutation, then func()) error {
+func (w *Writer) Write(step func(edited *fleet.Snapshot, notes *fleet.Notes) fleet.Mutation, then func()) error {
 	return w.ledger.inTurn(w.name, func(g *group) error {
 		var edited *fleet.Snapshot
 		if w.seen != g || w.edits != g.edits {
 			w.seen, w.edits, edited = g, g.edits, w.ledger.Snapshot(w.name)
 		}
-		if mutation := step(edited); !mutation.Empty() {
-			if err := w.ledger.commit(nil, write{name: w.name, mutation: mutation}); err != nil {
+		var notes fleet.Notes
+		if mutation := step(edited, &notes); !mutation.Empty() || !notes.Empty() {
+			if err := w.ledger.commit(notes, write{name: w.name, mutation: mutation}); err != nil {
 				return err
 			}
 		}
 		then()
 		return nil
 	})
-}
-
-// write is one group's part in a commit.
-type write struct {
-	name     string
-	mutation fleet.Mutation
-	edit     bool
-}
-
-// commit makes the writes and, unless it is nil, stores a new header.
-func (l *Ledger) commit(next *header, writes ...write) error {
-	l.mu.Lock()
-	current, stored := l.header, l.stored
-	l.mu.Unlock()
-	if next == nil && current.HandedOff {
-		return fleet.Refuse(fleet.ErrConflict, "%s", HandedOffReason)
-	}
-	if next == nil && !stored {
-		next = &current
-	}
-	var changes elector.Changes
-	if next != nil {
-		changes.Put = append(changes.Put, entry(headerKey, next))
-	}
-	groups, logs := make([]*group, len(writes)), make([]recordLog, len(writes))
-	for i, w := range writes {
-		if groups[i] = l.find(w.name); groups[i] == nil {
-			groups[i] = newGroup()
-		}
-		// Stored, it would keep every later term from opening the ledger, and so stop all the other groups.
-		if err := checkMutation(groups[i].Snapshot, w.mutation); err != nil {
-			return fmt.Errorf("a fault in Remuda would have damaged group %q, so nothing was changed: %w", w.name, err)
-		}
-		logs[i] = encode(&changes, w.name, groups[i], w.mutation)
-	}
-	if err := l.send(changes); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if next != nil {
-		l.header, l.stored = *next, true
-	}
-	for i, w := range writes {
-		g := groups[i]
-		l.groups[w.name], g.log = g, logs[i]
-		if g.Apply(w.mutation); w.edit {
-			g.edits++
-		}
-	}
-	return nil
-}
-
-// send runs on the term's context and not a caller's, since giving up would leave its outcome unknown.
-func (l *Ledger) send(changes elector.Changes) error {
-	if err := l.term.Check(); err != nil {
-		return fleet.Refuse(fleet.ErrUnavailable, "this core no longer leads; nothing was changed")
-	}
-	if len(changes.Put)+len(changes.Delete) == 0 {
-		return nil
-	}
-	err := l.store.Commit(l.term.Context(), l.term.Number(), changes)
-	switch {
-	case err == nil:
-		return nil
-	case sdk.ClassOf(err) == sdk.Invalid:
-		return fleet.Refuse(fleet.ErrInvalid, "the ledger refused the change: %v", err)
-	default:
-		// Memory may now differ from the store. A new term reads it again, and fences this write if it is late.
-		l.term.Abdicate(fmt.Errorf("writing to the ledger: %w", err))
-		return fmt.Errorf("writing to the ledger failed, so the change may or may not have been made: %w", err)
-	}
 }

@@ -58,7 +58,7 @@ func (s *store) Check() error             { return s.ended }
 func (s *store) Abdicate(reason error)    { s.ended = reason }
 
 func (s *store) open(t testing.TB) *ledger.Ledger {
-	l, err := ledger.Open(s, s, "demo", s.backUp)
+	l, err := ledger.Open(s, s, ledger.Options{Cluster: "demo", BackUp: s.backUp})
 	require.NoError(t, err)
 	return l
 }
@@ -69,11 +69,11 @@ func (s *store) backUp(_ int, export []byte) error {
 }
 
 func put(l *ledger.Ledger, groups ...*fleet.Group) error {
-	return l.Update(func() ([]*fleet.Group, error) { return groups, nil })
+	return l.Update(func(*fleet.Notes) ([]*fleet.Group, error) { return groups, nil })
 }
 
 func write(l *ledger.Ledger, name string, mutation fleet.Mutation) error {
-	return l.Writer(name).Write(func(*fleet.Snapshot) fleet.Mutation { return mutation }, func() {})
+	return l.Writer(name).Write(func(*fleet.Snapshot, *fleet.Notes) fleet.Mutation { return mutation }, func() {})
 }
 
 func tombstone(name string, at time.Time) *fleet.Group {
@@ -100,7 +100,7 @@ func asItIs(_, imported *fleet.Snapshot) (*fleet.Snapshot, error) { return impor
 
 // The samples of a format hold the same groups, with every field set. They are never regenerated.
 func TestFormatTwoOpensWhole(t *testing.T) {
-	export, err := frozen(t).open(t).Export(false)
+	export, err := frozen(t).open(t).Export()
 	require.NoError(t, err)
 	require.JSONEq(t, string(read(t, "export-v2.json")), string(export))
 
@@ -142,7 +142,7 @@ func TestFormatOneIsSavedAndThenMigratedWhole(t *testing.T) {
 
 func TestALedgerIsNotMigratedUnlessItsExportIsSaved(t *testing.T) {
 	s := sample(t, 1)
-	_, err := ledger.Open(s, s, "demo", func(int, []byte) error { return errors.New("the disk is full") })
+	_, err := ledger.Open(s, s, ledger.Options{Cluster: "demo", BackUp: func(int, []byte) error { return errors.New("the disk is full") }})
 	require.ErrorContains(t, err, "the disk is full")
 	require.Equal(t, sample(t, 1).entries, s.entries)
 }
@@ -171,7 +171,7 @@ func TestAnUnusableLedgerIsRefusedWithTheCause(t *testing.T) {
 	} {
 		for _, s := range []*store{sample(t, 1), sample(t, 2)} {
 			spoil(s)
-			_, err := ledger.Open(s, s, "demo", s.backUp)
+			_, err := ledger.Open(s, s, ledger.Options{Cluster: "demo", BackUp: s.backUp})
 			require.ErrorIs(t, err, ledger.ErrUnusable, cause)
 			require.ErrorContains(t, err, cause)
 			require.Empty(t, s.written)
@@ -195,7 +195,7 @@ func TestAWriterIsGivenTheGroupOnlyAfterAnothersEdit(t *testing.T) {
 	l := frozen(t).open(t)
 	writer := l.Writer("web")
 	step := func() (given bool) {
-		require.NoError(t, writer.Write(func(edited *fleet.Snapshot) fleet.Mutation {
+		require.NoError(t, writer.Write(func(edited *fleet.Snapshot, _ *fleet.Notes) fleet.Mutation {
 			given = edited != nil
 			return fleet.Mutation{Group: new(*l.Group("web"))}
 		}, func() {}))
@@ -228,11 +228,11 @@ func TestAWriteOfUnknownOutcomeEndsTheTerm(t *testing.T) {
 
 func TestAHandedOffLedgerTakesOnlyAnImport(t *testing.T) {
 	s := frozen(t)
-	export, err := s.open(t).Export(true)
+	export, err := s.open(t).HandOff(fleet.Notes{})
 	require.NoError(t, err)
 	l := s.open(t)
 	require.ErrorIs(t, put(l, tombstone("x", time.Now())), fleet.ErrConflict)
-	_, err = l.Import(export, edit.Admit)
+	_, err = l.Import(export, admit)
 	require.NoError(t, err)
 	require.False(t, s.open(t).HandedOff())
 	require.True(t, l.Group("web").Paused)
@@ -245,7 +245,7 @@ func FuzzImport(f *testing.F) {
 	f.Add([]byte(`{"version":1,"cluster":"demo","groups":[{"name":"a","life":"removed","revisions":[null]}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		s := empty()
-		if _, err := s.open(t).Import(text, edit.Admit); err != nil {
+		if _, err := s.open(t).Import(text, admit); err != nil {
 			require.Empty(t, s.entries)
 			return
 		}

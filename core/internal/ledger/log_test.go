@@ -90,7 +90,7 @@ func TestADamagedLogIsRefused(t *testing.T) {
 			require.NoError(t, write(s.open(t), "web", seeing(100)))
 		}
 		spoil(s)
-		_, err := ledger.Open(s, s, "demo", s.backUp)
+		_, err := ledger.Open(s, s, ledger.Options{Cluster: "demo", BackUp: s.backUp})
 		require.ErrorIs(t, err, ledger.ErrUnusable, name)
 		require.ErrorContains(t, err, "group/web/records/", name)
 	}

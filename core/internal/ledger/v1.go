@@ -110,7 +110,7 @@ func (l *Ledger) migrate(entries []elector.Entry, backUp func(version int, expor
 	}
 	text, err := old.text()
 	if err == nil {
-		err = backUp(1, text)
+		err = backUp(1, l.sealExport(text, l.keys.First()))
 	}
 	if err != nil {
 		return fmt.Errorf("the ledger is not migrated, since no export of it could be saved first: %w", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -21,14 +22,22 @@ type Core interface {
 	StateHealth() fleet.StateHealth
 }
 
-// Handler serves a core's metrics.
+// Handler serves a core's metrics. A caller who is limited to some groups gets theirs, and no count of calls,
+// since those are made for all groups.
 func Handler(core Core, calls *Calls) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		statusCollector{core}, calls.total, calls.errors, calls.duration,
+		statusCollector{core: core}, calls.total, calls.errors, calls.duration,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		seen := registry
+		if caller := access.CallerOf(r.Context()); caller.Limited() {
+			seen = prometheus.NewRegistry()
+			seen.MustRegister(statusCollector{core, caller.Grant})
+		}
+		promhttp.HandlerFor(seen, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -39,6 +48,7 @@ var (
 	coreInfo    = describe("core_info", "Always 1; the labels describe this core.", "cluster", "core", "version")
 	leader      = describe("leader", "Whether this core leads.")
 	leaderKnown = describe("leader_known", "Whether this core knows of a leader.")
+	warnings    = describe("warnings", "The warnings about the cluster that status shows, such as a notify block that fails.")
 	leaderTerm  = describe("leader_term", "The leader's term, or 0 without one.")
 
 	pluginUp       = describe("plugin_up", "Whether the plugin is running.", "kind", "plugin")
@@ -62,13 +72,16 @@ var (
 )
 
 // statusCollector keeps nothing, so a group's series end when the group does.
-type statusCollector struct{ core Core }
+type statusCollector struct {
+	core  Core
+	grant access.Grant
+}
 
 // Describe sends nothing, which tells the registry that the series come and go.
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c statusCollector) Collect(out chan<- prometheus.Metric) {
-	status, cores, send := c.core.Status(), c.core.Cores(), sender(out)
+	status, cores, send := c.grant.Status(c.core.Status()), c.core.Cores(), sender(out)
 	named := func(name string) fleet.CoreStatus {
 		core, _ := lo.Find(cores, func(core fleet.CoreStatus) bool { return core.Name == name })
 		return core
@@ -78,6 +91,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	send.flag(leader, status.Leader == status.Core)
 	send.flag(leaderKnown, status.Leader != "")
 	send.gauge(leaderTerm, float64(named(status.Leader).Term))
+	send.gauge(warnings, float64(len(status.Warnings)))
 	for _, plugin := range self.Plugins {
 		send.flag(pluginUp, plugin.Running, plugin.Kind, plugin.Name)
 		send.metric(pluginRestarts, prometheus.CounterValue, float64(plugin.Restarts), plugin.Kind, plugin.Name)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/index"
 )
@@ -63,7 +65,7 @@ func (g *Group) keepRecord(it *index.Instance) {
 }
 
 func (g *Group) dropRevisions() {
-	excess := len(g.store.Revisions) - historyLimit
+	excess := max(len(g.store.Revisions)-historyLimit, lo.CountBy(g.store.Revisions, g.store.Prunes))
 	if excess <= 0 || g.index.In(index.Anywhere).Any(func(c index.Class) bool { return c.Exists() && (c.Retiring || c.Condition == index.Missing) }) {
 		return
 	}

@@ -39,7 +39,7 @@ func newChild(life context.Context, plugin Plugin, out *output) *child {
 
 // isCoresOwn picks the variables that no plugin inherits: secrets, and what would upset go-plugin.
 func isCoresOwn(variable string) bool {
-	private := []string{"REMUDA_TOKEN=", "REMUDA_VAR_", wire.AttachEnv + "=", "PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", "PLUGIN_UNIX_SOCKET_GROUP="}
+	private := []string{"REMUDA_TOKEN=", "REMUDA_LEDGER_KEY=", "REMUDA_VAR_", wire.AttachEnv + "=", "PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", "PLUGIN_UNIX_SOCKET_GROUP="}
 	return slices.ContainsFunc(private, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/sdk/state"
@@ -27,8 +29,18 @@ const (
 	eventGap = 50 * time.Millisecond
 )
 
-// Record adds events, setting their ID and, where missing, their Time and Level. This core's reads show
-// them at once; they are stored in the background.
+// Stamp gives events their ID and, where missing, their Time and Level, and cuts their text to size.
+func (r *Registry) Stamp(events []fleet.Event) {
+	l, now := r.events, time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range events {
+		l.stamp(&events[i], now)
+	}
+}
+
+// Record adds events, stamping those that have no ID. This core's reads show them at once; they are stored
+// in the background.
 func (r *Registry) Record(events ...fleet.Event) {
 	if len(events) == 0 {
 		return
@@ -38,16 +50,21 @@ func (r *Registry) Record(events ...fleet.Event) {
 	r.eventsDue.ring()
 }
 
-// Events returns the kept events whose ID is after the given one, oldest first.
+// Events returns the kept events that this core learnt of after the one with the given ID, in that order, so that
+// a reader misses none that comes late. If it has no such event, it goes by the IDs.
 func (r *Registry) Events(after string) []fleet.Event {
 	l := r.events
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	start, found := l.find(after)
-	if found {
-		start++
+	at, found := l.find(after)
+	var later []*keptEvent
+	for i, event := range l.kept {
+		if found && event.arrival > l.kept[at].arrival || !found && i >= at {
+			later = append(later, event)
+		}
 	}
-	return append([]fleet.Event{}, l.kept[start:]...)
+	slices.SortFunc(later, func(a, b *keptEvent) int { return cmp.Compare(a.arrival, b.arrival) })
+	return lo.Map(later, func(event *keptEvent, _ int) fleet.Event { return event.Event })
 }
 
 // IsEventID reports whether text has a place in the order of events, whether or not such an event is kept.
@@ -113,7 +130,8 @@ type eventLog struct {
 
 	mu sync.Mutex
 	// kept is in ID order.
-	kept []fleet.Event
+	kept     []*keptEvent
+	arrivals int
 	// clock starts each ID. It is the time in microseconds, but always above any ID seen, so order
 	// survives a clock that is set back and a successor whose clock is behind.
 	clock int64
@@ -121,6 +139,12 @@ type eventLog struct {
 	unstored map[string]bool
 	// expired holds the keys of events that the state has but that are no longer kept.
 	expired map[string]bool
+}
+
+type keptEvent struct {
+	fleet.Event
+	// arrival orders events by when this core learnt of them.
+	arrival int
 }
 
 func newEventLog(core string) *eventLog {
@@ -134,28 +158,31 @@ func newEventLog(core string) *eventLog {
 func (l *eventLog) add(events []fleet.Event, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.clock = max(l.clock, now.UnixMicro())
 	for _, event := range events[max(len(events)-MaxEvents, 0):] {
-		if event.Time.IsZero() {
-			event.Time = now.UTC()
+		if event.ID == "" {
+			l.stamp(&event, now)
 		}
-		event.Level = cmp.Or(event.Level, fleet.Info)
-		if len(event.Message) > maxEventText {
-			event.Message = strings.ToValidUTF8(event.Message[:maxEventText], "") + "…"
-		}
-		if excess := len(event.Output) - maxEventText; excess > 0 {
-			event.Output = "…" + strings.ToValidUTF8(event.Output[excess:], "")
-		}
-		l.append(event)
+		l.insert(event)
+		l.unstored[event.ID] = true
 	}
 	l.trim()
 }
 
-func (l *eventLog) append(event fleet.Event) {
+func (l *eventLog) stamp(event *fleet.Event, now time.Time) {
+	l.clock = max(l.clock, now.UnixMicro())
+	event.ID, event.Level = l.nextID(), cmp.Or(event.Level, fleet.Info)
+	if event.Time.IsZero() {
+		event.Time = now.UTC()
+	}
+	event.Message = fleet.Clip(event.Message, maxEventText)
+	if excess := len(event.Output) - maxEventText; excess > 0 {
+		event.Output = "…" + strings.ToValidUTF8(event.Output[excess:], "")
+	}
+}
+
+func (l *eventLog) nextID() string {
 	l.clock++
-	event.ID = fmt.Sprintf("%016x-%s", l.clock, l.suffix)
-	l.kept = append(l.kept, event)
-	l.unstored[event.ID] = true
+	return fmt.Sprintf("%016x-%s", l.clock, l.suffix)
 }
 
 // apply reports whether the update brought an event that is news here.
@@ -163,7 +190,7 @@ func (l *eventLog) apply(u update) (changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	slices.SortFunc(u.events, func(a, b fleet.Event) int { return cmp.Compare(a.ID, b.ID) })
-	var early []fleet.Event
+	var early []*keptEvent
 	if u.first && len(l.kept) > 0 && len(u.events) > 0 && l.kept[0].ID <= u.events[len(u.events)-1].ID {
 		// These were recorded before the stored IDs were known, by a clock that is behind them.
 		early, l.kept = l.kept, nil
@@ -179,7 +206,9 @@ func (l *eventLog) apply(u update) (changed bool) {
 		changed = l.insert(event) || changed
 	}
 	for _, event := range early {
-		l.append(event)
+		event.ID = l.nextID()
+		l.insert(event.Event)
+		l.unstored[event.ID] = true
 	}
 	for _, key := range u.deleted {
 		if k, id := parseKey(key); k == kindEvent {
@@ -204,13 +233,14 @@ func (l *eventLog) insert(event fleet.Event) bool {
 	delete(l.unstored, event.ID)
 	at, found := l.find(event.ID)
 	if !found {
-		l.kept = slices.Insert(l.kept, at, event)
+		l.arrivals++
+		l.kept = slices.Insert(l.kept, at, &keptEvent{event, l.arrivals})
 	}
 	return !found
 }
 
 func (l *eventLog) find(id string) (int, bool) {
-	return slices.BinarySearchFunc(l.kept, id, func(e fleet.Event, id string) int { return cmp.Compare(e.ID, id) })
+	return slices.BinarySearchFunc(l.kept, id, func(e *keptEvent, id string) int { return cmp.Compare(e.ID, id) })
 }
 
 func (l *eventLog) trim() {
@@ -231,7 +261,7 @@ func (l *eventLog) backlog() []fleet.Event {
 	events := make([]fleet.Event, 0, len(l.unstored))
 	for _, event := range l.kept {
 		if l.unstored[event.ID] {
-			events = append(events, event)
+			events = append(events, event.Event)
 		}
 	}
 	return events

@@ -31,6 +31,8 @@ type Reporter interface {
 	// Instances yields what the changes add up to, for an audit.
 	Instances(group string) iter.Seq[fleet.InstanceStatus]
 	RemoveGroup(name string)
+	// Address returns the notifications to commit with the change that events tell of. It may fill the events in.
+	Address(events []fleet.Event) []fleet.Notification
 	Record(events ...fleet.Event)
 	// StepDown is called when this core's own instance is next to go.
 	StepDown()

@@ -54,6 +54,7 @@ func (core) PublishInstances(string, fleet.InstanceChanges)              {}
 func (core) Instances(string) iter.Seq[fleet.InstanceStatus]             { return nil }
 func (core) RemoveGroup(string)                                          {}
 func (core) Record(...fleet.Event)                                       {}
+func (core) Address([]fleet.Event) []fleet.Notification                  { return nil }
 func (core) StepDown()                                                   {}
 
 // withEmptyScaler supervises a steady scaler of size 0 on fake time. change edits it in the ledger.
@@ -61,14 +62,14 @@ func withEmptyScaler(t *testing.T, play func(t *testing.T, c *cloud, change func
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		term, c := core{ctx}, &cloud{}
-		l, err := ledger.Open(term, term, "demo", nil)
+		l, err := ledger.Open(term, term, ledger.Options{Cluster: "demo"})
 		require.NoError(t, err)
 		spec := fleet.Spec{Name: "web", Policy: fleet.DefaultPolicy(fleet.Scaler), Slots: []fleet.Slot{{Provider: "fake.x", Template: json.RawMessage(`{}`)}}}
 		group, err := edit.Apply(nil, spec, false, time.Now())
 		require.NoError(t, err)
-		require.NoError(t, l.Update(func() ([]*fleet.Group, error) { return []*fleet.Group{group}, nil }))
+		require.NoError(t, l.Update(func(*fleet.Notes) ([]*fleet.Group, error) { return []*fleet.Group{group}, nil }))
 		manager := Start(Config{
-			Cluster: "demo", Term: term, Ledger: l, Prober: health.NewProber(""), Reporter: term, Log: hclog.NewNullLogger(),
+			Cluster: "demo", Term: term, Ledger: l, Prober: health.NewProber(nil), Reporter: term, Log: hclog.NewNullLogger(),
 			Sources: []inventory.Source{{Provider: c, Name: "fake.x", Type: "fake", PollInterval: 10 * time.Second}},
 		})
 		defer manager.Wait()
@@ -77,7 +78,7 @@ func withEmptyScaler(t *testing.T, play func(t *testing.T, c *cloud, change func
 		play(t, c, func(change func(*fleet.Group)) {
 			next := *l.Group("web")
 			change(&next)
-			require.NoError(t, l.Update(func() ([]*fleet.Group, error) { return []*fleet.Group{&next}, nil }))
+			require.NoError(t, l.Update(func(*fleet.Notes) ([]*fleet.Group, error) { return []*fleet.Group{&next}, nil }))
 			manager.Notify("web")
 		})
 	})

@@ -130,12 +130,13 @@ func (s *supervisor) step() (wakeAt time.Time, err error) {
 	}()
 	var ready plan.Ready
 	var group *fleet.Group
-	err = s.writer.Write(func(edited *fleet.Snapshot) fleet.Mutation {
+	err = s.writer.Write(func(edited *fleet.Snapshot, notes *fleet.Notes) fleet.Mutation {
 		if group = s.manager.Ledger.Group(s.name); group.Life != fleet.Removed {
 			changes := s.gather(group, edited)
 			s.planning.Lock()
 			defer s.planning.Unlock()
 			ready = s.planner.Step(time.Now(), changes)
+			*notes = s.notesOn(group, ready)
 		}
 		return ready.Writes
 	}, func() {
@@ -147,9 +148,6 @@ func (s *supervisor) step() (wakeAt time.Time, err error) {
 		return time.Time{}, err
 	}
 
-	for i := range ready.Events {
-		ready.Events[i].Message = s.secrets.Scrub(ready.Events[i].Message)
-	}
 	if len(ready.Events) > 0 {
 		s.manager.Reporter.Record(ready.Events...)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -65,8 +66,12 @@ type overview struct {
 // ServeHTTP answers with everything but events and instances. It must sit behind the API's token.
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64) // without one, all sizes are sent
-	answer := overview{Grids: d.grids.current(), Status: d.core.Status(), Cores: d.core.Cores()}
-	answer.Now, answer.Sizes = d.sizes.since(since)
+	caller := access.CallerOf(r.Context())
+	now, sizes := d.sizes.since(since)
+	answer := overview{Now: now, Grids: d.grids.current(), Status: caller.Status(d.core.Status()), Cores: d.core.Cores(), Sizes: sizes}
+	if caller.Limited() {
+		answer.Grids, answer.Sizes = lo.PickByKeys(answer.Grids, caller.Groups), lo.PickByKeys(sizes, caller.Groups)
+	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has left
 }

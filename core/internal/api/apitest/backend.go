@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo/it"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/schema"
 )
@@ -28,6 +29,8 @@ type State struct {
 	Output  string
 	Preview fleet.Preview
 	Ledger  []byte
+	Audit   []fleet.AuditEntry
+	Tokens  []access.Token
 	// Unreported are groups that the ledger holds and that have no status yet.
 	Unreported []fleet.Receipt
 	// LedgerLost leaves Groups with a status and nothing else.
@@ -47,6 +50,8 @@ type State struct {
 	Calls     []string
 	Proposals []fleet.Proposal
 	Commands  []fleet.Command
+	// Authors has the author of each command.
+	Authors []fleet.Author
 }
 
 // Backend implements api.Backend.
@@ -172,7 +177,7 @@ func (b *Backend) Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.R
 	return state.receipts("")
 }
 
-func (b *Backend) Command(_ context.Context, group string, command fleet.Command) (fleet.Receipt, error) {
+func (b *Backend) Command(ctx context.Context, group string, command fleet.Command) (fleet.Receipt, error) {
 	state := b.change("Command")
 	receipts, err := state.receipts(group)
 	if state.Err != nil {
@@ -181,7 +186,9 @@ func (b *Backend) Command(_ context.Context, group string, command fleet.Command
 	if err != nil {
 		return fleet.Receipt{}, err
 	}
-	b.note(func(s *State) { s.Commands = append(s.Commands, command) })
+	b.note(func(s *State) {
+		s.Commands, s.Authors = append(s.Commands, command), append(s.Authors, fleet.AuthorOf(ctx))
+	})
 	receipts[0].Message = string(command.Verb) + " " + group
 	return receipts[0], nil
 }
@@ -214,4 +221,45 @@ func (b *Backend) Export(_ context.Context, handoff bool) ([]byte, error) {
 func (b *Backend) Import(_ context.Context, export []byte) ([]fleet.Receipt, error) {
 	b.change("Import")
 	return b.note(func(s *State) { s.Ledger = export }).receipts("")
+}
+
+func (b *Backend) RevisionDiff(_ string, revision int) (fleet.RevisionDiff, error) {
+	return fleet.RevisionDiff{Number: revision}, b.called("RevisionDiff").Err
+}
+
+func (b *Backend) Audit(string, time.Time) ([]fleet.AuditEntry, error) {
+	return b.called("Audit").Audit, nil
+}
+
+func (b *Backend) Rekey(context.Context) (fleet.Rekeyed, error) {
+	return fleet.Rekeyed{}, b.change("Rekey").Err
+}
+
+func (b *Backend) Tokens() ([]access.Token, error) {
+	if state := b.State(); state.Leader == "" && state.LeaderErr == nil {
+		return state.Tokens, nil
+	}
+	return nil, fleet.Refuse(fleet.ErrUnavailable, "this core does not lead")
+}
+
+func (b *Backend) CreateToken(ctx context.Context, request access.Request) (issued access.Issued, err error) {
+	b.change("CreateToken")
+	b.note(func(s *State) {
+		var tokens []access.Token
+		if tokens, issued, err = access.Add(s.Tokens, request, fleet.AuthorOf(ctx).Actor, time.Now()); err == nil {
+			s.Tokens = tokens
+		}
+	})
+	return issued, err
+}
+
+func (b *Backend) RevokeToken(_ context.Context, name string) (err error) {
+	b.change("RevokeToken")
+	b.note(func(s *State) {
+		var tokens []access.Token
+		if tokens, err = access.Revoke(s.Tokens, name); err == nil {
+			s.Tokens = tokens
+		}
+	})
+	return err
 }

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 )
 
@@ -24,10 +26,18 @@ type Core struct {
 	Stop func()
 }
 
+// Guard returns the guard of a core with the given token.
+func Guard(t testing.TB, root string) *access.Guard {
+	t.Helper()
+	guard, err := access.NewGuard(root, "demo")
+	require.NoError(t, err)
+	return guard
+}
+
 // Start serves a backend with the given state.
 func Start(t testing.TB, state State) *Core {
 	t.Helper()
-	listener, err := api.Listen("127.0.0.1:0", "", "")
+	listener, err := api.Listen("127.0.0.1:0", "", "", hclog.NewNullLogger())
 	require.NoError(t, err)
 	return Serve(t, listener, state, api.Options{})
 }
@@ -35,8 +45,8 @@ func Start(t testing.TB, state State) *Core {
 // Serve is Start with a choice of listener and options.
 func Serve(t testing.TB, listener net.Listener, state State, options api.Options) *Core {
 	t.Helper()
-	if options.Token == "" {
-		options.Token = Token
+	if options.Guard == nil {
+		options.Guard = Guard(t, Token)
 	}
 	backend := &Backend{state: state, changed: make(chan struct{})}
 	server, err := api.NewServer(backend, options)
@@ -50,7 +60,7 @@ func Serve(t testing.TB, listener net.Listener, state State, options api.Options
 		serving.Wait()
 	}
 	t.Cleanup(stop)
-	return &Core{Backend: backend, Endpoint: api.Endpoint{Address: "http://" + listener.Addr().String(), Token: options.Token}, Stop: stop}
+	return &Core{Backend: backend, Endpoint: api.Endpoint{Address: "http://" + listener.Addr().String(), Token: options.Guard.Root()}, Stop: stop}
 }
 
 // Client returns a client of the core.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -85,7 +86,7 @@ func (f *follower) add(goal Goal) {
 // mayPass allows for a core that restarts with a new token between our reading it and using it.
 func (f *follower) mayPass(err error) bool {
 	return errors.Is(err, api.ErrUnreachable) || errors.Is(err, fleet.ErrUnavailable) ||
-		f.heard && errors.Is(err, api.ErrUnauthorized)
+		f.heard && errors.Is(err, access.ErrUnauthorized)
 }
 
 // follow uses one connection until the wait is over or a request fails.

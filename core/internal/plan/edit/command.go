@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/cause"
@@ -45,7 +46,7 @@ func Command(old *fleet.Snapshot, command fleet.Command, in Input) (*fleet.Snaps
 	e.Group = new(*old.Group)
 	verb, known := map[fleet.Verb]func() (cause.Cause, error){
 		fleet.VerbScale: e.scale, fleet.VerbPause: e.pause, fleet.VerbResume: e.resume,
-		fleet.VerbPromote: e.promote, fleet.VerbUndo: e.undo, fleet.VerbRestart: e.restart,
+		fleet.VerbPromote: e.promote, fleet.VerbUndo: e.undo, fleet.VerbRestart: e.restart, fleet.VerbPrune: e.prune,
 		fleet.VerbDestroy: e.destroy, fleet.VerbRelease: e.release,
 		fleet.VerbReplace: e.replace, fleet.VerbProtect: e.protect, fleet.VerbUnprotect: e.protect,
 		fleet.VerbAbandon: e.abandon, fleet.VerbAdopt: e.adopt,
@@ -57,6 +58,8 @@ func Command(old *fleet.Snapshot, command fleet.Command, in Input) (*fleet.Snaps
 		return nil, "", describe.Refusal(fleet.ErrInvalid, old.Group, cause.Cause{Code: cause.NoSuchCommand, Other: string(command.Verb)})
 	case old.Life == fleet.Leaving && !slices.Contains(whileLeaving, command.Verb):
 		return nil, "", describe.Refusal(fleet.ErrConflict, old.Group, cause.Cause{Code: cause.BeingDestroyed})
+	case command.Change != 0 && command.Change != old.Change:
+		return nil, "", describe.Refusal(fleet.ErrConflict, old.Group, cause.Cause{Code: cause.ChangedSinceAsked})
 	}
 	outcome, sort := verb()
 	switch {
@@ -170,6 +173,23 @@ func (e *editor) restart() (cause.Cause, error) {
 	supersede(e.Group)
 	retarget(e.Group, next, e.in.Now)
 	return cause.Cause{Code: cause.DidRestart}, nil
+}
+
+// prune only marks revisions. The planner drops them, since it knows which ones instances still need.
+func (e *editor) prune() (cause.Cause, error) {
+	if e.command.Keep < 0 {
+		return cause.Cause{Code: cause.BadKeep}, fleet.ErrInvalid
+	}
+	older := e.Revisions[:max(len(e.Revisions)-1-e.command.Keep, 0)]
+	if len(older) == 0 {
+		return cause.Cause{Code: cause.NothingToPrune}, nil
+	}
+	e.PruneBefore = max(e.PruneBefore, older[len(older)-1].Generation+1)
+	numbers := make([]string, len(older))
+	for i, revision := range older {
+		numbers[i], e.LastNumber = strconv.Itoa(revision.Number), max(e.LastNumber, revision.Number)
+	}
+	return cause.Cause{Code: cause.DidPrune, IDs: numbers}, nil
 }
 
 func (e *editor) destroy() (cause.Cause, error) {

@@ -1,9 +1,10 @@
 package edit
 
 import (
-	"cmp"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
@@ -18,13 +19,13 @@ func supersede(g *fleet.Group) {
 
 // retarget makes the given slots the target. Templates that an earlier revision had get its number back.
 func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
-	next.Number, next.CreatedAt, next.Proven = 1, now, g.Stable == 0 // a first revision has none to fall back on
+	next.Number, next.CreatedAt, next.Proven = g.LastNumber+1, now, g.Stable == 0 // a first revision has none to fall back on
 	for _, old := range g.Revisions {
 		next.Number = max(next.Number, old.Number+1)
 	}
 	for _, old := range g.Revisions {
 		if old.Restart == next.Restart && sameTemplates(old.Slots, next.Slots) {
-			next.Number, next.CreatedAt, next.Cause, next.Proven = old.Number, old.CreatedAt, old.Cause, old.Proven
+			next.Number, next.CreatedAt, next.Cause, next.Credit, next.Proven = old.Number, old.CreatedAt, old.Cause, old.Credit, old.Proven
 		}
 	}
 	next.Generation, next.Failure = g.Generation, ""
@@ -50,14 +51,17 @@ func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
 func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Time) bool {
 	present, next := g.Revision(g.Target), *earlier
 	next.Cause = describe.Cause(g, cause.Cause{Code: how, Revision: earlier.Number})
+	// The policy stays, and so must the knowledge of what is secret in it.
+	next.Secrets = lo.Union(earlier.Secrets, fleet.SecretsIn(g.Policy, present.Secrets))
 	if g.Policy.Kind == fleet.Quorum {
-		stable := g.Revision(g.Stable)
 		next.Slots = slices.Clone(present.Slots)
-		next.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(present.Secrets, stable.Secrets, earlier.Secrets))))
+		var sources []*fleet.Revision
 		for i, slot := range next.Slots {
-			if old := cmp.Or(earlier.Slot(slot.Name), stable.Slot(slot.Name)); old != nil {
-				next.Slots[i] = *old
-			}
+			source, _ := lo.Find([]*fleet.Revision{earlier, g.Revision(g.Stable), present}, func(r *fleet.Revision) bool { return r.Slot(slot.Name) != nil })
+			next.Slots[i], sources = *source.Slot(slot.Name), append(sources, source)
+		}
+		for _, source := range lo.Uniq(sources) {
+			next.Secrets = lo.Union(next.Secrets, source.Secrets)
 		}
 	}
 	if present.Restart == next.Restart && sameTemplates(present.Slots, next.Slots) {
@@ -70,11 +74,12 @@ func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Ti
 
 // Revert takes a group whose rollout has failed back to its stable templates, and reports whether that changed any.
 func Revert(g *fleet.Group, failure string, now time.Time) bool {
-	reversion := &fleet.Reversion{Change: g.Change, Cause: failure}
+	old, reversion := *g, &fleet.Reversion{Change: g.Change, Cause: failure}
 	if !goBack(g, g.Revision(g.Stable), cause.RevertedTo, now) {
 		return false
 	}
 	g.Reverted, g.Revert = reversion, g.Change
+	Sign(&old, g, fleet.Author{Actor: fleet.ActorRevert})
 	return true
 }
 

@@ -1,0 +1,130 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/access"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func (s *Server) cores(w http.ResponseWriter, _ *http.Request) {
+	answer(w, List(s.backend.Cores()), nil)
+}
+
+func (s *Server) schemas(w http.ResponseWriter, r *http.Request) {
+	schemas, err := s.backend.Schemas(r.Context())
+	answer(w, schemas, err)
+}
+
+func (s *Server) wiring(w http.ResponseWriter, _ *http.Request) {
+	answer(w, s.backend.Wiring(), nil)
+}
+
+func (s *Server) history(w http.ResponseWriter, r *http.Request) {
+	history, err := s.backend.History(r.PathValue("name"))
+	answer(w, List(history), err)
+}
+
+func (s *Server) revisionDiff(w http.ResponseWriter, r *http.Request) {
+	number, err := strconv.Atoi(r.PathValue("revision"))
+	if err != nil {
+		writeError(w, fleet.Refuse(fleet.ErrInvalid, "a revision is a number, not %.40q", r.PathValue("revision")))
+		return
+	}
+	diff, err := s.backend.RevisionDiff(r.PathValue("name"), number)
+	answer(w, diff, err)
+}
+
+func (s *Server) audit(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	since, err := time.Parse(time.RFC3339, query.Get("since"))
+	if err != nil && query.Has("since") {
+		writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter since must be a time, such as 2026-01-31T09:00:00Z"))
+		return
+	}
+	entries, err := s.backend.Audit(query.Get("group"), since)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	answerList(w, slices.Values(access.Seen(callerOf(r).Grant, entries, func(entry fleet.AuditEntry) string { return entry.Group })))
+}
+
+func (s *Server) logs(w http.ResponseWriter, r *http.Request) {
+	logs, err := s.backend.Logs(r.Context(), r.PathValue("name"), r.URL.Query().Get("instance"))
+	answer(w, logs, err)
+}
+
+func (s *Server) plan(r *http.Request, proposal fleet.Proposal) (fleet.Preview, error) {
+	caller := callerOf(r)
+	if err := checkReach(caller, proposal); err != nil {
+		return fleet.Preview{}, err
+	}
+	preview, err := s.backend.Preview(r.Context(), proposal)
+	preview.Groups, preview.Kept = List(preview.Groups), access.Seen(caller.Grant, preview.Kept, func(name string) string { return name })
+	return preview, err
+}
+
+// checkReach refuses a proposal whose plan could show a group that the caller does not see.
+func checkReach(caller access.Caller, proposal fleet.Proposal) error {
+	if proposal.Prune && caller.Limited() {
+		return fleet.Refuse(access.ErrForbidden, "--prune is forbidden to the token %q, which is limited to some groups", caller.Name)
+	}
+	for _, spec := range proposal.Groups {
+		if err := caller.RequireGroup(spec.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) observe(w http.ResponseWriter, r *http.Request) {
+	cursor, _ := s.changes.now()
+	w.Header().Set(cursorHeader, string(cursor))
+	withBody(func(r *http.Request, request observeRequest) (Observation, error) {
+		if err := requireGroups(r, request.Group); err != nil {
+			return Observation{}, err
+		}
+		since, latest, err := s.backend.Observe(r.Context(), request.Group)
+		latest = access.Seen(callerOf(r).Grant, latest, func(receipt fleet.Receipt) string { return receipt.Group })
+		return Observation{Since: since, Latest: List(latest)}, err
+	})(w, r)
+}
+
+func (s *Server) apply(r *http.Request, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	receipts, err := s.backend.Apply(r.Context(), proposal)
+	return List(receipts), err
+}
+
+func (s *Server) command(verb fleet.Verb) http.HandlerFunc {
+	return withBody(func(r *http.Request, command fleet.Command) (fleet.Receipt, error) {
+		command.Verb = verb
+		return s.backend.Command(r.Context(), r.PathValue("name"), command)
+	})
+}
+
+func (s *Server) stepDown(r *http.Request, _ struct{}) (struct{}, error) {
+	return struct{}{}, s.backend.StepDown(r.Context())
+}
+
+func (s *Server) export(r *http.Request, request exportRequest) (json.RawMessage, error) {
+	return s.backend.Export(r.Context(), request.Handoff)
+}
+
+func (s *Server) rekey(r *http.Request, _ struct{}) (fleet.Rekeyed, error) {
+	return s.backend.Rekey(r.Context())
+}
+
+func (s *Server) importLedger(w http.ResponseWriter, r *http.Request) {
+	export, err := readBody(r)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	receipts, err := s.backend.Import(r.Context(), export)
+	answer(w, List(receipts), err)
+}

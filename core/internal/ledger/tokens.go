@@ -1,0 +1,33 @@
+package ledger
+
+import (
+	"github.com/remuda/remuda/core/internal/access"
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+// Tokens returns the named tokens, which the caller must not change. It is nil if there has never been one.
+func (l *Ledger) Tokens() []access.Token {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tokens
+}
+
+// EditTokens commits what change makes of the named tokens. It does so even after a handoff, since the
+// cores still serve reads, and a token must always be revocable.
+func (l *Ledger) EditTokens(change func(old []access.Token, notes *fleet.Notes) ([]access.Token, error)) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	var notes fleet.Notes
+	tokens, err := change(l.Tokens(), &notes)
+	if err != nil {
+		return err
+	}
+	c := l.newCommit(nil, notes)
+	c.setTokens(tokens)
+	return c.send()
+}
+
+func (c *commit) setTokens(tokens []access.Token) {
+	tokens = append([]access.Token{}, tokens...)
+	c.put(entry(tokensKey, tokens), func() { c.ledger.tokens = tokens })
+}
