@@ -96,7 +96,9 @@ func sample(t testing.TB, version int) *store {
 
 func frozen(t testing.TB) *store { return sample(t, 2) }
 
-func asItIs(_, imported *fleet.Snapshot) (*fleet.Snapshot, error) { return imported, nil }
+func asItIs(_, imported *fleet.Snapshot, _ *fleet.Notes) (*fleet.Snapshot, error) {
+	return imported, nil
+}
 
 // The samples of a format hold the same groups, with every field set. They are never regenerated.
 func TestFormatTwoOpensWhole(t *testing.T) {
