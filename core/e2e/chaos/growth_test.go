@@ -141,7 +141,10 @@ func (s *site) ledgerSize() (keys, bytes int) {
 	require.NoError(s.t, err)
 	require.NotEmpty(s.t, reply.Kvs)
 	for _, kv := range reply.Kvs {
-		bytes += len(kv.Key) + len(kv.Value)
+		// The audit trail is meant to grow, up to a limit that a run does not reach.
+		if key := string(kv.Key); !strings.Contains(key, "/audit/") && !strings.Contains(key, "/autoscale/") {
+			keys, bytes = keys+1, bytes+len(kv.Key)+len(kv.Value)
+		}
 	}
-	return len(reply.Kvs), bytes
+	return keys, bytes
 }

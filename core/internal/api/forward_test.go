@@ -190,3 +190,35 @@ func TestTLSTrustsOnlyTheNamedCA(t *testing.T) {
 		assert.NoError(t, err)
 	}
 }
+
+func TestRenewedCertificatesAreTakenUpByServersAndByCoresThatForward(t *testing.T) {
+	certFile, keyFile := selfSigned(t)
+	listener, err := api.Listen("127.0.0.1:0", certFile, keyFile, hclog.NewNullLogger())
+	require.NoError(t, err)
+	leader := apitest.Serve(t, listener, oneGroup, api.Options{})
+	leader.Endpoint.Address = strings.Replace(leader.Endpoint.Address, "http:", "https:", 1)
+	follower := apitest.Serve(t, listen(t), apitest.State{Leader: leader.Endpoint.Address}, api.Options{CACert: certFile})
+	serves := func(certificate string) bool {
+		leader.Endpoint.CACert = certificate
+		_, err := leader.Client(t).Nodes(t.Context())
+		return err == nil
+	}
+	copyFile := func(from, to string) string {
+		content, err := os.ReadFile(from)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(to, content, 0o600))
+		return to
+	}
+	old := copyFile(certFile, certFile+".old")
+	renewed, renewedKey := selfSigned(t)
+
+	copyFile(renewed, certFile)
+	for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+		require.True(t, serves(old), "until the key is there too")
+	}
+
+	copyFile(renewedKey, keyFile)
+	require.Eventually(t, func() bool { return serves(renewed) }, time.Minute, 50*time.Millisecond)
+	_, err = follower.Client(t).Command(t.Context(), "web", pause)
+	assert.NoError(t, err)
+}

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -177,12 +176,15 @@ func TestFailingToReachACoreNamesTheNextStep(t *testing.T) {
 	fails("has stopped. Start it again")
 }
 
-func TestTheDashboardsLinkKeepsTheTokenInItsFragment(t *testing.T) {
-	listener, err := api.Listen("127.0.0.1:0", "", "", hclog.NewNullLogger())
-	require.NoError(t, err)
-	core := apitest.Serve(t, listener, apitest.State{}, api.Options{Guard: apitest.Guard(t, "a+b &c")})
-	t.Setenv(access.TokenVariable, core.Endpoint.Token)
-	assert.Equal(t, result{stdout: core.Endpoint.Address + "/#token=a%2Bb%20%26c\n"}, remuda(t, "ui", "--addr", core.Endpoint.Address))
+func TestTheDashboardsLinkHasAViewersTokenInItsFragment(t *testing.T) {
+	core := startCore(t, holding(steadyWeb()))
+	address, token, _ := strings.Cut(remuda(t, "ui").stdout, "/#token=")
+	require.Equal(t, core.Endpoint.Address, address)
+	t.Setenv(access.TokenVariable, token)
+	assert.Contains(t, remuda(t, "status", "--addr", address).stdout, "web")
+	assert.Contains(t, remuda(t, "pause", "web", "--addr", address).stderr, "it has the role viewer, and this needs operator")
+	assert.Contains(t, remuda(t, "pause", "web").stderr, "role viewer", "the data folder's token does not stand in for it")
+	assert.Contains(t, remuda(t, "ui", "--expires", "9000h").stderr, "within 720h")
 }
 
 func TestCompletion(t *testing.T) {

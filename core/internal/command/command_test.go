@@ -31,10 +31,11 @@ func TestArgumentsStayText(t *testing.T) {
 
 func TestSecretsAreNotPassedOn(t *testing.T) {
 	t.Setenv("REMUDA_TOKEN", "secret")
+	t.Setenv("REMUDA_LEDGER_KEY", "secret")
 	t.Setenv("REMUDA_VAR_key", "secret")
 	t.Setenv("KEPT", "outer")
 	t.Setenv("COVERED", "outer")
-	c := shell(`echo "$REMUDA_TOKEN$REMUDA_VAR_key$KEPT $COVERED"`)
+	c := shell(`echo "$REMUDA_TOKEN$REMUDA_LEDGER_KEY$REMUDA_VAR_key$KEPT $COVERED"`)
 	c.Env = []string{"COVERED=inner"}
 	output, err := Run(t.Context(), c)
 	require.NoError(t, err)

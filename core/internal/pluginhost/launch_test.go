@@ -117,7 +117,7 @@ func TestDiscoveryOrder(t *testing.T) {
 
 func TestEnvironment(t *testing.T) {
 	b := newBench(t)
-	for _, name := range []string{"REMUDA_TOKEN", "REMUDA_VAR_key", "INHERITED", "OVERRIDDEN"} {
+	for _, name := range []string{"REMUDA_TOKEN", "REMUDA_LEDGER_KEY", "REMUDA_VAR_key", "INHERITED", "OVERRIDDEN"} {
 		t.Setenv(name, "core")
 	}
 	config := puppetConfig(b.dir)
@@ -131,7 +131,7 @@ func TestEnvironment(t *testing.T) {
 		"INHERITED": "core", "OVERRIDDEN": "plugin", "cluster": "demo", "core": "one", "config": "/etc/remuda", "data": b.path("data/puppet"),
 	})
 	assert.DirExists(t, env["data"])
-	for _, name := range []string{"REMUDA_TOKEN", "REMUDA_VAR_key", "REMUDA_PLUGIN"} {
+	for _, name := range []string{"REMUDA_TOKEN", "REMUDA_LEDGER_KEY", "REMUDA_VAR_key", "REMUDA_PLUGIN"} {
 		assert.Empty(t, env[name], name)
 	}
 }

@@ -85,3 +85,21 @@ func TestCloseDoesNotWaitLongForAHungProvider(t *testing.T) {
 		assert.Equal(t, closeTimeout, time.Since(began))
 	})
 }
+
+func TestAReaderThatPollsMissesNoEventThatComesLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		provider := newMemory()
+		r := open(t, provider, "a")
+		var heard []fleet.Event
+		after := ""
+		for _, clock := range []int{10, 30, 20, 5, 40} {
+			plant(t, provider, kindEvent.key(fmt.Sprintf("%016x-00000000", clock)), fleet.Event{Message: fmt.Sprint(clock)})
+			synctest.Wait()
+			heard = append(heard, r.Events(after)...)
+			after = heard[len(heard)-1].ID
+			assert.Empty(t, r.Events(after))
+		}
+		assert.Equal(t, []string{"10", "30", "20", "5", "40"}, messages(heard))
+		assert.Equal(t, []string{"30", "40"}, messages(r.Events(fmt.Sprintf("%016x", 25))), "after an event that this core lacks")
+	})
+}

@@ -91,7 +91,7 @@ func configure(t testing.TB, size int, options Options) []*Server {
 		}
 		peer := "http://" + addresses[size+i]
 		s.args = slices.Concat(s.args, []string{
-			"--name", fmt.Sprintf("m%d", i), "--data-dir", s.dataDir(), "--log-level", "warn",
+			"--name", fmt.Sprintf("m%d", i), "--data-dir", s.DataDir(), "--log-level", "warn",
 			"--listen-client-urls", s.url(), "--advertise-client-urls", s.url(),
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 			"--initial-cluster", strings.Join(members, ","),
@@ -112,7 +112,8 @@ func freeAddresses(t testing.TB, count int) []string {
 	return addresses
 }
 
-func (s *Server) dataDir() string { return filepath.Join(s.dir, "data") }
+// DataDir returns where the server keeps all that it stores.
+func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
 func (s *Server) logFile() string { return filepath.Join(s.dir, "etcd.log") }
 
 func (s *Server) url() string {
@@ -187,7 +188,7 @@ func (s *Server) Restart() {
 func (s *Server) Wipe() {
 	s.t.Helper()
 	s.Kill()
-	require.NoError(s.t, os.RemoveAll(s.dataDir()))
+	require.NoError(s.t, os.RemoveAll(s.DataDir()))
 	s.Restart()
 }
 
@@ -196,12 +197,12 @@ func (s *Server) Snapshot() (restore func()) {
 	s.t.Helper()
 	saved := filepath.Join(s.t.TempDir(), "data")
 	s.Kill()
-	require.NoError(s.t, os.CopyFS(saved, os.DirFS(s.dataDir())))
+	require.NoError(s.t, os.CopyFS(saved, os.DirFS(s.DataDir())))
 	s.Restart()
 	return func() {
 		s.Kill()
-		require.NoError(s.t, os.RemoveAll(s.dataDir()))
-		require.NoError(s.t, os.Rename(saved, s.dataDir()))
+		require.NoError(s.t, os.RemoveAll(s.DataDir()))
+		require.NoError(s.t, os.Rename(saved, s.DataDir()))
 		s.Restart()
 	}
 }
