@@ -30,7 +30,7 @@ func TestNotifyBlocks(t *testing.T) {
 	for body, complaint := range map[string]string{
 		``:                                   "url is required",
 		`url = "x${var.url}"`:                "starts with https://",
-		`url = "chat.example/hush"`:          "starts with https://",
+		`url = "chat.example/path"`:          "starts with https://",
 		"url = var.url\nformat = \"xml\"":    `"json" or "slack"`,
 		"url = var.url\nsecret = \"\"":       "is empty",
 		"url = var.url\nevents = []":         "is empty",

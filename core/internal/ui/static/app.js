@@ -59,7 +59,7 @@ function standing() {
     return ["bad", "Disconnected", `The core does not answer.${since} Trying again…`];
   }
   if (connection !== "live") return ["idle", "Connecting"];
-  if (status.leader) return ["good", "Live"];
+  if (status.leader) return status.warnings ? ["warn", "Live", status.warnings.join("; ")] : ["good", "Live"];
   return ["warn", "Stale", `No core leads, so nothing is repaired and groups are shown as last seen. ${status.problem ?? ""}`];
 }
 
