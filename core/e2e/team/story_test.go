@@ -18,7 +18,7 @@ import (
 )
 
 const sharingFile = `
-variable "gossip" {}
+variable "address" {}
 
 elector "etcd" {
   endpoints = [%q]
@@ -26,7 +26,7 @@ elector "etcd" {
 }
 
 state "gossip" {
-  bind = var.gossip
+  bind = var.address
   join = ["%s"]
 }
 
@@ -54,9 +54,9 @@ func newSite(t *testing.T) *site {
 	s.lab.Env = []string{"REMUDA_TOKEN=hush-root"}
 	var seeds []string
 	for _, name := range []string{"a", "b", "c"} {
-		core, gossip := s.lab.Core(name), harness.FreeAddress(t)
-		core.Env = []string{"REMUDA_VAR_gossip=" + gossip}
-		s.cores, seeds = append(s.cores, core), append(seeds, gossip)
+		core, address := s.lab.Core(name), harness.FreeAddress(t)
+		core.Env = []string{"REMUDA_VAR_address=" + address}
+		s.cores, seeds = append(s.cores, core), append(seeds, address)
 	}
 	s.lab.Write("main.hcl", fleetFile+fmt.Sprintf(sharingFile, s.etcd.Endpoint, strings.Join(seeds, `", "`), s.hook.URL))
 	return s

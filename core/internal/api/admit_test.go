@@ -37,7 +37,9 @@ var allowed = func() map[string]string {
 	add(operators, "POST /v1/", "plan")
 	add(operators, "POST /v1/groups/{name}/", "scale replace reboot protect unprotect pause resume promote undo restart enter-standby exit-standby")
 	add(admins, "POST /v1/groups/{name}/", "adopt abandon prune destroy release")
-	add(admins, "GET /v1/", "tokens tokens/roster")
+	add(admins, "GET /v1/", "tokens")
+	add(admins, "GET /cores/v1/", "tokens state")
+	add(admins, "POST /cores/v1/", "state")
 	add(admins, "POST /v1/", "apply step-down ledger/export ledger/import ledger/rekey tokens tokens/{token}/revoke")
 	return rules
 }()

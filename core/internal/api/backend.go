@@ -16,6 +16,8 @@ type Reader interface {
 	// Changed returns a channel that is closed when status, nodes or events next change.
 	Changed() <-chan struct{}
 	Status() fleet.ClusterStatus
+	// AwaitState waits briefly for a follower that knows no groups or nodes to learn them, or says why it has not.
+	AwaitState(ctx context.Context) error
 	// SelectInstances returns a group without its instances, and those that the query picks, in the order of their
 	// cursors. A group that was destroyed or released is fleet.ErrNotFound.
 	SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error)

@@ -126,3 +126,9 @@ func (s *Server) awaitDeposal(ctx context.Context, leader string) {
 		}
 	}
 }
+
+// clientOf returns a client with which this core asks another in its own name.
+func (s *Server) clientOf(core string) (*Client, error) {
+	address, err := NormalizeAddress(core)
+	return &Client{address: address, token: s.guard.Root(), transport: s.transport}, err
+}

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	rosterPath    = "/v1/tokens/roster"
+	rosterPath    = "/cores/v1/tokens"
 	rosterVersion = 1
 	// A follower asks the leader every rosterInterval, and when it meets a new token no sooner than rosterGap after the last time.
 	rosterInterval = time.Second
@@ -169,11 +169,10 @@ func (r *roster) ask(ctx context.Context, held []access.Token) ([]access.Token, 
 	if err != nil || leader == "" {
 		return held, nil //nolint:nilerr // as above
 	}
-	address, err := NormalizeAddress(leader)
+	client, err := r.server.clientOf(leader)
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{address: address, token: r.server.guard.Root(), transport: r.server.transport}
 	var answer rosterFile
 	_, err = client.exchange(ctx, request{method: http.MethodGet, path: rosterPath, query: url.Values{"held": {digestOf(held)}}}, &answer)
 	switch {

@@ -43,9 +43,9 @@ var verbs = map[fleet.Verb]access.Role{
 func (s *Server) routes() []route {
 	routes := []route{
 		{"GET /v1/status", access.Viewer, 0, s.watchable(s.status)},
-		{"GET /v1/groups", access.Viewer, 0, s.watchable(s.groups)},
-		{"GET /v1/groups/{name}", access.Viewer, 0, s.watchable(s.group)},
-		{"GET /v1/nodes", access.Viewer, 0, s.watchable(s.nodes)},
+		{"GET /v1/groups", access.Viewer, 0, s.watchable(s.fromState(s.groups))},
+		{"GET /v1/groups/{name}", access.Viewer, 0, s.watchable(s.fromState(s.group))},
+		{"GET /v1/nodes", access.Viewer, 0, s.watchable(s.fromState(s.nodes))},
 		{"GET /v1/cores", access.Viewer, 0, s.watchable(s.cores)},
 		{"GET /v1/events", access.Viewer, 0, s.events},
 		{"GET /v1/schemas", access.Viewer, 0, s.schemas},
@@ -59,7 +59,6 @@ func (s *Server) routes() []route {
 		{"GET /v1/groups/{name}/logs", access.Operator, 0, s.askLeader(atMost(maxLogReads, s.logs))},
 		{"POST /v1/plan", access.Operator, MaxDocumentBytes, s.askLeader(withBody(s.plan))},
 		{"GET /v1/tokens", access.Admin, 0, s.askLeader(s.tokens)},
-		{"GET " + rosterPath, access.Admin, 0, s.askLeader(s.roster.serve)},
 
 		{"POST /v1/apply", access.Admin, MaxDocumentBytes, s.orderLeader(withBody(s.apply))},
 		{"POST /v1/step-down", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.stepDown))},
@@ -68,6 +67,10 @@ func (s *Server) routes() []route {
 		{"POST /v1/ledger/rekey", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.rekey))},
 		{"POST /v1/tokens", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.createToken))},
 		{"POST /v1/tokens/{token}/revoke", access.Admin, maxCommandBytes, s.orderLeader(withBody(s.revokeToken))},
+
+		{"GET " + rosterPath, access.Admin, 0, s.askLeader(s.roster.serve)},
+		{"GET " + relayPath, access.Admin, 0, s.sendState},
+		{"POST " + relayPath, access.Admin, maxCommandBytes, withBody(s.hearCore)},
 	}
 	for verb, role := range verbs {
 		routes = append(routes, route{"POST /v1/groups/{name}/" + string(verb), role, maxCommandBytes, s.orderLeader(s.command(verb))})
@@ -92,6 +95,17 @@ func (s *Server) watchable(read http.HandlerFunc) http.HandlerFunc {
 		read(w, r)
 	}
 	return chooseBy("leader", s.askLeader(local), local)
+}
+
+// fromState is for answers that would pass for an empty fleet on a core that knows nothing.
+func (s *Server) fromState(read http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := s.backend.AwaitState(r.Context()); err != nil {
+			writeError(w, err)
+			return
+		}
+		read(w, r)
+	}
 }
 
 // boolParameter is false when absent.

@@ -29,6 +29,8 @@ type Options struct {
 	Guard *access.Guard
 	// DataDir, unless empty, is where the hashes of the named tokens are kept for when no core leads.
 	DataDir string
+	// Relay may be nil for a core that neither copies another's state nor has its own copied.
+	Relay Relay
 	// CACert names a PEM file whose certificates are trusted, beside the system's, when forwarding.
 	CACert string
 	// Protected holds further handlers for viewers, by http.ServeMux pattern. Each must show only the groups that
@@ -44,6 +46,7 @@ type Server struct {
 	backend   Backend
 	guard     *access.Guard
 	roster    *roster
+	relay     Relay
 	changes   *changes
 	transport *transport
 	mux       *http.ServeMux
@@ -61,6 +64,7 @@ func NewServer(backend Backend, options Options) (*Server, error) {
 	}
 	s := &Server{
 		backend:   backend,
+		relay:     options.Relay,
 		guard:     options.Guard,
 		changes:   newChanges(backend),
 		transport: transport,
@@ -111,6 +115,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer following.Wait()
 	defer stop()
 	following.Go(func() { s.roster.follow(ctx) })
+	following.Go(func() { s.followState(ctx) })
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

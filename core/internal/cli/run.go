@@ -159,7 +159,8 @@ func (f listenFlags) identify(chosen, host, port string) (name, address string, 
 // publish makes the API's server, and tells clients on this host how to reach it.
 func publish(core *engine.Engine, services *services, options engine.Options) (*api.Server, error) {
 	server, err := api.NewServer(core, api.Options{
-		Guard: core.Guard(), DataDir: options.DataDir, CACert: options.CACert, Protected: services.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
+		Guard: core.Guard(), DataDir: options.DataDir, Relay: core.Relay(), CACert: options.CACert,
+		Protected: services.routes, Dashboard: ui.Files(), Log: options.Log.Named("api"),
 	})
 	if err != nil {
 		return nil, err

@@ -50,6 +50,10 @@ func drawHeadline(p *display.Printer, status fleet.ClusterStatus) {
 
 func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) {
 	drawHeadline(p, status)
+	if len(status.Groups) == 0 && status.Problem != "" {
+		p.Line("This core knows of no groups.")
+		return
+	}
 	if len(status.Groups) == 0 {
 		p.Line("No groups. Add a group block to your file, then run `remuda apply`.")
 		return

@@ -11,7 +11,12 @@ import (
 func (e *Engine) Discovery() config.Discovery { return e.parts.Wiring.Discovery }
 
 // WaitLoaded waits until the node registry has been read once, or ctx ends.
-func (e *Engine) WaitLoaded(ctx context.Context) error { return e.registry.WaitLoaded(ctx) }
+func (e *Engine) WaitLoaded(ctx context.Context) error {
+	if err := e.registry.WaitLoaded(ctx); err != nil {
+		return err
+	}
+	return e.AwaitState(ctx)
+}
 
 // Follow tells a follower of all groups and nodes, and from then on of each change.
 func (e *Engine) Follow(follower registry.Follower) { e.registry.Follow(follower) }

@@ -70,6 +70,7 @@ type Engine struct {
 	election *leadership.Election
 	registry *registry.Registry
 	notifier *notify.Notifier
+	relay    Relay
 	watcher  *watcher
 	changed  broadcast
 	// leader is nil except between a term's Start and its Stop.
@@ -93,6 +94,7 @@ func Assemble(parts Parts) *Engine {
 		Changed: e.warningsChanged, Log: parts.Log,
 	})
 	e.registry = registry.Open(registry.Config{State: parts.State, Self: e.describeSelf, Log: parts.Log})
+	e.relay.Registry, e.relay.engine = e.registry, e
 	return e
 }
 

@@ -76,6 +76,7 @@ func (s *service) Start(ctx context.Context, term leadership.Term) error {
 	if e.watcher != nil {
 		e.watcher.start(ctx, l)
 	}
+	e.relay.Report(nil)
 	e.leader.Store(l)
 	return nil
 }

@@ -42,7 +42,7 @@ func (e *Engine) Status() fleet.ClusterStatus {
 			status.Groups[i] = secondHand(group, standing)
 		}
 		leader, _ := lo.Find(e.registry.Cores(), func(core fleet.CoreStatus) bool { return core.Name == standing.Leader.Name })
-		status.Warnings = leader.Warnings
+		status.Problem, status.Warnings = cmp.Or(status.Problem, e.relay.problem()), leader.Warnings
 		return status
 	}
 	status.Leader, status.Problem, status.Warnings = e.parts.Name, stateProblem, e.warnings()

@@ -43,7 +43,8 @@ type heldCore struct {
 // Announce sends this core's heartbeat early, because its role or plugins have changed.
 func (r *Registry) Announce() { r.beatDue.ring() }
 
-func (r *Registry) ownStatus() fleet.CoreStatus {
+// Self describes this core as its heartbeat does.
+func (r *Registry) Self() fleet.CoreStatus {
 	status := r.self()
 	status.SeenAt = time.Now().UTC()
 	for i := range status.Plugins {
@@ -58,7 +59,7 @@ func (r *Registry) ownStatus() fleet.CoreStatus {
 func (r *Registry) beat(ctx context.Context) {
 	retry := r.retrier("sending a heartbeat")
 	for ctx.Err() == nil {
-		beat := heartbeat{Core: r.ownStatus()}
+		beat := heartbeat{Core: r.Self()}
 		// A leader that cannot see the state cannot keep it right, so it stands by nothing.
 		if publisher := r.publisher.Load(); publisher != nil && r.live.Load() {
 			beat.Observed = publisher.observations()

@@ -81,7 +81,7 @@ func (r *Registry) HasGroup(name string) bool {
 
 // Cores returns this core and those in the state, by name.
 func (r *Registry) Cores() []fleet.CoreStatus {
-	own := r.ownStatus()
+	own := r.Self()
 	cores := []fleet.CoreStatus{own}
 	m, now := r.mirror, time.Now()
 	m.mu.RLock()

@@ -95,7 +95,7 @@ func (r *Registry) Close() {
 	if err := r.flushEvents(ctx); err != nil {
 		r.log.Warn("the latest events could not be stored", "error", err)
 	}
-	farewell := heartbeat{Core: r.ownStatus()}
+	farewell := heartbeat{Core: r.Self()}
 	farewell.Core.Role = Unreachable
 	if err := r.putHeartbeat(ctx, farewell); err != nil {
 		r.log.Debug("the other cores could not be told that this one is stopping", "error", err)

@@ -149,6 +149,8 @@ func (b *Backend) Events(after string) []fleet.Event {
 	return slices.DeleteFunc(slices.Clone(b.State().Events), func(e fleet.Event) bool { return e.ID <= after })
 }
 
+func (b *Backend) AwaitState(context.Context) error { return nil }
+
 func (b *Backend) Cores() []fleet.CoreStatus { return b.State().Cores }
 func (b *Backend) Wiring() map[string]string { return b.State().Wiring }
 
