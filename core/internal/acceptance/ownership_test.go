@@ -118,7 +118,7 @@ func TestGroupsThatComeAndGoLeaveABoundedLedger(t *testing.T) {
 		s.idle(10 * time.Second)
 		export, err := s.core.Export(t.Context(), false)
 		require.NoError(t, err)
-		assert.LessOrEqual(t, strings.Count(string(export), `"preview-`), 1000)
-		assert.Equal(t, perRound, strings.Count(string(export), fmt.Sprintf(`"preview-%d-`, rounds-1)), "the latest are kept")
+		assert.LessOrEqual(t, strings.Count(string(export), `"name": "preview-`), 1000)
+		assert.Equal(t, perRound, strings.Count(string(export), fmt.Sprintf(`"name": "preview-%d-`, rounds-1)), "the latest are kept")
 	})
 }
