@@ -13,7 +13,7 @@ func EncodeFields(fields []schema.Field) []*pb.Field {
 	for _, f := range fields {
 		encoded = append(encoded, &pb.Field{
 			Name: f.Name, Type: encodeType(f.Type), Doc: f.Doc, DefaultText: f.Default,
-			Required: f.Required, Sensitive: f.Sensitive, Path: f.Path,
+			Required: f.Required, Sensitive: f.Sensitive, Path: f.Path, InPlace: f.InPlace,
 		})
 	}
 	return encoded
@@ -43,7 +43,7 @@ func DecodeFields(encoded []*pb.Field) ([]schema.Field, error) {
 		}
 		fields = append(fields, schema.Field{
 			Name: f.GetName(), Type: t, Doc: f.GetDoc(), Default: f.GetDefaultText(),
-			Required: f.GetRequired(), Sensitive: f.GetSensitive(), Path: f.GetPath(),
+			Required: f.GetRequired(), Sensitive: f.GetSensitive(), Path: f.GetPath(), InPlace: f.GetInPlace(),
 		})
 	}
 	return fields, nil

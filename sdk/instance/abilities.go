@@ -8,10 +8,12 @@ type Abilities struct {
 	Drain  bool
 	Retire bool
 	// PowerOff is for Switcher, and so for PowerOn too.
-	PowerOff bool
-	Suspend  bool
-	Reboot   bool
-	Logs     bool
+	PowerOff    bool
+	Suspend     bool
+	Reboot      bool
+	Logs        bool
+	Resolve     bool
+	Reconfigure bool
 }
 
 // AbilitiesOf reports what p offers. A provider that stands in for another has every method, and
@@ -30,11 +32,14 @@ func AbilitiesOf[Template any](p Provider[Template]) Abilities {
 	_, has.Suspend = p.(Suspender)
 	_, has.Reboot = p.(Rebooter)
 	_, has.Logs = p.(LogReader)
+	_, has.Resolve = p.(Resolver[Template])
+	_, has.Reconfigure = p.(Reconfigurer[Template])
 	return has
 }
 
 // Declarer is a template that says what its provider offers, since a file is checked without making one.
-// A Switcher, Suspender or Rebooter needs it, or a file that relies on them is refused:
+// A Switcher, Suspender or Rebooter needs it, or a file that relies on them is refused. Without it,
+// a Reconfigurer's instances are replaced:
 //
 //	func (Template) Abilities() instance.Abilities { return instance.AbilitiesOf[Template]((*provider)(nil)) }
 type Declarer interface {

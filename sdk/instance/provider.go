@@ -135,6 +135,35 @@ type LogReader interface {
 	Logs(ctx context.Context, id string) ([]byte, error)
 }
 
+// Resolver is a provider whose templates can hold aliases: names whose meaning can move, such as an image
+// family. The core resolves them when it plans, and from then on uses only the result. Its template must be
+// Aliased. Create must still take an alias, since a group that an older core stored may hold one.
+type Resolver[Template any] interface {
+	// Resolve returns the template with every alias replaced by what it names now, so that it is valid and
+	// holds none. A template with none comes back unchanged. It changes nothing on the platform, and returns
+	// an Invalid error for an alias that names nothing.
+	Resolve(ctx context.Context, template Template) (Template, error)
+}
+
+// Aliased is a template that can tell offline whether it holds an alias. Resolve is called only if it does,
+// so that other groups can be planned and applied while the platform is out of reach.
+type Aliased interface {
+	HasAlias() bool
+}
+
+// Reconfigurer is a provider that can change some fields on running instances, such as their load
+// balancers. Its template marks them with the option in_place, and must be a Declarer.
+type Reconfigurer[Template any] interface {
+	// Reconfigure takes instances from one template to another that differs only in such fields. It attaches
+	// them to what only to has, and then detaches them from what only from has. It is idempotent, assumes
+	// nothing about how far an earlier call got, and skips an absent instance. It returns a Busy error while
+	// the change is under way, and is then called again.
+	//
+	// The core calls it only for instances that are meant to be in service. The others get the new template
+	// from Finish when they return, so a provider that attaches anything must be a Finisher and a Drainer.
+	Reconfigure(ctx context.Context, from, to Template, ids []string) error
+}
+
 // Validator is a template that can check itself, offline and without credentials.
 // Settings check themselves with a method Validate() error.
 type Validator interface {

@@ -35,6 +35,7 @@ func Serve[Settings, Template any](construct Constructor[Settings, Template]) {
 func declare[Template any](description *pb.DescribeResponse) {
 	has := Declared[Template]()
 	description.CanPowerOff, description.CanSuspend, description.CanReboot = has.PowerOff, has.Suspend, has.Reboot
+	description.CanReconfigure = has.Reconfigure
 }
 
 func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {
@@ -43,6 +44,7 @@ func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {
 		Scope: info.Scope, ListLag: durationpb.New(info.ListLag), MaxBatch: int64(info.MaxBatch), Tokens: info.Tokens,
 		CanWatch: has.Watch, CanTag: has.Tag, CanFinish: has.Finish, CanDrain: has.Drain, CanRetire: has.Retire,
 		CanPowerOff: has.PowerOff, CanSuspend: has.Suspend, CanReboot: has.Reboot, CanReadLogs: has.Logs,
+		CanResolve: has.Resolve, CanReconfigure: has.Reconfigure,
 	}
 }
 
@@ -80,7 +82,15 @@ func (s *server[Template]) ValidateTemplate(_ context.Context, request *pb.Valid
 	if validator, ok := any(&template).(Validator); ok && err == nil {
 		err = validator.Validate(Use{Member: request.GetMember(), PowerOff: request.GetPowerOff(), Suspend: request.GetSuspend(), Reboot: request.GetReboot()})
 	}
-	return &pb.ValidateTemplateResponse{Problems: wire.Problems(err)}, nil
+	return &pb.ValidateTemplateResponse{Problems: wire.Problems(err), HasAlias: err == nil && hasAlias(&template)}, nil
+}
+
+// hasAlias errs towards yes for a Resolver whose template cannot tell, since a missed alias is never pinned.
+func hasAlias[Template any](template *Template) bool {
+	if aliased, ok := any(template).(Aliased); ok {
+		return aliased.HasAlias()
+	}
+	return Declared[Template]().Resolve
 }
 
 func (s *server[Template]) List(request *pb.ListRequest, stream pb.InstanceService_ListServer) error {
@@ -177,4 +187,27 @@ func (s *server[Template]) Logs(ctx context.Context, request *pb.LogsRequest) (*
 		return err
 	})
 	return &pb.LogsResponse{Error: failure, Output: output[max(len(output)-MaxLogBytes, 0):]}, nil
+}
+
+func (s *server[Template]) Resolve(ctx context.Context, request *pb.ResolveRequest) (*pb.ResolveResponse, error) {
+	var amended []byte
+	failure := withTemplate(s, request.GetTemplateJson(), func(r Resolver[Template], template Template) error {
+		resolved, err := r.Resolve(ctx, template)
+		if err == nil {
+			amended, err = schema.Amend(request.GetTemplateJson(), resolved)
+		}
+		return err
+	})
+	return &pb.ResolveResponse{Error: failure, TemplateJson: amended}, nil
+}
+
+func (s *server[Template]) Reconfigure(ctx context.Context, request *pb.ReconfigureRequest) (*pb.ReconfigureResponse, error) {
+	failure := withTemplate(s, request.GetToTemplateJson(), func(r Reconfigurer[Template], to Template) error {
+		from, err := schema.Decode[Template](request.GetFromTemplateJson())
+		if err != nil {
+			return err
+		}
+		return r.Reconfigure(ctx, from, to, request.GetIds())
+	})
+	return &pb.ReconfigureResponse{Error: failure}, nil
 }

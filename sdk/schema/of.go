@@ -89,7 +89,11 @@ func newLayout(t reflect.Type, enclosing []reflect.Type) (*layout, error) {
 	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
 		return collectionLayout(Map, t, enclosing)
 	case t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]():
-		return blockLayout(t, enclosing)
+		block, err := blockLayout(t, enclosing)
+		if err == nil && len(enclosing) > 1 && slices.ContainsFunc(block.members, func(m member) bool { return m.InPlace }) {
+			return nil, fmt.Errorf("%s is a nested block, whose fields cannot be in_place: put the option on the whole block", t)
+		}
+		return block, err
 	}
 	return nil, fmt.Errorf("%s is not supported: use a string, bool, number, time.Duration, slice, map with string keys, or struct", t)
 }
@@ -175,8 +179,10 @@ func parseTags(tags reflect.StructTag) (Field, error) {
 			field.Sensitive = true
 		case "path":
 			field.Path = true
+		case "in_place":
+			field.InPlace = true
 		default:
-			return field, fmt.Errorf("the option %q is unknown: use required, sensitive or path", option)
+			return field, fmt.Errorf("the option %q is unknown: use required, sensitive, path or in_place", option)
 		}
 	}
 	return field, nil

@@ -11,8 +11,8 @@
 //
 // A struct, or a pointer to one, is a nested block; a slice of structs is a block that may repeat.
 // A pointer to a string, bool or number is nil when the user sets nothing. The fields of an embedded
-// struct count as the outer one's. The options after the name are required, sensitive and path. The
-// default of a list or map is written in JSON. Every exported field needs a tag, if only "-".
+// struct count as the outer one's. The options after the name are required, sensitive, path and
+// in_place. The default of a list or map is written in JSON. Every exported field needs a tag, if only "-".
 //
 // Values travel as a JSON object that holds only what the user set, keyed by field name. A duration
 // is a string such as "1m30s", a block is an object, and a repeated block is an array of objects.
@@ -56,6 +56,9 @@ type Field struct {
 	// Path marks a setting that names a file or folder. The core makes it absolute, starting from the
 	// file that sets it. Templates are never rewritten, since moving a checkout must replace nothing.
 	Path bool `json:"path,omitempty"`
+	// InPlace marks a field at the top of a template that an instance.Reconfigurer can change on running
+	// instances, such as their load balancers. On a block it covers all that the block holds.
+	InPlace bool `json:"in_place,omitempty"`
 }
 
 // Plugin describes everything that a user can write for one plugin.

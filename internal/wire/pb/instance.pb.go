@@ -572,8 +572,10 @@ func (x *ValidateTemplateRequest) GetReboot() bool {
 }
 
 type ValidateTemplateResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Problems      []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Problems []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The template may hold a name whose meaning can move, such as an image family, and so needs Resolve.
+	HasAlias      bool `protobuf:"varint,2,opt,name=has_alias,json=hasAlias,proto3" json:"has_alias,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +615,13 @@ func (x *ValidateTemplateResponse) GetProblems() []*Problem {
 		return x.Problems
 	}
 	return nil
+}
+
+func (x *ValidateTemplateResponse) GetHasAlias() bool {
+	if x != nil {
+		return x.HasAlias
+	}
+	return false
 }
 
 type ListRequest struct {
@@ -1859,6 +1868,207 @@ func (x *LogsResponse) GetOutput() []byte {
 	return nil
 }
 
+type ResolveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TemplateJson  []byte                 `protobuf:"bytes,1,opt,name=template_json,json=templateJson,proto3" json:"template_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolveRequest) Reset() {
+	*x = ResolveRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolveRequest) ProtoMessage() {}
+
+func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
+func (*ResolveRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ResolveRequest) GetTemplateJson() []byte {
+	if x != nil {
+		return x.TemplateJson
+	}
+	return nil
+}
+
+type ResolveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Error *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// Every field that holds no alias is as it was sent, and no default is filled in.
+	TemplateJson  []byte `protobuf:"bytes,2,opt,name=template_json,json=templateJson,proto3" json:"template_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolveResponse) Reset() {
+	*x = ResolveResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolveResponse) ProtoMessage() {}
+
+func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
+func (*ResolveResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ResolveResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *ResolveResponse) GetTemplateJson() []byte {
+	if x != nil {
+		return x.TemplateJson
+	}
+	return nil
+}
+
+type ReconfigureRequest struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	FromTemplateJson []byte                 `protobuf:"bytes,1,opt,name=from_template_json,json=fromTemplateJson,proto3" json:"from_template_json,omitempty"`
+	ToTemplateJson   []byte                 `protobuf:"bytes,2,opt,name=to_template_json,json=toTemplateJson,proto3" json:"to_template_json,omitempty"`
+	Ids              []string               `protobuf:"bytes,3,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ReconfigureRequest) Reset() {
+	*x = ReconfigureRequest{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReconfigureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReconfigureRequest) ProtoMessage() {}
+
+func (x *ReconfigureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReconfigureRequest.ProtoReflect.Descriptor instead.
+func (*ReconfigureRequest) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ReconfigureRequest) GetFromTemplateJson() []byte {
+	if x != nil {
+		return x.FromTemplateJson
+	}
+	return nil
+}
+
+func (x *ReconfigureRequest) GetToTemplateJson() []byte {
+	if x != nil {
+		return x.ToTemplateJson
+	}
+	return nil
+}
+
+func (x *ReconfigureRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type ReconfigureResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReconfigureResponse) Reset() {
+	*x = ReconfigureResponse{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReconfigureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReconfigureResponse) ProtoMessage() {}
+
+func (x *ReconfigureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReconfigureResponse.ProtoReflect.Descriptor instead.
+func (*ReconfigureResponse) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ReconfigureResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 var File_remuda_plugin_v1_instance_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
@@ -1905,9 +2115,10 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x06member\x18\x02 \x01(\tR\x06member\x12\x1b\n" +
 	"\tpower_off\x18\x03 \x01(\bR\bpowerOff\x12\x18\n" +
 	"\asuspend\x18\x04 \x01(\bR\asuspend\x12\x16\n" +
-	"\x06reboot\x18\x05 \x01(\bR\x06reboot\"Q\n" +
+	"\x06reboot\x18\x05 \x01(\bR\x06reboot\"n\n" +
 	"\x18ValidateTemplateResponse\x125\n" +
-	"\bproblems\x18\x01 \x03(\v2\x19.remuda.plugin.v1.ProblemR\bproblems\"?\n" +
+	"\bproblems\x18\x01 \x03(\v2\x19.remuda.plugin.v1.ProblemR\bproblems\x12\x1b\n" +
+	"\thas_alias\x18\x02 \x01(\bR\bhasAlias\"?\n" +
 	"\vListRequest\x120\n" +
 	"\x06filter\x18\x01 \x01(\v2\x18.remuda.plugin.v1.FilterR\x06filter\"x\n" +
 	"\fListResponse\x12-\n" +
@@ -1978,7 +2189,18 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"U\n" +
 	"\fLogsResponse\x12-\n" +
 	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\fR\x06output*{\n" +
+	"\x06output\x18\x02 \x01(\fR\x06output\"5\n" +
+	"\x0eResolveRequest\x12#\n" +
+	"\rtemplate_json\x18\x01 \x01(\fR\ftemplateJson\"e\n" +
+	"\x0fResolveResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12#\n" +
+	"\rtemplate_json\x18\x02 \x01(\fR\ftemplateJson\"~\n" +
+	"\x12ReconfigureRequest\x12,\n" +
+	"\x12from_template_json\x18\x01 \x01(\fR\x10fromTemplateJson\x12(\n" +
+	"\x10to_template_json\x18\x02 \x01(\fR\x0etoTemplateJson\x12\x10\n" +
+	"\x03ids\x18\x03 \x03(\tR\x03ids\"D\n" +
+	"\x13ReconfigureResponse\x12-\n" +
+	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error*{\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x1b\n" +
@@ -1991,7 +2213,8 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x16INSTANCE_STATE_RUNNING\x10\x02\x12\x1b\n" +
 	"\x17INSTANCE_STATE_STOPPING\x10\x03\x12\x1a\n" +
 	"\x16INSTANCE_STATE_STOPPED\x10\x04\x12\x17\n" +
-	"\x13INSTANCE_STATE_GONE\x10\x052\xdf\b\n" +
+	"\x13INSTANCE_STATE_GONE\x10\x052\x8b\n" +
+	"\n" +
 	"\x0fInstanceService\x12i\n" +
 	"\x10ValidateTemplate\x12).remuda.plugin.v1.ValidateTemplateRequest\x1a*.remuda.plugin.v1.ValidateTemplateResponse\x12G\n" +
 	"\x04List\x12\x1d.remuda.plugin.v1.ListRequest\x1a\x1e.remuda.plugin.v1.ListResponse0\x01\x12M\n" +
@@ -2006,7 +2229,9 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\aSuspend\x12 .remuda.plugin.v1.SuspendRequest\x1a!.remuda.plugin.v1.SuspendResponse\x12N\n" +
 	"\aPowerOn\x12 .remuda.plugin.v1.PowerOnRequest\x1a!.remuda.plugin.v1.PowerOnResponse\x12K\n" +
 	"\x06Reboot\x12\x1f.remuda.plugin.v1.RebootRequest\x1a .remuda.plugin.v1.RebootResponse\x12E\n" +
-	"\x04Logs\x12\x1d.remuda.plugin.v1.LogsRequest\x1a\x1e.remuda.plugin.v1.LogsResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
+	"\x04Logs\x12\x1d.remuda.plugin.v1.LogsRequest\x1a\x1e.remuda.plugin.v1.LogsResponse\x12N\n" +
+	"\aResolve\x12 .remuda.plugin.v1.ResolveRequest\x1a!.remuda.plugin.v1.ResolveResponse\x12Z\n" +
+	"\vReconfigure\x12$.remuda.plugin.v1.ReconfigureRequest\x1a%.remuda.plugin.v1.ReconfigureResponseB2Z0github.com/remuda/remuda/internal/wire/pbb\x06proto3"
 
 var (
 	file_remuda_plugin_v1_instance_proto_rawDescOnce sync.Once
@@ -2021,7 +2246,7 @@ func file_remuda_plugin_v1_instance_proto_rawDescGZIP() []byte {
 }
 
 var file_remuda_plugin_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(NoticeKind)(0),                  // 0: remuda.plugin.v1.NoticeKind
 	(InstanceState)(0),               // 1: remuda.plugin.v1.InstanceState
@@ -2058,80 +2283,90 @@ var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(*RebootResponse)(nil),           // 32: remuda.plugin.v1.RebootResponse
 	(*LogsRequest)(nil),              // 33: remuda.plugin.v1.LogsRequest
 	(*LogsResponse)(nil),             // 34: remuda.plugin.v1.LogsResponse
-	nil,                              // 35: remuda.plugin.v1.Instance.TagsEntry
-	nil,                              // 36: remuda.plugin.v1.TagSet.TagsEntry
-	nil,                              // 37: remuda.plugin.v1.Filter.TagsEntry
-	nil,                              // 38: remuda.plugin.v1.CreateRequest.TagsEntry
-	nil,                              // 39: remuda.plugin.v1.TagRequest.TagsEntry
-	(*timestamppb.Timestamp)(nil),    // 40: google.protobuf.Timestamp
-	(*Problem)(nil),                  // 41: remuda.plugin.v1.Problem
-	(*Error)(nil),                    // 42: remuda.plugin.v1.Error
+	(*ResolveRequest)(nil),           // 35: remuda.plugin.v1.ResolveRequest
+	(*ResolveResponse)(nil),          // 36: remuda.plugin.v1.ResolveResponse
+	(*ReconfigureRequest)(nil),       // 37: remuda.plugin.v1.ReconfigureRequest
+	(*ReconfigureResponse)(nil),      // 38: remuda.plugin.v1.ReconfigureResponse
+	nil,                              // 39: remuda.plugin.v1.Instance.TagsEntry
+	nil,                              // 40: remuda.plugin.v1.TagSet.TagsEntry
+	nil,                              // 41: remuda.plugin.v1.Filter.TagsEntry
+	nil,                              // 42: remuda.plugin.v1.CreateRequest.TagsEntry
+	nil,                              // 43: remuda.plugin.v1.TagRequest.TagsEntry
+	(*timestamppb.Timestamp)(nil),    // 44: google.protobuf.Timestamp
+	(*Problem)(nil),                  // 45: remuda.plugin.v1.Problem
+	(*Error)(nil),                    // 46: remuda.plugin.v1.Error
 }
 var file_remuda_plugin_v1_instance_proto_depIdxs = []int32{
 	1,  // 0: remuda.plugin.v1.Instance.state:type_name -> remuda.plugin.v1.InstanceState
-	35, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
-	40, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	39, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
+	44, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
 	3,  // 3: remuda.plugin.v1.Instance.notice:type_name -> remuda.plugin.v1.Notice
 	0,  // 4: remuda.plugin.v1.Notice.kind:type_name -> remuda.plugin.v1.NoticeKind
-	40, // 5: remuda.plugin.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	44, // 5: remuda.plugin.v1.Notice.at:type_name -> google.protobuf.Timestamp
 	2,  // 6: remuda.plugin.v1.Instances.items:type_name -> remuda.plugin.v1.Instance
 	5,  // 7: remuda.plugin.v1.Instances.tag_sets:type_name -> remuda.plugin.v1.TagSet
-	36, // 8: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
-	37, // 9: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
-	41, // 10: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
+	40, // 8: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
+	41, // 9: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
+	45, // 10: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
 	6,  // 11: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
-	42, // 12: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 12: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
 	4,  // 13: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
-	38, // 14: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
-	42, // 15: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
+	42, // 14: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
+	46, // 15: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
 	4,  // 16: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
-	42, // 17: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 17: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
 	6,  // 18: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
-	42, // 19: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 19: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
 	4,  // 20: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
-	39, // 21: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
-	42, // 22: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 23: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 24: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 25: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 26: remuda.plugin.v1.PowerOffResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 27: remuda.plugin.v1.SuspendResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 28: remuda.plugin.v1.PowerOnResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 29: remuda.plugin.v1.RebootResponse.error:type_name -> remuda.plugin.v1.Error
-	42, // 30: remuda.plugin.v1.LogsResponse.error:type_name -> remuda.plugin.v1.Error
-	7,  // 31: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
-	9,  // 32: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
-	11, // 33: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
-	13, // 34: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
-	15, // 35: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
-	17, // 36: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
-	19, // 37: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
-	21, // 38: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
-	23, // 39: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
-	25, // 40: remuda.plugin.v1.InstanceService.PowerOff:input_type -> remuda.plugin.v1.PowerOffRequest
-	27, // 41: remuda.plugin.v1.InstanceService.Suspend:input_type -> remuda.plugin.v1.SuspendRequest
-	29, // 42: remuda.plugin.v1.InstanceService.PowerOn:input_type -> remuda.plugin.v1.PowerOnRequest
-	31, // 43: remuda.plugin.v1.InstanceService.Reboot:input_type -> remuda.plugin.v1.RebootRequest
-	33, // 44: remuda.plugin.v1.InstanceService.Logs:input_type -> remuda.plugin.v1.LogsRequest
-	8,  // 45: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
-	10, // 46: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
-	12, // 47: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
-	14, // 48: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
-	16, // 49: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
-	18, // 50: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
-	20, // 51: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
-	22, // 52: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
-	24, // 53: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
-	26, // 54: remuda.plugin.v1.InstanceService.PowerOff:output_type -> remuda.plugin.v1.PowerOffResponse
-	28, // 55: remuda.plugin.v1.InstanceService.Suspend:output_type -> remuda.plugin.v1.SuspendResponse
-	30, // 56: remuda.plugin.v1.InstanceService.PowerOn:output_type -> remuda.plugin.v1.PowerOnResponse
-	32, // 57: remuda.plugin.v1.InstanceService.Reboot:output_type -> remuda.plugin.v1.RebootResponse
-	34, // 58: remuda.plugin.v1.InstanceService.Logs:output_type -> remuda.plugin.v1.LogsResponse
-	45, // [45:59] is the sub-list for method output_type
-	31, // [31:45] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	43, // 21: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
+	46, // 22: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 23: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 24: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 25: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 26: remuda.plugin.v1.PowerOffResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 27: remuda.plugin.v1.SuspendResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 28: remuda.plugin.v1.PowerOnResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 29: remuda.plugin.v1.RebootResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 30: remuda.plugin.v1.LogsResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 31: remuda.plugin.v1.ResolveResponse.error:type_name -> remuda.plugin.v1.Error
+	46, // 32: remuda.plugin.v1.ReconfigureResponse.error:type_name -> remuda.plugin.v1.Error
+	7,  // 33: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
+	9,  // 34: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
+	11, // 35: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
+	13, // 36: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
+	15, // 37: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
+	17, // 38: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
+	19, // 39: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
+	21, // 40: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
+	23, // 41: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
+	25, // 42: remuda.plugin.v1.InstanceService.PowerOff:input_type -> remuda.plugin.v1.PowerOffRequest
+	27, // 43: remuda.plugin.v1.InstanceService.Suspend:input_type -> remuda.plugin.v1.SuspendRequest
+	29, // 44: remuda.plugin.v1.InstanceService.PowerOn:input_type -> remuda.plugin.v1.PowerOnRequest
+	31, // 45: remuda.plugin.v1.InstanceService.Reboot:input_type -> remuda.plugin.v1.RebootRequest
+	33, // 46: remuda.plugin.v1.InstanceService.Logs:input_type -> remuda.plugin.v1.LogsRequest
+	35, // 47: remuda.plugin.v1.InstanceService.Resolve:input_type -> remuda.plugin.v1.ResolveRequest
+	37, // 48: remuda.plugin.v1.InstanceService.Reconfigure:input_type -> remuda.plugin.v1.ReconfigureRequest
+	8,  // 49: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
+	10, // 50: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
+	12, // 51: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
+	14, // 52: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
+	16, // 53: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
+	18, // 54: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
+	20, // 55: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
+	22, // 56: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
+	24, // 57: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
+	26, // 58: remuda.plugin.v1.InstanceService.PowerOff:output_type -> remuda.plugin.v1.PowerOffResponse
+	28, // 59: remuda.plugin.v1.InstanceService.Suspend:output_type -> remuda.plugin.v1.SuspendResponse
+	30, // 60: remuda.plugin.v1.InstanceService.PowerOn:output_type -> remuda.plugin.v1.PowerOnResponse
+	32, // 61: remuda.plugin.v1.InstanceService.Reboot:output_type -> remuda.plugin.v1.RebootResponse
+	34, // 62: remuda.plugin.v1.InstanceService.Logs:output_type -> remuda.plugin.v1.LogsResponse
+	36, // 63: remuda.plugin.v1.InstanceService.Resolve:output_type -> remuda.plugin.v1.ResolveResponse
+	38, // 64: remuda.plugin.v1.InstanceService.Reconfigure:output_type -> remuda.plugin.v1.ReconfigureResponse
+	49, // [49:65] is the sub-list for method output_type
+	33, // [33:49] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_remuda_plugin_v1_instance_proto_init() }
@@ -2146,7 +2381,7 @@ func file_remuda_plugin_v1_instance_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remuda_plugin_v1_instance_proto_rawDesc), len(file_remuda_plugin_v1_instance_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

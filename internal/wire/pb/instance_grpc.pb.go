@@ -33,6 +33,8 @@ const (
 	InstanceService_PowerOn_FullMethodName          = "/remuda.plugin.v1.InstanceService/PowerOn"
 	InstanceService_Reboot_FullMethodName           = "/remuda.plugin.v1.InstanceService/Reboot"
 	InstanceService_Logs_FullMethodName             = "/remuda.plugin.v1.InstanceService/Logs"
+	InstanceService_Resolve_FullMethodName          = "/remuda.plugin.v1.InstanceService/Resolve"
+	InstanceService_Reconfigure_FullMethodName      = "/remuda.plugin.v1.InstanceService/Reconfigure"
 )
 
 // InstanceServiceClient is the client API for InstanceService service.
@@ -81,6 +83,13 @@ type InstanceServiceClient interface {
 	Reboot(ctx context.Context, in *RebootRequest, opts ...grpc.CallOption) (*RebootResponse, error)
 	// Logs returns the end of an instance's console or output, whatever its state. It needs can_read_logs.
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (*LogsResponse, error)
+	// Resolve returns a template with each alias replaced by what it names now, and changes nothing. It is
+	// called only for a template whose validation said has_alias. It needs can_resolve.
+	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
+	// Reconfigure takes instances that are in service from one template to another that differs only in
+	// fields marked in_place. It adds before it takes away, is idempotent, skips an absent instance, and fails
+	// as busy while under way. It needs can_reconfigure.
+	Reconfigure(ctx context.Context, in *ReconfigureRequest, opts ...grpc.CallOption) (*ReconfigureResponse, error)
 }
 
 type instanceServiceClient struct {
@@ -258,6 +267,26 @@ func (c *instanceServiceClient) Logs(ctx context.Context, in *LogsRequest, opts 
 	return out, nil
 }
 
+func (c *instanceServiceClient) Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResolveResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Resolve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *instanceServiceClient) Reconfigure(ctx context.Context, in *ReconfigureRequest, opts ...grpc.CallOption) (*ReconfigureResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReconfigureResponse)
+	err := c.cc.Invoke(ctx, InstanceService_Reconfigure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InstanceServiceServer is the server API for InstanceService service.
 // All implementations must embed UnimplementedInstanceServiceServer
 // for forward compatibility.
@@ -304,6 +333,13 @@ type InstanceServiceServer interface {
 	Reboot(context.Context, *RebootRequest) (*RebootResponse, error)
 	// Logs returns the end of an instance's console or output, whatever its state. It needs can_read_logs.
 	Logs(context.Context, *LogsRequest) (*LogsResponse, error)
+	// Resolve returns a template with each alias replaced by what it names now, and changes nothing. It is
+	// called only for a template whose validation said has_alias. It needs can_resolve.
+	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
+	// Reconfigure takes instances that are in service from one template to another that differs only in
+	// fields marked in_place. It adds before it takes away, is idempotent, skips an absent instance, and fails
+	// as busy while under way. It needs can_reconfigure.
+	Reconfigure(context.Context, *ReconfigureRequest) (*ReconfigureResponse, error)
 	mustEmbedUnimplementedInstanceServiceServer()
 }
 
@@ -355,6 +391,12 @@ func (UnimplementedInstanceServiceServer) Reboot(context.Context, *RebootRequest
 }
 func (UnimplementedInstanceServiceServer) Logs(context.Context, *LogsRequest) (*LogsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedInstanceServiceServer) Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resolve not implemented")
+}
+func (UnimplementedInstanceServiceServer) Reconfigure(context.Context, *ReconfigureRequest) (*ReconfigureResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reconfigure not implemented")
 }
 func (UnimplementedInstanceServiceServer) mustEmbedUnimplementedInstanceServiceServer() {}
 func (UnimplementedInstanceServiceServer) testEmbeddedByValue()                         {}
@@ -608,6 +650,42 @@ func _InstanceService_Logs_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _InstanceService_Resolve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResolveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Resolve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Resolve_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Resolve(ctx, req.(*ResolveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _InstanceService_Reconfigure_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReconfigureRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InstanceServiceServer).Reconfigure(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: InstanceService_Reconfigure_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InstanceServiceServer).Reconfigure(ctx, req.(*ReconfigureRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // InstanceService_ServiceDesc is the grpc.ServiceDesc for InstanceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -658,6 +736,14 @@ var InstanceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Logs",
 			Handler:    _InstanceService_Logs_Handler,
+		},
+		{
+			MethodName: "Resolve",
+			Handler:    _InstanceService_Resolve_Handler,
+		},
+		{
+			MethodName: "Reconfigure",
+			Handler:    _InstanceService_Reconfigure_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

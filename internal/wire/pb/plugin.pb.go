@@ -69,11 +69,12 @@ type DescribeResponse struct {
 	Template []*Field `protobuf:"bytes,4,rep,name=template,proto3" json:"template,omitempty"`
 	// The optional calls of an instance plugin that a group's file can ask for, so that it is checked offline.
 	// They are as in InstanceInfo.
-	CanPowerOff   bool `protobuf:"varint,5,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
-	CanSuspend    bool `protobuf:"varint,6,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
-	CanReboot     bool `protobuf:"varint,7,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CanPowerOff    bool `protobuf:"varint,5,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
+	CanSuspend     bool `protobuf:"varint,6,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
+	CanReboot      bool `protobuf:"varint,7,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
+	CanReconfigure bool `protobuf:"varint,8,opt,name=can_reconfigure,json=canReconfigure,proto3" json:"can_reconfigure,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -155,6 +156,13 @@ func (x *DescribeResponse) GetCanReboot() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetCanReconfigure() bool {
+	if x != nil {
+		return x.CanReconfigure
+	}
+	return false
+}
+
 // Field is an attribute or nested block that a user may write.
 type Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -167,7 +175,9 @@ type Field struct {
 	// The core keeps the value out of plans, events, logs and its API.
 	Sensitive bool `protobuf:"varint,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	// The setting names a file or folder, which the core makes absolute.
-	Path          bool `protobuf:"varint,7,opt,name=path,proto3" json:"path,omitempty"`
+	Path bool `protobuf:"varint,7,opt,name=path,proto3" json:"path,omitempty"`
+	// Reconfigure can change the field, so that no instance is replaced. Only at the top of a template.
+	InPlace       bool `protobuf:"varint,8,opt,name=in_place,json=inPlace,proto3" json:"in_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +257,13 @@ func (x *Field) GetSensitive() bool {
 func (x *Field) GetPath() bool {
 	if x != nil {
 		return x.Path
+	}
+	return false
+}
+
+func (x *Field) GetInPlace() bool {
+	if x != nil {
+		return x.InPlace
 	}
 	return false
 }
@@ -620,17 +637,19 @@ type InstanceInfo struct {
 	// Create honours launch tokens.
 	Tokens bool `protobuf:"varint,4,opt,name=tokens,proto3" json:"tokens,omitempty"`
 	// The optional calls that the provider offers.
-	CanWatch      bool `protobuf:"varint,5,opt,name=can_watch,json=canWatch,proto3" json:"can_watch,omitempty"`
-	CanTag        bool `protobuf:"varint,6,opt,name=can_tag,json=canTag,proto3" json:"can_tag,omitempty"`
-	CanFinish     bool `protobuf:"varint,7,opt,name=can_finish,json=canFinish,proto3" json:"can_finish,omitempty"`
-	CanDrain      bool `protobuf:"varint,8,opt,name=can_drain,json=canDrain,proto3" json:"can_drain,omitempty"`
-	CanRetire     bool `protobuf:"varint,9,opt,name=can_retire,json=canRetire,proto3" json:"can_retire,omitempty"`
-	CanPowerOff   bool `protobuf:"varint,10,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
-	CanSuspend    bool `protobuf:"varint,11,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
-	CanReboot     bool `protobuf:"varint,12,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
-	CanReadLogs   bool `protobuf:"varint,13,opt,name=can_read_logs,json=canReadLogs,proto3" json:"can_read_logs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CanWatch       bool `protobuf:"varint,5,opt,name=can_watch,json=canWatch,proto3" json:"can_watch,omitempty"`
+	CanTag         bool `protobuf:"varint,6,opt,name=can_tag,json=canTag,proto3" json:"can_tag,omitempty"`
+	CanFinish      bool `protobuf:"varint,7,opt,name=can_finish,json=canFinish,proto3" json:"can_finish,omitempty"`
+	CanDrain       bool `protobuf:"varint,8,opt,name=can_drain,json=canDrain,proto3" json:"can_drain,omitempty"`
+	CanRetire      bool `protobuf:"varint,9,opt,name=can_retire,json=canRetire,proto3" json:"can_retire,omitempty"`
+	CanPowerOff    bool `protobuf:"varint,10,opt,name=can_power_off,json=canPowerOff,proto3" json:"can_power_off,omitempty"`
+	CanSuspend     bool `protobuf:"varint,11,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
+	CanReboot      bool `protobuf:"varint,12,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
+	CanReadLogs    bool `protobuf:"varint,13,opt,name=can_read_logs,json=canReadLogs,proto3" json:"can_read_logs,omitempty"`
+	CanResolve     bool `protobuf:"varint,14,opt,name=can_resolve,json=canResolve,proto3" json:"can_resolve,omitempty"`
+	CanReconfigure bool `protobuf:"varint,15,opt,name=can_reconfigure,json=canReconfigure,proto3" json:"can_reconfigure,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *InstanceInfo) Reset() {
@@ -754,12 +773,26 @@ func (x *InstanceInfo) GetCanReadLogs() bool {
 	return false
 }
 
+func (x *InstanceInfo) GetCanResolve() bool {
+	if x != nil {
+		return x.CanResolve
+	}
+	return false
+}
+
+func (x *InstanceInfo) GetCanReconfigure() bool {
+	if x != nil {
+		return x.CanReconfigure
+	}
+	return false
+}
+
 var File_remuda_plugin_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x1dremuda/plugin/v1/plugin.proto\x12\x10remuda.plugin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dremuda/plugin/v1/common.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\x8e\x02\n" +
+	"\x0fDescribeRequest\"\xb7\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x123\n" +
@@ -769,7 +802,8 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\vcan_suspend\x18\x06 \x01(\bR\n" +
 	"canSuspend\x12\x1d\n" +
 	"\n" +
-	"can_reboot\x18\a \x01(\bR\tcanReboot\"\xca\x01\n" +
+	"can_reboot\x18\a \x01(\bR\tcanReboot\x12'\n" +
+	"\x0fcan_reconfigure\x18\b \x01(\bR\x0ecanReconfigure\"\xe5\x01\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\v2\x16.remuda.plugin.v1.TypeR\x04type\x12\x10\n" +
@@ -777,7 +811,8 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\fdefault_text\x18\x04 \x01(\tR\vdefaultText\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x1c\n" +
 	"\tsensitive\x18\x06 \x01(\bR\tsensitive\x12\x12\n" +
-	"\x04path\x18\a \x01(\bR\x04path\"w\n" +
+	"\x04path\x18\a \x01(\bR\x04path\x12\x19\n" +
+	"\bin_place\x18\b \x01(\bR\ainPlace\"w\n" +
 	"\x04Type\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12*\n" +
 	"\x04elem\x18\x02 \x01(\v2\x16.remuda.plugin.v1.TypeR\x04elem\x12/\n" +
@@ -797,7 +832,7 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\bdata_dir\x18\x05 \x01(\tR\adataDir\"~\n" +
 	"\x11ConfigureResponse\x12-\n" +
 	"\x05error\x18\x01 \x01(\v2\x17.remuda.plugin.v1.ErrorR\x05error\x12:\n" +
-	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\xa8\x03\n" +
+	"\binstance\x18\x02 \x01(\v2\x1e.remuda.plugin.v1.InstanceInfoR\binstance\"\xf2\x03\n" +
 	"\fInstanceInfo\x12\x14\n" +
 	"\x05scope\x18\x01 \x01(\tR\x05scope\x124\n" +
 	"\blist_lag\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\alistLag\x12\x1b\n" +
@@ -816,7 +851,10 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"canSuspend\x12\x1d\n" +
 	"\n" +
 	"can_reboot\x18\f \x01(\bR\tcanReboot\x12\"\n" +
-	"\rcan_read_logs\x18\r \x01(\bR\vcanReadLogs2\xea\x02\n" +
+	"\rcan_read_logs\x18\r \x01(\bR\vcanReadLogs\x12\x1f\n" +
+	"\vcan_resolve\x18\x0e \x01(\bR\n" +
+	"canResolve\x12'\n" +
+	"\x0fcan_reconfigure\x18\x0f \x01(\bR\x0ecanReconfigure2\xea\x02\n" +
 	"\rPluginService\x12Q\n" +
 	"\bDescribe\x12!.remuda.plugin.v1.DescribeRequest\x1a\".remuda.plugin.v1.DescribeResponse\x12E\n" +
 	"\x04Ping\x12\x1d.remuda.plugin.v1.PingRequest\x1a\x1e.remuda.plugin.v1.PingResponse\x12i\n" +
