@@ -3,12 +3,10 @@ package gce
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"iter"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -16,15 +14,13 @@ import (
 	"github.com/googleapis/gax-go/v2"
 	"golang.org/x/time/rate"
 	"google.golang.org/api/option"
-	htransport "google.golang.org/api/transport/http"
-
-	"github.com/remuda/remuda/sdk"
 )
 
 const (
 	publicEndpoint = "https://compute.googleapis.com"
-	computeScope   = "https://www.googleapis.com/auth/compute"
 	requestTimeout = time.Minute
+	// pingAfter is how long a connection may be silent before it is pinged, and then before it is closed.
+	pingAfter = 15 * time.Second
 )
 
 // once turns off the SDK's retries, which go on for ten minutes. The core decides when to try again.
@@ -41,9 +37,15 @@ type connection struct {
 	reads, operations, writes, bulkWrites *rate.Limiter
 }
 
-func connect(ctx context.Context, settings Settings) (*connection, error) {
+// newTransport pings. Every request shares one HTTP/2 connection, and a timeout does not close it.
+func newTransport() *http.Transport {
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	base.MaxIdleConnsPerHost = parallelCalls
+	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter}
+	return base
+}
+
+func connect(settings Settings, base *http.Transport) (_ *connection, err error) {
 	c := &connection{
 		project:    settings.Project,
 		endpoint:   strings.TrimSuffix(cmp.Or(settings.Endpoint, publicEndpoint), "/"),
@@ -54,41 +56,12 @@ func connect(ctx context.Context, settings Settings) (*connection, error) {
 		writes:     rate.NewLimiter(20, 200),
 		bulkWrites: rate.NewLimiter(10, 10), // no second may hold more than 20
 	}
-	if settings.onLoopback() {
-		return c, nil
-	}
-	options := []option.ClientOption{option.WithScopes(computeScope)}
-	if settings.Credentials != "" {
-		credentials, err := readCredentials(settings.Credentials)
-		if err != nil {
+	if !settings.onLoopback() {
+		if c.transport, err = authenticate(settings, base); err != nil {
 			return nil, err
 		}
-		options = append(options, credentials)
 	}
-	// Tokens are refreshed under this context for as long as the provider lives.
-	authenticated, err := htransport.NewTransport(context.WithoutCancel(ctx), base, options...)
-	if err != nil {
-		return nil, sdk.Errorf(sdk.Denied, "finding Google credentials: %w; set credentials, or run `gcloud auth application-default login`", err)
-	}
-	c.transport = authenticated
 	return c, nil
-}
-
-func readCredentials(file string) (option.ClientOption, error) {
-	if strings.Contains(file, `"private_key"`) {
-		return nil, sdk.FieldErrorf("credentials", "takes the path of a file, not its contents")
-	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, sdk.FieldErrorf("credentials", "%w", err)
-	}
-	var header struct {
-		Type option.CredentialsType `json:"type"`
-	}
-	if json.Unmarshal(data, &header) != nil || header.Type == "" {
-		return nil, sdk.FieldErrorf("credentials", "%s is not a Google credentials file: JSON with a \"type\"", file)
-	}
-	return option.WithAuthCredentialsJSON(header.Type, data), nil
 }
 
 func (c *connection) limiterFor(request *http.Request) *rate.Limiter {
@@ -97,7 +70,7 @@ func (c *connection) limiterFor(request *http.Request) *rate.Limiter {
 		return c.bulkWrites
 	case strings.Contains(path, "/operations"):
 		return c.operations
-	case request.Method == http.MethodGet, strings.HasSuffix(path, "/listInstances"):
+	case request.Method == http.MethodGet, strings.HasSuffix(path, "/listInstances"), strings.HasSuffix(path, "/getHealth"):
 		return c.reads
 	}
 	return c.writes
@@ -105,13 +78,21 @@ func (c *connection) limiterFor(request *http.Request) *rate.Limiter {
 
 // api holds the SDK's clients for one call of the provider.
 type api struct {
-	project         string
-	instances       *compute.InstancesClient
-	operations      *compute.ZoneOperationsClient
-	groups          *compute.InstanceGroupsClient
-	machineTypes    *compute.MachineTypesClient
-	templates       *compute.InstanceTemplatesClient
-	regionTemplates *compute.RegionInstanceTemplatesClient
+	project          string
+	instances        *compute.InstancesClient
+	operations       *compute.ZoneOperationsClient
+	groups           *compute.InstanceGroupsClient
+	machineTypes     *compute.MachineTypesClient
+	templates        *compute.InstanceTemplatesClient
+	regionTemplates  *compute.RegionInstanceTemplatesClient
+	regionInstances  *compute.RegionInstancesClient
+	regionOperations *compute.RegionOperationsClient
+	regions          *compute.RegionsClient
+	services         *compute.BackendServicesClient
+	regionServices   *compute.RegionBackendServicesClient
+	addresses        *compute.AddressesClient
+	disks            *compute.DisksClient
+	images           *compute.ImagesClient
 }
 
 // open returns clients whose requests end with ctx. They are made for each call because the SDK's
@@ -122,13 +103,21 @@ func (c *connection) open(ctx context.Context) (*api, error) {
 		option.WithHTTPClient(&http.Client{Transport: boundTransport{ctx, c}, Timeout: requestTimeout}),
 	}
 	a := &api{project: c.project}
-	var errs [6]error
+	var errs [14]error
 	a.instances, errs[0] = compute.NewInstancesRESTClient(ctx, options...)
 	a.operations, errs[1] = compute.NewZoneOperationsRESTClient(ctx, options...)
 	a.groups, errs[2] = compute.NewInstanceGroupsRESTClient(ctx, options...)
 	a.machineTypes, errs[3] = compute.NewMachineTypesRESTClient(ctx, options...)
 	a.templates, errs[4] = compute.NewInstanceTemplatesRESTClient(ctx, options...)
 	a.regionTemplates, errs[5] = compute.NewRegionInstanceTemplatesRESTClient(ctx, options...)
+	a.regionInstances, errs[6] = compute.NewRegionInstancesRESTClient(ctx, options...)
+	a.regionOperations, errs[7] = compute.NewRegionOperationsRESTClient(ctx, options...)
+	a.regions, errs[8] = compute.NewRegionsRESTClient(ctx, options...)
+	a.services, errs[9] = compute.NewBackendServicesRESTClient(ctx, options...)
+	a.regionServices, errs[10] = compute.NewRegionBackendServicesRESTClient(ctx, options...)
+	a.addresses, errs[11] = compute.NewAddressesRESTClient(ctx, options...)
+	a.disks, errs[12] = compute.NewDisksRESTClient(ctx, options...)
+	a.images, errs[13] = compute.NewImagesRESTClient(ctx, options...)
 	return a, errors.Join(errs[:]...)
 }
 

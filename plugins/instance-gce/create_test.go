@@ -36,7 +36,7 @@ func TestLostReplyMakesNoDuplicate(t *testing.T) {
 		"operations forgotten": (*gcefake.Cloud).ForgetOperations,
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachKind(t, func(t *testing.T, method string, launch instance.Launch[Template]) {
+			eachWay(t, func(t *testing.T, method string, launch instance.Launch[Template]) {
 				cloud, p := setup(t, gcefake.Options{})
 				cloud.Inject(gcefake.Fault{Method: method, LoseReply: true})
 				_, err := p.Create(t.Context(), launch)
@@ -44,7 +44,8 @@ func TestLostReplyMakesNoDuplicate(t *testing.T) {
 
 				meanwhile(cloud)
 				successor := start(t, settingsFor(cloud, zoneA, zoneB))
-				assert.ElementsMatch(t, existing(cloud), create(t, successor, launch))
+				ids := create(t, successor, launch)
+				assert.ElementsMatch(t, existing(cloud), ids)
 				assert.Len(t, cloud.Events(gcefake.Created), launch.Count)
 			})
 		})
@@ -52,7 +53,7 @@ func TestLostReplyMakesNoDuplicate(t *testing.T) {
 }
 
 func TestRepeatIsUnknownWhileNothingShowsWhoHoldsItsNames(t *testing.T) {
-	eachKind(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
+	eachWay(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
 		cloud, p := setup(t, gcefake.Options{ListLag: time.Hour})
 		create(t, p, launch)
 		cloud.ForgetOperations()
@@ -63,7 +64,7 @@ func TestRepeatIsUnknownWhileNothingShowsWhoHoldsItsNames(t *testing.T) {
 }
 
 func TestRepeatReturnsVMsThatAreGone(t *testing.T) {
-	eachKind(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
+	eachWay(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
 		cloud, p := setup(t, gcefake.Options{})
 		ids := create(t, p, launch)
 		require.NoError(t, p.Destroy(t.Context(), ids))
@@ -74,7 +75,7 @@ func TestRepeatReturnsVMsThatAreGone(t *testing.T) {
 }
 
 func TestRepeatStaysInItsZone(t *testing.T) {
-	eachKind(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
+	eachWay(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
 		cloud, p := setup(t, gcefake.Options{ListLag: time.Hour})
 		ids := create(t, p, launch)
 		assert.ElementsMatch(t, ids, create(t, start(t, settingsFor(cloud, zoneB, zoneA)), launch), "zones reordered")
@@ -85,7 +86,7 @@ func TestRepeatStaysInItsZone(t *testing.T) {
 }
 
 func TestTwoLeadersMakeOneLaunch(t *testing.T) {
-	eachKind(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
+	eachWay(t, func(t *testing.T, _ string, launch instance.Launch[Template]) {
 		cloud, p := setup(t, gcefake.Options{OperationTime: 100 * time.Millisecond})
 		var group errgroup.Group
 		for range 4 {
@@ -118,7 +119,7 @@ func TestFailedPollIsNotAFailedCreate(t *testing.T) {
 }
 
 func TestRefusalsAreClassedAndNotRetried(t *testing.T) {
-	eachKind(t, func(t *testing.T, method string, launch instance.Launch[Template]) {
+	eachWay(t, func(t *testing.T, method string, launch instance.Launch[Template]) {
 		cloud, p := setup(t, gcefake.Options{})
 		for i, refusal := range []struct {
 			status int
@@ -132,6 +133,7 @@ func TestRefusalsAreClassedAndNotRetried(t *testing.T) {
 			{403, "rateLimitExceeded", sdk.Throttled},
 			{429, "anything", sdk.Throttled},
 			{403, "quotaExceeded", sdk.NoCapacity},
+			{403, "GCE_QUOTA_EXCEEDED", sdk.NoCapacity},
 			{503, "insufficientCapacity", sdk.NoCapacity},
 			{500, "ZONE_RESOURCE_POOL_EXHAUSTED", sdk.NoCapacity},
 			{400, "resourceNotReady", sdk.Busy},
@@ -176,6 +178,25 @@ func TestLateFailureClosesTheToken(t *testing.T) {
 			}
 		}
 		assert.Empty(t, cloud.VMs())
+	})
+}
+
+func TestConditionsAreToldApartByTheirMessage(t *testing.T) {
+	eachWay(t, func(t *testing.T, method string, launch instance.Launch[Template]) {
+		for message, want := range map[string]sdk.Class{
+			"Specified reservation 'gpus' does not have available resources for the request.":    sdk.NoCapacity,
+			"No available resources in specified reservations 'gpus'":                            sdk.NoCapacity,
+			"Cannot insert instance, as it requires reservation to be in READY state.":           sdk.Busy,
+			"Constraint constraints/compute.vmExternalIpAccess violated for project 1234567890.": sdk.Invalid,
+		} {
+			for _, late := range []bool{false, true} {
+				cloud, p := setup(t, gcefake.Options{})
+				cloud.Inject(gcefake.Fault{Method: method, Late: late, Status: http.StatusPreconditionFailed, Reason: "CONDITION_NOT_MET", Message: message})
+				_, err := p.Create(t.Context(), launch)
+				requireClass(t, want, err)
+				require.ErrorContains(t, err, message)
+			}
+		}
 	})
 }
 

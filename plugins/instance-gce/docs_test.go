@@ -3,6 +3,7 @@ package gce
 import (
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,17 +26,24 @@ func TestDocumentedRoleIsExactlyWhatTheCallsNeed(t *testing.T) {
 	t.Parallel()
 	cloud, p := setup(t, gcefake.Options{})
 	cloud.AddTemplate("base", baseProperties)
-	cloud.AddGroup(zoneB, "web")
-	cloud.AddDisk(zoneB, "data-0")
+	cloud.AddTemplate("reader", strings.Replace(snapshotProperties, `"pd-ssd"}}`, `"pd-ssd"}}, {"source": "shared", "mode": "READ_ONLY"}`, 1))
+	addBalancers(cloud)
+	cloud.AddAddress("front", "203.0.113.5")
+	cloud.PublishImage(gcefake.Project, "golden", "golden-1")
+	cloud.AddDisk(zoneA, "shared")
 	cloud.AddDisk(zoneB, "data-1")
 
 	template := everything
-	template.InstanceTemplate, template.InstanceGroup = "base", "web"
+	template.InstanceTemplate, template.InstanceGroup, template.BackendServices = "base", "web", checked.BackendServices
 	ids := create(t, p, scalerLaunch(2, template))
-	template.NetworkIP, template.Disks = "10.0.0.5", []Disk{{Source: "data-0"}}
+	template.NetworkIP, template.ExternalAddress, template.Disks = "10.0.0.5", "front", []Disk{{Source: "data-0", Size: 10}}
 	ids = append(ids, create(t, p, memberLaunch("db-0", template))...)
 	adopted := cloud.AddVM(gcefake.VM{Zone: zoneB, Name: "seed", Disks: []string{"data-1"}}).ID()
 	require.NoError(t, p.Tag(t.Context(), adopted, map[string]string{instance.TagMember: "db-1"}))
+	create(t, p, scalerLaunch(2, flexible))
+	create(t, p, scalerLaunch(2, Template{InstanceTemplate: "reader"}))
+	_, err := p.Resolve(t.Context(), Template{ImageFamily: "golden"})
+	require.NoError(t, err)
 	list(t, p, ofCluster)
 	cyclePower(t, p, ids[:2], 50*time.Millisecond)
 	require.NoError(t, p.Finish(t.Context(), template, ids))

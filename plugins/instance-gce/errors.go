@@ -8,7 +8,6 @@ import (
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 
 	"github.com/remuda/remuda/sdk"
@@ -25,7 +24,6 @@ var classByReason = map[reason]sdk.Class{
 	"ratelimitexceeded":                    sdk.Throttled,
 	"userratelimitexceeded":                sdk.Throttled,
 	"resourceoperationrateexceeded":        sdk.Throttled,
-	"quotaexceeded":                        sdk.NoCapacity,
 	"insufficientcapacity":                 sdk.NoCapacity,
 	"resourcepoolexhausted":                sdk.NoCapacity,
 	"zoneresourcepoolexhausted":            sdk.NoCapacity,
@@ -37,6 +35,13 @@ var classByReason = map[reason]sdk.Class{
 	"resourcenotready":                     sdk.Busy,
 	"memberalreadyexists":                  sdk.Busy,
 	"membernotfound":                       sdk.Busy,
+}
+
+// classByMessage is for reservations, whose troubles share CONDITION_NOT_MET with broken policies and stale labels.
+var classByMessage = map[string]sdk.Class{
+	"does not have available resources for the request": sdk.NoCapacity,
+	"No available resources in specified reservation":   sdk.NoCapacity,
+	"requires reservation to be in READY state":         sdk.Busy,
 }
 
 // failure is Compute Engine's own account of a refused request or a failed operation.
@@ -56,6 +61,14 @@ func (f *failure) add(code, message string) {
 func (f *failure) class() sdk.Class {
 	for _, reason := range f.reasons {
 		if class, ok := classByReason[reason]; ok {
+			return class
+		}
+		if strings.Contains(string(reason), "quota") {
+			return sdk.NoCapacity
+		}
+	}
+	for phrase, class := range classByMessage {
+		if strings.Contains(f.Error(), phrase) {
 			return class
 		}
 	}
@@ -87,7 +100,7 @@ func classify(err error, format string, args ...any) error {
 		}
 		err = f
 	}
-	class, doing := sdk.Unknown, fmt.Sprintf(format, args...)
+	class, doing := sdk.ClassOf(err), fmt.Sprintf(format, args...)
 	if f, ok := errors.AsType[*failure](err); ok {
 		class = f.class()
 	} else if status := statusOf(err); status != 0 {
@@ -116,9 +129,6 @@ func isNotFound(err error) bool { return statusOf(err) == http.StatusNotFound }
 
 // credentialsRefused reports that no access token was given, so the request was never sent.
 func credentialsRefused(err error) bool {
-	if refused, ok := errors.AsType[*auth.Error](err); ok {
-		return !refused.Temporary()
-	}
-	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
-	return ok && refused.Response != nil && refused.Response.StatusCode < http.StatusInternalServerError
+	refused, ok := errors.AsType[*auth.Error](err)
+	return ok && !refused.Temporary() && (refused.Response == nil || refused.Response.StatusCode < http.StatusInternalServerError)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ func start(t testing.TB, settings Settings) *provider {
 func setup(t testing.TB, options gcefake.Options) (*gcefake.Cloud, *provider) {
 	t.Helper()
 	cloud := gcefake.New(t, options)
+	cloud.AddTemplate(fromSnapshot.InstanceTemplate, snapshotProperties)
 	return cloud, start(t, settingsFor(cloud, zoneA, zoneB))
 }
 
@@ -58,18 +60,35 @@ func memberLaunch(member string, template Template) instance.Launch[Template] {
 	return launch
 }
 
-// eachKind runs a test for both ways of making VMs.
-func eachKind(t *testing.T, test func(t *testing.T, method string, launch instance.Launch[Template])) {
+// fromSnapshot names an instance template that setup makes, and that no bulk insert takes.
+var fromSnapshot = Template{InstanceTemplate: "restored"}
+
+var snapshotProperties = strings.Replace(baseProperties, `"sourceImage": "global/images/base"`,
+	`"sourceSnapshot": "global/snapshots/base", "resourcePolicies": ["daily"]`, 1)
+
+var flexible = with(func(t *Template) { t.MachineType, t.MachineTypes = "", []string{"n2-standard-2", "e2-standard-2"} })
+
+type launchTest func(t *testing.T, method string, launch instance.Launch[Template])
+
+// eachKind runs a test for a scaler's bulk insert and a member's insert.
+func eachKind(t *testing.T, test launchTest) {
 	t.Parallel()
-	for method, launch := range map[string]instance.Launch[Template]{
-		"instances.bulkInsert": scalerLaunch(3, small),
-		"instances.insert":     memberLaunch("db-0", small),
-	} {
-		t.Run(method, func(t *testing.T) {
-			t.Parallel()
-			test(t, method, launch)
-		})
-	}
+	runKind(t, "bulk", "instances.bulkInsert", scalerLaunch(3, small), test)
+	runKind(t, "member", "instances.insert", memberLaunch("db-0", small), test)
+}
+
+// eachWay adds the other ways of making a scaler's VMs.
+func eachWay(t *testing.T, test launchTest) {
+	eachKind(t, test)
+	runKind(t, "flexible", "regionInstances.bulkInsert", scalerLaunch(3, flexible), test)
+	runKind(t, "one by one", "instances.insert", scalerLaunch(3, fromSnapshot), test)
+}
+
+func runKind(t *testing.T, name, method string, launch instance.Launch[Template], test launchTest) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, method, launch)
+	})
 }
 
 func with(change func(*Template)) Template {

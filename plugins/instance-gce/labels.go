@@ -12,7 +12,8 @@ import (
 
 const (
 	reservedPrefix = "remuda-"
-	maxUserLabels  = 48 // of 64
+	maxLabels      = 64
+	maxUserLabels  = 48
 )
 
 var (

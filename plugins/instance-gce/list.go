@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/samber/lo"
@@ -26,6 +27,7 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 	if len(filter.IDs) == 0 {
 		return p.listByTags(ctx, a, filter.Tags)
 	}
+	asOf := time.Now()
 	vms, err := a.getAll(ctx, filter.IDs)
 	if err != nil {
 		return nil, err
@@ -37,6 +39,7 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 		}
 	}
 	p.explainLosses(ctx, a, nil, found)
+	p.addVerdicts(ctx, found, asOf)
 	return found.instances(), nil
 }
 
@@ -45,7 +48,7 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	if err != nil {
 		return nil, nil // no VM can carry such a tag
 	}
-	key := fmt.Sprint(labels)
+	key, asOf := fmt.Sprint(labels), time.Now().Add(-p.listLag)
 	previous, current := p.listings.get(key), listing{}
 	unreachable, err := a.scan(ctx, labelFilter(labels), func(vm *computepb.Instance) {
 		if !p.provisional.hides(vm) {
@@ -64,6 +67,7 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 	p.accountForMissing(ctx, a, previous, current)
 	maps.DeleteFunc(current, func(_ vmID, seen sighting) bool { return !instance.Filter{Tags: tags}.Matches(seen.Instance) })
 	p.explainLosses(ctx, a, previous, current)
+	p.addVerdicts(ctx, current, asOf)
 	p.listings.put(key, current)
 	return current.instances(), nil
 }

@@ -26,6 +26,7 @@ var (
 	idPattern        = regexp.MustCompile(`^(` + zoneSyntax + `)-([1-9][0-9]{0,19})$`)
 	referencePattern = regexp.MustCompile(`^` + projectSyntax + `(?:global|(?:regions|zones)/([-a-z0-9]+))/([a-zA-Z]+)/(` + nameSyntax + `)$`)
 	imagePattern     = regexp.MustCompile(`^` + projectSyntax + `global/images/(?:family/)?` + nameSyntax + `$`)
+	familyPattern    = regexp.MustCompile(`^(?:([-a-z0-9.:]+)/)?(` + nameSyntax + `)$`)
 	datedImage       = regexp.MustCompile(`-v[0-9]{8}[a-z]?$`)
 	unfitForName     = regexp.MustCompile(`[^a-z0-9]+`)
 )
@@ -58,9 +59,10 @@ func vmName(launch instance.Launch[Template]) string {
 	return strings.TrimRight(stem[:min(len(stem), maxStem)], "-") + "-" + launch.Token[:12]
 }
 
-// requestID dresses a token as a version 4 UUID.
-func requestID(token string) string {
-	return fmt.Sprintf("%s-%s-4%s-8%s-%s", token[:8], token[8:12], token[13:16], token[17:20], token[20:])
+// requestID dresses a token as a version 4 UUID, a different one for each of a launch's requests.
+func requestID(token string, request int) string {
+	last, _ := strconv.ParseUint(token[20:], 16, 64) // a token is hexadecimal
+	return fmt.Sprintf("%s-%s-4%s-8%s-%012x", token[:8], token[8:12], token[13:16], token[17:20], last^uint64(request))
 }
 
 func regionOf(zone string) string { return zone[:max(0, strings.LastIndex(zone, "-"))] }

@@ -20,20 +20,20 @@ func isDone(operation *computepb.Operation) bool {
 
 // await returns the operation once it is done, whether or not it succeeded. Its own error is always
 // Unknown, since a failed poll says nothing about the operation. The SDK's Wait confuses the two.
-func (a *api) await(ctx context.Context, zone string, operation *computepb.Operation) (*computepb.Operation, error) {
-	request := &computepb.GetZoneOperationRequest{Project: a.project, Zone: zone, Operation: operation.GetName()}
+func (a *api) await(ctx context.Context, place string, operation *computepb.Operation) (*computepb.Operation, error) {
+	name := operation.GetName()
 	pause := 50 * time.Millisecond
 	for failed := 0; !isDone(operation); pause = min(2*pause, 2*time.Second) {
 		err := gax.Sleep(ctx, pause)
 		if err == nil {
 			var latest *computepb.Operation
-			if latest, err = a.operations.Get(ctx, request, once); err == nil {
+			if latest, err = a.getOperation(ctx, place, name); err == nil {
 				operation, failed = latest, 0
 				continue
 			}
 		}
 		if failed++; failed == maxFailedPolls || ctx.Err() != nil {
-			return nil, sdk.Errorf(sdk.Unknown, "%w", classify(err, "following operation %s", request.Operation))
+			return nil, sdk.Errorf(sdk.Unknown, "%w", classify(err, "following operation %s", name))
 		}
 	}
 	return operation, nil
@@ -54,11 +54,24 @@ func (a *api) complete(ctx context.Context, zone, doing string, started *compute
 	return nil
 }
 
-func (a *api) findOperations(ctx context.Context, zone, filter string) ([]*computepb.Operation, error) {
-	request := &computepb.ListZoneOperationsRequest{Project: a.project, Zone: zone, Filter: &filter}
-	operations, err := collect(a.operations.List(ctx, request, once).All())
+// getOperation and findOperations take a zone or a region as the place.
+func (a *api) getOperation(ctx context.Context, place, name string) (*computepb.Operation, error) {
+	if zonePattern.MatchString(place) {
+		return a.operations.Get(ctx, &computepb.GetZoneOperationRequest{Project: a.project, Zone: place, Operation: name}, once)
+	}
+	return a.regionOperations.Get(ctx, &computepb.GetRegionOperationRequest{Project: a.project, Region: place, Operation: name}, once)
+}
+
+func (a *api) findOperations(ctx context.Context, place, filter string) ([]*computepb.Operation, error) {
+	var found *compute.OperationIterator
+	if zonePattern.MatchString(place) {
+		found = a.operations.List(ctx, &computepb.ListZoneOperationsRequest{Project: a.project, Zone: place, Filter: &filter}, once)
+	} else {
+		found = a.regionOperations.List(ctx, &computepb.ListRegionOperationsRequest{Project: a.project, Region: place, Filter: &filter}, once)
+	}
+	operations, err := collect(found.All())
 	if err != nil {
-		return nil, classify(err, "listing operations in %s", zone)
+		return nil, classify(err, "listing operations in %s", place)
 	}
 	return operations, nil
 }

@@ -150,5 +150,7 @@ func (a *attempt) listed(ctx context.Context) ([]instance.Instance, error) {
 	if err != nil {
 		return nil, sdk.Errorf(sdk.Unknown, "%w", classify(err, "looking for the launch's VMs in %s", a.zone))
 	}
-	return lo.Map(vms, func(vm *computepb.Instance, _ int) instance.Instance { return describe(vm) }), nil
+	return lo.FilterMap(vms, func(vm *computepb.Instance, _ int) (instance.Instance, bool) {
+		return describe(vm), !a.single() || vm.GetName() == a.name
+	}), nil
 }

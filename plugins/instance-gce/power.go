@@ -13,7 +13,7 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// transition is a change of power that each VM takes a request of its own for.
+// transition is a change, mostly of power, that each VM takes a request of its own for.
 type transition struct {
 	doing string
 	// A VM in the state from is changed, one in notYet makes the call Busy, and any other is left alone.

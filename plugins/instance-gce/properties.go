@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/samber/lo"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
@@ -38,11 +39,11 @@ func (a *api) blueprintFor(ctx context.Context, t Template, zone string, tags ma
 	if p.Labels, err = codec.Labels(lo.Assign(p.Labels, t.Labels), tags); err != nil {
 		return blueprint{}, err
 	}
-	p.MachineType = new(cmp.Or(t.MachineType, p.GetMachineType()))
+	p.MachineType = lo.EmptyableToPtr(cmp.Or(t.MachineType, p.GetMachineType()))
 	t.layNetwork(p, zone)
 	t.layMetadata(p, tags)
 	t.layServiceAccount(p)
-	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone), checkInheritedIdentity(p, tags))
+	return b, errors.Join(t.layScheduling(p), t.layDisks(p, zone), checkInheritedIdentity(p, tags), t.checkLabelCount(p.Labels))
 }
 
 func (t Template) layNetwork(p *computepb.InstanceProperties, zone string) {
@@ -97,7 +98,7 @@ func (t Template) layServiceAccount(p *computepb.InstanceProperties) {
 	if t.ServiceAccount == "" {
 		return
 	}
-	scopes := []string{scopesURL + "/cloud-platform"}
+	scopes := []string{platformScope}
 	if len(t.Scopes) > 0 {
 		scopes = lo.Map(t.Scopes, func(scope string, _ int) string { return within(scopesURL, scope) })
 	}
@@ -128,12 +129,12 @@ func (t Template) layDisks(p *computepb.InstanceProperties, zone string) error {
 		p.Disks = slices.Insert(p.Disks, 0, boot)
 	}
 	shape := lo.FromPtr(t.BootDisk)
-	if boot.InitializeParams == nil && (t.Image != "" || shape != BootDisk{}) {
+	if boot.InitializeParams == nil && (t.sourceImage() != "" || shape != BootDisk{}) {
 		return sdk.FieldErrorf("instance_template", "boots from an existing disk, so image and boot_disk cannot apply; remove them")
 	}
-	if t.Image != "" {
+	if t.sourceImage() != "" {
 		params := boot.InitializeParams
-		params.SourceImage, params.SourceImageEncryptionKey = new(imagePath(t.Image)), nil
+		params.SourceImage, params.SourceImageEncryptionKey = new(t.sourceImage()), nil
 		params.SourceSnapshot, params.SourceSnapshotEncryptionKey = nil, nil // a disk has one source
 	}
 	if shape.Size != 0 {
@@ -156,13 +157,16 @@ func (t Template) layDisks(p *computepb.InstanceProperties, zone string) error {
 // asInstance gives the form that insert takes, which has paths where bulkInsert has bare names.
 // The properties that a template cannot change are left to the instance template.
 func (b blueprint) asInstance(zone, name string) *computepb.Instance {
-	p, zonal := b.properties, "zones/"+zone
+	p, zonal := proto.CloneOf(b.properties), "zones/"+zone
 	for _, disk := range p.Disks {
 		if disk.Source != nil {
 			disk.Source = new(within(zonal+"/disks", *disk.Source))
 		}
 		if params := disk.InitializeParams; params.GetDiskType() != "" {
 			params.DiskType = new(within(zonal+"/diskTypes", *params.DiskType))
+		}
+		for i, policy := range disk.InitializeParams.GetResourcePolicies() {
+			disk.InitializeParams.ResourcePolicies[i] = within("regions/"+regionOf(zone)+"/resourcePolicies", policy)
 		}
 	}
 	return &computepb.Instance{

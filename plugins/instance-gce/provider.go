@@ -28,16 +28,19 @@ type provider struct {
 	bulk        *semaphore.Weighted
 	shapes      shapeCache
 	listings    listingCache
+	lifted      liftedMarks
 	provisional *provisional
 }
 
 var (
-	_ instance.Tagger             = (*provider)(nil)
-	_ instance.Finisher[Template] = (*provider)(nil)
-	_ instance.Drainer[Template]  = (*provider)(nil)
-	_ instance.Suspender          = (*provider)(nil)
-	_ instance.Rebooter           = (*provider)(nil)
-	_ instance.LogReader          = (*provider)(nil)
+	_ instance.Tagger                 = (*provider)(nil)
+	_ instance.Finisher[Template]     = (*provider)(nil)
+	_ instance.Drainer[Template]      = (*provider)(nil)
+	_ instance.Resolver[Template]     = (*provider)(nil)
+	_ instance.Reconfigurer[Template] = (*provider)(nil)
+	_ instance.Suspender              = (*provider)(nil)
+	_ instance.Rebooter               = (*provider)(nil)
+	_ instance.LogReader              = (*provider)(nil)
 )
 
 // Abilities says what the provider offers, so that a file can be checked without credentials.
@@ -46,11 +49,11 @@ func (Template) Abilities() instance.Abilities {
 }
 
 // New returns a provider for one project. It finds credentials, but makes no call to Compute Engine.
-func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider[Template], error) {
+func New(_ context.Context, env sdk.Env, settings Settings) (instance.Provider[Template], error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	cloud, err := connect(ctx, settings)
+	cloud, err := connect(settings, newTransport())
 	if err != nil {
 		return nil, err
 	}

@@ -16,11 +16,15 @@ type Settings struct {
 	Project     string        `remuda:"project,required" doc:"ID of the project that holds the VMs. It is the provider's scope."`
 	Zones       []string      `remuda:"zones,required" doc:"Where VMs may be launched. Changing it is safe: VMs in a removed zone are still listed and destroyed."`
 	Credentials string        `remuda:"credentials,path" doc:"A credentials file. Without it, Application Default Credentials are used."`
+	Impersonate string        `remuda:"impersonate_service_account" doc:"Email of a service account to act as. The credentials need roles/iam.serviceAccountTokenCreator on it."`
 	Endpoint    string        `remuda:"endpoint" doc:"Another address for the API. A loopback one is called without authentication; any other needs HTTPS."`
 	ListLag     time.Duration `remuda:"list_lag" default:"30s" doc:"The longest that a list may take to show a change. Google states no bound."`
 }
 
-var projectPattern = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+var (
+	accountPattern = regexp.MustCompile(`^[\w.+-]+@[\w.-]+$`)
+	projectPattern = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+)
 
 // Validate reports the settings that cannot work.
 func (s Settings) Validate() error {
@@ -33,6 +37,9 @@ func (s Settings) Validate() error {
 	}
 	for i, zone := range s.Zones {
 		errs = append(errs, checkZone(fmt.Sprintf("zones.%d", i), zone))
+	}
+	if s.Impersonate != "" && !accountPattern.MatchString(s.Impersonate) {
+		errs = append(errs, sdk.FieldErrorf("impersonate_service_account", "%q is not an email address", s.Impersonate))
 	}
 	if s.ListLag < 0 {
 		errs = append(errs, sdk.FieldErrorf("list_lag", "must not be negative"))

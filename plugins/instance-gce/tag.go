@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/remuda/remuda/sdk"
@@ -45,10 +46,14 @@ func (a *api) tag(ctx context.Context, id vmID, tags map[string]string) error {
 }
 
 func (a *api) setLabels(ctx context.Context, vm *computepb.Instance, labels map[string]string) error {
+	started, err := a.startLabelling(ctx, vm, labels)
+	return a.complete(ctx, idOf(vm).zone, "labelling VM "+vm.GetName(), started, err)
+}
+
+func (a *api) startLabelling(ctx context.Context, vm *computepb.Instance, labels map[string]string) (*compute.Operation, error) {
 	id := idOf(vm)
-	started, err := a.instances.SetLabels(ctx, &computepb.SetLabelsInstanceRequest{
+	return a.instances.SetLabels(ctx, &computepb.SetLabelsInstanceRequest{
 		Project: a.project, Zone: id.zone, Instance: id.number,
 		InstancesSetLabelsRequestResource: &computepb.InstancesSetLabelsRequest{Labels: labels, LabelFingerprint: vm.LabelFingerprint},
 	})
-	return a.complete(ctx, id.zone, "labelling VM "+vm.GetName(), started, err)
 }

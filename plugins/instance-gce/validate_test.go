@@ -3,18 +3,15 @@ package gce
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"cloud.google.com/go/auth"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/oauth2"
 
+	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -80,6 +77,27 @@ func TestTemplateValidation(t *testing.T) {
 		{"disks.0.source", member, func(t *Template) { t.Zone, t.Disks = zoneA, []Disk{{Source: "zones/" + zoneB + "/disks/a"}} }},
 		{"disks.1.source", member, func(t *Template) { t.Disks = []Disk{{Source: "a"}, {Source: "b", DeviceName: "a"}} }},
 		{"instance_group", scaler, func(t *Template) { t.InstanceGroup = "../web" }},
+		{"machine_types", scaler, func(t *Template) { t.MachineTypes = []string{"e2-medium"} }},
+		{"machine_types", member, func(t *Template) { t.MachineType, t.MachineTypes = "", []string{"e2-medium"} }},
+		{"machine_types", scaler, func(t *Template) { t.MachineType, t.MachineTypes = "", strings.Split("abcdefghijk", "") }},
+		{"machine_types.1", scaler, func(t *Template) { t.MachineType, t.MachineTypes = "", []string{"a", "a"} }},
+		{"machine_types.0", scaler, func(t *Template) { t.MachineType, t.MachineTypes = "", []string{""} }},
+		{"machine_types.1", instance.Use{Suspend: true}, func(t *Template) { t.MachineType, t.MachineTypes = "", []string{"e2-small", "g2-standard-4"} }},
+		{"allocation_strategy", scaler, func(t *Template) { t.AllocationStrategy = anyType }},
+		{"allocation_strategy", scaler, func(t *Template) { t.MachineType, t.MachineTypes, t.AllocationStrategy = "", []string{"a"}, "cheap" }},
+		{"image_family", scaler, func(t *Template) { t.ImageFamily = "golden" }},
+		{"image_family", scaler, func(t *Template) { t.Image, t.ImageFamily = "", "a/b/c" }},
+		{"backend_services", scaler, func(t *Template) { t.BackendServices = []string{"web"} }},
+		{"backend_services", scaler, func(t *Template) { t.InstanceGroup, t.BackendServices = "web", strings.Split("abcdef", "") }},
+		{"backend_services.0", scaler, func(t *Template) { t.InstanceGroup, t.BackendServices = "web", []string{""} }},
+		{"backend_services.0", scaler, func(t *Template) { t.InstanceGroup, t.BackendServices = "web", []string{"global/urlMaps/web"} }},
+		{"external_address", scaler, func(t *Template) { t.ExternalAddress = "front" }},
+		{"external_address", member, func(t *Template) { t.ExternalAddress = "203.0.113.5" }},
+		{"external_address", member, func(t *Template) { t.ExternalAddress, t.ExternalIP = "front", new(false) }},
+		{"disks.0.size", member, func(t *Template) { t.Disks = []Disk{{Source: "a", Size: 10}} }},
+		{"disks.0.size", member, func(t *Template) { t.Zone, t.Disks = zoneA, []Disk{{Source: "a", Size: -1}} }},
+		{"disks.0.type", member, func(t *Template) { t.Disks = []Disk{{Source: "a", Type: "pd-ssd"}} }},
+		{"disks.0.source", member, func(t *Template) { t.Zone, t.Disks = zoneA, []Disk{{Source: "regions/us-central1/disks/a", Size: 10}} }},
 		{"", instance.Use{Member: strings.Repeat(".", 150)}, func(*Template) {}},
 	} {
 		requireField(t, c.field, with(c.change).Validate(c.use))
@@ -94,18 +112,10 @@ func TestSettingsValidation(t *testing.T) {
 	requireField(t, "project", Settings{Project: "Acme Prod", Zones: zones}.Validate())
 	requireField(t, "zones", Settings{Project: "acme"}.Validate())
 	requireField(t, "zones.1", Settings{Project: "acme", Zones: []string{zoneA, "us-east-1a"}}.Validate())
+	requireField(t, "impersonate_service_account", Settings{Project: "acme", Zones: zones, Impersonate: "../a@b"}.Validate())
 	requireField(t, "list_lag", Settings{Project: "acme", Zones: zones, ListLag: -1}.Validate())
 	for _, endpoint := range []string{"compute.example", "http://compute.example", "http://localhost.example", "https://compute.example/compute/v1"} {
 		requireField(t, "endpoint", Settings{Project: "acme", Zones: zones, Endpoint: endpoint}.Validate())
-	}
-}
-
-func TestRefusedAccessTokenIsDenied(t *testing.T) {
-	for status, want := range map[int]sdk.Class{http.StatusBadRequest: sdk.Denied, http.StatusServiceUnavailable: sdk.Unknown} {
-		response := &http.Response{StatusCode: status}
-		for _, err := range []error{&auth.Error{Response: response}, &oauth2.RetrieveError{Response: response}} {
-			requireClass(t, want, classify(&url.Error{Op: "Get", Err: err}, "listing VMs"))
-		}
 	}
 }
 
@@ -113,8 +123,32 @@ func TestBadCredentialsAreNamedButNotShown(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "key.json")
 	require.NoError(t, os.WriteFile(file, []byte("hunter2"), 0o600))
 	for _, credentials := range []string{file, file + ".missing", `{"private_key": "hunter2"}`} {
-		_, err := readCredentials(credentials)
+		_, err := asCaller(credentials, computeScope, nil)
 		requireField(t, "credentials", err)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestLabelsAreCountedBeforeAnythingIsSent(t *testing.T) {
+	t.Parallel()
+	template := with(func(t *Template) { t.Labels, t.InstanceGroup = map[string]string{}, strings.Repeat("g", 63) })
+	for i := range maxUserLabels {
+		template.Labels[fmt.Sprint("k", i)] = ""
+	}
+	nineLabels := instance.Use{Member: strings.Repeat("m", 9*63)}
+	template.BackendServices = []string{strings.Repeat("s", 63)} // three labels, and four for the other tags
+	require.NoError(t, template.Validate(nineLabels))
+	template.BackendServices = append(template.BackendServices, strings.Repeat("t", 63))
+	requireField(t, "labels", template.Validate(nineLabels))
+
+	cloud, p := setup(t, gcefake.Options{})
+	var inherited []string
+	for i := range 14 {
+		inherited = append(inherited, fmt.Sprintf(`"i%d": ""`, i))
+	}
+	cloud.AddTemplate("base", strings.Replace(baseProperties, `"cost": "shared"`, strings.Join(inherited, ","), 1))
+	_, err := p.Create(t.Context(), scalerLaunch(1, Template{InstanceTemplate: "base", Labels: template.Labels}))
+	requireField(t, "labels", err)
+	require.ErrorContains(t, err, "come to 65")
+	assert.Zero(t, cloud.Calls("instances.bulkInsert"))
 }

@@ -3,6 +3,7 @@ package gce
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -52,10 +53,17 @@ func (t Template) checkPool(use instance.Use) error {
 	if (use.PowerOff || use.Suspend) && lo.HasKey(t.Metadata, warmingKey) {
 		errs = append(errs, sdk.FieldErrorf("metadata", "key %q marks the VMs of a warm pool; choose another", warmingKey))
 	}
-	if obstacle := suspendObstacle(t.MachineType); use.Suspend && obstacle != "" {
-		errs = append(errs, sdk.FieldErrorf("machine_type", "%s %s, so it cannot be suspended; have the warm pool stop it instead", t.MachineType, obstacle))
+	for i, name := range t.MachineTypes {
+		errs = append(errs, checkSuspendable(fmt.Sprintf("machine_types.%d", i), name, use))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, checkSuspendable("machine_type", t.MachineType, use))...)
+}
+
+func checkSuspendable(field, machineType string, use instance.Use) error {
+	if obstacle := suspendObstacle(machineType); use.Suspend && obstacle != "" {
+		return sdk.FieldErrorf(field, "%s %s, so it cannot be suspended; have the warm pool stop it instead", machineType, obstacle)
+	}
+	return nil
 }
 
 func suspendObstacle(machineType string) string {

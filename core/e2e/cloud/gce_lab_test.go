@@ -30,7 +30,7 @@ func newGCELab(t *testing.T) *gceLab {
 	t.Parallel()
 	testbin.Build(t, "plugins/instance-gce/cmd/remuda-instance-gce")
 	const moment = 200 * time.Millisecond
-	cloud := gcefake.New(t, gcefake.Options{ListLag: moment, OperationTime: 2 * moment, StopTime: moment, DrainTime: moment, PageSize: 4})
+	cloud := gcefake.New(t, gcefake.Options{ListLag: moment, OperationTime: 2 * moment, StopTime: moment, DrainTime: moment, CheckTime: 3 * moment, PageSize: 4})
 	return &gceLab{Lab: harness.New(t), t: t, cloud: cloud}
 }
 

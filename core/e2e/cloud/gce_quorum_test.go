@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -116,10 +115,11 @@ func TestGCEExamples(t *testing.T) {
 	} {
 		t.Run(example, func(t *testing.T) {
 			lab := newGCELab(t)
-			for i, zone := range []string{gcefake.ZoneA, gcefake.ZoneB, gcefake.ZoneC} {
+			for _, zone := range []string{gcefake.ZoneA, gcefake.ZoneB, gcefake.ZoneC} {
 				lab.cloud.AddGroup(zone, "web")
-				lab.cloud.AddDisk(zone, fmt.Sprint("etcd-", i))
 			}
+			lab.cloud.AddBackendService("web", "web")
+			lab.cloud.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260101")
 			require.NoError(t, os.CopyFS(lab.Dir, os.DirFS(filepath.Join(testbin.Root(t), "examples", "hcl", example))))
 			lab.Edit("main.hcl", "project = var.project\n", "project = var.project\n"+lab.settings())
 			validated := lab.Run("validate", ".")
@@ -129,7 +129,7 @@ func TestGCEExamples(t *testing.T) {
 			require.NotEmpty(t, health)
 			lab.Edit("main.hcl", health, "")
 			lab.core = lab.Start("a", "--var", "project="+gcefake.Project)
-			vms := lab.settle(c.group, lo.Sum(lo.Values(c.byZone)), gceAny)
+			vms := lab.settle(c.group, lo.Sum(lo.Values(c.byZone)), func(vm gcefake.VM) bool { return vm.ExternalIP })
 			assert.Equal(t, c.byZone, lo.CountValuesBy(vms, func(vm gcefake.VM) string { return vm.Zone }))
 		})
 	}

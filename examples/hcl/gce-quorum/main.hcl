@@ -1,8 +1,7 @@
 # Three etcd members, one in each zone. Each keeps its address and its data disk when it is replaced.
 #
-# It needs a network with a route to the internet. Make each member's disk and reserve its address first:
+# It runs on the default network, and creates the disks. Reserve each member's address first:
 #
-#   gcloud compute disks create etcd-0 --zone us-central1-a --size 20GB --type pd-ssd
 #   gcloud compute addresses create etcd-0 --region us-central1 --subnet default --addresses 10.128.0.10
 #
 # Run the core on the same network, where it can reach the VMs for their health checks:
@@ -39,10 +38,13 @@ group "etcd" {
     image        = "debian-cloud/debian-12"
     subnetwork   = "default"
     network_ip   = each.value.address
+    external_ip  = true # to fetch packages; leave it out if the network has Cloud NAT
 
     disks {
       source      = each.key
       device_name = "data"
+      size        = 20
+      type        = "pd-ssd"
     }
 
     startup_script = templatefile("startup.sh.tpl", {

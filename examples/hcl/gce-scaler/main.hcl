@@ -1,7 +1,7 @@
 # A web tier spread over two zones, behind a load balancer.
 #
-# It needs a network with a route to the internet, and in each zone an unmanaged instance group
-# named "web" that is a backend of the balancer:
+# It needs a backend service named "web", a firewall rule that lets its health checks reach the tag http-server,
+# and in each zone an unmanaged instance group named "web" that is a backend of that service:
 #
 #   gcloud compute instance-groups unmanaged create web --zone us-central1-a
 #   gcloud compute instance-groups unmanaged create web --zone us-central1-b
@@ -30,11 +30,14 @@ group "web" {
   size     = 4
 
   template {
-    machine_type   = "e2-small"
-    image          = "debian-cloud/debian-12"
-    network_tags   = ["http-server"]
-    labels         = { team = "shop" }
-    instance_group = "web"
+    machine_types = ["e2-small", "e2-medium"]
+    image_family  = "debian-cloud/debian-12"
+    network_tags  = ["http-server"]
+    labels        = { team = "shop" }
+    external_ip   = true # to fetch packages; leave it out if the network has Cloud NAT
+
+    instance_group   = "web"
+    backend_services = ["web"]
 
     startup_script = <<-EOT
       #!/bin/sh

@@ -35,6 +35,8 @@ type Options struct {
 	StopTime time.Duration
 	// DrainTime is how long it takes to leave an instance group.
 	DrainTime time.Duration
+	// CheckTime is how long a VM that joins an instance group stays unhealthy in its backend services.
+	CheckTime time.Duration
 	// PageSize, if set, keeps pages this short and puts an empty page before each.
 	PageSize int
 	// TerseOperations makes a bulk insert tell neither its counts nor its parts.
@@ -61,7 +63,12 @@ type Cloud struct {
 	templates   map[string]wireVM
 	operations  map[string]*operation
 	requests    map[place]*operation // by request ID
-	capacity    map[string]int
+	reserved    map[string]address
+	services    map[string]string // the name of each one's instance groups
+	families    map[string]string
+	sick        func(VM) bool
+	quota       *int
+	capacity    map[string]int // by zone, or by zone and machine type
 	unreachable map[string]bool
 	faults      []*Fault
 	events      []Event
@@ -98,6 +105,9 @@ func New(t testing.TB, options Options) *Cloud {
 		templates:   map[string]wireVM{},
 		operations:  map[string]*operation{},
 		requests:    map[place]*operation{},
+		reserved:    map[string]address{},
+		services:    map[string]string{},
+		families:    map[string]string{},
 		capacity:    map[string]int{},
 		unreachable: map[string]bool{},
 		calls:       map[string]int{},
@@ -148,6 +158,7 @@ const (
 	Deleting EventKind = "deleting" // a delete request was accepted
 	Gone     EventKind = "gone"
 	Joined   EventKind = "joined"  // an instance group
+	Serving  EventKind = "serving" // it passed the first checks since it joined
 	Leaving  EventKind = "leaving" // its connections began to drain
 	Left     EventKind = "left"
 )

@@ -1,6 +1,7 @@
 package gcefake
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,12 +18,20 @@ type Fault struct {
 	// Status and Reason refuse the request, such as 403 and "rateLimitExceeded".
 	Status int
 	Reason string
+	// Message, if set, is the cloud's own account of it.
+	Message string
+	// After lets so many requests through first.
+	After int
 	// Late accepts the request instead, and fails its operation with Status and Reason.
 	Late bool
 	// LoseReply carries the request out, then cuts the connection.
 	LoseReply bool
 	// Hang carries the request out, then never answers.
 	Hang bool
+}
+
+func (f Fault) refusal() *refusal {
+	return &refusal{f.Status, f.Reason, cmp.Or(f.Message, "injected fault")}
 }
 
 // Always is the Times of a fault that does not wear off.
@@ -46,6 +55,10 @@ func (c *Cloud) takeFault(method string) Fault {
 		return Fault{}
 	}
 	fault := c.faults[i]
+	if fault.After > 0 {
+		fault.After--
+		return Fault{}
+	}
 	if fault.Times > 1 {
 		fault.Times--
 	} else if fault.Times != Always {
@@ -60,6 +73,11 @@ func (c *Cloud) SetCapacity(zone string, vms int) {
 	c.capacity[zone] = vms
 }
 
+// SetCapacityOf is SetCapacity for one machine type.
+func (c *Cloud) SetCapacityOf(zone, machineType string, vms int) {
+	c.SetCapacity(zone+"/"+machineType, vms)
+}
+
 // SetUnreachable cuts a zone off: its own methods fail, and the project's list succeeds without it.
 func (c *Cloud) SetUnreachable(zone string, unreachable bool) {
 	defer c.enter()()
@@ -70,6 +88,12 @@ func (c *Cloud) SetUnreachable(zone string, unreachable bool) {
 func (c *Cloud) SetListLag(lag time.Duration) {
 	defer c.enter()()
 	c.options.ListLag = lag
+}
+
+// SetPageSize changes how short pages are.
+func (c *Cloud) SetPageSize(size int) {
+	defer c.enter()()
+	c.options.PageSize = size
 }
 
 // SetStopTime changes how long the deletions that start from now on take.
@@ -89,18 +113,6 @@ func (c *Cloud) ForgetOperations() {
 	defer c.enter()()
 	clear(c.requests)
 	clear(c.operations)
-}
-
-// AddDisk makes a persistent disk.
-func (c *Cloud) AddDisk(zone, name string) {
-	defer c.enter()()
-	c.disks[place{zone, name}] = &disk{}
-}
-
-// HasDisk reports whether a disk made by AddDisk still exists.
-func (c *Cloud) HasDisk(zone, name string) bool {
-	defer c.enter()()
-	return c.disks[place{zone, name}] != nil
 }
 
 // AddGroup makes an empty unmanaged instance group.
@@ -123,6 +135,12 @@ func (c *Cloud) AddTemplate(name, properties string) {
 		panic(fmt.Sprintf("gcefake: instance template %s: %v", name, err))
 	}
 	c.templates[name] = parsed
+}
+
+// RemoveTemplate deletes an instance template.
+func (c *Cloud) RemoveTemplate(name string) {
+	defer c.enter()()
+	delete(c.templates, name)
 }
 
 // AddVM makes a running VM as a person might, from a Zone, Name, Labels, Address and Disks.

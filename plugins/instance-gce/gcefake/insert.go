@@ -23,6 +23,7 @@ func (c *Cloud) insert(r *request) (any, *refusal) {
 		c.checkName(r.zone, spec.Name),
 		checkPaths(r.zone, spec),
 		c.checkSpec(r.zone, spec),
+		c.checkQuota(1),
 	); refused != nil {
 		return nil, refused
 	}
@@ -39,7 +40,7 @@ func (c *Cloud) provision(r *request, op *operation, spec wireVM) {
 		})
 		return
 	}
-	failure := c.provisioningFailure(r)
+	failure := c.provisioningFailure(r, spec.MachineType)
 	m := c.create(r.zone, spec)
 	op.TargetID = m.ID
 	c.after(c.options.OperationTime, func() {
@@ -52,17 +53,26 @@ func (c *Cloud) provision(r *request, op *operation, spec wireVM) {
 	})
 }
 
-func (c *Cloud) provisioningFailure(r *request) *refusal {
-	if limit, limited := c.capacity[r.zone]; limited && c.population(r.zone) >= limit {
+func (c *Cloud) provisioningFailure(r *request, machineType string) *refusal {
+	if !c.hasStock(r.zone, machineType) {
 		return refuse(http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED", "zone %s has no stock", r.zone)
 	}
 	return r.lateFault()
 }
 
-// population counts the VMs that take up stock.
-func (c *Cloud) population(zone string) (vms int) {
+func (c *Cloud) hasStock(zone, machineType string) bool {
+	for _, pool := range []string{zone, zone + "/" + path.Base(machineType)} {
+		if limit, limited := c.capacity[pool]; limited && c.population(pool) >= limit {
+			return false
+		}
+	}
+	return true
+}
+
+// population counts the VMs that take up the stock of a zone, or of a machine type in it.
+func (c *Cloud) population(pool string) (vms int) {
 	for at, m := range c.byName {
-		if at.zone == zone && m.Status != "TERMINATED" && m.Status != "SUSPENDED" {
+		if (pool == at.zone || pool == at.zone+"/"+path.Base(m.MachineType)) && m.Status != "TERMINATED" && m.Status != "SUSPENDED" {
 			vms++
 		}
 	}
@@ -70,16 +80,29 @@ func (c *Cloud) population(zone string) (vms int) {
 }
 
 type bulkRequest struct {
-	Count                  int `json:",string"`
-	MinCount               int `json:",string"`
-	PerInstanceProperties  map[string]struct{}
-	SourceInstanceTemplate string
-	InstanceProperties     wireVM
+	Count                     int `json:",string"`
+	MinCount                  int `json:",string"`
+	PerInstanceProperties     map[string]struct{}
+	SourceInstanceTemplate    string
+	InstanceProperties        wireVM
+	InstanceFlexibilityPolicy struct{ InstanceSelections map[string]selection }
+	LocationPolicy            struct {
+		Locations map[string]struct{ Preference string }
+	}
 }
 
 func (c *Cloud) bulkInsert(r *request) (any, *refusal) {
 	bulk := decode[bulkRequest](r)
-	if refused := cmp.Or(c.checkBulkRate(), c.checkBulk(r.zone, bulk)); refused != nil {
+	if len(bulk.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
+		return nil, invalid("instance flexibility is only for regional requests")
+	}
+	return c.startBulk(r, bulk)
+}
+
+func (c *Cloud) startBulk(r *request, bulk bulkRequest) (any, *refusal) {
+	choices := bulk.choices()
+	bulk.InstanceProperties.MachineType = choices[0]
+	if refused := cmp.Or(c.checkBulkRate(), c.checkBulk(r.zone, bulk), c.checkQuota(bulk.Count)); refused != nil {
 		return nil, refused
 	}
 	op := c.accept(r, "bulkInsert", "")
@@ -88,6 +111,7 @@ func (c *Cloud) bulkInsert(r *request) (any, *refusal) {
 	for _, name := range slices.Sorted(maps.Keys(bulk.PerInstanceProperties)) {
 		part, spec := c.newOperation(r.zone, "insert", link(r.zone, "instances", name)), bulk.InstanceProperties
 		part.OperationGroupID, part.ClientOperationID, spec.Name = op.OperationGroupID, op.ClientOperationID, name
+		spec.MachineType = choices[max(0, slices.IndexFunc(choices, func(choice string) bool { return c.hasStock(r.zone, choice) }))]
 		c.provision(r, part, spec)
 		parts = append(parts, part)
 	}
@@ -135,8 +159,12 @@ func (c *Cloud) checkBulk(zone string, bulk bulkRequest) *refusal {
 		return invalid("count %d does not fit minCount %d and %d names", bulk.Count, bulk.MinCount, len(bulk.PerInstanceProperties))
 	case spec.MachineType != path.Base(spec.MachineType):
 		return refuse(http.StatusInternalServerError, "internalError", "internal error")
-	case spec.NetworkInterfaces[0].NetworkIP != "" || len(spec.existingDisks()) > 0:
+	case spec.NetworkInterfaces[0].NetworkIP != "" || spec.NetworkInterfaces[0].natIP() != "" || len(spec.writtenDisks()) > 0:
 		return invalid("a bulk insert cannot fix an address or attach a writable disk")
+	case slices.ContainsFunc(spec.Disks, func(d wireDisk) bool { return d.InitializeParams.SourceSnapshot != "" }):
+		return invalid("a bulk insert cannot make a disk from a snapshot")
+	case len(spec.Scheduling.NodeAffinities) > 0:
+		return invalid("a bulk insert cannot use sole-tenant nodes")
 	}
 	for name := range bulk.PerInstanceProperties {
 		if refused := c.checkName(zone, name); refused != nil {

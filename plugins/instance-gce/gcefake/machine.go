@@ -22,6 +22,8 @@ type VM struct {
 	Scopes         []string
 	BootDiskGB     int
 	ExternalIP     bool
+	// ExternalAddress is empty unless it is a reserved one.
+	ExternalAddress string
 	// Preemption is empty unless this is a Spot VM, and then STOP or DELETE.
 	Preemption string
 }
@@ -59,10 +61,11 @@ type wireVM struct {
 		Scopes []string `json:"scopes,omitempty"`
 	} `json:"serviceAccounts,omitempty"`
 	Scheduling struct {
-		ProvisioningModel         string `json:"provisioningModel,omitempty"`
-		InstanceTerminationAction string `json:"instanceTerminationAction,omitempty"`
-		AutomaticRestart          *bool  `json:"automaticRestart,omitempty"`
-		OnHostMaintenance         string `json:"onHostMaintenance,omitempty"`
+		ProvisioningModel         string     `json:"provisioningModel,omitempty"`
+		InstanceTerminationAction string     `json:"instanceTerminationAction,omitempty"`
+		AutomaticRestart          *bool      `json:"automaticRestart,omitempty"`
+		OnHostMaintenance         string     `json:"onHostMaintenance,omitempty"`
+		NodeAffinities            []struct{} `json:"nodeAffinities,omitempty"`
 	} `json:"scheduling,omitzero"`
 }
 
@@ -79,12 +82,14 @@ type wireDisk struct {
 	Boot             bool   `json:"boot,omitempty"`
 	AutoDelete       bool   `json:"autoDelete,omitempty"`
 	Source           string `json:"source,omitempty"`
+	Mode             string `json:"mode,omitempty"`
 	DeviceName       string `json:"deviceName,omitempty"`
 	InitializeParams struct {
-		SourceImage    string `json:"sourceImage,omitempty"`
-		SourceSnapshot string `json:"sourceSnapshot,omitempty"`
-		DiskType       string `json:"diskType,omitempty"`
-		DiskSizeGB     int    `json:"diskSizeGb,omitempty,string"`
+		SourceImage      string   `json:"sourceImage,omitempty"`
+		SourceSnapshot   string   `json:"sourceSnapshot,omitempty"`
+		ResourcePolicies []string `json:"resourcePolicies,omitempty"`
+		DiskType         string   `json:"diskType,omitempty"`
+		DiskSizeGB       int      `json:"diskSizeGb,omitempty,string"`
 	} `json:"initializeParams,omitzero"`
 }
 
@@ -93,11 +98,17 @@ type wireNIC struct {
 	Subnetwork    string `json:"subnetwork,omitempty"`
 	NetworkIP     string `json:"networkIP,omitempty"`
 	AccessConfigs []struct {
-		NatIP string `json:"natIP,omitempty"`
+		NatIP       string `json:"natIP,omitempty"`
+		NetworkTier string `json:"networkTier,omitempty"`
 	} `json:"accessConfigs,omitempty"`
 }
 
-type disk struct{ user *machine }
+func (n wireNIC) natIP() string {
+	if len(n.AccessConfigs) == 0 {
+		return ""
+	}
+	return n.AccessConfigs[0].NatIP
+}
 
 // machine keeps its past, which is what a lagging list shows.
 type machine struct {
@@ -105,7 +116,10 @@ type machine struct {
 	zone           string
 	deleting, gone bool
 	console        string
-	history        []version
+	// joins counts the times that it has joined a group, and checked says if it has been checked since.
+	joins   int
+	checked bool
+	history []version
 }
 
 type version struct {
@@ -128,6 +142,7 @@ func (m *machine) report() VM {
 		Zone: m.zone, Number: m.ID, Name: m.Name, Status: m.Status, MachineType: path.Base(m.MachineType),
 		Image: boot.SourceImage, BootDiskGB: boot.DiskSizeGB, Labels: m.Labels, Metadata: map[string]string{},
 		Address: nic.NetworkIP, Subnetwork: nic.Subnetwork, ExternalIP: len(nic.AccessConfigs) > 0, NetworkTags: m.Tags.Items,
+		ExternalAddress: nic.natIP(),
 	}
 	for _, item := range m.Metadata.Items {
 		vm.Metadata[item.Key] = item.Value
@@ -150,6 +165,10 @@ func (w wireVM) existingDisks() []wireDisk {
 	return slices.DeleteFunc(slices.Clone(w.Disks), func(d wireDisk) bool { return d.Source == "" })
 }
 
+func (w wireVM) writtenDisks() []wireDisk {
+	return slices.DeleteFunc(w.existingDisks(), func(d wireDisk) bool { return d.Mode == "READ_ONLY" })
+}
+
 func (c *Cloud) nextNumber() string {
 	c.serial++
 	return strconv.FormatUint(c.serial, 10)
@@ -169,8 +188,11 @@ func (c *Cloud) create(zone string, spec wireVM) *machine {
 	if n := len(c.machines) + 1; m.NetworkInterfaces[0].NetworkIP == "" {
 		m.NetworkInterfaces[0].NetworkIP = fmt.Sprintf("10.%d.%d.%d", 200+n>>16, n>>8&255, n&255)
 	}
-	for _, d := range m.existingDisks() {
+	for _, d := range m.writtenDisks() {
 		c.disks[place{zone, path.Base(d.Source)}].user = m
+	}
+	if ip := m.NetworkInterfaces[0].natIP(); ip != "" {
+		c.addresses[ip] = m
 	}
 	c.machines = append(c.machines, m)
 	c.byID[m.ID], c.byName[place{zone, m.Name}], c.addresses[m.NetworkInterfaces[0].NetworkIP] = m, m, m
@@ -202,6 +224,7 @@ func (c *Cloud) remove(m *machine) {
 	m.gone, m.history = true, append(m.history, version{at: c.now})
 	delete(c.byName, place{m.zone, m.Name})
 	delete(c.addresses, m.NetworkInterfaces[0].NetworkIP)
+	delete(c.addresses, m.NetworkInterfaces[0].natIP())
 	for _, d := range m.existingDisks() {
 		at := place{m.zone, path.Base(d.Source)}
 		if c.disks[at].user = nil; d.AutoDelete {

@@ -7,8 +7,9 @@ import (
 )
 
 type operation struct {
+	home string // its zone or region
+
 	Name              string `json:"name"`
-	Zone              string `json:"zone"`
 	OperationType     string `json:"operationType"`
 	Status            string `json:"status"`
 	InsertTime        string `json:"insertTime"`
@@ -39,9 +40,9 @@ type bulkStatus struct {
 	Deleted int    `json:"deletedVmCount"`
 }
 
-func (c *Cloud) newOperation(zone, kind, target string) *operation {
+func (c *Cloud) newOperation(home, kind, target string) *operation {
 	op := &operation{
-		Name: "operation-" + c.nextNumber(), Zone: link(zone, "", ""), OperationType: kind,
+		Name: "operation-" + c.nextNumber(), home: home, OperationType: kind,
 		Status: "RUNNING", InsertTime: timestamp(c.now), TargetLink: target,
 	}
 	c.operations[op.Name] = op
@@ -50,9 +51,9 @@ func (c *Cloud) newOperation(zone, kind, target string) *operation {
 
 // accept starts the operation of a request.
 func (c *Cloud) accept(r *request, kind, target string) *operation {
-	op := c.newOperation(r.zone, kind, target)
+	op := c.newOperation(r.home(), kind, target)
 	if op.ClientOperationID = r.URL.Query().Get("requestId"); op.ClientOperationID != "" {
-		c.requests[place{r.zone, op.ClientOperationID}] = op
+		c.requests[place{r.home(), op.ClientOperationID}] = op
 	}
 	return op
 }
@@ -73,7 +74,7 @@ func (r *request) lateFault() *refusal {
 	if !r.fault.Late {
 		return nil
 	}
-	return refuse(r.fault.Status, r.fault.Reason, "injected fault")
+	return r.fault.refusal()
 }
 
 func (op *operation) end(failure *refusal) {
@@ -85,7 +86,7 @@ func (op *operation) end(failure *refusal) {
 
 func (c *Cloud) getOperation(r *request) (any, *refusal) {
 	op := c.operations[r.PathValue("operation")]
-	if op == nil || op.Zone != link(r.zone, "", "") {
+	if op == nil || op.home != r.home() {
 		return nil, notFound(r.URL.Path)
 	}
 	return op, nil
@@ -102,7 +103,7 @@ func (c *Cloud) listOperations(r *request) (any, *refusal) {
 		fields := map[string]string{
 			"clientOperationId": op.ClientOperationID, "operationGroupId": op.OperationGroupID, "operationType": op.OperationType, "status": op.Status,
 		}
-		if op.Zone == link(r.zone, "", "") && selects(fields) {
+		if op.home == r.home() && selects(fields) {
 			found = append(found, op)
 		}
 	}

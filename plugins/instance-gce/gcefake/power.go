@@ -70,7 +70,7 @@ func (c *Cloud) wake(r *request, kind, from string) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
-	failure := c.provisioningFailure(r)
+	failure := c.provisioningFailure(r, m.MachineType)
 	if failure == nil {
 		c.record(Waking, m)
 	}

@@ -166,11 +166,15 @@ func (c *Cloud) addMembers(r *request) (any, *refusal) {
 	if refused != nil {
 		return nil, refused
 	}
+	if refused := c.checkOneBalancer(place{r.zone, r.PathValue("instanceGroup")}, named); refused != nil {
+		r.fault = Fault{Late: true, Status: refused.status, Reason: refused.reason, Message: refused.message}
+	}
 	return c.perform(r, "addInstances", link(r.zone, "instanceGroups", r.PathValue("instanceGroup")), c.options.OperationTime, func() {
 		for _, m := range named {
 			if !m.gone && !group[m] {
 				group[m] = true
 				c.record(Joined, m)
+				c.beginChecks(m)
 			}
 		}
 	}), nil

@@ -1,9 +1,11 @@
 package gcefake
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -44,6 +46,14 @@ func checkPaths(zone string, spec wireVM) *refusal {
 		if kind := d.InitializeParams.DiskType; kind != "" && !strings.Contains(kind, "zones/"+zone+"/diskTypes/") {
 			return invalid("diskType %q is not a path in %s", kind, zone)
 		}
+		if d.Source != "" && !strings.Contains(d.Source, "/") {
+			return invalid("disk %q is not a path", d.Source)
+		}
+		for _, policy := range d.InitializeParams.ResourcePolicies {
+			if !strings.Contains(policy, "/resourcePolicies/") {
+				return invalid("resource policy %q is not a path", policy)
+			}
+		}
 	}
 	return nil
 }
@@ -67,9 +77,11 @@ func (c *Cloud) checkSpec(zone string, spec wireVM) *refusal {
 		return invalid("no machine type %q in %s", spec.MachineType, zone)
 	case len(spec.NetworkInterfaces) == 0:
 		return invalid("a VM needs a network interface")
-	case len(spec.Disks) == 0 || !spec.Disks[0].Boot || !strings.Contains(spec.Disks[0].InitializeParams.SourceImage, "global/images/"):
-		return invalid("the first disk must boot from the path of an image")
-	case spec.Disks[0].InitializeParams.SourceSnapshot != "":
+	case len(spec.Disks) == 0 || !spec.Disks[0].Boot:
+		return invalid("the first disk must be the boot disk")
+	case !strings.Contains(spec.Disks[0].InitializeParams.SourceImage, "global/images/") && spec.Disks[0].InitializeParams.SourceSnapshot == "":
+		return invalid("a boot disk needs the path of an image or a snapshot")
+	case spec.Disks[0].InitializeParams.SourceImage != "" && spec.Disks[0].InitializeParams.SourceSnapshot != "":
 		return invalid("a disk cannot come from both an image and a snapshot")
 	case spec.Scheduling.ProvisioningModel == "SPOT" && spec.Scheduling.AutomaticRestart != nil && *spec.Scheduling.AutomaticRestart:
 		return invalid("a Spot VM cannot restart automatically")
@@ -81,14 +93,16 @@ func (c *Cloud) checkSpec(zone string, spec wireVM) *refusal {
 	}
 	for _, d := range spec.existingDisks() {
 		switch found := c.disks[place{zone, path.Base(d.Source)}]; {
-		case found == nil || !strings.Contains(d.Source, "zones/"+zone+"/disks/"):
+		case found == nil || strings.Contains(d.Source, "/") && !strings.Contains(d.Source, "zones/"+zone+"/disks/"):
 			return notFound(d.Source)
+		case found.Status != "READY":
+			return refuse(http.StatusBadRequest, "resourceNotReady", "disk %s is not ready", found.Name)
 		case found.user != nil:
 			return refuse(http.StatusBadRequest, "resourceInUseByAnotherResource", "disk %s is used by %s", path.Base(d.Source), found.user.Name)
 		}
 	}
 	c.needFor(spec)
-	return checkLabels(spec.Labels)
+	return cmp.Or(c.checkExternalAddress(spec.NetworkInterfaces[0]), checkLabels(spec.Labels))
 }
 
 // needFor notes the permissions that a VM's fields call for.
@@ -102,6 +116,9 @@ func (c *Cloud) needFor(spec wireVM) {
 		"compute.instances.setServiceAccount": len(spec.ServiceAccounts) > 0,
 		"iam.serviceAccounts.actAs":           len(spec.ServiceAccounts) > 0,
 		"compute.disks.use":                   len(spec.existingDisks()) > 0,
+		"compute.disks.useReadOnly":           len(spec.existingDisks()) > len(spec.writtenDisks()),
+		"compute.snapshots.useReadOnly":       slices.ContainsFunc(spec.Disks, func(d wireDisk) bool { return d.InitializeParams.SourceSnapshot != "" }),
+		"compute.resourcePolicies.use":        slices.ContainsFunc(spec.Disks, func(d wireDisk) bool { return len(d.InitializeParams.ResourcePolicies) > 0 }),
 		"compute.addresses.useInternal":       nic.NetworkIP != "",
 		"compute.subnetworks.useExternalIp":   len(nic.AccessConfigs) > 0,
 	} {

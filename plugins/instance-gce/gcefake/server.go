@@ -1,6 +1,7 @@
 package gcefake
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,10 +14,13 @@ import (
 // request is a call that has passed the checks common to all methods.
 type request struct {
 	*http.Request
-	zone  string
-	body  []byte
-	fault Fault
+	zone, region string
+	body         []byte
+	fault        Fault
 }
+
+// home is the zone or region that keeps the request's operation.
+func (r *request) home() string { return cmp.Or(r.region, r.zone) }
 
 // decode cannot fail, since the body has been checked against its schema.
 func decode[T any](r *request) (body T) {
@@ -48,29 +52,40 @@ type route struct {
 }
 
 var routes = map[string]route{
-	"instances.aggregatedList":       {"compute.instances.list", (*Cloud).aggregatedList},
-	"instances.list":                 {"compute.instances.list", (*Cloud).list},
-	"instances.get":                  {"compute.instances.get", (*Cloud).get},
-	"instances.insert":               {"compute.instances.create", (*Cloud).insert},
-	"instances.bulkInsert":           {"compute.instances.create", (*Cloud).bulkInsert},
-	"instances.delete":               {"compute.instances.delete", (*Cloud).delete},
-	"instances.setLabels":            {"compute.instances.setLabels", (*Cloud).setLabels},
-	"instances.setDiskAutoDelete":    {"compute.instances.setDiskAutoDelete", (*Cloud).setDiskAutoDelete},
-	"instances.setMetadata":          {"compute.instances.setMetadata", (*Cloud).setMetadata},
-	"instances.stop":                 {"compute.instances.stop", (*Cloud).stop},
-	"instances.start":                {"compute.instances.start", (*Cloud).start},
-	"instances.suspend":              {"compute.instances.suspend", (*Cloud).suspend},
-	"instances.resume":               {"compute.instances.resume", (*Cloud).resume},
-	"instances.reset":                {"compute.instances.reset", (*Cloud).reset},
-	"instances.getSerialPortOutput":  {"compute.instances.getSerialPortOutput", (*Cloud).getSerialPortOutput},
-	"zoneOperations.get":             {"compute.zoneOperations.get", (*Cloud).getOperation},
-	"zoneOperations.list":            {"compute.zoneOperations.list", (*Cloud).listOperations},
-	"machineTypes.get":               {"compute.machineTypes.get", (*Cloud).getMachineType},
-	"instanceTemplates.get":          {"compute.instanceTemplates.get", (*Cloud).getTemplate},
-	"regionInstanceTemplates.get":    {"compute.instanceTemplates.get", (*Cloud).getTemplate},
-	"instanceGroups.listInstances":   {"compute.instanceGroups.list", (*Cloud).listMembers},
-	"instanceGroups.addInstances":    {"compute.instanceGroups.update", (*Cloud).addMembers},
-	"instanceGroups.removeInstances": {"compute.instanceGroups.update", (*Cloud).removeMembers},
+	"instances.aggregatedList":        {"compute.instances.list", (*Cloud).aggregatedList},
+	"instances.list":                  {"compute.instances.list", (*Cloud).list},
+	"instances.get":                   {"compute.instances.get", (*Cloud).get},
+	"instances.insert":                {"compute.instances.create", (*Cloud).insert},
+	"instances.bulkInsert":            {"compute.instances.create", (*Cloud).bulkInsert},
+	"instances.delete":                {"compute.instances.delete", (*Cloud).delete},
+	"instances.setLabels":             {"compute.instances.setLabels", (*Cloud).setLabels},
+	"instances.setDiskAutoDelete":     {"compute.instances.setDiskAutoDelete", (*Cloud).setDiskAutoDelete},
+	"instances.setMetadata":           {"compute.instances.setMetadata", (*Cloud).setMetadata},
+	"instances.stop":                  {"compute.instances.stop", (*Cloud).stop},
+	"instances.start":                 {"compute.instances.start", (*Cloud).start},
+	"instances.suspend":               {"compute.instances.suspend", (*Cloud).suspend},
+	"instances.resume":                {"compute.instances.resume", (*Cloud).resume},
+	"instances.reset":                 {"compute.instances.reset", (*Cloud).reset},
+	"instances.getSerialPortOutput":   {"compute.instances.getSerialPortOutput", (*Cloud).getSerialPortOutput},
+	"zoneOperations.get":              {"compute.zoneOperations.get", (*Cloud).getOperation},
+	"zoneOperations.list":             {"compute.zoneOperations.list", (*Cloud).listOperations},
+	"regionInstances.bulkInsert":      {"compute.instances.create", (*Cloud).regionBulkInsert},
+	"regionOperations.get":            {"compute.regionOperations.get", (*Cloud).getOperation},
+	"regionOperations.list":           {"compute.regionOperations.list", (*Cloud).listOperations},
+	"regions.get":                     {"compute.regions.get", (*Cloud).getRegion},
+	"addresses.get":                   {"compute.addresses.get", (*Cloud).getAddress},
+	"images.getFromFamily":            {"compute.images.getFromFamily", (*Cloud).getFromFamily},
+	"disks.get":                       {"compute.disks.get", (*Cloud).getDisk},
+	"disks.aggregatedList":            {"compute.disks.list", (*Cloud).listDisks},
+	"disks.insert":                    {"compute.disks.create", (*Cloud).insertDisk},
+	"backendServices.getHealth":       {"compute.backendServices.get", (*Cloud).getHealth},
+	"regionBackendServices.getHealth": {"compute.regionBackendServices.get", (*Cloud).getHealth},
+	"machineTypes.get":                {"compute.machineTypes.get", (*Cloud).getMachineType},
+	"instanceTemplates.get":           {"compute.instanceTemplates.get", (*Cloud).getTemplate},
+	"regionInstanceTemplates.get":     {"compute.instanceTemplates.get", (*Cloud).getTemplate},
+	"instanceGroups.listInstances":    {"compute.instanceGroups.list", (*Cloud).listMembers},
+	"instanceGroups.addInstances":     {"compute.instanceGroups.update", (*Cloud).addMembers},
+	"instanceGroups.removeInstances":  {"compute.instanceGroups.update", (*Cloud).removeMembers},
 }
 
 // routes takes each method's verb and path from Google's description.
@@ -83,7 +98,7 @@ func (c *Cloud) routes(api *discovery, ended <-chan struct{}) http.Handler {
 			if err != nil {
 				return // the caller has gone
 			}
-			call := &request{Request: r, zone: r.PathValue("zone"), body: body}
+			call := &request{Request: r, zone: r.PathValue("zone"), region: r.PathValue("region"), body: body}
 			status, reply := c.serve(api, name, call)
 			if call.fault.Hang {
 				select {
@@ -136,8 +151,8 @@ func (c *Cloud) dispatch(name string, r *request) (any, *refusal) {
 	case r.Header.Get("Authorization") != "":
 		return nil, refuse(http.StatusUnauthorized, "authError", "credentials were sent to a fake")
 	case r.fault.Status != 0 && !r.fault.Late:
-		return nil, refuse(r.fault.Status, r.fault.Reason, "injected fault")
-	case r.PathValue("project") != Project:
+		return nil, r.fault.refusal()
+	case r.PathValue("project") != Project && name != "images.getFromFamily":
 		return nil, notFound("project " + r.PathValue("project"))
 	case r.zone != "" && !slices.Contains(zones, r.zone):
 		return nil, invalid("unknown zone %s", r.zone)
@@ -145,8 +160,8 @@ func (c *Cloud) dispatch(name string, r *request) (any, *refusal) {
 		return nil, refuse(http.StatusServiceUnavailable, "backendError", "zone %s does not answer", r.zone)
 	case id != "" && (!uuidPattern.MatchString(id) || strings.Trim(id, "0-") == ""):
 		return nil, invalid("requestId %q is not a non-zero UUID", id)
-	case c.requests[place{r.zone, id}] != nil:
-		return c.requests[place{r.zone, id}], nil
+	case c.requests[place{r.home(), id}] != nil:
+		return c.requests[place{r.home(), id}], nil
 	}
 	return routes[name].handle(c, r)
 }

@@ -1,0 +1,76 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/sdk"
+)
+
+// inTwoBalancedGroups refuses a VM that would be in two instance groups that are both backends.
+const inTwoBalancedGroups reason = "instanceinmultipleloadbalancedigs"
+
+// Reconfigure changes the instance group and backend services of VMs.
+func (p *provider) Reconfigure(ctx context.Context, from, to Template, ids []string) error {
+	if from.InstanceGroup == "" || from.InstanceGroup == to.InstanceGroup {
+		return p.Finish(ctx, to, ids)
+	}
+	return p.inGroups(ctx, from, ids, func(old *instanceGroup, ctx context.Context) error {
+		old.mark = unmarked // what its balancers say no longer counts
+		vms := slices.Concat(old.inside, old.outside)
+		var err error
+		if to.InstanceGroup == "" {
+			err = old.setMark(ctx, vms, unmarked)
+		} else {
+			err = p.Finish(ctx, to, idsOfVMs(vms))
+		}
+		if refusal, ok := errors.AsType[*failure](err); ok && slices.Contains(refusal.reasons, inTwoBalancedGroups) && (old.draining || len(old.inside) > 0) {
+			return p.moveSome(ctx, old, to)
+		} else if err != nil {
+			return err
+		}
+		return old.leave(ctx)
+	})
+}
+
+// moveSome takes a tenth of the VMs out of one group and then into the other, so that the rest go on serving.
+// The core may split its VMs among calls. So a step waits for all of the new group, and is made within one call.
+func (p *provider) moveSome(ctx context.Context, old *instanceGroup, to Template) error {
+	if old.draining {
+		return old.stillDraining()
+	}
+	if err := p.Finish(ctx, to, idsOfVMs(old.outside)); err != nil {
+		return err
+	}
+	if to.mark() != unmarked {
+		said, err := old.verdictsOn(ctx, old.zone, to.mark())
+		if err != nil {
+			return err
+		}
+		for _, one := range said {
+			for _, name := range slices.Sorted(maps.Keys(one.states)) {
+				if err := said.checkHealthy(name); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	step := old.inside[:max(1, min(len(old.inside), (len(old.inside)+len(old.outside))/10))]
+	started, err := old.remove(ctx, step)
+	if err := old.complete(ctx, old.zone, "leaving "+old.String(), started, err); err != nil {
+		return err
+	}
+	if err := p.Finish(ctx, to, idsOfVMs(step)); err != nil {
+		return err
+	}
+	return sdk.Errorf(sdk.Busy, "VMs are moving from %s to %s, a few at a time", old, to.InstanceGroup)
+}
+
+func idsOfVMs(vms []*computepb.Instance) []string {
+	return lo.Map(vms, func(vm *computepb.Instance, _ int) string { return idOf(vm).String() })
+}
