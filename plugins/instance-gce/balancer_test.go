@@ -182,6 +182,12 @@ func TestReconfigureAttachesBeforeItDetaches(t *testing.T) {
 	assert.Empty(t, cloud.Events(gcefake.Deleting))
 }
 
+func TestReconfigureIsUndoneOnlyOnceItHasDrained(t *testing.T) {
+	_, p, ids := inService(t, gcefake.Options{DrainTime: time.Hour}, 1)
+	requireClass(t, sdk.Busy, p.Reconfigure(t.Context(), checked, small, ids))
+	requireClass(t, sdk.Busy, p.Reconfigure(t.Context(), small, checked, ids))
+}
+
 func TestVMsMoveBetweenBackendsOneAfterAnother(t *testing.T) {
 	cloud, p, ids := inService(t, gcefake.Options{DrainTime: 50 * time.Millisecond}, 4)
 	cloud.AddBackendService("next", "next")

@@ -17,8 +17,11 @@ const inTwoBalancedGroups reason = "instanceinmultipleloadbalancedigs"
 
 // Reconfigure changes the instance group and backend services of VMs.
 func (p *provider) Reconfigure(ctx context.Context, from, to Template, ids []string) error {
-	if from.InstanceGroup == "" || from.InstanceGroup == to.InstanceGroup {
+	switch from.InstanceGroup {
+	case to.InstanceGroup:
 		return p.Finish(ctx, to, ids)
+	case "":
+		return p.inGroups(ctx, to, ids, (*instanceGroup).joinOnceDrained)
 	}
 	return p.inGroups(ctx, from, ids, func(old *instanceGroup, ctx context.Context) error {
 		old.mark = unmarked // what its balancers say no longer counts
@@ -27,7 +30,7 @@ func (p *provider) Reconfigure(ctx context.Context, from, to Template, ids []str
 		if to.InstanceGroup == "" {
 			err = old.setMark(ctx, vms, unmarked)
 		} else {
-			err = p.Finish(ctx, to, idsOfVMs(vms))
+			err = p.inGroups(ctx, to, idsOfVMs(vms), (*instanceGroup).joinOnceDrained)
 		}
 		if refusal, ok := errors.AsType[*failure](err); ok && slices.Contains(refusal.reasons, inTwoBalancedGroups) && (old.draining || len(old.inside) > 0) {
 			return p.moveSome(ctx, old, to)
@@ -36,6 +39,14 @@ func (p *provider) Reconfigure(ctx context.Context, from, to Template, ids []str
 		}
 		return old.leave(ctx)
 	})
+}
+
+// joinOnceDrained allows for a change that is being undone: VMs that seem to be inside may be on their way out.
+func (g *instanceGroup) joinOnceDrained(ctx context.Context) error {
+	if g.draining {
+		return g.stillDraining()
+	}
+	return g.join(ctx)
 }
 
 // moveSome takes a tenth of the VMs out of one group and then into the other, so that the rest go on serving.

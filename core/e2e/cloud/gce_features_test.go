@@ -99,6 +99,7 @@ func TestGCEWarmPoolOfMixedTypesGoesToZeroAndBack(t *testing.T) {
 			return count["RUNNING"] == running && count["TERMINATED"] == stopped && len(lab.cloud.VMs()) == running+stopped &&
 				len(lab.cloud.GroupMembers(gcefake.ZoneA, "web")) == running
 		})
+		lab.awaitLists(4) // the core takes from the pool only what it has seen stopped
 		lab.core.AwaitSteady("web")
 	}
 	await(2, 2)

@@ -17,7 +17,20 @@ func (c *Cloud) AddBackendService(name, group string) {
 // SetSick makes the VMs that match fail every health check from now on. With nil, none does.
 func (c *Cloud) SetSick(sick func(VM) bool) {
 	defer c.enter()()
+	var failing []*machine
+	for _, members := range c.groups {
+		for m := range members {
+			if !c.healthy(m) {
+				failing = append(failing, m)
+			}
+		}
+	}
 	c.sick = sick
+	for _, m := range failing {
+		if c.healthy(m) {
+			c.record(Serving, m)
+		}
+	}
 }
 
 func (c *Cloud) isBackend(group string) bool {

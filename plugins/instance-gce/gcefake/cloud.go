@@ -158,7 +158,7 @@ const (
 	Deleting EventKind = "deleting" // a delete request was accepted
 	Gone     EventKind = "gone"
 	Joined   EventKind = "joined"  // an instance group
-	Serving  EventKind = "serving" // it passed the first checks since it joined
+	Serving  EventKind = "serving" // it began to pass the checks of its group
 	Leaving  EventKind = "leaving" // its connections began to drain
 	Left     EventKind = "left"
 )
