@@ -23,9 +23,10 @@ const markKey = reservedPrefix + "balancer"
 // A VM gets it once they have all found it healthy, so one that is only starting is never impaired.
 type mark string
 
+const markVersion = "v1"
+
 const (
-	unmarked    mark = ""
-	markVersion      = "v1"
+	unmarked mark = ""
 	// failedMark is for a VM that was unhealthy when it left its group. Nothing checks it from then on,
 	// and it would otherwise seem to have recovered.
 	failedMark mark = markVersion + "_failed"

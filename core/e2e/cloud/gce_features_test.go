@@ -99,7 +99,7 @@ func TestGCEWarmPoolOfMixedTypesGoesToZeroAndBack(t *testing.T) {
 			return count["RUNNING"] == running && count["TERMINATED"] == stopped && len(lab.cloud.VMs()) == running+stopped &&
 				len(lab.cloud.GroupMembers(gcefake.ZoneA, "web")) == running
 		})
-		lab.awaitLists(4) // the core takes from the pool only what it has seen stopped
+		lab.core.Await("web", "a pool that is ready", func(s fleet.GroupStatus) bool { return s.Pool != nil && len(s.Pool.Intents) == 0 })
 		lab.core.AwaitSteady("web")
 	}
 	await(2, 2)
