@@ -12,8 +12,9 @@ import (
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"github.com/googleapis/gax-go/v2"
-	"golang.org/x/time/rate"
 	"google.golang.org/api/option"
+
+	"github.com/remuda/remuda/sdk"
 )
 
 const (
@@ -34,7 +35,7 @@ type connection struct {
 	closeIdle func()
 
 	// Compute Engine counts its rate limits for each group of methods.
-	reads, operations, writes, bulkWrites *rate.Limiter
+	reads, operations, writes, bulkWrites *sdk.RateLimit
 }
 
 // newTransport pings. Every request shares one HTTP/2 connection, and a timeout does not close it.
@@ -51,10 +52,10 @@ func connect(settings Settings, base *http.Transport) (_ *connection, err error)
 		endpoint:   strings.TrimSuffix(cmp.Or(settings.Endpoint, publicEndpoint), "/"),
 		transport:  base,
 		closeIdle:  base.CloseIdleConnections,
-		reads:      rate.NewLimiter(20, 200),
-		operations: rate.NewLimiter(20, 200),
-		writes:     rate.NewLimiter(20, 200),
-		bulkWrites: rate.NewLimiter(10, 10), // no second may hold more than 20
+		reads:      sdk.NewRateLimit(200, 10*time.Second),
+		operations: sdk.NewRateLimit(200, 10*time.Second),
+		writes:     sdk.NewRateLimit(200, 10*time.Second),
+		bulkWrites: sdk.NewRateLimit(10, time.Second), // no second may hold more than 20
 	}
 	if !settings.onLoopback() {
 		if c.transport, err = authenticate(settings, base); err != nil {
@@ -64,7 +65,7 @@ func connect(settings Settings, base *http.Transport) (_ *connection, err error)
 	return c, nil
 }
 
-func (c *connection) limiterFor(request *http.Request) *rate.Limiter {
+func (c *connection) limiterFor(request *http.Request) *sdk.RateLimit {
 	switch path := request.URL.Path; {
 	case strings.HasSuffix(path, "/bulkInsert"):
 		return c.bulkWrites
@@ -127,7 +128,7 @@ type boundTransport struct {
 }
 
 func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := t.connection.limiterFor(request).Wait(t.ctx); err != nil {
+	if err := t.connection.limiterFor(request).Take(t.ctx, 1); err != nil {
 		return nil, err
 	}
 	request = request.WithContext(t.ctx)

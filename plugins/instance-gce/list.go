@@ -77,10 +77,24 @@ func (p *provider) listByTags(ctx context.Context, a *api, tags map[string]strin
 func (a *api) scan(ctx context.Context, filter string, visit func(*computepb.Instance)) (unreachable []string, err error) {
 	request := &computepb.AggregatedListInstancesRequest{Project: a.project, Filter: lo.EmptyableToPtr(filter)}
 	pages := a.instances.AggregatedList(ctx, request, once)
-	for token, more := "", true; more; more = token != "" {
+	token := ""
+	fetch := func() error {
 		// Next would pass over an empty page, and its warnings with it.
-		if _, token, err = pages.InternalFetch(maxPageSize, token); err != nil {
-			return nil, classify(err, "listing VMs")
+		_, next, err := pages.InternalFetch(maxPageSize, token)
+		if err != nil {
+			return classify(err, "listing VMs")
+		}
+		token = next
+		return nil
+	}
+	for more := true; more; more = token != "" {
+		if token == "" {
+			err = fetch()
+		} else {
+			err = sdk.RetryThrottled(ctx, fetch)
+		}
+		if err != nil {
+			return nil, err
 		}
 		page := pages.Response.(*computepb.InstanceAggregatedList)
 		missed := lo.Map(page.GetUnreachables(), func(place string, _ int) string { return path.Base(place) })

@@ -68,6 +68,17 @@ func TestFailedPageFailsTheListAtOnce(t *testing.T) {
 	assert.Equal(t, 3, cloud.Calls("instances.aggregatedList"))
 }
 
+func TestAListThatRunsIntoTheRateLimitGoesOnFromThatPage(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{PageSize: 1})
+	ids := create(t, p, scalerLaunch(3, small))
+	for range 2 {
+		cloud.Inject(gcefake.Fault{Method: "instances.aggregatedList", Times: 2}) // these go through
+		cloud.Inject(gcefake.Fault{Method: "instances.aggregatedList", Times: 1, Status: http.StatusForbidden, Reason: "rateLimitExceeded"})
+	}
+	assert.ElementsMatch(t, ids, idsOf(list(t, p, ofCluster)))
+}
+
 func TestUnreachableZoneIsNeverLoss(t *testing.T) {
 	t.Parallel()
 	cloud, p := setup(t, gcefake.Options{PageSize: 10})

@@ -41,7 +41,7 @@ func withPriority(ctx context.Context, p priority) context.Context {
 // pacer is a transport that keeps within the project's rate limit, which it learns from replies.
 type pacer struct {
 	next   *http.Client
-	limit  *rateLimit
+	limit  *sdk.RateLimit
 	hourly atomic.Int64
 	// The core asks for lists, and after pending work, as often as it likes. These keep either from taking all.
 	lists, polls *ration
@@ -53,7 +53,7 @@ func newPacer(transport http.RoundTripper) *pacer {
 			Transport: transport, Timeout: requestTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return errors.New("the endpoint redirects") },
 		},
-		limit: newRateLimit(defaultLimit, time.Hour),
+		limit: sdk.NewRateLimit(defaultLimit, time.Hour),
 		lists: &ration{share: 1.0 / 3, credit: 5 * time.Minute},
 		polls: &ration{share: 0.2, credit: 5 * time.Minute},
 	}
@@ -72,7 +72,7 @@ func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	queue, cancel := context.WithTimeout(ctx, priority.patience)
 	defer cancel()
-	if err := p.limit.wait(queue, priority.reserve); err != nil {
+	if err := p.limit.TakeLeaving(queue, priority.reserve); err != nil {
 		return nil, fmt.Errorf("%w; Hetzner allows the project %d requests an hour", err, p.hourly.Load())
 	}
 	reply, err := p.next.Do(request)
@@ -84,7 +84,7 @@ func (p *pacer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if !informed && reply.StatusCode == http.StatusTooManyRequests {
-		p.limit.observe(0, 0, 0)
+		p.limit.Observe(0, 0, 0)
 		_ = reply.Body.Close()
 		return nil, sdk.Errorf(sdk.Throttled, "turned away with %s", reply.Status)
 	}
@@ -107,6 +107,6 @@ func (p *pacer) observe(reply *http.Response) bool {
 		fullIn = time.Unix(reset+1, 0).Sub(now) // by Hetzner's clock, since this machine's may differ, and rounded up
 	}
 	p.hourly.Store(int64(size))
-	p.limit.observe(size, left, fullIn)
+	p.limit.Observe(size, left, fullIn)
 	return true
 }
