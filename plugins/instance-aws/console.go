@@ -25,7 +25,7 @@ func (p *provider) Logs(ctx context.Context, id string) ([]byte, error) {
 func (p *provider) console(ctx context.Context, id string, latest bool) ([]byte, error) {
 	reply, err := p.ec2.GetConsoleOutput(ctx, &ec2.GetConsoleOutputInput{InstanceId: &id, Latest: lo.EmptyableToPtr(latest)})
 	if err != nil {
-		return nil, classify(err, "reading the console of %s", id)
+		return nil, classify(p.orAbsent(ctx, err, id), "reading the console of %s", id)
 	}
 	output, err := base64.StdEncoding.DecodeString(aws.ToString(reply.Output))
 	if err != nil {

@@ -2,11 +2,10 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
@@ -20,7 +19,7 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 	}
 	machines, err := p.run(ctx, launch)
 	if isRefusal(err) {
-		machines, err = p.confirmRefusal(ctx, launch.Token, err)
+		machines, err = p.confirmRefusal(ctx, launch, err)
 	}
 	for _, m := range machines {
 		p.launched.open(m.ID, time.Now())
@@ -32,11 +31,25 @@ func (p *provider) run(ctx context.Context, launch instance.Launch[Template]) ([
 	if err := p.shortages.refusal(launch.Tags, time.Now()); err != nil {
 		return nil, err
 	}
-	rootDevice, err := p.rootDevice(ctx, launch.Template)
+	var err error
+	if launch.Template, err = p.Resolve(ctx, launch.Template); err != nil {
+		return nil, err
+	}
+	base, err := p.readBase(ctx, launch.Template)
 	if err != nil {
 		return nil, err
 	}
-	request := runRequest(launch, rootDevice)
+	if len(launch.Template.InstanceTypes) > 0 {
+		return p.runFleet(ctx, launch, base)
+	}
+	return p.runInstances(ctx, launch, base)
+}
+
+func (p *provider) runInstances(ctx context.Context, launch instance.Launch[Template], base base) ([]machine, error) {
+	if spot := launch.Template.Spot; spot != nil && !*spot && base.isSpot() {
+		return nil, sdk.FieldErrorf("spot", "is false, but the launch template asks for spot; take that out of it, and set spot where it is wanted")
+	}
+	request := runRequest(launch, base)
 	reply, err := p.ec2.RunInstances(withInstanceCount(ctx, launch.Count), request, once)
 	if err != nil {
 		return nil, classify(err, "launching instances")
@@ -49,50 +62,32 @@ func (p *provider) run(ctx context.Context, launch instance.Launch[Template]) ([
 		if len(started.Tags) == 0 { // They are set with the launch, whether or not the reply shows them.
 			started.Tags = request.TagSpecifications[0].Tags
 		}
-		return toMachine(started)
+		return p.toMachine(started)
 	}), nil
 }
 
 // confirmRefusal looks for an earlier attempt's instances before a refusal is passed on, because the
 // core takes one to mean that the token has started nothing, and goes on to another.
-func (p *provider) confirmRefusal(ctx context.Context, token string, refusal error) ([]machine, error) {
+func (p *provider) confirmRefusal(ctx context.Context, launch instance.Launch[Template], refusal error) ([]machine, error) {
 	asked := time.Now()
-	earlier, err := p.describe(ctx, instance.Filter{Tags: map[string]string{instance.TagLaunch: token}})
+	earlier, err := p.describe(ctx, instance.Filter{Tags: map[string]string{instance.TagLaunch: launch.Token}})
+	spent := hasCode(refusal, "IdempotentInstanceTerminated", codeMismatch) || errors.Is(refusal, errEmptyFleet)
+	// A fleet launches each type apart, so lists may show some of its instances before the others.
+	whole := len(earlier) >= launch.Count || len(earlier) > 0 && len(launch.Template.InstanceTypes) == 0
 	switch {
 	case err != nil:
 		class := lo.Ternary(sdk.ClassOf(err) == sdk.Denied, sdk.Denied, sdk.Unknown)
 		return nil, &sdk.Error{Class: class, Err: fmt.Errorf("%w; checking for an earlier attempt: %w", refusal, err)}
+	case whole:
+		return earlier, nil
+	case len(earlier) == 0 && !spent:
+		return nil, refusal
+	// EC2 knows the token, so its instances are either too new to be listed or long gone.
+	case p.spent.mayHide(launch.Token, asked):
+		return nil, sdk.Errorf(sdk.Unknown, "waiting for EC2 to list the instances of an earlier attempt: %w", refusal)
 	case len(earlier) > 0:
 		return earlier, nil
-	case !hasCode(refusal, "IdempotentInstanceTerminated", "IdempotentParameterMismatch"):
-		return nil, refusal
+	default:
+		return nil, sdk.Errorf(sdk.Busy, "the launch's token is spent and none of its instances is left: %w", refusal)
 	}
-	// EC2 knows the token, so its instances are either too new to be listed or long gone.
-	if p.spent.mayHide(token, asked) {
-		return nil, sdk.Errorf(sdk.Unknown, "waiting for EC2 to list the instances of an earlier attempt: %w", refusal)
-	}
-	return nil, sdk.Errorf(sdk.Busy, "the launch's token is spent and none of its instances is left: %w", refusal)
-}
-
-// rootDevice names the device that root_volume applies to. Under any other name EC2 would add a second disk.
-func (p *provider) rootDevice(ctx context.Context, t Template) (string, error) {
-	if t.RootVolume == nil {
-		return "", nil
-	}
-	if t.RootVolume.DeviceName != "" {
-		return t.RootVolume.DeviceName, nil
-	}
-	if device, ok := p.rootDevices.Load(t.AMI); ok {
-		return device.(string), nil
-	}
-	reply, err := p.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{t.AMI}})
-	if err != nil {
-		return "", classify(err, "finding the root device of %s", t.AMI)
-	}
-	if len(reply.Images) == 0 {
-		return "", sdk.FieldErrorf("ami", "%s is not available in %s", t.AMI, p.info.Scope)
-	}
-	device := aws.ToString(reply.Images[0].RootDeviceName)
-	p.rootDevices.Store(t.AMI, device)
-	return device, nil
 }

@@ -25,9 +25,9 @@ func TestEveryTemplateFieldReachesEC2(t *testing.T) {
 		t.IAMInstanceProfile = "web"
 		t.KeyName = "ops"
 		t.UserData = "#!/bin/sh\necho 'a&b=ü'\n"
-		t.RootVolume = &aws.RootVolume{VolumeSize: 30, VolumeType: "gp3", IOPS: 4000, Throughput: 250, Encrypted: true, KMSKeyID: "alias/disks"}
+		t.RootVolume = &aws.RootVolume{Disk: aws.Disk{VolumeSize: 30, VolumeType: "gp3", IOPS: 4000, Throughput: 250, Encrypted: true, KMSKeyID: "alias/disks"}}
 		t.MetadataOptions = &aws.MetadataOptions{HopLimit: 2, ExposeTags: true}
-		t.Spot, t.SpotMaxPrice = true, "0.05"
+		t.Spot, t.SpotMaxPrice = new(true), "0.05"
 		t.Tags = map[string]string{"team": "<shop> & co"}
 		t.PrivateIP = "127.1.0.50"
 	}), 1)
@@ -189,6 +189,17 @@ func TestShortCapacityGivesWhatThereIsAndNoRetryStorm(t *testing.T) {
 	require.Len(t, r.cloud.Calls("RunInstances"), 2, "the SDK would retry an HTTP 500")
 }
 
+func TestQuotaRefusesAWholeCallAndAsksForNoMoreUnderItsToken(t *testing.T) {
+	for _, template := range []aws.Template{basic, flexible} {
+		r := attachRig(t, ec2fake.Start(t, ec2fake.Options{}), 0)
+		r.cloud.SetQuota(3)
+		_, err := r.Create(t.Context(), newLaunch(template, 5))
+		requireClass(t, sdk.NoCapacity, err, "vCPU limit")
+		require.Len(t, r.cloud.Calls("RunInstances", "CreateFleet"), 1, "the core halves the count, under a new token")
+		r.create(template, 2)
+	}
+}
+
 func TestLaunchErrorsAreClassified(t *testing.T) {
 	for _, c := range []struct {
 		status int
@@ -196,6 +207,8 @@ func TestLaunchErrorsAreClassified(t *testing.T) {
 		class  sdk.Class
 	}{
 		{503, "RequestLimitExceeded", sdk.Throttled},
+		{400, "EC2ThrottledException", sdk.Throttled},
+		{400, "RequestThrottledException", sdk.Throttled},
 		{429, "", sdk.Throttled},
 		{400, "InstanceLimitExceeded", sdk.NoCapacity},
 		{400, "Unsupported", sdk.NoCapacity},
@@ -242,6 +255,7 @@ func TestAcceptedLaunchThatDiesIsListedWithTheReason(t *testing.T) {
 	r.cloud.Advance(time.Minute)
 	require.Equal(t, instance.Gone, r.get(id).State)
 	require.Contains(t, r.get(id).Detail, "Server.InsufficientInstanceCapacity")
+	require.Equal(t, instance.Termination, r.get(id).Notice.Kind, "it is no fault of the template")
 }
 
 func TestLaunchThatDiesForCapacityRefusesItsPlacementsNext(t *testing.T) {

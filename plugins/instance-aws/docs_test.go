@@ -23,7 +23,7 @@ func manual(t *testing.T) string {
 func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 	r := newRig(t, ec2fake.Options{})
 	everything := withVolumes(r.cloud.AddVolume(ec2fake.SubnetA))
-	everything.IAMInstanceProfile, everything.RootVolume = "db", &aws.RootVolume{VolumeSize: 20}
+	everything.IAMInstanceProfile, everything.RootVolume = "db", &aws.RootVolume{Disk: aws.Disk{VolumeSize: 20}}
 	everything.TargetGroupARNs = []string{ec2fake.TargetGroup}
 	lifecycle{provider: r, t: t, patience: time.Minute, warm: true}.run(everything)
 	queued := attachQueue(t, r.cloud, 0)

@@ -4,46 +4,54 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/remuda/remuda/sdk"
+	"github.com/remuda/remuda/sdk/instance"
 )
 
 // codesByClass holds the error codes whose HTTP status does not give their meaning.
 var codesByClass = map[sdk.Class][]string{
-	sdk.Throttled: {"RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled"},
+	sdk.Throttled: slices.Collect(maps.Keys(retry.DefaultThrottleErrorCodes)),
 	sdk.Denied: {
-		"AccessDenied", "AuthFailure", "Blocked", "ExpiredToken", "OptInRequired", "PendingVerification",
-		"RequestExpired", "UnauthorizedOperation",
+		"AccessDenied", "AccessDeniedException", "AuthFailure", "Blocked", "ExpiredToken", "ExpiredTokenException",
+		"OptInRequired", "PendingVerification", "RequestExpired", "UnrecognizedClientException", codeUnauthorized,
 	},
 	sdk.NoCapacity: {
 		"InstanceLimitExceeded", "InsufficientCapacity", "InsufficientFreeAddressesInSubnet",
 		"InsufficientHostCapacity", "InsufficientInstanceCapacity", "InsufficientReservedInstanceCapacity",
-		"InsufficientVolumeCapacity", "MaxSpotInstanceCountExceeded", "ReservationCapacityExceeded",
+		"InsufficientVolumeCapacity", "MaxFleetCountExceeded", "MaxIOPSLimitExceeded", "MaxSpotFleetRequestCountExceeded",
+		"MaxSpotInstanceCountExceeded", "NetworkInterfaceLimitExceeded", "ReservationCapacityExceeded",
 		"SpotMaxPriceTooLow", "UnfulfillableCapacity", "Unsupported", "VcpuLimitExceeded", "VolumeLimitExceeded",
 	},
 	sdk.Busy: {
 		"IncorrectInstanceState", "IncorrectState", "InvalidIPAddress.InUse", "InvalidNetworkInterface.InUse",
-		"InvalidTarget", "VolumeInUse", codeNotFound,
+		"InvalidTarget", "Resource.AlreadyAssociated", "VolumeInUse", codeNotFound,
 	},
 	sdk.Unknown: {"RequestTimeout", "RequestTimeoutException"},
 }
 
 const (
-	codeNotFound    = "InvalidInstanceID.NotFound"
-	codeUnsupported = "UnsupportedOperation"
-	codeMalformed   = "InvalidInstanceID.Malformed"
+	codeNotFound     = "InvalidInstanceID.NotFound"
+	codeUnauthorized = "UnauthorizedOperation"
+	codeProtected    = "OperationNotPermitted"
+	codeMismatch     = "IdempotentParameterMismatch"
+	codeUnsupported  = "UnsupportedOperation"
+	codeMalformed    = "InvalidInstanceID.Malformed"
 )
 
 // fieldsByCode gives the template field at fault, by the part of an error code before its dot.
 var fieldsByCode = map[string]string{
 	"InvalidAMIID":              "ami",
+	"InvalidAllocationID":       "elastic_ip",
 	"InvalidGroup":              "security_group_ids",
 	"InvalidIPAddress":          "private_ip",
 	"InvalidKeyPair":            "key_name",
@@ -51,7 +59,9 @@ var fieldsByCode = map[string]string{
 	"InvalidLaunchTemplateName": "launch_template",
 	"InvalidSubnetID":           "subnet_id",
 	"InvalidVolume":             "volumes",
-	"TargetGroupNotFound":       "target_group_arns",
+	codeNoTargetGroup:           "target_group_arns",
+	"ParameterNotFound":         "ami_parameter",
+	"ParameterVersionNotFound":  "ami_parameter",
 
 	"UnsupportedHibernationConfiguration": "hibernation",
 }
@@ -105,6 +115,25 @@ func isRefusal(err error) bool {
 func hasCode(err error, codes ...string) bool {
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	return ok && slices.Contains(codes, refusal.ErrorCode())
+}
+
+// orAbsent turns a denial into EC2's error for an unknown instance, if one of the instances is. A policy that
+// goes by tags denies every call on an instance that EC2 does not know, since that has none.
+func (p *provider) orAbsent(ctx context.Context, err error, ids ...string) error {
+	if !hasCode(err, codeUnauthorized) {
+		return err
+	}
+	found, unread := p.describe(ctx, instance.Filter{IDs: ids})
+	if unread != nil {
+		return err
+	}
+	for _, id := range ids {
+		// A terminated instance can lose its tags before it leaves the lists.
+		if !slices.ContainsFunc(found, func(m machine) bool { return m.ID == id && (m.State != instance.Gone || len(m.Tags) > 0) }) {
+			return &smithy.GenericAPIError{Code: codeNotFound, Message: "EC2 does not know " + id}
+		}
+	}
+	return err
 }
 
 // classifiedCredentials marks a failure to get credentials, after which no request is sent.

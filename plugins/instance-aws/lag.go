@@ -50,6 +50,14 @@ func (w *lagWindow) isOpen(name string, asked time.Time) bool {
 	return ok && asked.Sub(opened) < w.lag
 }
 
+// hasClosed reports a name that had a window, which has run out.
+func (w *lagWindow) hasClosed(name string, asked time.Time) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	opened, ok := w.opened[name]
+	return ok && asked.Sub(opened) >= w.lag
+}
+
 func (w *lagWindow) close(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -12,7 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -29,8 +31,13 @@ type machine struct {
 	instance.Instance
 	instanceType string
 	// starved reports an instance that EC2 accepted, and then ended for lack of capacity.
-	starved bool
-	spot    bool
+	starved                bool
+	spot                   bool
+	zone, primaryInterface string
+	// devices are the names under which volumes are attached.
+	devices []string
+	// watched holds the target groups in its watchTag.
+	watched []TargetGroup
 	// shuttingDown tells an instance that is being terminated from one that is stopping.
 	shuttingDown bool
 	// stored is the notice in its tag, and spotNotice that or a graver one that this process has heard.
@@ -52,6 +59,10 @@ func (p *provider) List(ctx context.Context, filter instance.Filter) ([]instance
 	if err := p.applyStatuses(ctx, machines); err != nil {
 		return nil, err
 	}
+	if err := p.applyTargetHealth(ctx, machines); err != nil {
+		return nil, err
+	}
+	p.forceStuck(ctx, machines)
 	p.fillSizes(ctx, machines)
 	p.readSpotRequests(ctx, machines)
 	receiving.Wait()
@@ -97,6 +108,15 @@ func (p *provider) describe(ctx context.Context, filter instance.Filter) ([]mach
 	return machines, nil
 }
 
+// find is Busy for an instance that is not listed, or not running.
+func (p *provider) find(ctx context.Context, id string) (machine, error) {
+	found, err := p.describe(ctx, instance.Filter{IDs: []string{id}})
+	if err == nil && (len(found) == 0 || found[0].State != instance.Running) {
+		err = sdk.Errorf(sdk.Busy, "%s is not listed as running", id)
+	}
+	return lo.FirstOrEmpty(found), err
+}
+
 // describeInto collects by ID because order is not stable, so an instance can be on two pages.
 func (p *provider) describeInto(ctx context.Context, found map[string]machine, filters []types.Filter) error {
 	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
@@ -107,7 +127,7 @@ func (p *provider) describeInto(ctx context.Context, found map[string]machine, f
 		}
 		for _, reservation := range page.Reservations {
 			for _, described := range reservation.Instances {
-				m := toMachine(described)
+				m := p.toMachine(described)
 				found[m.ID] = m
 			}
 		}
@@ -123,7 +143,7 @@ func filterOn(name string, values ...string) types.Filter {
 	return filter
 }
 
-func toMachine(described types.Instance) machine {
+func (p *provider) toMachine(described types.Instance) machine {
 	m := machine{instanceType: string(described.InstanceType), Instance: instance.Instance{
 		ID:         aws.ToString(described.InstanceId),
 		Address:    cmp.Or(aws.ToString(described.PrivateIpAddress), aws.ToString(described.Ipv6Address)),
@@ -139,7 +159,18 @@ func toMachine(described types.Instance) machine {
 	if stored := parseNotice(m.Tags[noticeTag]); !stored.At.Before(m.LaunchedAt) { // A start resets the launch time.
 		m.stored = stored
 	}
+	m.watched = p.parseWatched(m.Tags[watchTag])
 	delete(m.Tags, noticeTag)
+	delete(m.Tags, watchTag)
+	m.zone = aws.ToString(lo.FromPtr(described.Placement).AvailabilityZone)
+	for _, nic := range described.NetworkInterfaces {
+		if at := nic.Attachment; at != nil && isPrimary(at.DeviceIndex, at.NetworkCardIndex) {
+			m.primaryInterface = aws.ToString(nic.NetworkInterfaceId)
+		}
+	}
+	for _, mapping := range described.BlockDeviceMappings {
+		m.devices = append(m.devices, aws.ToString(mapping.DeviceName))
+	}
 	m.Name = cmp.Or(m.Tags[nameTag], defaultName(m.Tags), m.ID)
 	if cpu := described.CpuOptions; cpu != nil {
 		m.CPUs = int(aws.ToInt32(cpu.CoreCount) * aws.ToInt32(cpu.ThreadsPerCore))
@@ -147,7 +178,8 @@ func toMachine(described types.Instance) machine {
 	if reason := described.StateReason; reason != nil && m.isDown() {
 		m.Detail = cmp.Or(aws.ToString(reason.Message), aws.ToString(reason.Code))
 		m.starved = slices.Contains(starvedReasons, aws.ToString(reason.Code))
-		if slices.Contains(takenReasons, aws.ToString(reason.Code)) {
+		// With a notice, the core does not hold the loss against the template.
+		if m.starved || slices.Contains(takenReasons, aws.ToString(reason.Code)) {
 			m.Notice = takenNotice(described)
 		}
 	}

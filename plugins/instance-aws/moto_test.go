@@ -38,8 +38,8 @@ func TestMoto(t *testing.T) {
 
 	t.Run("web server", func(t *testing.T) {
 		web := base
-		web.UserData, web.Spot, web.Tags = "#!/bin/sh\necho ü\n", true, map[string]string{"team": "a&b"}
-		web.RootVolume = &aws.RootVolume{VolumeSize: 30, VolumeType: "gp3"}
+		web.UserData, web.Spot, web.Tags = "#!/bin/sh\necho ü\n", new(true), map[string]string{"team": "a&b"}
+		web.RootVolume = &aws.RootVolume{Disk: aws.Disk{VolumeSize: 30, VolumeType: "gp3"}}
 		web.TargetGroupARNs = []string{account.targetGroup}
 		ran := lifecycle{provider: p, t: t, patience: time.Minute}.run(web)
 		require.Equal(t, "a&b", ran.Tags["team"])

@@ -16,7 +16,7 @@ import (
 // redelivery is how long the plugin has a message hidden.
 const redelivery = 10 * time.Second
 
-var spot = with(func(t *aws.Template) { t.Spot = true })
+var spot = with(func(t *aws.Template) { t.Spot = new(true) })
 
 type notices = map[string]instance.Notice
 
@@ -88,7 +88,7 @@ func TestQueuedNoticesAreInTheNextListAndSurviveFailovers(t *testing.T) {
 	t.Parallel()
 	cloud := ec2fake.Start(t, ec2fake.Options{ListLag: time.Minute})
 	first := attachQueue(t, cloud, lag)
-	ids := first.create(with(func(t *aws.Template) { t.Spot, t.Tags = true, manyTags(43) }), 12)
+	ids := first.create(with(func(t *aws.Template) { t.Spot, t.Tags = new(true), manyTags(43) }), 12)
 	cloud.Advance(time.Minute)
 	want := notices{}
 	for _, id := range ids {

@@ -32,31 +32,41 @@ func newPacer() pacer {
 		return rate.NewLimiter(rate.Limit(refill*share), int(size*share))
 	}
 	instances := func(refill float64) *rate.Limiter { return rate.NewLimiter(rate.Limit(refill*share), 1000) }
-	registration := requests(20, 4)
+	registration, launches := requests(20, 4), instances(2)
 	return pacer{
 		requests: map[string]*rate.Limiter{
-			"AttachVolume":                 requests(50, 5),
-			"CreateTags":                   requests(100, 10),
-			"DeleteTags":                   requests(100, 10),
-			"DeregisterTargets":            registration,
-			"DescribeImages":               requests(100, 20),
-			"DescribeInstanceStatus":       requests(50, 10),
-			"DescribeInstanceTypes":        requests(100, 20),
-			"DescribeInstances":            requests(100, 20),
-			"DescribeSpotInstanceRequests": requests(100, 20),
-			"DescribeTargetHealth":         requests(40, 10),
-			"DescribeVolumes":              requests(100, 20),
-			"GetConsoleOutput":             requests(100, 20),
-			"ModifyInstanceAttribute":      requests(50, 5),
-			"RebootInstances":              requests(50, 5),
-			"RegisterTargets":              registration,
-			"RunInstances":                 requests(5, 2),
-			"StartInstances":               requests(5, 2),
-			"StopInstances":                requests(50, 5),
-			"TerminateInstances":           requests(100, 5),
+			"AssociateAddress":               requests(50, 5),
+			"AttachVolume":                   requests(50, 5),
+			"CreateFleet":                    requests(5, 2),
+			"CreateLaunchTemplate":           requests(50, 5),
+			"CreateTags":                     requests(100, 10),
+			"CreateVolume":                   requests(100, 5),
+			"DeleteLaunchTemplate":           requests(50, 5),
+			"DeleteTags":                     requests(100, 10),
+			"DeregisterTargets":              registration,
+			"DescribeAddresses":              requests(100, 20),
+			"DescribeImages":                 requests(100, 20),
+			"DescribeInstanceStatus":         requests(50, 10),
+			"DescribeInstanceTypes":          requests(100, 20),
+			"DescribeInstances":              requests(100, 20),
+			"DescribeLaunchTemplateVersions": requests(100, 20),
+			"DescribeLaunchTemplates":        requests(100, 20),
+			"DescribeSpotInstanceRequests":   requests(100, 20),
+			"DescribeTargetGroups":           requests(40, 10),
+			"DescribeTargetHealth":           requests(40, 10),
+			"DescribeVolumes":                requests(100, 20),
+			"GetConsoleOutput":               requests(100, 20),
+			"ModifyInstanceAttribute":        requests(50, 5),
+			"RebootInstances":                requests(50, 5),
+			"RegisterTargets":                registration,
+			"RunInstances":                   requests(5, 2),
+			"StartInstances":                 requests(5, 2),
+			"StopInstances":                  requests(50, 5),
+			"TerminateInstances":             requests(100, 5),
 		},
 		instances: map[string]*rate.Limiter{
-			"RunInstances": instances(2), "StartInstances": instances(2), "StopInstances": instances(20), "TerminateInstances": instances(20),
+			"CreateFleet": launches, "RunInstances": launches,
+			"StartInstances": instances(2), "StopInstances": instances(20), "TerminateInstances": instances(20),
 		},
 	}
 }
@@ -83,7 +93,7 @@ func (p pacer) install(stack *middleware.Stack) error {
 
 func (p pacer) wait(ctx context.Context, action string) error {
 	if p.requests[action] == nil {
-		return nil // SQS has no limit within reach.
+		return nil // SQS and SSM have no limit within reach.
 	}
 	queue, cancel := context.WithTimeout(ctx, maxQueueTime)
 	defer cancel()

@@ -7,9 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/sdk"
@@ -34,8 +32,10 @@ func (p *provider) stop(ctx context.Context, ids []string, hibernate bool) error
 		case hasCode(err, codeUnsupported) && strings.Contains(err.Error(), "not ready to hibernate"):
 			// Only the text tells a guest that is still preparing from an instance that can never stop.
 			return sdk.Errorf(sdk.Busy, "%s is not ready to hibernate yet", someOf(ids))
+		case hasCode(err, codeProtected):
+			return protection(someOf(ids), err)
 		default:
-			return classify(err, "stopping %s", someOf(ids))
+			return classify(p.orAbsent(ctx, err, ids...), "stopping %s", someOf(ids))
 		}
 	})
 }
@@ -46,19 +46,12 @@ func (p *provider) PowerOn(ctx context.Context, ids []string) error {
 		return err
 	}
 	// A lagging list may not show the tag, so it is taken off all.
-	err = p.actOn(ctx, stopped, machine.isEnding, func(ids []string) error {
-		request := &ec2.DeleteTagsInput{Resources: ids, Tags: []types.Tag{{Key: aws.String(instance.TagWarming)}}}
-		if _, err := p.ec2.DeleteTags(ctx, request, once); err != nil {
-			return classify(err, "taking %s off %s", instance.TagWarming, someOf(ids))
-		}
-		return nil
-	})
-	if err != nil {
+	if err := p.untag(ctx, stopped, instance.TagWarming); err != nil {
 		return err
 	}
 	return p.actOn(ctx, stopped, machine.isEnding, func(ids []string) error {
 		if _, err := p.ec2.StartInstances(withInstanceCount(ctx, len(ids)), &ec2.StartInstancesInput{InstanceIds: ids}, once); err != nil {
-			return classify(err, "starting %s", someOf(ids))
+			return classify(p.orAbsent(ctx, err, ids...), "starting %s", someOf(ids))
 		}
 		for _, id := range ids {
 			p.stopped.close(id)
@@ -90,7 +83,7 @@ func (p *provider) awaitingStart(ctx context.Context, ids []string) (stopped []s
 func (p *provider) Reboot(ctx context.Context, ids []string) error {
 	return p.actOn(ctx, ids, machine.isDown, func(ids []string) error {
 		if _, err := p.ec2.RebootInstances(ctx, &ec2.RebootInstancesInput{InstanceIds: ids}, once); err != nil {
-			return classify(err, "rebooting %s", someOf(ids))
+			return classify(p.orAbsent(ctx, err, ids...), "rebooting %s", someOf(ids))
 		}
 		return nil
 	})
@@ -104,7 +97,7 @@ func (p *provider) actOn(ctx context.Context, ids []string, exempt func(machine)
 	}
 	err := call(ids)
 	switch {
-	case !isRefusal(err):
+	case !mayBeAboutOne(err):
 		return err
 	case len(ids) > 1:
 		return oneByOne(ids, func(id string) error { return p.actOn(ctx, []string{id}, exempt, call) })
@@ -118,11 +111,14 @@ func (p *provider) actOn(ctx context.Context, ids []string, exempt func(machine)
 	return err
 }
 
+// mayBeAboutOne reports an error that the rest of a batch may not share.
+func mayBeAboutOne(err error) bool { return isRefusal(err) || hasCode(err, codeProtected) }
+
 // oneByOne gives its error a class only if every instance was refused alike, since a class denies any effect.
 func oneByOne(ids []string, act func(id string) error) error {
 	var refusals []error
 	for _, id := range ids {
-		if err := act(id); isRefusal(err) {
+		if err := act(id); mayBeAboutOne(err) {
 			refusals = append(refusals, err)
 		} else if err != nil {
 			return &sdk.Error{Class: sdk.Unknown, Err: err}

@@ -132,7 +132,7 @@ func TestValidateRefusesOnlyTheUseThatIsRuledOut(t *testing.T) {
 	}
 	able := with(func(t *aws.Template) { t.Hibernation, t.Tags = true, manyTags(43) })
 	require.NoError(t, able.Validate(suspend))
-	for _, edit := range []func(*aws.Template){func(t *aws.Template) { t.Spot = true }, func(t *aws.Template) { t.InstanceType = "m7i.metal-24xl" }} {
+	for _, edit := range []func(*aws.Template){func(t *aws.Template) { t.Spot = new(true) }, func(t *aws.Template) { t.InstanceType = "m7i.metal-24xl" }} {
 		unable := able
 		edit(&unable)
 		require.Equal(t, []string{"hibernation"}, faultyFields(unable.Validate(instance.Use{})))
@@ -152,6 +152,6 @@ func TestLogsOfAnyTypeInAnyState(t *testing.T) {
 	}
 	require.Empty(t, logs(absent))
 	r.cloud.Inject(ec2fake.Fault{Action: "GetConsoleOutput", Status: http.StatusForbidden, Code: "UnauthorizedOperation"})
-	_, err := r.Logs(t.Context(), absent)
+	_, err := r.Logs(t.Context(), r.create(basic, 1)[0])
 	requireClass(t, sdk.Denied, err)
 }

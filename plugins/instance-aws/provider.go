@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -16,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/hashicorp/go-hclog"
 	"github.com/samber/lo"
@@ -33,20 +35,30 @@ type provider struct {
 	ec2  *ec2.Client
 	elb  *elb.Client
 	sqs  *sqs.Client
+	ssm  *ssm.Client
+	// targetGroupPrefix is what the ARNs of the account's target groups in the region start with.
+	targetGroupPrefix string
 
 	cluster, queueURL string
 	notices           noticeBoard
 	spotDeniedAt      atomic.Pointer[time.Time]
 
-	sizes       sizeCatalog
-	shortages   shortages
-	rootDevices sync.Map // image ID -> device name
+	sweptAt   atomic.Pointer[time.Time]
+	sizes     sizeCatalog
+	shortages shortages
+	roots     sync.Map // image ID -> imageRoot
 	// launched holds the instances that EC2 may still deny knowing.
 	launched lagWindow
 	// spent holds the tokens that EC2 calls used, though it shows no instance of theirs.
 	spent lagWindow
 	// stopped holds the instances that EC2 may still list as running.
 	stopped lagWindow
+	// ending holds the instances that are still given time to shut down by themselves.
+	ending lagWindow
+	// unwatched holds the instances that EC2 may still list with a watchTag that they have lost.
+	unwatched lagWindow
+	// ordered holds the data volumes that were asked for, and that EC2 may not list yet.
+	ordered lagWindow
 }
 
 var _ interface {
@@ -56,6 +68,9 @@ var _ interface {
 	instance.Suspender
 	instance.Rebooter
 	instance.LogReader
+	instance.Retirer
+	instance.Resolver[Template]
+	instance.Reconfigurer[Template]
 } = (*provider)(nil)
 
 // Abilities says what the provider offers, so that a file can be checked without credentials.
@@ -73,6 +88,10 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 	if err != nil {
 		return nil, classify(err, "finding the AWS account")
 	}
+	identity, err := arn.Parse(aws.ToString(caller.Arn))
+	if err != nil {
+		return nil, fmt.Errorf("finding the AWS account: %w", err)
+	}
 	cfg.APIOptions = append(cfg.APIOptions, newPacer().install)
 	return &provider{
 		info: instance.Info{
@@ -81,15 +100,24 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 			MaxBatch: maxBatch,
 			Tokens:   true,
 		},
-		log:      env.Log,
-		ec2:      ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		elb:      elb.NewFromConfig(cfg, func(o *elb.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		sqs:      sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		cluster:  env.Cluster,
-		queueURL: settings.NoticeQueueURL,
-		stopped:  lagWindow{lag: settings.ListLag},
-		launched: lagWindow{lag: settings.ListLag},
-		spent:    lagWindow{lag: settings.ListLag},
+		log:       env.Log,
+		ec2:       ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		elb:       elb.NewFromConfig(cfg, func(o *elb.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		sqs:       sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		ssm:       ssm.NewFromConfig(cfg, func(o *ssm.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		cluster:   env.Cluster,
+		queueURL:  settings.NoticeQueueURL,
+		stopped:   lagWindow{lag: settings.ListLag},
+		launched:  lagWindow{lag: settings.ListLag},
+		spent:     lagWindow{lag: settings.ListLag},
+		unwatched: lagWindow{lag: settings.ListLag},
+		ordered:   lagWindow{lag: settings.ListLag},
+		ending:    lagWindow{lag: settings.ForceTerminateAfter},
+
+		targetGroupPrefix: arn.ARN{
+			Partition: identity.Partition, Service: "elasticloadbalancing", Region: cfg.Region,
+			AccountID: aws.ToString(caller.Account), Resource: "targetgroup/",
+		}.String(),
 	}, nil
 }
 

@@ -3,6 +3,9 @@ package aws_test
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"testing"
 	"time"
@@ -42,6 +45,9 @@ type provider interface {
 	instance.Suspender
 	instance.Rebooter
 	instance.LogReader
+	instance.Retirer
+	instance.Resolver[aws.Template]
+	instance.Reconfigurer[aws.Template]
 }
 
 // rig is a provider with a cloud of its own.
@@ -103,6 +109,35 @@ func (r *rig) get(id string) instance.Instance {
 
 func (r *rig) liveIDs() []string {
 	return lo.Map(r.cloud.Live(), func(i ec2fake.Instance, _ int) string { return i.ID })
+}
+
+func (r *rig) deny(action string) {
+	r.cloud.Inject(ec2fake.Fault{Action: action, Status: http.StatusForbidden, Code: "UnauthorizedOperation"})
+}
+
+// launched creates one instance and returns the cloud's record of it.
+func (r *rig) launched(template aws.Template) ec2fake.Instance {
+	r.t.Helper()
+	r.create(template, 1)
+	return lo.LastOrEmpty(r.cloud.Instances())
+}
+
+// over returns a template that names a new launch template, made of a query.
+func (r *rig) over(query string, edit func(*aws.Template)) aws.Template {
+	name := fmt.Sprint("users-", len(r.cloud.LaunchTemplates()))
+	r.cloud.AddLaunchTemplateVersion(name, "InstanceType=t3.micro&"+query+"&ImageId="+ec2fake.ImageV1)
+	template := aws.Template{LaunchTemplate: &aws.LaunchTemplate{Name: name, Version: 1}}
+	if edit != nil {
+		edit(&template)
+	}
+	return template
+}
+
+func requireParams(t testing.TB, got url.Values, want map[string]string) {
+	t.Helper()
+	for param, value := range want {
+		require.Equal(t, value, got.Get(param), param)
+	}
 }
 
 func (r *rig) requireNeverThrottled() {

@@ -10,12 +10,13 @@ import (
 
 // Settings say which account and region to use.
 type Settings struct {
-	Region         string        `remuda:"region" doc:"By default, that of the environment or the profile. With the account, it is the scope that the ledger pins."`
-	Profile        string        `remuda:"profile" doc:"A profile in the shared AWS configuration."`
-	AssumeRole     *AssumeRole   `remuda:"assume_role" doc:"A role to assume with the credentials found."`
-	Endpoint       string        `remuda:"endpoint" doc:"One URL for EC2, ELB, SQS and STS, such as an emulator's."`
-	ListLag        time.Duration `remuda:"list_lag" default:"5m" doc:"The longest that EC2 may take to show a change. AWS advises five minutes; less risks surplus instances."`
-	NoticeQueueURL string        `remuda:"notice_queue_url" doc:"An SQS queue in the region, for this block alone, to which EventBridge sends spot warnings and rebalance advice."`
+	Region              string        `remuda:"region" doc:"By default, that of the environment or the profile. With the account, it is the scope that the ledger pins."`
+	Profile             string        `remuda:"profile" doc:"A profile in the shared AWS configuration."`
+	AssumeRole          *AssumeRole   `remuda:"assume_role" doc:"A role to assume with the credentials found."`
+	Endpoint            string        `remuda:"endpoint" doc:"One URL for EC2, ELB, SQS, SSM and STS, such as an emulator's."`
+	ListLag             time.Duration `remuda:"list_lag" default:"5m" doc:"The longest that EC2 may take to show a change. AWS advises five minutes; less risks surplus instances."`
+	ForceTerminateAfter time.Duration `remuda:"force_terminate_after" default:"10m" doc:"How long an instance may be shutting down before it is forced off. Zero means never."`
+	NoticeQueueURL      string        `remuda:"notice_queue_url" doc:"An SQS queue in the region, for this block alone, to which EventBridge sends spot warnings and rebalance advice."`
 }
 
 // AssumeRole names a role to act as.
@@ -39,6 +40,9 @@ func (s Settings) Validate() error {
 	}
 	if s.ListLag < 0 {
 		found.add("list_lag", "must not be negative")
+	}
+	if s.ForceTerminateAfter < 0 {
+		found.add("force_terminate_after", "must not be negative")
 	}
 	return errors.Join(found...)
 }

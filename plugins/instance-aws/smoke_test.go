@@ -24,7 +24,7 @@ func TestRealAccount(t *testing.T) {
 		InstanceType:    os.Getenv("REMUDA_SMOKE_AWS_INSTANCE_TYPE"),
 		SubnetID:        os.Getenv("REMUDA_SMOKE_AWS_SUBNET"),
 		TargetGroupARNs: strings.Fields(os.Getenv("REMUDA_SMOKE_AWS_TARGET_GROUP")),
-		RootVolume:      &aws.RootVolume{VolumeType: "gp3"},
+		RootVolume:      &aws.RootVolume{Disk: aws.Disk{VolumeType: "gp3"}},
 	}
 	if volume := os.Getenv("REMUDA_SMOKE_AWS_VOLUME"); volume != "" {
 		template.Volumes = []aws.Volume{{VolumeID: volume, DeviceName: "/dev/sdf"}}

@@ -15,6 +15,13 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
+const codeNoTargetGroup = "TargetGroupNotFound"
+
+// targetGroups returns the groups of both fields.
+func (t Template) targetGroups() []TargetGroup {
+	return append(lo.Map(t.TargetGroupARNs, func(arn string, _ int) TargetGroup { return TargetGroup{ARN: arn} }), t.TargetGroups...)
+}
+
 // target is one registration. An instance has several in a group if someone added it on other ports.
 type target struct {
 	types.TargetDescription
@@ -41,8 +48,9 @@ func (t target) String() string {
 }
 
 // join registers instances with a target group, and is Busy until they all serve.
-func (p *provider) join(ctx context.Context, group string, ids []string) error {
-	targets, err := p.describeTargets(ctx, group, ids)
+func (p *provider) join(ctx context.Context, g TargetGroup, ids []string) error {
+	group := g.ARN
+	targets, err := p.describeTargets(ctx, g, ids)
 	if err != nil {
 		return err
 	}
@@ -50,7 +58,7 @@ func (p *provider) join(ctx context.Context, group string, ids []string) error {
 	if len(outside) > 0 {
 		request := &elb.RegisterTargetsInput{TargetGroupArn: &group}
 		for _, id := range outside {
-			request.Targets = append(request.Targets, types.TargetDescription{Id: &id})
+			request.Targets = append(request.Targets, types.TargetDescription{Id: &id, Port: lo.EmptyableToPtr(int32(g.Port))})
 		}
 		if _, err := p.elb.RegisterTargets(ctx, request, onceELB); err != nil {
 			return classify(err, "registering %s with target group %s", someOf(outside), groupName(group))
@@ -72,9 +80,10 @@ func (p *provider) join(ctx context.Context, group string, ids []string) error {
 }
 
 // leave deregisters instances from a target group, and is Busy while they may have connections.
-func (p *provider) leave(ctx context.Context, group string, ids []string) error {
-	targets, err := p.describeTargets(ctx, group, ids)
-	if hasCode(err, "TargetGroupNotFound") {
+func (p *provider) leave(ctx context.Context, g TargetGroup, ids []string) error {
+	group := g.ARN
+	targets, err := p.describeTargets(ctx, g, ids)
+	if hasCode(err, codeNoTargetGroup) {
 		return nil
 	}
 	if err != nil || len(targets) == 0 {
@@ -111,9 +120,10 @@ func (p *provider) leave(ctx context.Context, group string, ids []string) error 
 	return sdk.Errorf(sdk.Busy, "draining %s from target group %s", someOf(slices.Sorted(maps.Keys(targets))), groupName(group))
 }
 
-// describeTargets returns the instances' registrations, by ID. It asks for the whole group, since
-// naming a target that ELB does not know can fail the call.
-func (p *provider) describeTargets(ctx context.Context, group string, ids []string) (map[string][]target, error) {
+// describeTargets returns the instances' registrations, by ID, on the group's port if it names one. It asks
+// for the whole group, since naming a target that ELB does not know can fail the call.
+func (p *provider) describeTargets(ctx context.Context, g TargetGroup, ids []string) (map[string][]target, error) {
+	group := g.ARN
 	reply, err := p.elb.DescribeTargetHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
 	if err != nil {
 		return nil, classify(err, "reading target group %s", groupName(group))
@@ -123,11 +133,25 @@ func (p *provider) describeTargets(ctx context.Context, group string, ids []stri
 	for _, described := range reply.TargetHealthDescriptions {
 		t := target{lo.FromPtr(described.Target), lo.FromPtr(described.TargetHealth)}
 		id := aws.ToString(t.Id)
-		if lo.HasKey(wanted, id) && t.Reason != types.TargetHealthReasonEnumNotRegistered {
+		onPort := g.Port == 0 || g.Port == int(aws.ToInt32(t.Port))
+		if lo.HasKey(wanted, id) && onPort && t.Reason != types.TargetHealthReasonEnumNotRegistered {
 			targets[id] = append(targets[id], t)
 		}
 	}
 	return targets, nil
+}
+
+// withPort fills in the target group's own port, unless one is named.
+func (p *provider) withPort(ctx context.Context, g TargetGroup) (TargetGroup, error) {
+	if g.Port != 0 {
+		return g, nil
+	}
+	reply, err := p.elb.DescribeTargetGroups(ctx, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{g.ARN}})
+	if err != nil {
+		return g, classify(err, "finding the port of target group %s", groupName(g.ARN))
+	}
+	g.Port = int(aws.ToInt32(lo.FirstOrEmpty(reply.TargetGroups).Port))
+	return g, nil
 }
 
 // groupName picks NAME out of arn:...:targetgroup/NAME/ID.

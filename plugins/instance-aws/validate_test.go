@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	aws "github.com/remuda/remuda/plugins/instance-aws"
@@ -54,12 +55,9 @@ func TestValidateNamesTheField(t *testing.T) {
 		{"user_data_base64", func(t *T) { t.UserDataBase64 = base64.StdEncoding.EncodeToString(make([]byte, 16385)) }},
 		{"user_data_base64", func(t *T) { t.UserDataBase64 = "#!/bin/sh" }},
 		{"user_data_base64", func(t *T) { t.UserData, t.UserDataBase64 = "a", "YQ==" }},
-		{"root_volume", func(t *T) {
-			t.AMI, t.LaunchTemplate, t.RootVolume = "", &aws.LaunchTemplate{Name: "base", Version: 1}, &aws.RootVolume{}
-		}},
-		{"root_volume.volume_size", func(t *T) { t.RootVolume = &aws.RootVolume{VolumeSize: 1 << 32} }},
-		{"root_volume.volume_type", func(t *T) { t.RootVolume = &aws.RootVolume{VolumeType: "st1"} }},
-		{"root_volume.kms_key_id", func(t *T) { t.RootVolume = &aws.RootVolume{KMSKeyID: "alias/disks"} }},
+		{"root_volume.volume_size", func(t *T) { t.RootVolume = &aws.RootVolume{Disk: aws.Disk{VolumeSize: 1 << 32}} }},
+		{"root_volume.volume_type", func(t *T) { t.RootVolume = &aws.RootVolume{Disk: aws.Disk{VolumeType: "st1"}} }},
+		{"root_volume.kms_key_id", func(t *T) { t.RootVolume = &aws.RootVolume{Disk: aws.Disk{KMSKeyID: "alias/disks"}} }},
 		{"metadata_options.http_tokens", func(t *T) { t.MetadataOptions = &aws.MetadataOptions{HTTPTokens: "v2"} }},
 		{"metadata_options.http_put_response_hop_limit", func(t *T) { t.MetadataOptions = &aws.MetadataOptions{HopLimit: 65} }},
 		{"spot_max_price", func(t *T) { t.SpotMaxPrice = "$1" }},
@@ -75,6 +73,26 @@ func TestValidateNamesTheField(t *testing.T) {
 		{"volumes.0.device_name", func(t *T) { t.Volumes = []aws.Volume{{VolumeID: "vol-1", DeviceName: "/dev/nvme1n1"}} }},
 		{"volumes.1.volume_id", func(t *T) { *t = withVolumes("vol-1", "vol-1") }},
 		{"volumes.1.device_name", func(t *T) { *t = withVolumes("vol-1", "vol-2"); t.Volumes[1].DeviceName = "/dev/sdf" }},
+		{"ami_parameter", func(t *T) { t.AMIParameter = "/images/web" }},
+		{"ami_parameter", func(t *T) { t.AMI, t.AMIParameter = "", "resolve:ssm:/images/web" }},
+		{"launch_template.version_alias", func(t *T) { t.LaunchTemplate = &aws.LaunchTemplate{Name: "base", VersionAlias: "latest"} }},
+		{"launch_template.version_alias", func(t *T) { t.LaunchTemplate = &aws.LaunchTemplate{Name: "base", Version: 1, VersionAlias: "$Latest"} }},
+		{"instance_types", func(t *T) { t.InstanceTypes = []string{"t3.micro"} }},
+		{"instance_types.1", func(t *T) { t.InstanceType, t.InstanceTypes = "", []string{"t3.micro", "t3.micro"} }},
+		{"instance_types.0", func(t *T) { t.InstanceType, t.InstanceTypes = "", []string{"t3.*"} }},
+		{"private_ip", func(t *T) { *t = flexible; t.PrivateIP = "10.0.0.5" }},
+		{"spot_allocation_strategy", func(t *T) { t.SpotStrategy = "prioritized" }},
+		{"on_demand_allocation_strategy", func(t *T) { t.OnDemandStrategy = "diversified" }},
+		{"elastic_ip", func(t *T) { t.ElasticIP = "192.0.2.1" }},
+		{"data_volumes.0.volume_size", func(t *T) { t.DataVolumes = []aws.DataVolume{{DeviceName: "/dev/sdf"}} }},
+		{"data_volumes.0.device_name", func(t *T) { *t = withVolumes("vol-1"); t.DataVolumes = stateful.DataVolumes }},
+		{"subnet_id", func(t *T) { *t = stateful; t.SubnetID = "" }},
+		{"target_groups.0.port", func(t *T) { *t = onPorts(65536) }},
+		{"target_groups.1.arn", func(t *T) { *t = onPorts(8080, 0) }},
+		{"tags", func(t *T) { *t = watching(ec2fake.TargetGroup); t.Tags = manyTags(43) }},
+		{"target_groups", func(t *T) {
+			*t = watching(lo.Times(11, func(n int) string { return fmt.Sprint(ec2fake.TargetGroup, n) })...)
+		}},
 		{"target_group_arns.0", func(t *T) { t.TargetGroupARNs = []string{"web"} }},
 	} {
 		t.Run(c.field, func(t *testing.T) {
@@ -88,8 +106,9 @@ func TestValidateNamesTheField(t *testing.T) {
 func TestScalerCannotHaveAnAddressOrDisk(t *testing.T) {
 	member := withVolumes("vol-1")
 	member.PrivateIP = "10.0.0.5"
+	member.ElasticIP, member.DataVolumes = "eipalloc-1", []aws.DataVolume{{DeviceName: "/dev/sdg", SnapshotID: "snap-1"}}
 	require.NoError(t, member.Validate(asMember))
-	require.Equal(t, []string{"private_ip", "volumes"}, faultyFields(member.Validate(instance.Use{})))
+	require.Equal(t, []string{"private_ip", "elastic_ip", "volumes", "data_volumes"}, faultyFields(member.Validate(instance.Use{})))
 }
 
 func TestTemplateAtEveryLimitIsValidAndLaunches(t *testing.T) {

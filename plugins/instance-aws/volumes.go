@@ -12,13 +12,13 @@ import (
 	"github.com/remuda/remuda/sdk"
 )
 
-func (p *provider) attachVolumes(ctx context.Context, wanted []Volume, id string) error {
-	volumes, err := p.describeVolumes(ctx, wanted)
+func (p *provider) attachVolumes(ctx context.Context, t Template, id string) error {
+	volumes, err := p.listedVolumes(ctx, t)
 	if err != nil {
 		return err
 	}
-	return advanceAll(wanted, func(want Volume) error {
-		volume, ok := volumes[want.VolumeID]
+	return advanceAll(t.Volumes, func(want Volume) error {
+		volume, ok := lo.Find(volumes, func(v types.Volume) bool { return aws.ToString(v.VolumeId) == want.VolumeID })
 		if !ok {
 			return sdk.FieldErrorf("volumes", "%s does not exist in %s", want.VolumeID, p.info.Scope)
 		}
@@ -46,18 +46,25 @@ func (p *provider) attach(ctx context.Context, volume types.Volume, id, device s
 	}
 	_, err := p.ec2.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &volumeID, InstanceId: &id, Device: &device}, once)
 	if err != nil {
-		return classify(err, "attaching %s to %s", volumeID, id)
+		return classify(p.orAbsent(ctx, err, id), "attaching %s to %s", volumeID, id)
 	}
 	return sdk.Errorf(sdk.Busy, "%s is attaching on %s", volumeID, id)
 }
 
-func (p *provider) preserveVolumes(ctx context.Context, wanted []Volume, ids []string) error {
-	volumes, err := p.describeVolumes(ctx, wanted)
+func (p *provider) preserveVolumes(ctx context.Context, t Template, ids []string) error {
+	volumes, err := p.listedVolumes(ctx, t)
 	if err != nil {
 		return err
 	}
-	return advanceAll(wanted, func(want Volume) error {
-		return advanceAll(volumes[want.VolumeID].Attachments, func(attachment types.VolumeAttachment) error {
+	if len(t.DataVolumes) > 0 {
+		created, err := p.describeVolumes(ctx, filterOn("attachment.instance-id", ids...), filterOn("tag-key", deviceTag))
+		if err != nil {
+			return err
+		}
+		volumes = append(volumes, created...)
+	}
+	return advanceAll(volumes, func(volume types.Volume) error {
+		return advanceAll(volume.Attachments, func(attachment types.VolumeAttachment) error {
 			if !slices.Contains(ids, aws.ToString(attachment.InstanceId)) {
 				return nil
 			}
@@ -85,19 +92,21 @@ func (p *provider) preserve(ctx context.Context, attachment types.VolumeAttachme
 	return nil
 }
 
-// describeVolumes returns those of the volumes that exist, by ID.
-func (p *provider) describeVolumes(ctx context.Context, wanted []Volume) (map[string]types.Volume, error) {
-	ids := lo.Map(wanted, func(v Volume, _ int) string { return v.VolumeID })
-	query := &ec2.DescribeVolumesInput{Filters: []types.Filter{filterOn("volume-id", ids...)}}
-	volumes := map[string]types.Volume{}
-	for pages := ec2.NewDescribeVolumesPaginator(p.ec2, query); pages.HasMorePages(); {
+// listedVolumes returns those of the template's volumes that exist.
+func (p *provider) listedVolumes(ctx context.Context, t Template) ([]types.Volume, error) {
+	if len(t.Volumes) == 0 {
+		return nil, nil
+	}
+	return p.describeVolumes(ctx, filterOn("volume-id", lo.Map(t.Volumes, func(v Volume, _ int) string { return v.VolumeID })...))
+}
+
+func (p *provider) describeVolumes(ctx context.Context, filters ...types.Filter) (volumes []types.Volume, err error) {
+	for pages := ec2.NewDescribeVolumesPaginator(p.ec2, &ec2.DescribeVolumesInput{Filters: filters}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, classify(err, "describing %s", someOf(ids))
+			return nil, classify(err, "describing volumes")
 		}
-		for _, volume := range page.Volumes {
-			volumes[aws.ToString(volume.VolumeId)] = volume
-		}
+		volumes = append(volumes, page.Volumes...)
 	}
 	return volumes, nil
 }

@@ -1,6 +1,9 @@
 package ec2fake
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 func (*Cloud) describeInstanceTypes(r request) (any, *refusal) {
 	filters, refused := r.filters("instance-type")
@@ -22,8 +25,10 @@ func (*Cloud) describeInstanceTypes(r request) (any, *refusal) {
 
 func (*Cloud) describeImages(r request) (any, *refusal) {
 	type imageXML struct {
-		ID         string `xml:"imageId"`
-		RootDevice string `xml:"rootDeviceName"`
+		ID         string       `xml:"imageId"`
+		RootDevice string       `xml:"rootDeviceName"`
+		State      string       `xml:"imageState"`
+		Mappings   []mappingXML `xml:"blockDeviceMapping>item"`
 	}
 	var reply struct {
 		Images []imageXML `xml:"imagesSet>item"`
@@ -32,7 +37,7 @@ func (*Cloud) describeImages(r request) (any, *refusal) {
 		if !slices.Contains(images, id) {
 			return nil, imageNotFound(id)
 		}
-		reply.Images = append(reply.Images, imageXML{id, RootDevice})
+		reply.Images = append(reply.Images, imageXML{id, RootDevice, "available", []mappingXML{{RootDevice, "8", strconv.FormatBool(id != ImageKeepingRoot)}}})
 	}
 	return reply, nil
 }

@@ -1,4 +1,4 @@
-// Package ec2fake is a strict stand-in for EC2, ELB target groups, an SQS queue and STS, served on loopback.
+// Package ec2fake is a strict stand-in for EC2, ELB target groups, an SQS queue, SSM parameters and STS, served on loopback.
 //
 // It enforces what emulators leave out: launch tokens, lagging reads, empty pages, rate limits,
 // capacity, and the exclusive use of addresses and volumes. It refuses any parameter that it does not
@@ -33,6 +33,8 @@ const (
 	ImageV2 = "ami-00000000000000002"
 	// ImageBroken boots, but never passes a target group's health check.
 	ImageBroken = "ami-00000000000000bad"
+	// ImageKeepingRoot does not delete its root volume on termination.
+	ImageKeepingRoot = "ami-00000000000000003"
 	// RootDevice is the root device of every image.
 	RootDevice = "/dev/xvda"
 
@@ -69,7 +71,7 @@ var (
 		SubnetB: {Region + "b", netip.MustParsePrefix("127.2.0.0/16")},
 		SubnetC: {Region + "c", netip.MustParsePrefix("127.3.0.0/16")},
 	}
-	images        = []string{ImageV1, ImageV2, ImageBroken}
+	images        = []string{ImageV1, ImageV2, ImageBroken, ImageKeepingRoot}
 	targetGroups  = []string{TargetGroup, OtherTargetGroup, UnusedTargetGroup, UncheckedTargetGroup}
 	instanceTypes = map[string]struct{ cpus, memoryMB int }{
 		XenType: {1, 1024}, "t3.micro": {2, 1024}, "m7g.large": {2, 8192}, "c7i.xlarge": {4, 8192},
@@ -86,13 +88,22 @@ type Options struct {
 	HibernationSetup time.Duration
 	// AddressHold is how long a terminated instance's address stays taken.
 	AddressHold time.Duration
-	AttachTime  time.Duration
+	// AttachTime is spent by a volume as creating, and as attaching.
+	AttachTime time.Duration
 	// CheckTime and DrainTime are spent by a target as initial and as draining.
 	CheckTime, DrainTime time.Duration
 	// PageSize caps a page below what the caller asks for, and puts an empty page before each full one.
 	PageSize int
 	// StrictIDFilter makes an unknown ID fail a call even inside a filter. AWS does not say whether it does.
 	StrictIDFilter bool
+	// TagPolicy acts like an IAM policy that goes by instances' tags: one that EC2 does not know has none, and is denied.
+	TagPolicy bool
+	// TemplateLag is how long a fleet does not know a new launch template.
+	TemplateLag time.Duration
+	// BareFleetReplay has a repeated fleet call give only the fleet's ID. AWS does not say what it gives.
+	BareFleetReplay bool
+	// FleetStagger is how much later each type of a fleet shows in lists than the one before.
+	FleetStagger time.Duration
 }
 
 // Cloud is one account in one region.
@@ -114,6 +125,13 @@ type Cloud struct {
 	capacity     map[pool]int
 	failingBoots int
 	queue        []*message
+	quota        *int
+	stock        map[string]int
+	fleets       map[string]*fleet
+	templates    []*launchTemplate
+	addresses    []*Address
+	parameters   map[string]string
+	volumeTokens map[string]*Volume
 
 	buckets map[string]*rate.Limiter
 	faults  []*Fault
@@ -124,13 +142,20 @@ type Cloud struct {
 func Start(t testing.TB, options Options) *Cloud {
 	t.Helper()
 	c := &Cloud{
-		options:     options,
-		byID:        map[string]*Instance{},
-		byAddress:   map[string]*Instance{},
-		lastAddress: map[string]netip.Addr{},
-		tokens:      map[tokenKey]*reservation{},
-		capacity:    map[pool]int{},
-		buckets:     map[string]*rate.Limiter{},
+		options:      options,
+		byID:         map[string]*Instance{},
+		byAddress:    map[string]*Instance{},
+		lastAddress:  map[string]netip.Addr{},
+		tokens:       map[tokenKey]*reservation{},
+		capacity:     map[pool]int{},
+		buckets:      map[string]*rate.Limiter{},
+		stock:        map[string]int{},
+		fleets:       map[string]*fleet{},
+		parameters:   map[string]string{},
+		volumeTokens: map[string]*Volume{},
+	}
+	for _, image := range []string{ImageV1, ImageV2} {
+		c.AddLaunchTemplateVersion("base", "ImageId="+image+"&InstanceType=t3.micro")
 	}
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)

@@ -15,6 +15,8 @@ type Fault struct {
 	Code   string
 	// TakesEffect carries the call out before its reply is spoiled.
 	TakesEffect bool
+	// InFleet has a fleet launch nothing and give Code for each of its types, in a reply that is a success.
+	InFleet bool
 
 	matched int
 }
@@ -58,6 +60,20 @@ func (c *Cloud) SetCapacity(subnet string, spot bool, limit int) {
 	c.capacity[pool{subnet, spot}] = limit
 }
 
+// SetQuota limits how many instances the account runs. Unlike capacity, it refuses the whole of a call that exceeds it.
+func (c *Cloud) SetQuota(limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.quota = &limit
+}
+
+// SetStock limits how many instances of a type there can be.
+func (c *Cloud) SetStock(instanceType string, limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stock[instanceType] = limit
+}
+
 // Doom makes the next n instances die while pending, after their launch was accepted.
 func (c *Cloud) Doom(n int) {
 	c.mu.Lock()
@@ -96,7 +112,17 @@ func (c *Cloud) Stop(id string) {
 
 // Protect sets termination protection.
 func (c *Cloud) Protect(id string, on bool) {
-	c.change(id, func(i *Instance) { i.protected = on })
+	c.change(id, func(i *Instance) { i.protection = map[bool]string{true: "disableApiTermination"}[on] })
+}
+
+// ProtectFromStop sets stop protection, which blocks termination too.
+func (c *Cloud) ProtectFromStop(id string) {
+	c.change(id, func(i *Instance) { i.protection = "disableApiStop" })
+}
+
+// Hang has an instance take six hours to terminate, as on a bad host, unless it is forced.
+func (c *Cloud) Hang(id string) {
+	c.change(id, func(i *Instance) { i.hung = true })
 }
 
 // Impair fails one status check: "system", "instance" or "ebs".

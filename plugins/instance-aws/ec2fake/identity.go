@@ -9,9 +9,9 @@ const roleAccessKey = "ASIDEXAMPLE"
 
 func (*Cloud) getCallerIdentity(r request) (any, *refusal) {
 	if r.accessKey == roleAccessKey {
-		return struct{ Account string }{RoleAccount}, nil
+		return struct{ Account, Arn string }{RoleAccount, "arn:aws:sts::" + RoleAccount + ":assumed-role/remuda/remuda"}, nil
 	}
-	return struct{ Account string }{Account}, nil
+	return struct{ Account, Arn string }{Account, "arn:aws:iam::" + Account + ":user/test"}, nil
 }
 
 func (c *Cloud) assumeRole(r request) (any, *refusal) {

@@ -1,6 +1,7 @@
 package ec2fake
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,7 +15,7 @@ const listedAfterTermination = time.Hour
 var instanceID = regexp.MustCompile(`^i-([0-9a-f]{8}|[0-9a-f]{17})$`)
 
 func (c *Cloud) isKnown(i *Instance) bool {
-	return i != nil && reached(i.LaunchedAt, c.seen()) && !reached(i.TerminatedAt, c.seen().Add(-listedAfterTermination))
+	return i != nil && reached(i.LaunchedAt, c.seen().Add(-i.hiddenFor)) && !reached(i.TerminatedAt, c.seen().Add(-listedAfterTermination))
 }
 
 // find fails for all if one ID is wrong, or too new.
@@ -47,14 +48,17 @@ func (c *Cloud) terminateInstances(r request) (any, *refusal) {
 	// A protected instance fails the call and shields its own zone, but not the others.
 	shielded := map[string]bool{}
 	for _, i := range found {
-		if i.protected {
+		if i.protection != "" {
 			shielded[i.Subnet] = true
-			refused = badRequest("OperationNotPermitted", "The instance '%s' may not be terminated.", i.ID)
+			refused = badRequest("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its '%s' instance attribute and try again.", i.ID, i.protection)
 		}
 	}
 	for _, i := range found {
 		if !shielded[i.Subnet] {
 			c.terminate(i, "Client.UserInitiatedShutdown")
+			if r.Get("Force") == "true" && i.ExistsAt(c.now()) {
+				i.TerminatedAt = c.now()
+			}
 		}
 	}
 	return struct{}{}, refused
@@ -64,10 +68,16 @@ func (c *Cloud) terminate(i *Instance, reason string) {
 	if i.ShutdownAt.IsZero() {
 		i.ShutdownAt, i.reason = c.now(), reason
 		i.TerminatedAt = i.ShutdownAt.Add(c.options.StopTime)
+		if i.hung {
+			i.TerminatedAt = i.ShutdownAt.Add(6 * time.Hour)
+		}
 	}
 }
 
 func (c *Cloud) createTags(r request) (any, *refusal) {
+	if strings.HasPrefix(r.Get("ResourceId.1"), "vol-") {
+		return c.tagVolumes(r)
+	}
 	found, refused := c.find(r.list("ResourceId.%d")...)
 	if refused != nil {
 		return nil, refused
@@ -130,12 +140,15 @@ func (c *Cloud) describeInstances(r request) (any, *refusal) {
 			reply.Reservations = append(reply.Reservations, reservationXML{ID: i.reservation})
 		}
 		last := &reply.Reservations[len(reply.Reservations)-1]
-		last.Instances = append(last.Instances, i.toXML(seen))
+		last.Instances = append(last.Instances, c.toXML(i, seen))
 	}
 	return reply, refused
 }
 
 func (f filters) allowTags(tags map[string]string) bool {
+	if f["tag-key"] != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(tags)), f["tag-key"].MatchString) {
+		return false
+	}
 	for name := range f {
 		if key, isTag := strings.CutPrefix(name, "tag:"); isTag {
 			if value, ok := tags[key]; !ok || !f.allow(name, value) {
@@ -152,18 +165,28 @@ type reservationXML struct {
 }
 
 type instanceXML struct {
-	ID         string     `xml:"instanceId"`
-	Image      string     `xml:"imageId"`
-	Type       string     `xml:"instanceType"`
-	StateCode  int        `xml:"instanceState>code"`
-	State      string     `xml:"instanceState>name"`
-	Reason     *reasonXML `xml:"stateReason"`
-	Transition string     `xml:"reason"`
-	Lifecycle  string     `xml:"instanceLifecycle,omitempty"`
-	Address    string     `xml:"privateIpAddress,omitempty"`
-	LaunchTime time.Time  `xml:"launchTime"`
-	Tags       []tagXML   `xml:"tagSet>item"`
+	ID         string                 `xml:"instanceId"`
+	Image      string                 `xml:"imageId"`
+	Type       string                 `xml:"instanceType"`
+	StateCode  int                    `xml:"instanceState>code"`
+	State      string                 `xml:"instanceState>name"`
+	Reason     *reasonXML             `xml:"stateReason"`
+	Transition string                 `xml:"reason"`
+	Lifecycle  string                 `xml:"instanceLifecycle,omitempty"`
+	Address    string                 `xml:"privateIpAddress,omitempty"`
+	LaunchTime time.Time              `xml:"launchTime"`
+	Tags       []tagXML               `xml:"tagSet>item"`
+	Zone       string                 `xml:"placement>availabilityZone"`
+	Interfaces []attachedInterfaceXML `xml:"networkInterfaceSet>item"`
+	Devices    []mappingXML           `xml:"blockDeviceMapping>item"`
 }
+
+type attachedInterfaceXML struct {
+	ID    string `xml:"networkInterfaceId"`
+	Index int    `xml:"attachment>deviceIndex"`
+}
+
+func (i *Instance) interfaceID(index int) string { return fmt.Sprintf("eni-%d%s", index, i.ID[3:]) }
 
 type reasonXML struct {
 	Code    string `xml:"code"`
@@ -177,15 +200,23 @@ type tagXML struct {
 
 var stateCodes = map[string]int{"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
 
-func (i *Instance) toXML(at time.Time) instanceXML {
+func (c *Cloud) toXML(i *Instance, at time.Time) instanceXML {
 	const internalBits = 0x100 // EC2 uses a state code's high byte for itself.
 	state := i.StateAt(at)
 	described := instanceXML{
 		ID: i.ID, Image: i.Image, Type: i.Type, LaunchTime: i.launchTimeAt(at).UTC().Truncate(time.Second),
-		State: state, StateCode: stateCodes[state] | internalBits,
+		State: state, StateCode: stateCodes[state] | internalBits, Zone: subnets[i.Subnet].zone, Tags: tagsXML(i.tagsAt(at)),
 	}
 	if state != "terminated" {
 		described.Address = i.Address
+		for index := max(len(request{Values: i.Request}.list("NetworkInterface.%d.DeviceIndex")), 1) - 1; index >= 0; index-- {
+			described.Interfaces = append(described.Interfaces, attachedInterfaceXML{i.interfaceID(index), index})
+		}
+		for _, v := range c.volumes {
+			if a := c.attachment(v, at); a != nil && a.InstanceID == i.ID {
+				described.Devices = append(described.Devices, mappingXML{Device: a.Device})
+			}
+		}
 	}
 	if state != "pending" && state != "running" {
 		described.Reason = &reasonXML{i.reason, i.reason + ": see the state reason codes"}
@@ -196,8 +227,12 @@ func (i *Instance) toXML(at time.Time) instanceXML {
 	if reached(i.ShutdownAt, at) && strings.HasPrefix(i.reason, "Server.") {
 		described.Transition = "Service initiated (" + i.ShutdownAt.UTC().Format(time.DateTime) + " GMT)"
 	}
-	for key, value := range i.tagsAt(at) {
-		described.Tags = append(described.Tags, tagXML{key, value})
-	}
 	return described
+}
+
+func tagsXML(tags map[string]string) (list []tagXML) {
+	for key, value := range tags {
+		list = append(list, tagXML{key, value})
+	}
+	return list
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -27,7 +28,7 @@ func (c *Cloud) runInstances(r request) (any, *refusal) {
 	if refused := c.spend("instances launched", bucket{1000, 2}, most); refused != nil {
 		return nil, refused
 	}
-	wanted, refused := parseLaunch(r)
+	wanted, refused := c.parseLaunch(r)
 	if refused != nil {
 		return nil, refused
 	}
@@ -51,7 +52,10 @@ func (c *Cloud) runInstances(r request) (any, *refusal) {
 		if wanted.Address != "" && c.isTaken(wanted.Address) {
 			return nil, badRequest("InvalidIPAddress.InUse", "Address %s is in use.", wanted.Address)
 		}
-		count := c.room(pool{wanted.Subnet, wanted.Spot}, most)
+		if refused := c.checkQuota(most); refused != nil {
+			return nil, refused
+		}
+		count := c.fitting(wanted, most)
 		if count < least {
 			return nil, &refusal{http.StatusInternalServerError, "InsufficientInstanceCapacity", "There is no capacity in " + key.zone + "."}
 		}
@@ -62,56 +66,65 @@ func (c *Cloud) runInstances(r request) (any, *refusal) {
 	}
 	reply := reservationXML{ID: made.instances[0].reservation}
 	for _, i := range made.instances {
-		reply.Instances = append(reply.Instances, i.toXML(c.now()))
+		reply.Instances = append(reply.Instances, c.toXML(i, c.now()))
 	}
 	return reply, nil
 }
 
-func parseLaunch(r request) (Instance, *refusal) {
-	base, refused := launchTemplate(r)
+// parseLaunch takes the parameters of RunInstances.
+func (c *Cloud) parseLaunch(asked request) (Instance, *refusal) {
+	base, refused := c.baseOf(asked.under("LaunchTemplate."))
 	if refused != nil {
 		return Instance{}, refused
 	}
+	r := overlay(base, asked)
+	primary := r.under(fmt.Sprintf("NetworkInterface.%d.", slices.Index(r.list("NetworkInterface.%d.DeviceIndex"), "0")+1))
+	root := r.under(fmt.Sprintf("BlockDeviceMapping.%d.", slices.Index(r.list("BlockDeviceMapping.%d.DeviceName"), RootDevice)+1))
 	wanted := Instance{
-		Image:   cmp.Or(r.Get("ImageId"), base.Image),
-		Type:    cmp.Or(r.Get("InstanceType"), base.Type),
-		Subnet:  cmp.Or(r.Get("SubnetId"), SubnetA),
-		Address: r.Get("PrivateIpAddress"),
+		Image:   c.imageOf(r),
+		Type:    r.Get("InstanceType"),
+		Subnet:  cmp.Or(r.Get("SubnetId"), primary.Get("SubnetId"), SubnetA),
+		Address: cmp.Or(r.Get("PrivateIpAddress"), primary.Get("PrivateIpAddress")),
 		Spot:    r.Get("InstanceMarketOptions.MarketType") == "spot",
 		Request: r.Values,
+		Tags:    map[string]string{},
 	}
-	for n, kind := range r.list("TagSpecification.%d.ResourceType") {
-		tags, refused := r.tags(fmt.Sprintf("TagSpecification.%d.Tag", n+1))
+	wanted.RootKept = cmp.Or(root.Get("Ebs.DeleteOnTermination"), strconv.FormatBool(wanted.Image != ImageKeepingRoot)) == "false"
+	for _, layer := range []request{base, asked} {
+		if _, refused := layer.tagsFor("volume"); refused != nil {
+			return wanted, refused
+		}
+		tags, refused := layer.tagsFor("instance")
 		if refused != nil {
 			return wanted, refused
 		}
-		for key := range tags {
-			if r.Get("MetadataOptions.InstanceMetadataTags") == "enabled" && strings.ContainsAny(key, " /") {
-				return wanted, badRequest("InvalidParameterValue", "The tag key '%s' cannot be shown in instance metadata.", key)
-			}
-		}
-		if kind == "instance" {
-			wanted.Tags = tags
+		maps.Copy(wanted.Tags, tags)
+	}
+	for key := range wanted.Tags {
+		if r.Get("MetadataOptions.InstanceMetadataTags") == "enabled" && strings.ContainsAny(key, " /") {
+			return wanted, badRequest("InvalidParameterValue", "The tag key '%s' cannot be shown in instance metadata.", key)
 		}
 	}
-	return wanted, checkLaunch(r, wanted)
+	return wanted, cmp.Or(checkLaunch(r, wanted), checkInterfaces(r, wanted))
 }
 
-func launchTemplate(r request) (Instance, *refusal) {
-	id, name := r.Get("LaunchTemplate.LaunchTemplateId"), r.Get("LaunchTemplate.LaunchTemplateName")
-	image := map[string]string{"1": ImageV1, "2": ImageV2}[r.Get("LaunchTemplate.Version")]
-	switch {
-	case id == "" && name == "":
-		return Instance{}, nil
-	case id != "" && name != "":
-		return Instance{}, badRequest("InvalidParameterCombination", "Give a launch template's ID or its name.")
-	case id != LaunchTemplate && name != "base":
-		return Instance{}, badRequest("InvalidLaunchTemplateId.NotFound", "The launch template %s does not exist.", id+name)
-	case image == "":
-		return Instance{}, badRequest("InvalidLaunchTemplateId.VersionNotFound", "The version does not exist.")
-	default:
-		return Instance{Image: image, Type: "t3.micro"}, nil
+func checkInterfaces(r request, wanted Instance) *refusal {
+	count := len(r.list("NetworkInterface.%d.DeviceIndex"))
+	for _, name := range []string{"SubnetId", "SecurityGroupId.1", "PrivateIpAddress"} {
+		if count > 0 && r.Has(name) {
+			return badRequest("InvalidParameterCombination", "Network interfaces and an instance-level %s may not be specified on the same request", name)
+		}
 	}
+	for n := range count {
+		nic := r.under(fmt.Sprintf("NetworkInterface.%d.", n+1))
+		if count > 1 && nic.Get("AssociatePublicIpAddress") == "true" {
+			return badRequest("InvalidParameterCombination", "A public address cannot be given to an instance with several network interfaces.")
+		}
+		if subnets[cmp.Or(nic.Get("SubnetId"), SubnetA)].zone != subnets[wanted.Subnet].zone {
+			return badRequest("InvalidParameterValue", "The network interfaces are not all in one availability zone.")
+		}
+	}
+	return nil
 }
 
 func checkLaunch(r request, wanted Instance) *refusal {
@@ -143,18 +156,37 @@ func imageNotFound(id string) *refusal {
 	return badRequest("InvalidAMIID.NotFound", "The image id '[%s]' does not exist.", id)
 }
 
+func (c *Cloud) running(matches func(*Instance) bool) (count int) {
+	for _, i := range c.instances {
+		if matches(i) && i.ExistsAt(c.now()) && i.StateAt(c.now()) != "stopped" {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *Cloud) checkQuota(more int) *refusal {
+	if c.quota != nil && c.running(func(*Instance) bool { return true })+more > *c.quota {
+		return badRequest("VcpuLimitExceeded", "You have requested more vCPU capacity than your current vCPU limit allows.")
+	}
+	return nil
+}
+
+// fitting is room, within the stock of the instance's type.
+func (c *Cloud) fitting(like Instance, wanted int) int {
+	if stock, limited := c.stock[like.Type]; limited {
+		wanted = min(wanted, stock-c.running(func(i *Instance) bool { return i.Type == like.Type }))
+	}
+	return max(c.room(pool{like.Subnet, like.Spot}, wanted), 0)
+}
+
 // room is how many of the wanted instances fit.
 func (c *Cloud) room(in pool, wanted int) int {
 	free, limited := c.capacity[in]
 	if !limited {
 		return wanted
 	}
-	for _, i := range c.instances {
-		if (pool{i.Subnet, i.Spot}) == in && i.ExistsAt(c.now()) && i.StateAt(c.now()) != "stopped" {
-			free--
-		}
-	}
-	return min(free, wanted)
+	return min(free-c.running(func(i *Instance) bool { return pool{i.Subnet, i.Spot} == in }), wanted)
 }
 
 func (c *Cloud) isTaken(address string) bool {

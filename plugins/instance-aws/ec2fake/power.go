@@ -21,6 +21,8 @@ func (c *Cloud) stopInstances(r request) (any, *refusal) {
 		case state == "stopping" || state == "stopped":
 		case state != "running":
 			return nil, wrongState(i, "IncorrectInstanceState")
+		case i.protection == "disableApiStop":
+			return nil, badRequest("OperationNotPermitted", "The instance '%s' may not be stopped. Modify its 'disableApiStop' instance attribute and try again.", i.ID)
 		case i.Spot:
 			return nil, badRequest("UnsupportedOperation", "You can't stop '%s', which has a one-time Spot request.", i.ID)
 		case hibernate && i.Request.Get("HibernationOptions.Configured") != "true":

@@ -65,16 +65,7 @@ func (c *Cloud) serveQueue(w http.ResponseWriter, r *http.Request, name string) 
 		params.Set(fmt.Sprintf("Entry.%d.ReceiptHandle", n+1), entry.ReceiptHandle)
 	}
 
-	reply, refused := c.call(name, params, r.Header.Get("Authorization"))
-	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
-	if refused != nil {
-		if refused.status == 0 {
-			panic(http.ErrAbortHandler)
-		}
-		w.WriteHeader(refused.status)
-		reply = map[string]string{"__type": refused.Code, "message": refused.Message}
-	}
-	_ = json.NewEncoder(w).Encode(reply) // Only a caller that has hung up can make this fail.
+	c.answerJSON(w, r, name, params)
 }
 
 func checkQueue(r request, batch int) *refusal {

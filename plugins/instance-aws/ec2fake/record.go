@@ -12,7 +12,9 @@ type Instance struct {
 	ID, Image, Type, Subnet, Address string
 	Spot                             bool
 	Tags                             map[string]string
-	// Request is the RunInstances call that made it, and nil for an instance from Add.
+	// RootKept reports that its root volume outlives it.
+	RootKept bool
+	// Request holds the parameters of its launch, laid over those of its launch template. It is nil for an instance from Add.
 	Request url.Values
 
 	LaunchedAt, RunningAt time.Time
@@ -23,7 +25,10 @@ type Instance struct {
 
 	reservation string
 	reason      string
-	protected   bool
+	protection  string // the attribute that is set
+	hung        bool
+	// hiddenFor is added to the lag before lists show it.
+	hiddenFor   time.Duration
 	failedCheck string
 	events      []Event
 	markedAt    time.Time
@@ -93,22 +98,30 @@ func (i Instance) ExistsAt(t time.Time) bool {
 	return reached(i.LaunchedAt, t) && !reached(i.TerminatedAt, t)
 }
 
-func (i Instance) tagsAt(t time.Time) map[string]string {
-	for _, past := range i.oldTags {
+func (i Instance) tagsAt(t time.Time) map[string]string { return tagsAt(i.Tags, i.oldTags, t) }
+
+func tagsAt(current map[string]string, old []pastTags, t time.Time) map[string]string {
+	for _, past := range old {
 		if t.Before(past.until) {
 			return past.tags
 		}
 	}
-	return i.Tags
+	return current
 }
 
 // Volume is the record of one data disk.
 type Volume struct {
 	ID, Zone string
+	Tags     map[string]string
+	// Request is the CreateVolume call that made it, if any.
+	Request url.Values
 	// Attachments are in order of time. Each ends when its instance is terminated.
 	Attachments []Attachment
-	// Deleted reports that the volume went with an instance.
+	// Deleted reports that the volume went with an instance, or by DeleteVolume.
 	Deleted bool
+
+	createdAt time.Time
+	oldTags   []pastTags
 }
 
 // Attachment is one instance's use of a volume.
@@ -121,6 +134,7 @@ type Attachment struct {
 // Target is the record of one registration with a target group.
 type Target struct {
 	Group, InstanceID string
+	Port              int
 	// HealthyAt is zero if the target never passes its checks.
 	RegisteredAt, HealthyAt   time.Time
 	DeregisteredAt, DrainedAt time.Time

@@ -15,6 +15,8 @@ import (
 type request struct {
 	url.Values
 	accessKey string
+	// fleetError is the code of a Fault with InFleet.
+	fleetError string
 }
 
 // list returns the values of a parameter whose name has %d for its index.
@@ -47,6 +49,23 @@ func (r request) tags(prefix string) (map[string]string, *refusal) {
 		return nil, badRequest("TagLimitExceeded", "A resource can have 50 tags.")
 	}
 	return tags, nil
+}
+
+// tagsFor returns the tags that a call gives one kind of resource.
+func (r request) tagsFor(kind string) (map[string]string, *refusal) {
+	n := slices.Index(r.list("TagSpecification.%d.ResourceType"), kind)
+	return r.tags(fmt.Sprintf("TagSpecification.%d.Tag", n+1))
+}
+
+// under returns the parameters that have a prefix, without it.
+func (r request) under(prefix string) request {
+	inner := request{Values: url.Values{}}
+	for name, values := range r.Values {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			inner.Values[rest] = values
+		}
+	}
+	return inner
 }
 
 // filters maps a filter's name to what its values match.

@@ -1,11 +1,34 @@
 package ec2fake
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
 
 const targetPort = 80
+
+type targetKey struct {
+	id   string
+	port int
+}
+
+func (r request) targets() (keys []targetKey) {
+	for n, id := range r.list("Targets.member.%d.Id") {
+		keys = append(keys, targetKey{id, cmp.Or(r.number(fmt.Sprintf("Targets.member.%d.Port", n+1)), targetPort)})
+	}
+	return keys
+}
+
+func (*Cloud) describeTargetGroups(r request) (any, *refusal) {
+	if group := r.Get("TargetGroupArns.member.1"); !slices.Contains(targetGroups, group) {
+		return nil, badRequest("TargetGroupNotFound", "Target groups '%s' not found", group)
+	}
+	return struct {
+		Port int `xml:"TargetGroups>member>Port"`
+	}{targetPort}, nil
+}
 
 // FailHealthChecks keeps an instance's present registrations from ever being healthy.
 func (c *Cloud) FailHealthChecks(id string) {
@@ -18,16 +41,16 @@ func (c *Cloud) FailHealthChecks(id string) {
 	}
 }
 
-// currentTargets returns a group's registrations that have not finished draining, by instance ID.
-func (c *Cloud) currentTargets(r request) (map[string]*Target, *refusal) {
+// currentTargets returns a group's registrations that have not finished draining.
+func (c *Cloud) currentTargets(r request) (map[targetKey]*Target, *refusal) {
 	group := r.Get("TargetGroupArn")
 	if !slices.Contains(targetGroups, group) {
 		return nil, badRequest("TargetGroupNotFound", "Target groups '%s' not found", group)
 	}
-	current := map[string]*Target{}
+	current := map[targetKey]*Target{}
 	for _, t := range c.targets {
 		if t.Group == group && !reached(t.DrainedAt, c.now()) {
-			current[t.InstanceID] = t
+			current[targetKey{t.InstanceID, t.Port}] = t
 		}
 	}
 	return current, nil
@@ -44,14 +67,14 @@ func (c *Cloud) registerTargets(r request) (any, *refusal) {
 			return nil, badRequest("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", id)
 		}
 	}
-	for _, id := range ids {
-		if t := current[id]; t != nil && t.DeregisteredAt.IsZero() {
+	for _, key := range r.targets() {
+		if t := current[key]; t != nil && t.DeregisteredAt.IsZero() {
 			continue
 		} else if t != nil {
 			t.DrainedAt = now
 		}
-		t := &Target{Group: r.Get("TargetGroupArn"), InstanceID: id, RegisteredAt: now}
-		if c.byID[id].Image != ImageBroken {
+		t := &Target{Group: r.Get("TargetGroupArn"), InstanceID: key.id, Port: key.port, RegisteredAt: now}
+		if c.byID[key.id].Image != ImageBroken {
 			t.HealthyAt = now.Add(c.options.CheckTime)
 		}
 		c.targets = append(c.targets, t)
@@ -62,8 +85,8 @@ func (c *Cloud) registerTargets(r request) (any, *refusal) {
 // deregisterTargets takes the harsher side where AWS is unclear: a repeat starts the delay again.
 func (c *Cloud) deregisterTargets(r request) (any, *refusal) {
 	current, refused := c.currentTargets(r)
-	for _, id := range r.list("Targets.member.%d.Id") {
-		if t := current[id]; t != nil {
+	for _, key := range r.targets() {
+		if t := current[key]; t != nil {
 			if t.DeregisteredAt.IsZero() {
 				t.DeregisteredAt = c.now()
 			}
@@ -85,9 +108,9 @@ func (c *Cloud) describeTargetHealth(r request) (any, *refusal) {
 	var reply struct {
 		Targets []targetXML `xml:"TargetHealthDescriptions>member"`
 	}
-	for id, t := range current {
+	for key, t := range current {
 		state, reason := c.health(t)
-		reply.Targets = append(reply.Targets, targetXML{id, targetPort, state, reason, reason})
+		reply.Targets = append(reply.Targets, targetXML{key.id, key.port, state, reason, reason})
 	}
 	return reply, refused
 }
