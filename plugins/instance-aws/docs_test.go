@@ -26,6 +26,10 @@ func TestPolicyAllowsExactlyTheCallsMade(t *testing.T) {
 	everything.IAMInstanceProfile, everything.RootVolume = "db", &aws.RootVolume{Disk: aws.Disk{VolumeSize: 20}}
 	everything.TargetGroupARNs = []string{ec2fake.TargetGroup}
 	lifecycle{provider: r, t: t, patience: time.Minute, warm: true}.run(everything)
+	r.cloud.SetParameter("/images/web", ec2fake.ImageV1)
+	lifecycle{provider: r, t: t, patience: time.Minute}.runFeatures(fixtures{
+		base: basic, parameter: "/images/web", launchTemplate: "base", elasticIP: r.cloud.AddAddress(), targetGroup: ec2fake.TargetGroup,
+	})
 	queued := attachQueue(t, r.cloud, 0)
 	queued.create(spot, 1)
 	r.cloud.Send("{}")

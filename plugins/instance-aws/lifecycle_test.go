@@ -3,6 +3,7 @@ package aws_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,6 +24,10 @@ type lifecycle struct {
 	patience time.Duration
 	// warm has the instance pass through a warm pool first, and suspends it if the template allows.
 	warm bool
+	// member, if set, is whose instance it is.
+	member string
+	// change, if set, is made in place once the instance serves.
+	change func(*aws.Template)
 }
 
 // run launches one instance, puts it into service, and destroys it. It returns it as it was listed.
@@ -30,17 +35,15 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	t, ctx := l.t, l.t.Context()
 	launch := newLaunch(template, 1)
 	launch.Tags[instance.TagCluster] = "smoke-test"
+	if l.member != "" {
+		launch.Tags[instance.TagMember] = l.member
+	}
 	if l.warm {
 		launch.Tags[instance.TagWarming] = "true"
 	}
 	t.Cleanup(func() { l.removeLeftovers(launch.Token) })
 
-	var ids []string
-	untilDone(t, l.patience, func() error {
-		started, err := l.Create(ctx, launch)
-		ids = idsOf(started)
-		return err
-	})
+	ids := l.launch(launch)
 	require.Len(t, ids, 1)
 	running := l.await(instance.Filter{Tags: launch.Tags}, instance.Running)
 	require.Equal(t, ids[0], running.ID)
@@ -53,9 +56,13 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	}
 
 	untilDone(t, l.patience, func() error { return l.Finish(ctx, template, ids) })
+	if from := template; l.change != nil {
+		l.change(&template)
+		untilDone(t, l.patience, func() error { return l.Reconfigure(ctx, from, template, ids) })
+	}
 	added := map[string]string{instance.TagRevision: "2"}
 	untilDone(t, l.patience, func() error { return l.Tag(ctx, ids[0], added) })
-	l.await(instance.Filter{IDs: ids, Tags: added}, instance.Running)
+	require.False(t, l.await(instance.Filter{IDs: ids, Tags: added}, instance.Running).Impaired)
 
 	untilDone(t, l.patience, func() error { return l.Drain(ctx, template, ids) })
 	untilDone(t, l.patience, func() error { return l.Reboot(ctx, ids) })
@@ -64,6 +71,57 @@ func (l lifecycle) run(template aws.Template) instance.Instance {
 	untilDone(t, l.patience, func() error { return l.Destroy(ctx, ids) })
 	l.await(instance.Filter{IDs: ids}, instance.Gone)
 	return running
+}
+
+func (l lifecycle) launch(launch instance.Launch[aws.Template]) (ids []string) {
+	untilDone(l.t, l.patience, func() error {
+		started, err := l.Create(l.t.Context(), launch)
+		if ids = idsOf(started); err != nil && strings.HasPrefix(err.Error(), "waiting for EC2") {
+			return sdk.Errorf(sdk.Busy, "%w", err)
+		}
+		return err
+	})
+	return ids
+}
+
+// fixtures are what an account offers to runFeatures. What needs one that is empty is left out.
+type fixtures struct {
+	base                                                         aws.Template
+	otherType, parameter, launchTemplate, elasticIP, targetGroup string
+}
+
+// runFeatures makes the calls that a plain instance does not need, and returns the IDs of those that it launched.
+// It leaves one retired data volume.
+func (l lifecycle) runFeatures(f fixtures) (ran struct{ fleet, networked string }) {
+	t, ctx := l.t, l.t.Context()
+	fleet := f.base
+	fleet.InstanceType, fleet.InstanceTypes = "", lo.Compact([]string{f.base.InstanceType, f.otherType})
+	fleet.PublicIP = new(false)
+	if f.parameter != "" {
+		fleet.AMI, fleet.AMIParameter = "", f.parameter
+	}
+	ran.fleet = l.run(fleet).ID
+
+	if f.launchTemplate != "" {
+		networked := f.base
+		networked.LaunchTemplate = &aws.LaunchTemplate{Name: f.launchTemplate, VersionAlias: "$Latest"}
+		ran.networked = l.run(networked).ID
+	}
+
+	member := f.base
+	member.PublicIP, member.ElasticIP = new(false), f.elasticIP
+	member.DataVolumes = []aws.DataVolume{{DeviceName: "/dev/sdg", Disk: aws.Disk{VolumeSize: 1}}}
+	if f.targetGroup != "" {
+		member.TargetGroupARNs = []string{f.targetGroup}
+		l.change = func(t *aws.Template) {
+			t.TargetGroupARNs, t.TargetGroups = nil, []aws.TargetGroup{{ARN: f.targetGroup, Port: 80, ReplaceUnhealthy: true}}
+		}
+	}
+	l.member = "db-0"
+	l.run(member)
+	untilDone(t, l.patience, func() error { return l.Retire(ctx, "smoke-test", "web", l.member) })
+	untilDone(t, l.patience, func() error { return l.Destroy(ctx, []string{"i-0123456789abcdef0"}) })
+	return ran
 }
 
 func (l lifecycle) passThroughPool(ids []string, stop func(context.Context, []string) error) {

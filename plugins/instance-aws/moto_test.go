@@ -1,14 +1,8 @@
 package aws_test
 
 import (
-	"bufio"
-	"cmp"
 	"encoding/base64"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"regexp"
 	"testing"
 	"time"
 
@@ -18,10 +12,11 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/internal/testkit/testbin"
+	"github.com/remuda/remuda/internal/testkit/mototest"
 	aws "github.com/remuda/remuda/plugins/instance-aws"
 	"github.com/remuda/remuda/plugins/instance-aws/ec2fake"
 	"github.com/remuda/remuda/sdk/instance"
@@ -66,6 +61,25 @@ func TestMoto(t *testing.T) {
 		lifecycle{provider: p, t: t, patience: time.Minute}.run(template)
 	})
 
+	t.Run("migration", func(t *testing.T) {
+		ran := lifecycle{provider: p, t: t, patience: time.Minute}.runFeatures(fixtures{
+			base: base, otherType: "c5.large", parameter: "/images/web", launchTemplate: "networked",
+			elasticIP: account.elasticIP, targetGroup: account.targetGroup,
+		})
+		describe := func(id string) types.Instance {
+			return lo.Must(account.ec2.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{InstanceIds: []string{id}})).Reservations[0].Instances[0]
+		}
+		require.Equal(t, account.image, *describe(ran.fleet).ImageId)
+		require.Equal(t, account.subnet, *describe(ran.fleet).SubnetId)
+		require.Equal(t, account.subnet, *describe(ran.networked).SubnetId)
+		require.Len(t, lo.Must(account.ec2.DescribeLaunchTemplates(t.Context(), &ec2.DescribeLaunchTemplatesInput{})).LaunchTemplates, 2)
+		disks := lo.Must(account.ec2.DescribeVolumes(t.Context(), &ec2.DescribeVolumesInput{
+			Filters: []types.Filter{{Name: new("tag-key"), Values: []string{"remuda-retired"}}},
+		})).Volumes
+		require.Len(t, disks, 1)
+		require.Equal(t, types.VolumeStateAvailable, disks[0].State)
+	})
+
 	t.Run("warm pool", func(t *testing.T) {
 		pooled := base
 		for _, pooled.Hibernation = range []bool{false, true} {
@@ -108,13 +122,13 @@ func TestMoto(t *testing.T) {
 
 // motoAccount holds what a user would have made before running Remuda.
 type motoAccount struct {
-	ec2                                          *ec2.Client
-	sqs                                          *sqs.Client
-	endpoint, image, subnet, volume, targetGroup string
+	ec2                                                     *ec2.Client
+	sqs                                                     *sqs.Client
+	endpoint, image, subnet, volume, targetGroup, elasticIP string
 }
 
 func newMotoAccount(t *testing.T) motoAccount {
-	ctx, endpoint, zone := t.Context(), startMoto(t), new(ec2fake.Region+"a")
+	ctx, endpoint, zone := t.Context(), mototest.Start(t), new(ec2fake.Region+"a")
 	cfg := lo.Must(config.LoadDefaultConfig(ctx, config.WithRegion(ec2fake.Region), config.WithBaseEndpoint(endpoint)))
 	client := ec2.NewFromConfig(cfg)
 
@@ -125,35 +139,18 @@ func newMotoAccount(t *testing.T) motoAccount {
 	lo.Must(client.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("base"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: image},
 	}))
+	lo.Must(client.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new("networked"), LaunchTemplateData: &types.RequestLaunchTemplateData{
+			ImageId: image, NetworkInterfaces: []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{{DeviceIndex: new(int32(0))}},
+		},
+	}))
+	lo.Must(ssm.NewFromConfig(cfg).PutParameter(ctx, &ssm.PutParameterInput{Name: new("/images/web"), Value: image, Type: "String"}))
+	address := lo.Must(client.AllocateAddress(ctx, &ec2.AllocateAddressInput{Domain: types.DomainTypeVpc}))
 	group := lo.Must(elb.NewFromConfig(cfg).CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
 		Name: new("web"), VpcId: vpc, Protocol: "HTTP", Port: new(int32(80)),
 	}))
 	return motoAccount{
-		ec2: client, sqs: sqs.NewFromConfig(cfg), endpoint: endpoint, image: *image,
+		ec2: client, sqs: sqs.NewFromConfig(cfg), endpoint: endpoint, image: *image, elasticIP: *address.AllocationId,
 		subnet: *subnet.Subnet.SubnetId, volume: *volume.VolumeId, targetGroup: *group.TargetGroups[0].TargetGroupArn,
 	}
-}
-
-var motoAddress = regexp.MustCompile(`Running on (http://127\.0\.0\.1:[0-9]+)`)
-
-// startMoto serves moto on a free loopback port until the test ends.
-func startMoto(t *testing.T) (endpoint string) {
-	program, err := exec.LookPath(cmp.Or(os.Getenv("MOTO_SERVER"), "moto_server"))
-	testbin.SkipIfLacking(t, "moto_server, on PATH or named in MOTO_SERVER", err)
-
-	server := exec.CommandContext(t.Context(), program, "-H", "127.0.0.1", "-p", "0")
-	log, err := server.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, server.Start())
-	t.Cleanup(func() { _ = server.Wait() }) // The test's context has killed it by then.
-
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if match := motoAddress.FindStringSubmatch(lines.Text()); match != nil {
-			go io.Copy(io.Discard, log) //nolint:errcheck // This only keeps moto from blocking on its log.
-			return match[1]
-		}
-		t.Log(lines.Text())
-	}
-	t.Fatal("moto ended without serving")
-	return ""
 }

@@ -41,6 +41,8 @@ type awsLab struct {
 	cloud *ec2fake.Cloud
 	// listLag is what the plugin is told, which is never less than the truth.
 	listLag time.Duration
+	// settings are added to the instance block.
+	settings string
 }
 
 func newAWSLab(t *testing.T, pace ec2fake.Options) *awsLab {
@@ -65,7 +67,8 @@ instance "aws" "main" {
   endpoint      = %q
   list_lag      = %q
   poll_interval = %q
-}`, ec2fake.Region, l.cloud.URL, l.listLag, awsPoll))
+  %s
+}`, ec2fake.Region, l.cloud.URL, l.listLag, awsPoll, l.settings))
 	return l.Start("a")
 }
 

@@ -7,9 +7,9 @@ variable "region" {
   default = "eu-west-1"
 }
 
-variable "ami" {
-  description = "Amazon Linux 2023 for arm64. Changing it rolls the group."
-  default     = "ami-0123456789abcdef0"
+variable "ami_parameter" {
+  description = "Names Amazon Linux 2023 for arm64. An apply after a new release rolls the group."
+  default     = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64"
 }
 
 variable "subnets" {
@@ -20,7 +20,7 @@ variable "subnets" {
 }
 
 variable "security_group" {
-  description = "Lets the load balancer and the core reach port 80."
+  description = "Lets the load balancer reach port 80."
   default     = "sg-0123456789abcdef0"
 }
 
@@ -45,10 +45,9 @@ group "web" {
   size     = 6
 
   template {
-    ami                = var.ami
-    instance_type      = "m7g.large"
+    ami_parameter      = var.ami_parameter
+    instance_types     = ["m7g.large", "m6g.large", "c7g.xlarge"]
     security_group_ids = [var.security_group]
-    target_group_arns  = [var.target_group]
     tags               = { team = "shop" }
 
     user_data = <<-SCRIPT
@@ -56,6 +55,11 @@ group "web" {
       dnf install -y nginx
       systemctl enable --now nginx
     SCRIPT
+
+    target_groups {
+      arn               = var.target_group
+      replace_unhealthy = true
+    }
 
     root_volume {
       volume_size = 20
@@ -87,12 +91,6 @@ group "web" {
   }
 
   rebalance_after = "30m"
-
-  health {
-    http  = "/"
-    port  = 80
-    grace = "5m"
-  }
 
   update {
     max_surge   = 2
