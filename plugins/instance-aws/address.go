@@ -23,17 +23,16 @@ func (p *provider) associateAddress(ctx context.Context, t Template, id string) 
 	if len(reply.Addresses) == 0 {
 		return sdk.FieldErrorf("elastic_ip", "%s does not exist in %s", t.ElasticIP, p.info.Scope)
 	}
-	switch holder := cmp.Or(aws.ToString(reply.Addresses[0].InstanceId), aws.ToString(reply.Addresses[0].NetworkInterfaceId)); holder {
-	case id:
-		return nil
-	case "":
-	default:
-		return sdk.Errorf(sdk.Busy, "%s is still associated with %s", t.ElasticIP, holder)
-	}
-
 	m, err := p.find(ctx, id)
 	if err != nil {
 		return err
+	}
+	switch holder := cmp.Or(aws.ToString(reply.Addresses[0].InstanceId), aws.ToString(reply.Addresses[0].NetworkInterfaceId)); holder {
+	case "":
+	case id, m.primaryInterface:
+		return nil
+	default:
+		return sdk.Errorf(sdk.Busy, "%s is still associated with %s", t.ElasticIP, holder)
 	}
 	// EC2 takes an instance's ID only if it has one interface.
 	request := &ec2.AssociateAddressInput{AllocationId: &t.ElasticIP, NetworkInterfaceId: &m.primaryInterface, AllowReassociation: aws.Bool(false)}

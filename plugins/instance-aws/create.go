@@ -62,7 +62,7 @@ func (p *provider) runInstances(ctx context.Context, launch instance.Launch[Temp
 		if len(started.Tags) == 0 { // They are set with the launch, whether or not the reply shows them.
 			started.Tags = request.TagSpecifications[0].Tags
 		}
-		return p.toMachine(started)
+		return toMachine(started)
 	}), nil
 }
 

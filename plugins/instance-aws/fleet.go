@@ -97,7 +97,7 @@ func (p *provider) fleetResult(launch instance.Launch[Template], reply *ec2.Crea
 	tags := sortedTags(launchTags(launch))
 	for _, batch := range reply.Instances {
 		for _, id := range batch.InstanceIds {
-			machines = append(machines, p.toMachine(types.Instance{InstanceId: &id, Tags: tags, LaunchTime: new(time.Now())}))
+			machines = append(machines, toMachine(types.Instance{InstanceId: &id, Tags: tags, LaunchTime: new(time.Now())}))
 		}
 	}
 	if len(reply.Errors) == 0 {

@@ -41,7 +41,10 @@ func fleetTemplate(launch instance.Launch[Template], base base) *types.RequestLa
 			func(m types.LaunchTemplateBlockDeviceMappingRequest) string { return aws.ToString(m.DeviceName) })
 	}
 	if ours.NetworkInterfaces != nil || ours.SecurityGroupIds != nil {
-		data.NetworkInterfaces, data.SecurityGroupIds, data.SecurityGroups = ours.NetworkInterfaces, ours.SecurityGroupIds, nil
+		data.NetworkInterfaces, data.SecurityGroupIds = ours.NetworkInterfaces, ours.SecurityGroupIds
+	}
+	if len(launch.Template.SecurityGroupIDs) > 0 {
+		data.SecurityGroups = nil
 	}
 	for i := range data.NetworkInterfaces {
 		if nic := &data.NetworkInterfaces[i]; aws.ToString(nic.SubnetId) == launch.Template.SubnetID {

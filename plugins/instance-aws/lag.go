@@ -63,3 +63,37 @@ func (w *lagWindow) close(name string) {
 	defer w.mu.Unlock()
 	delete(w.opened, name)
 }
+
+// recentWrites lets this process read what it has written, while EC2 may still show what was there before.
+type recentWrites struct {
+	lag time.Duration
+
+	mu     sync.Mutex
+	byName map[string]written
+}
+
+type written struct {
+	value string
+	at    time.Time
+}
+
+func (w *recentWrites) write(names []string, value string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byName == nil {
+		w.byName = map[string]written{}
+	}
+	maps.DeleteFunc(w.byName, func(_ string, old written) bool { return time.Since(old.at) >= w.lag })
+	for _, name := range names {
+		w.byName[name] = written{value, time.Now()}
+	}
+}
+
+func (w *recentWrites) read(name, listed string) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last, ok := w.byName[name]; ok && time.Since(last.at) < w.lag {
+		return last.value
+	}
+	return listed
+}

@@ -36,8 +36,8 @@ type machine struct {
 	zone, primaryInterface string
 	// devices are the names under which volumes are attached.
 	devices []string
-	// watched holds the target groups in its watchTag.
-	watched []TargetGroup
+	// watch is the value of its watchTag, and failedIn a watched target group that reports it unhealthy.
+	watch, failedIn string
 	// shuttingDown tells an instance that is being terminated from one that is stopping.
 	shuttingDown bool
 	// stored is the notice in its tag, and spotNotice that or a graver one that this process has heard.
@@ -127,7 +127,7 @@ func (p *provider) describeInto(ctx context.Context, found map[string]machine, f
 		}
 		for _, reservation := range page.Reservations {
 			for _, described := range reservation.Instances {
-				m := p.toMachine(described)
+				m := toMachine(described)
 				found[m.ID] = m
 			}
 		}
@@ -143,7 +143,7 @@ func filterOn(name string, values ...string) types.Filter {
 	return filter
 }
 
-func (p *provider) toMachine(described types.Instance) machine {
+func toMachine(described types.Instance) machine {
 	m := machine{instanceType: string(described.InstanceType), Instance: instance.Instance{
 		ID:         aws.ToString(described.InstanceId),
 		Address:    cmp.Or(aws.ToString(described.PrivateIpAddress), aws.ToString(described.Ipv6Address)),
@@ -159,7 +159,7 @@ func (p *provider) toMachine(described types.Instance) machine {
 	if stored := parseNotice(m.Tags[noticeTag]); !stored.At.Before(m.LaunchedAt) { // A start resets the launch time.
 		m.stored = stored
 	}
-	m.watched = p.parseWatched(m.Tags[watchTag])
+	m.watch = m.Tags[watchTag]
 	delete(m.Tags, noticeTag)
 	delete(m.Tags, watchTag)
 	m.zone = aws.ToString(lo.FromPtr(described.Placement).AvailabilityZone)

@@ -55,8 +55,8 @@ type provider struct {
 	stopped lagWindow
 	// ending holds the instances that are still given time to shut down by themselves.
 	ending lagWindow
-	// unwatched holds the instances that EC2 may still list with a watchTag that they have lost.
-	unwatched lagWindow
+	// watches holds the values of watchTag that EC2 may not list yet.
+	watches recentWrites
 	// ordered holds the data volumes that were asked for, and that EC2 may not list yet.
 	ordered lagWindow
 }
@@ -100,19 +100,19 @@ func New(ctx context.Context, env sdk.Env, settings Settings) (instance.Provider
 			MaxBatch: maxBatch,
 			Tokens:   true,
 		},
-		log:       env.Log,
-		ec2:       ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		elb:       elb.NewFromConfig(cfg, func(o *elb.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		sqs:       sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		ssm:       ssm.NewFromConfig(cfg, func(o *ssm.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
-		cluster:   env.Cluster,
-		queueURL:  settings.NoticeQueueURL,
-		stopped:   lagWindow{lag: settings.ListLag},
-		launched:  lagWindow{lag: settings.ListLag},
-		spent:     lagWindow{lag: settings.ListLag},
-		unwatched: lagWindow{lag: settings.ListLag},
-		ordered:   lagWindow{lag: settings.ListLag},
-		ending:    lagWindow{lag: settings.ForceTerminateAfter},
+		log:      env.Log,
+		ec2:      ec2.NewFromConfig(cfg, func(o *ec2.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		elb:      elb.NewFromConfig(cfg, func(o *elb.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		sqs:      sqs.NewFromConfig(cfg, func(o *sqs.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		ssm:      ssm.NewFromConfig(cfg, func(o *ssm.Options) { o.HTTPClient = plainBodyClient{o.HTTPClient} }),
+		cluster:  env.Cluster,
+		queueURL: settings.NoticeQueueURL,
+		stopped:  lagWindow{lag: settings.ListLag},
+		launched: lagWindow{lag: settings.ListLag},
+		spent:    lagWindow{lag: settings.ListLag},
+		watches:  recentWrites{lag: settings.ListLag},
+		ordered:  lagWindow{lag: settings.ListLag},
+		ending:   lagWindow{lag: settings.ForceTerminateAfter},
 
 		targetGroupPrefix: arn.ARN{
 			Partition: identity.Partition, Service: "elasticloadbalancing", Region: cfg.Region,

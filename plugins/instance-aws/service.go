@@ -26,10 +26,10 @@ func (p *provider) Finish(ctx context.Context, t Template, ids []string) error {
 			return err
 		}
 	}
-	if err := advanceAll(t.targetGroups(), func(g TargetGroup) error { return p.join(ctx, g, ids) }); err != nil {
+	if err := advanceAll(t.targetGroups(), func(g TargetGroup) error { return p.join(ctx, g, ids) }); err != nil || t.watchTag() == "" {
 		return err
 	}
-	return p.watch(ctx, t, ids)
+	return p.setWatch(ctx, ids, t.watchTag())
 }
 
 // Drain takes instances out of their target groups, and sees that their disks will outlive them.
@@ -41,8 +41,10 @@ func (p *provider) Drain(ctx context.Context, t Template, ids []string) error {
 	if err := p.preserveVolumes(ctx, t, ids); err != nil {
 		return err
 	}
-	if err := p.unwatch(ctx, t, ids); err != nil {
-		return err
+	if t.watchTag() != "" {
+		if err := p.endWatch(ctx, ids); err != nil {
+			return err
+		}
 	}
 	// With no port, the instances also leave any on which someone else has registered them.
 	groups := lo.UniqMap(t.targetGroups(), func(g TargetGroup, _ int) TargetGroup { return TargetGroup{ARN: g.ARN} })
@@ -67,13 +69,10 @@ func (p *provider) Reconfigure(ctx context.Context, from, to Template, ids []str
 	if err := advanceAll(joining, func(g TargetGroup) error { return p.join(ctx, g, up) }); err != nil {
 		return err
 	}
-	if to.watchTag() == "" {
-		err = p.unwatch(ctx, from, up)
-	} else {
-		err = p.watch(ctx, to, up)
-	}
-	if err != nil {
-		return err
+	if from.watchTag() != "" || to.watchTag() != "" {
+		if err := p.setWatch(ctx, up, to.watchTag()); err != nil {
+			return err
+		}
 	}
 	return advanceAll(leaving, func(g TargetGroup) error { return p.leave(ctx, g, ids) })
 }

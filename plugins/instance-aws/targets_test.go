@@ -159,13 +159,15 @@ func TestTargetHealthCountsFromServingUntilDrainedAndOnlyIfAsked(t *testing.T) {
 	}
 	require.Equal(t, []string{watched}, impaired())
 	require.Len(t, r.cloud.Calls("DescribeTargetHealth"), 5+1, "one call a list")
-	require.Equal(t, "target group web reports it unhealthy (Target.FailedHealthChecks)", successor.get(watched).Detail)
+	require.Equal(t, "unhealthy in target group web", successor.get(watched).Detail)
 	require.Equal(t, successor.get(unasked).Tags, successor.get(watched).Tags)
 
-	// As after a reboot, it comes back and fails its first checks.
-	untilDone(t, time.Minute, func() error { return r.Drain(t.Context(), web, []string{watched}) })
-	requireClass(t, sdk.Busy, r.Finish(t.Context(), web, []string{watched}))
-	r.cloud.FailHealthChecks(watched)
+	// The verdict outlasts a drain. One that was well is not judged by its first checks when it returns.
+	untilDone(t, time.Minute, func() error { return r.Drain(t.Context(), web, []string{watched, well}) })
+	requireClass(t, sdk.Busy, r.Finish(t.Context(), web, []string{well}))
+	r.cloud.FailHealthChecks(well)
+	require.Equal(t, []string{watched}, impaired())
+	r.finish(web, []string{watched})
 	require.Empty(t, impaired())
 
 	r.cloud.Inject(ec2fake.Fault{Action: "DescribeTargetHealth", Times: 1, Status: http.StatusBadRequest, Code: "TargetGroupNotFound"})

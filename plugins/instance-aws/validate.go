@@ -100,7 +100,7 @@ func (t Template) checkTypes(found *problems) {
 	case t.InstanceType != "" && len(t.InstanceTypes) > 0:
 		found.add("instance_types", "cannot be set together with instance_type")
 	case len(t.InstanceTypes) > maxFleetTypes:
-		found.add("instance_types", "has %d types, and EC2 takes %d", len(t.InstanceTypes), maxFleetTypes)
+		found.add("instance_types", "has %d types, and the limit is %d", len(t.InstanceTypes), maxFleetTypes)
 		return
 	case t.InstanceType == "" && len(t.InstanceTypes) == 0 && t.LaunchTemplate == nil:
 		found.add("instance_type", "is required without instance_types or a launch_template")

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -21,6 +20,10 @@ import (
 // given templates. It is there only from when the instance serves until it is drained, so one that is still
 // starting is not judged. Lists leave it out of the tags. Another format would have to use another key.
 const watchTag = "remuda-target-health"
+
+// failedPrefix and a group's name take the place of that if an instance is drained while unhealthy. ELB has no
+// verdict on a target that has left, and the core would call off the removal of one that seemed to have recovered.
+const failedPrefix = "failed in "
 
 // watchTag returns the tag's value for the template's instances, if they get one.
 func (t Template) watchTag() string {
@@ -46,32 +49,38 @@ func (p *provider) parseWatched(tag string) (groups []TargetGroup) {
 
 var watchedGroup = regexp.MustCompile(`^([a-zA-Z0-9-]{1,32}/[0-9a-zA-Z]+):([0-9]{1,5})$`)
 
-func (p *provider) watch(ctx context.Context, t Template, ids []string) error {
-	if t.watchTag() == "" {
-		return nil
+// setWatch sets watchTag, or takes it off for an empty value.
+func (p *provider) setWatch(ctx context.Context, ids []string, value string) (err error) {
+	if value == "" {
+		err = p.untag(ctx, ids, watchTag)
+	} else {
+		err = p.actOn(ctx, ids, machine.isEnding, func(ids []string) error {
+			request := &ec2.CreateTagsInput{Resources: ids, Tags: sortedTags(map[string]string{watchTag: value})}
+			if _, err := p.ec2.CreateTags(ctx, request, once); err != nil {
+				return classify(p.orAbsent(ctx, err, ids...), "putting %s on %s", watchTag, someOf(ids))
+			}
+			return nil
+		})
 	}
-	return p.actOn(ctx, ids, machine.isEnding, func(ids []string) error {
-		request := &ec2.CreateTagsInput{Resources: ids, Tags: sortedTags(map[string]string{watchTag: t.watchTag()})}
-		if _, err := p.ec2.CreateTags(ctx, request, once); err != nil {
-			return classify(p.orAbsent(ctx, err, ids...), "putting %s on %s", watchTag, someOf(ids))
-		}
-		for _, id := range ids {
-			p.unwatched.close(id)
-		}
-		return nil
-	})
+	if err == nil {
+		p.watches.write(ids, value)
+	}
+	return err
 }
 
-func (p *provider) unwatch(ctx context.Context, t Template, ids []string) error {
-	if t.watchTag() == "" {
-		return nil
+// endWatch comes before instances leave their target groups, and keeps the verdict on those that are failing.
+func (p *provider) endWatch(ctx context.Context, ids []string) error {
+	machines, err := p.describe(ctx, instance.Filter{IDs: ids})
+	if err == nil {
+		err = p.applyTargetHealth(ctx, machines)
 	}
-	if err := p.untag(ctx, ids, watchTag); err != nil {
+	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		p.unwatched.close(id)
-		p.unwatched.open(id, time.Now())
+	for group, alike := range lo.GroupByMap(machines, func(m machine) (string, string) { return m.failedIn, m.ID }) {
+		if err := p.setWatch(ctx, alike, lo.Ternary(group == "", "", failedPrefix+group)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -82,10 +91,14 @@ func (p *provider) applyTargetHealth(ctx context.Context, machines []machine) er
 	watchers := map[TargetGroup]map[string]*machine{}
 	for i := range machines {
 		m := &machines[i]
-		if m.State != instance.Running || m.Impaired || p.unwatched.isOpen(m.ID, time.Now()) {
+		if m.State != instance.Running {
 			continue
 		}
-		for _, g := range m.watched {
+		tag := p.watches.read(m.ID, m.watch)
+		if group, failed := strings.CutPrefix(tag, failedPrefix); failed {
+			m.failIn(group)
+		}
+		for _, g := range p.parseWatched(tag) {
 			if watchers[g] == nil {
 				watchers[g] = map[string]*machine{}
 			}
@@ -99,11 +112,15 @@ func (p *provider) applyTargetHealth(ctx context.Context, machines []machine) er
 		}
 		for id, registrations := range targets {
 			if lo.EveryBy(registrations, func(t target) bool { return t.State == elb.TargetHealthStateEnumUnhealthy }) {
-				// Of several, the same is reported each time.
-				m := byID[id]
-				m.Impaired, m.Detail = true, max(m.Detail, fmt.Sprintf("target group %s reports it %s", groupName(g.ARN), registrations[0]))
+				byID[id].failIn(groupName(g.ARN))
 			}
 		}
 	}
 	return nil
+}
+
+// failIn reports the same of several groups in whatever order they come.
+func (m *machine) failIn(group string) {
+	m.failedIn = max(m.failedIn, group)
+	m.Impaired, m.Detail = true, "unhealthy in target group "+m.failedIn
 }

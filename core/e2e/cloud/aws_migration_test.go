@@ -143,7 +143,6 @@ func TestAWSTargetHealthIsRepairedUnderTheBreaker(t *testing.T) {
 	require.Len(t, lab.cloud.Instances(), 4)
 
 	// No list is to see some failing and not yet the others.
-	harness.Eventually(t, "lists to show each as watched", func() bool { return lab.kept()[2].Tags["remuda-target-health"] != "" })
 	core.Stop()
 	lab.cloud.Advance(time.Second)
 	for _, i := range lab.kept() {
@@ -154,6 +153,18 @@ func TestAWSTargetHealthIsRepairedUnderTheBreaker(t *testing.T) {
 	lab.awaitCalls("DescribeTargetHealth", 5)
 	assert.Len(t, lab.cloud.Instances(), 4)
 	assert.Len(t, lab.kept(), 3)
+}
+
+func TestAWSRebootCuresAnUnhealthyTarget(t *testing.T) {
+	lab := newAWSLab(t, awsPace)
+	lab.listLag = time.Second
+	core := lab.run(awsScalerWith(awsWatched, "repair { reboots = 1 }"))
+	core.AwaitSteady("web")
+	lab.cloud.FailHealthChecks(lab.kept()[0].ID)
+	harness.Eventually(t, "its return to the target group", func() bool { return len(lab.cloud.Targets()) == 4 })
+	core.AwaitSteady("web")
+	assert.Len(t, lab.cloud.Instances(), 3)
+	assert.Equal(t, 1, lab.kept()[0].Reboots)
 }
 
 func TestAWSWarmPoolOfSeveralTypesJoinsTheTargetGroupOnlyWhenStarted(t *testing.T) {
@@ -221,6 +232,6 @@ group "db" {
 		assert.False(t, disk.Deleted)
 		assert.Equal(t, ids, lo.Map(disk.Attachments, func(a ec2fake.Attachment, _ int) string { return a.InstanceID }))
 		assert.Equal(t, ids, lo.Map(address.Associations, func(a ec2fake.Association, _ int) string { return a.InstanceID }))
-		t.Log(disk.Tags)
+		assert.Contains(t, disk.Tags, "remuda-retired")
 	}
 }
