@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -95,16 +94,7 @@ func classOf(err error) sdk.Class {
 	if !ok {
 		return sdk.Unknown
 	}
-	switch reply.HTTPStatusCode() {
-	case http.StatusBadRequest:
-		return sdk.Invalid
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return sdk.Denied
-	case http.StatusTooManyRequests:
-		return sdk.Throttled
-	default:
-		return sdk.Unknown
-	}
+	return sdk.ClassOfStatus(reply.HTTPStatusCode())
 }
 
 // isRefusal reports that EC2 read a request and turned it down.

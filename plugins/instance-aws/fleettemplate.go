@@ -78,8 +78,7 @@ func (p *provider) sweepLaunchTemplates(ctx context.Context) {
 		return
 	}
 	query := &ec2.DescribeLaunchTemplatesInput{Filters: []types.Filter{filterOn("tag:"+instance.TagCluster, p.cluster)}}
-	for pages := ec2.NewDescribeLaunchTemplatesPaginator(p.ec2, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	for page, err := range pagesOf(ctx, ec2.NewDescribeLaunchTemplatesPaginator(p.ec2, query)) {
 		if err != nil {
 			p.log.Warn("old launch templates may be left", "error", classify(err, "listing launch templates"))
 			return

@@ -120,8 +120,7 @@ func (p *provider) find(ctx context.Context, id string) (machine, error) {
 // describeInto collects by ID because order is not stable, so an instance can be on two pages.
 func (p *provider) describeInto(ctx context.Context, found map[string]machine, filters []types.Filter) error {
 	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	for page, err := range pagesOf(ctx, pages) {
 		if err != nil {
 			return err
 		}

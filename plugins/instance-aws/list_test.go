@@ -47,7 +47,7 @@ func TestListReadsPastEmptyPages(t *testing.T) {
 func TestListSurvivesAThrottledPage(t *testing.T) {
 	r := newRig(t, ec2fake.Options{PageSize: 5})
 	ids := r.create(basic, 12)
-	r.cloud.Inject(ec2fake.Fault{Action: "DescribeInstances", After: 3, Times: 1, Status: http.StatusServiceUnavailable, Code: "RequestLimitExceeded"})
+	r.cloud.Inject(ec2fake.Fault{Action: "DescribeInstances", After: 3, Times: 5, Status: http.StatusServiceUnavailable, Code: "RequestLimitExceeded"})
 	require.Equal(t, ids, idsOf(r.list(cluster)))
 }
 

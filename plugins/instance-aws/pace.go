@@ -6,7 +6,6 @@ import (
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/smithy-go/middleware"
-	"golang.org/x/time/rate"
 
 	"github.com/remuda/remuda/sdk"
 )
@@ -22,19 +21,20 @@ const (
 
 // pacer keeps calls under AWS's token buckets, which are per account, region and action.
 type pacer struct {
-	requests map[string]*rate.Limiter
+	requests map[string]*sdk.RateLimit
 	// instances holds the second bucket of the actions that also pay for each instance.
-	instances map[string]*rate.Limiter
+	instances map[string]*sdk.RateLimit
 }
 
 func newPacer() pacer {
-	requests := func(size, refill float64) *rate.Limiter {
-		return rate.NewLimiter(rate.Limit(refill*share), int(size*share))
+	bucket := func(size, perSecond float64) *sdk.RateLimit {
+		return sdk.NewRateLimit(int(size), time.Duration(size/perSecond*float64(time.Second)))
 	}
-	instances := func(refill float64) *rate.Limiter { return rate.NewLimiter(rate.Limit(refill*share), 1000) }
+	requests := func(size, refill float64) *sdk.RateLimit { return bucket(size*share, refill*share) }
+	instances := func(refill float64) *sdk.RateLimit { return bucket(1000, refill*share) }
 	registration, launches := requests(20, 4), instances(2)
 	return pacer{
-		requests: map[string]*rate.Limiter{
+		requests: map[string]*sdk.RateLimit{
 			"AssociateAddress":               requests(50, 5),
 			"AttachVolume":                   requests(50, 5),
 			"CreateFleet":                    requests(5, 2),
@@ -64,7 +64,7 @@ func newPacer() pacer {
 			"StopInstances":                  requests(50, 5),
 			"TerminateInstances":             requests(100, 5),
 		},
-		instances: map[string]*rate.Limiter{
+		instances: map[string]*sdk.RateLimit{
 			"CreateFleet": launches, "RunInstances": launches,
 			"StartInstances": instances(2), "StopInstances": instances(20), "TerminateInstances": instances(20),
 		},
@@ -99,10 +99,10 @@ func (p pacer) wait(ctx context.Context, action string) error {
 	defer cancel()
 	var err error
 	if count, ok := ctx.Value(instanceCountKey{}).(int); ok {
-		err = p.instances[action].WaitN(queue, count)
+		err = p.instances[action].Take(queue, count)
 	}
 	if err == nil {
-		err = p.requests[action].Wait(queue)
+		err = p.requests[action].Take(queue, 1)
 	}
 	if err != nil && ctx.Err() == nil {
 		return sdk.Errorf(sdk.Throttled, "held back to stay under AWS's rate limit for %s", action)

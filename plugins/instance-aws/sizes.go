@@ -49,8 +49,7 @@ func (p *provider) describeSizes(ctx context.Context, names []string) (map[strin
 		sizes[name] = size{failedAt: time.Now()}
 	}
 	query := &ec2.DescribeInstanceTypesInput{Filters: []types.Filter{filterOn("instance-type", names...)}}
-	for pages := ec2.NewDescribeInstanceTypesPaginator(p.ec2, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	for page, err := range pagesOf(ctx, ec2.NewDescribeInstanceTypesPaginator(p.ec2, query)) {
 		if err != nil {
 			return sizes, err
 		}

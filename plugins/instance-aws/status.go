@@ -47,8 +47,7 @@ func (p *provider) applyStatuses(ctx context.Context, machines []machine) error 
 }
 
 func (p *provider) readStatuses(ctx context.Context, running map[string]*machine, query *ec2.DescribeInstanceStatusInput) error {
-	for pages := ec2.NewDescribeInstanceStatusPaginator(p.ec2, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	for page, err := range pagesOf(ctx, ec2.NewDescribeInstanceStatusPaginator(p.ec2, query)) {
 		if err != nil {
 			return err
 		}

@@ -101,8 +101,7 @@ func (p *provider) listedVolumes(ctx context.Context, t Template) ([]types.Volum
 }
 
 func (p *provider) describeVolumes(ctx context.Context, filters ...types.Filter) (volumes []types.Volume, err error) {
-	for pages := ec2.NewDescribeVolumesPaginator(p.ec2, &ec2.DescribeVolumesInput{Filters: filters}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	for page, err := range pagesOf(ctx, ec2.NewDescribeVolumesPaginator(p.ec2, &ec2.DescribeVolumesInput{Filters: filters})) {
 		if err != nil {
 			return nil, classify(err, "describing volumes")
 		}
