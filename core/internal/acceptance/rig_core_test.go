@@ -94,6 +94,9 @@ func (s *site) load(r *run) engine.Parts {
 	}
 	parts.Groups, err = files.Groups(schemas)
 	require.NoError(s.t, err)
+	proposal, err := files.Propose(parts.Groups)
+	require.NoError(s.t, err)
+	parts.Moves = proposal.Moves
 	return parts
 }
 
@@ -194,7 +197,8 @@ func (s *site) moveLedger(wiring string) {
 
 func (s *site) proposal() fleet.Proposal {
 	s.t.Helper()
-	return fleet.Proposal{Groups: s.load(s.core).Groups}
+	parts := s.load(s.core)
+	return fleet.Proposal{Groups: parts.Groups, Moves: parts.Moves}
 }
 
 // apply commits the file, and does not wait.

@@ -23,6 +23,7 @@ const (
 // listLengths are the limits of package fleet that can be held to before a body is decoded.
 var listLengths = jsonlimit.Lengths{
 	reflect.TypeFor[fleet.Spec]():     fleet.MaxGroups,
+	reflect.TypeFor[fleet.Move]():     fleet.MaxMoves,
 	reflect.TypeFor[fleet.Slot]():     fleet.MaxMembers,
 	reflect.TypeFor[fleet.Hook]():     fleet.MaxHooks,
 	reflect.TypeFor[fleet.Metric]():   fleet.MaxMetrics,

@@ -72,6 +72,7 @@ const (
 	NewerTag        Code = "newer-tag"
 	Rival           Code = "rival"
 	WouldHarm       Code = "would-harm"
+	WouldDouble     Code = "would-double"
 	LedgerLost      Code = "ledger-lost"
 	LedgerRewound   Code = "ledger-rewound"
 )
@@ -89,6 +90,8 @@ const (
 	SmallQuorum     Code = "small-quorum"
 	SizeStays       Code = "size-stays"
 	WhilePaused     Code = "while-paused"
+	NameWasMoved    Code = "name-was-moved"
+	LooksRenamed    Code = "looks-renamed"
 	WhileHeld       Code = "while-held"
 	FailedMeanwhile Code = "failed-meanwhile"
 	BusyUnanswered  Code = "busy-unanswered"

@@ -158,7 +158,11 @@ func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, fl
 	if err != nil {
 		return plan{}, err
 	}
-	proposal := fleet.Proposal{Groups: groups, Prune: flags.prune, ResetScale: flags.resetScale}
+	proposal, err := files.Propose(groups)
+	if err != nil {
+		return plan{}, err
+	}
+	proposal.Prune, proposal.ResetScale = flags.prune, flags.resetScale
 	preview, err := core.Preview(ctx, proposal)
 	if err != nil {
 		return plan{}, files.Locate(err)

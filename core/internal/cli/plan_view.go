@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -53,6 +55,9 @@ func actionOf(group fleet.GroupPreview) string {
 	if group.Action == fleet.ActionNone {
 		return "unchanged"
 	}
+	if group.MovedFrom != "" {
+		return "rename from " + group.MovedFrom + lo.Ternary(len(group.Diff) > 0, ", and "+string(group.Action), "")
+	}
 	return string(group.Action)
 }
 
@@ -74,6 +79,9 @@ func tallies(preview fleet.Preview) (string, string) {
 }
 
 func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
+	if group.Tag != "" && (group.MovedFrom != "" || group.Action == fleet.ActionCreate) {
+		p.Paragraph(display.Faint.Of("    Tag: "), describeTag(group.Tag))
+	}
 	if group.SizeReason != "" {
 		p.Line("    size %d: %s", group.Size, group.SizeReason)
 	}
@@ -106,6 +114,8 @@ func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
 	}
 	p.Line("")
 }
+
+func describeTag(tag string) string { return "its providers know it as " + tag }
 
 func describeChange(change fleet.InstanceChange, kind fleet.Kind) string {
 	subject := display.Count(change.Count, "instance")

@@ -109,6 +109,9 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	if pool := group.Pool; pool != nil {
 		fact(display.Faint, "Warm pool", fmt.Sprintf("%d desired, %d ready to start, %d warming", pool.Size, group.Warm, pool.Warming))
 	}
+	if group.Tag != "" {
+		fact(display.Faint, "Tag", describeTag(group.Tag))
+	}
 	fact(display.Faint, "Size", group.SizeReason)
 	if rollout := group.Rollout; rollout != nil {
 		fact(display.Faint, "Rollout", describeRollout(*rollout))

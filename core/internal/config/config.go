@@ -34,6 +34,7 @@ type Config struct {
 	variables    map[string]*variable
 	locals       map[string]*hcl.Attribute
 	fingerprints map[string]string
+	moves        []move
 
 	mu       sync.Mutex
 	sources  *sources
@@ -54,6 +55,7 @@ var fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 	{Type: "group", LabelNames: []string{"name"}},
 	{Type: "variable", LabelNames: []string{"name"}},
 	{Type: "locals"},
+	{Type: "moved"},
 }}
 
 // Load parses the files, and the files directly inside the folders, that paths name.
@@ -134,6 +136,8 @@ func (c *Config) declare(block *hcl.Block) hcl.Diagnostics {
 		return c.declareLocals(block)
 	case "variable":
 		return c.declareVariable(block)
+	case "moved":
+		return c.declareMove(block)
 	}
 	for i, label := range block.Labels {
 		if err := fleet.CheckName(label); err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -92,6 +93,7 @@ type Discovery struct {
 const defaultPollInterval = 10 * time.Second
 
 var (
+	clusterSchema   = bodySchema("name")
 	pluginSchema    = bodySchema("path", "sha256", "env")
 	registrySchema  = bodySchema("provider", "match", "resources{}")
 	resourcesSchema = bodySchema("cpus", "memory_mb")
@@ -115,8 +117,8 @@ func (c *Config) Wiring() (Wiring, error) {
 	var wiring Wiring
 	err := c.run(c.declaredProviders(), func(e *evaluation) {
 		if cluster := c.blocks["cluster"][""]; cluster != nil {
-			e.open(cluster, e.newOrigins(cluster), nil, bodySchema())
-			wiring.Cluster, wiring.Dir = cluster.Labels[0], c.sources.absolute(cluster.DefRange, ".")
+			name := e.open(cluster, e.newOrigins(cluster), nil, clusterSchema).clusterName()
+			wiring.Cluster, wiring.Dir = cmp.Or(name, cluster.Labels[0]), c.sources.absolute(cluster.DefRange, ".")
 		} else {
 			e.fail(hcl.Range{}, "Missing cluster block", `Add one, such as cluster "demo" {}. Its name marks the instances that Remuda may change.`)
 		}
@@ -167,6 +169,16 @@ func (c *Config) Settings(provider Provider, fields []schema.Field) (Settings, e
 		return Settings{}, err
 	}
 	return settings, nil
+}
+
+// clusterName returns the name that overrides the block's label, if it has one.
+func (b block) clusterName() (name string) {
+	if b.text("name", &name) {
+		if err := fleet.CheckName(name); err != nil {
+			b.fail(b.at("name"), "Invalid name", "%v.", err)
+		}
+	}
+	return name
 }
 
 func (e *evaluation) providerBlock(source *hcl.Block) *Provider {

@@ -55,7 +55,8 @@ func TestWiringErrors(t *testing.T) {
 		"registry \"a\" {\nresources { cpus = -1 }\n}": "must not be negative",
 		`discovery { dns = "8600" }`:                   "an address and port",
 		`locals {}`:                                    "Missing cluster block",
-		`cluster "a" { name = "b" }`:                   "not expected here",
+		`cluster "a" { label = "b" }`:                  "not expected here",
+		`cluster "a" { name = "b c" }`:                 "is not a valid name",
 	} {
 		_, err := files{"main.hcl": text}.load(t, Options{}).Wiring()
 		assert.ErrorContains(t, err, want)

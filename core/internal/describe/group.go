@@ -12,7 +12,7 @@ import (
 // Unobserved returns the status of a group that no step has described yet.
 func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
 	return fleet.GroupStatus{
-		Name: g.Name, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), Revision: g.Target,
+		Name: g.Name, Tag: g.OtherTag, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), Revision: g.Target,
 		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Desired: g.Desired(),
 		Intents: []fleet.IntentStatus{},
 	}
@@ -23,6 +23,7 @@ func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 	if status.ObservedGeneration == g.Generation && status.Desired == g.Desired() {
 		return status
 	}
+	status.Name, status.Tag = g.Name, g.OtherTag
 	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
 	status.Revision, status.Desired, status.Rollout = g.Target, g.Desired(), nil
 	status.Phase, status.Reason = fleet.Converging, Cause(g, cause.Cause{Code: cause.JustCommitted})
@@ -42,6 +43,12 @@ func Applied(old, next *fleet.Group) string {
 		return "no change to " + next.Name
 	case next.Life == fleet.Leaving:
 		return "destroy " + next.Name
+	case old != nil && old.Name != next.Name:
+		renamed, moved := *old, "rename "+old.Name+" to "+next.Name
+		if renamed.Name = next.Name; next.Change == old.Change {
+			return moved
+		}
+		return moved + ", and " + Applied(&renamed, next)
 	case old == nil || old.Life == fleet.Removed:
 		return "create " + next.Name
 	case next.Target == old.Target:

@@ -65,6 +65,7 @@ var statuses = map[cause.Code]string{
 	cause.NewerTag:        "$instance was tagged by a newer Remuda (revision tag $detail); upgrade this core",
 	cause.Rival:           "another core keeps launching instances for this group, such as $id, from a ledger of its own; stop it or give it another cluster name, then `remuda apply`",
 	cause.WouldHarm:       "the ledger is new to this group, and the file would $other $existing ($because); check `remuda plan`, then `remuda apply`",
+	cause.WouldDouble:     "instances of its template already run under the group tag $quoted, which the ledger does not know; if it was renamed, apply it with a moved block from group.$other to group.$group, since `remuda apply` otherwise launches new ones",
 	cause.LedgerLost:      "the ledger was lost or replaced, since it has no record of groups that ran before; nothing is touched until `remuda ledger import` or `remuda apply`",
 	cause.LedgerRewound:   "the ledger lacks changes that the cores have seen, as after a restore from a snapshot; nothing is touched until `remuda apply`, so check `remuda plan` first",
 
@@ -79,6 +80,8 @@ var statuses = map[cause.Code]string{
 	cause.SmallQuorum:     "a quorum of $count has no majority while a member is being replaced",
 	cause.SizeStays:       "the size stays $count, as set by `remuda scale`, until the file's size ($of) changes or you pass --reset-scale",
 	cause.WhilePaused:     "the group is paused, so nothing happens until `remuda resume $group`",
+	cause.NameWasMoved:    "the last group of this name was renamed to $other; this is a new one, with none of its instances or data",
+	cause.LooksRenamed:    "it is like $other, which these files leave out; to rename that and keep its instances and data, add a moved block with from = group.$other and to = group.$group",
 	cause.WhileHeld:       "the group is held back until this is applied",
 	cause.FailedMeanwhile: "revision $revision has failed, which takes effect when the group goes on: $because",
 	cause.BusyUnanswered:  "$instance counts as busy, since its check gives no answer: $detail",

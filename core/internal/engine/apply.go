@@ -15,7 +15,11 @@ import (
 const listPatience = 10 * time.Second
 
 // change is a group before and after a proposal. old is nil for a new group, and next for no change.
-type change struct{ old, next *fleet.Group }
+type change struct {
+	old, next *fleet.Group
+	// vacated has the tombstones that a rename leaves.
+	vacated []*fleet.Group
+}
 
 // Preview says what committing a proposal would do.
 func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Preview, error) {
@@ -26,8 +30,12 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err := l.check(ctx, proposal); err != nil {
 		return fleet.Preview{}, err
 	}
+	moved, err := l.readMoves(ctx, proposal)
+	if err != nil {
+		return fleet.Preview{}, err
+	}
 	preview := fleet.Preview{Basis: l.basis(), Groups: []fleet.GroupPreview{}}
-	edits, kept, err := l.edits(proposal)
+	edits, kept, err := l.edits(proposal, moved)
 	if err != nil {
 		return fleet.Preview{}, err
 	}
@@ -45,6 +53,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 		}
 		preview.Groups = append(preview.Groups, group)
 	}
+	l.adviseOfMoves(edits, &preview)
 	return preview, nil
 }
 
@@ -61,17 +70,21 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	if err := l.check(ctx, proposal); err != nil {
 		return nil, err
 	}
+	moved, err := l.readMoves(ctx, proposal)
+	if err != nil {
+		return nil, err
+	}
 	var edits []change
 	account := l.accountFor(ctx)
-	err := l.ledger.Update(func(notes *fleet.Notes) (changed []*fleet.Group, err error) {
+	err = l.ledger.Update(func(notes *fleet.Notes) (changed []*fleet.Group, err error) {
 		if proposal.Basis != "" && proposal.Basis != l.basis() {
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
-		edits, _, err = l.edits(proposal)
+		edits, _, err = l.edits(proposal, moved)
 		for _, c := range edits {
 			if c.next != c.old {
 				account.noteGroup(notes, "apply", describe.Applied(c.old, c.next), c.old, c.next)
-				changed = append(changed, c.next)
+				changed = append(append(changed, c.next), c.vacated...)
 			}
 		}
 		return changed, err
@@ -82,6 +95,9 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	receipts := make([]fleet.Receipt, len(edits))
 	for i, c := range edits {
 		receipts[i] = c.next.Receipt(describe.Applied(c.old, c.next))
+		if c.next != c.old {
+			l.dismissLost(c)
+		}
 	}
 	account.announce()
 	return receipts, nil
@@ -91,6 +107,9 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 	if review, cluster := proposal.Review, l.parts.Wiring.Cluster; review != nil && review.Cluster != cluster {
 		return fleet.Refuse(fleet.ErrConflict, "the plan was made for cluster %.80q, and this is %q; nothing was applied", review.Cluster, cluster)
+	}
+	if err := l.checkCluster(proposal); err != nil {
+		return err
 	}
 	if len(proposal.Groups) > fleet.MaxGroups {
 		return fleet.Refuse(fleet.ErrInvalid, "there are %d groups, and the limit is %d", len(proposal.Groups), fleet.MaxGroups)
@@ -109,18 +128,20 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 }
 
 // edits works a proposal out against the ledger. kept names the groups that it leaves as they are.
-func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, err error) {
-	proposed := map[string]bool{}
+func (l *leader) edits(proposal fleet.Proposal, moved moves) (edits []change, kept []string, err error) {
+	proposed, names := map[string]bool{}, naming{leader: l, moves: moved}
 	for _, spec := range proposal.Groups {
 		if proposed[spec.Name] = true; !proposal.Review.Covers(spec.Name) {
 			continue
 		}
-		old := l.ledger.Group(spec.Name)
-		next, err := edit.Apply(old, spec, proposal.ResetScale, time.Now())
+		c, err := names.apply(spec, proposal.ResetScale, time.Now())
 		if err != nil {
 			return nil, nil, err
 		}
-		edits = append(edits, change{old, next})
+		edits = append(edits, c)
+		for _, vacated := range c.vacated {
+			proposed[vacated.Name] = true
+		}
 	}
 	for _, old := range l.groups() {
 		switch {
@@ -130,7 +151,7 @@ func (l *leader) edits(proposal fleet.Proposal) (edits []change, kept []string, 
 			if err != nil {
 				return nil, nil, err
 			}
-			edits = append(edits, change{old, next.Group})
+			edits = append(edits, change{old: old, next: next.Group})
 		case old.Life == fleet.Active:
 			kept = append(kept, old.Name)
 		}

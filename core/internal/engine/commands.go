@@ -83,7 +83,7 @@ func (l *leader) releaseLost(ctx context.Context, name string, command fleet.Com
 	if command.Verb != fleet.VerbRelease {
 		return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "group %q: %s", name, lostReason)
 	}
-	forgotten := edit.Tombstone(&fleet.Group{Definition: fleet.Definition{Name: name, Generation: 1, Change: 1}}, time.Now())
+	forgotten := edit.Tombstone(&fleet.Group{Definition: fleet.Definition{Name: name, OtherTag: l.lastKnown(name).OtherTag, Generation: 1, Change: 1}}, time.Now())
 	receipt := forgotten.Receipt("forget " + name + ", and leave its instances as they are")
 	if !command.DryRun {
 		account := l.accountFor(ctx)

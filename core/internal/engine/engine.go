@@ -42,6 +42,7 @@ type Parts struct {
 	Fingerprints map[string]string
 	// Groups are those of the core's own files. It commits the ones that the ledger has never known.
 	Groups []fleet.Spec
+	Moves  []fleet.Move
 
 	Sources   []inventory.Source
 	Templates map[string]Templates

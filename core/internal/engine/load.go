@@ -28,7 +28,7 @@ type Source struct {
 // Loaded is a configuration that has been evaluated, and checked by its plugins.
 type Loaded struct {
 	Wiring config.Wiring
-	Groups []fleet.Spec
+	fleet.Proposal
 
 	files *config.Config
 	// settings is keyed by the block's kind and key.
@@ -69,6 +69,9 @@ func Load(ctx context.Context, source Source, log hclog.Logger) (*Loaded, error)
 		}
 	}
 	if loaded.Groups, err = files.Groups(schemasOf(templates)); err != nil {
+		return nil, err
+	}
+	if loaded.Proposal, err = files.Propose(loaded.Groups); err != nil {
 		return nil, err
 	}
 	if err := checkTemplates(ctx, templates, loaded.Groups); err != nil {

@@ -28,7 +28,7 @@ func (e *Engine) Logs(ctx context.Context, name, id string) (fleet.Logs, error) 
 		if found, provider, err = l.lookUp(ctx, group, id); err != nil {
 			return fleet.Logs{}, err
 		}
-		if found == nil || found.Tags[instance.TagCluster] != e.parts.Wiring.Cluster || found.Tags[instance.TagGroup] != name {
+		if found == nil || found.Tags[instance.TagCluster] != e.parts.Wiring.Cluster || found.Tags[instance.TagGroup] != group.Tag() {
 			return fleet.Logs{}, describe.Refusal(fleet.ErrNotFound, group, cause.Cause{Code: cause.NoLogs, Other: id})
 		}
 	}

@@ -62,7 +62,7 @@ func New(ctx context.Context, options Options) (_ *Engine, err error) {
 		host: pluginhost.Host{Dirs: options.Source.PluginDirs, Log: options.Log},
 		parts: Parts{
 			Name: options.Name, Address: options.Address, Self: options.Self, Version: options.Version, Log: options.Log,
-			Wiring: loaded.Wiring, Fingerprints: loaded.files.Fingerprints(), Groups: loaded.Groups, LedgerKeys: options.LedgerKeys,
+			Wiring: loaded.Wiring, Fingerprints: loaded.files.Fingerprints(), Groups: loaded.Groups, Moves: loaded.Moves, LedgerKeys: options.LedgerKeys,
 			Templates: map[string]Templates{}, BackupDir: filepath.Join(options.DataDir, "backups"), Closers: []io.Closer{folder},
 		},
 	}

@@ -28,7 +28,7 @@ func (l *leader) digest(c change) string {
 		fmt.Fprintln(sum, c.old.Name, c.old.Generation, c.old.Revision(c.old.Target).CreatedAt.UnixNano())
 	}
 	target := c.next.Revision(c.next.Target)
-	fmt.Fprintf(sum, "%s %t %s %s\n", c.next.Life, c.next.Scaled, fleet.AsJSON(c.next.Policy), fleet.AsJSON(target.Slots))
+	fmt.Fprintf(sum, "%s %s %t %s %s\n", c.next.Tag(), c.next.Life, c.next.Scaled, fleet.AsJSON(c.next.Policy), fleet.AsJSON(target.Slots))
 	for _, source := range l.parts.Sources {
 		if target.Uses(source.Name) {
 			fmt.Fprintln(sum, source.Name, source.Provider.Info().Scope)

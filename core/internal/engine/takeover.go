@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -33,10 +35,17 @@ func (l *leader) takeOver(ctx context.Context) error {
 // back to that ledger would destroy whatever has been added since.
 func (l *leader) holdRewound() error {
 	return l.ledger.Update(func(*fleet.Notes) (held []*fleet.Group, _ error) {
+		ahead := map[string]int64{}
 		for _, seen := range l.registry.Groups() {
-			if group, err := l.group(seen.Name); err == nil && seen.Generation > group.Generation {
-				held = append(held, edit.Hold(group, seen.Generation, cause.Cause{Code: cause.LedgerRewound}))
+			// The ledger may be from before a rename, or the state may be.
+			for _, group := range []*fleet.Group{l.ledger.Group(seen.Name), l.ledger.Tagged(cmp.Or(seen.Tag, seen.Name))} {
+				if exists(group) && seen.Generation > max(group.Generation, ahead[group.Name]) {
+					ahead[group.Name] = seen.Generation
+				}
 			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(ahead)) {
+			held = append(held, edit.Hold(l.ledger.Group(name), ahead[name], cause.Cause{Code: cause.LedgerRewound}))
 		}
 		return held, nil
 	})
@@ -56,13 +65,22 @@ func (l *leader) seed(account *account) error {
 		}
 		return nil
 	})
-	err := l.ledger.Update(func(notes *fleet.Notes) (seeded []*fleet.Group, _ error) {
+	former, err := fleet.FormerNames(l.parts.Groups, l.parts.Moves)
+	if err != nil {
+		return err
+	}
+	names := naming{leader: l, moves: moves{former: former}}
+	err = l.ledger.Update(func(notes *fleet.Notes) (seeded []*fleet.Group, _ error) {
 		for _, spec := range l.parts.Groups {
 			if known := l.ledger.Group(spec.Name); known != nil {
 				l.compareWithFile(known, spec)
 				continue
 			}
-			group, err := edit.Seed(spec, hold(), time.Now())
+			if old, found := names.awaitsMove(spec.Name); found {
+				l.log.Warn("the file renames a group, which takes `remuda apply`", "group", old, "to", spec.Name)
+				continue
+			}
+			group, err := edit.Seed(names.unused(spec.Name), spec, hold(), time.Now())
 			if err != nil {
 				return nil, err
 			}
@@ -78,7 +96,9 @@ func (l *leader) seed(account *account) error {
 }
 
 func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
-	if known.Life != fleet.Active {
+	if known.MovedTo != "" {
+		l.log.Warn("the file has a group under a name that it has left, and is out of date", "group", spec.Name, "to", known.MovedTo)
+	} else if known.Life != fleet.Active {
 		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
 	} else if !edit.Matches(known, spec) {
 		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)

@@ -31,7 +31,7 @@ type watcher struct {
 
 // start applies the files before the first term takes requests, so that no client sees the groups without them.
 func (w *watcher) start(ctx context.Context, l *leader) {
-	w.started.Do(func() { w.apply(ctx, l, w.engine.parts.Groups) }) // if that fails, run tries again
+	w.started.Do(func() { w.apply(ctx, l, fleet.Proposal{Groups: w.engine.parts.Groups, Moves: w.engine.parts.Moves}) }) // if that fails, run tries again
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -67,7 +67,7 @@ func (w *watcher) digest(files *config.Config) string {
 // reload applies the files if they still have the given digest. It reports false if that is worth trying again.
 func (w *watcher) reload(ctx context.Context, l *leader, digest string) bool {
 	digested := w.files
-	specs, err := w.read()
+	proposal, err := w.read()
 	if w.digest(digested) != digest {
 		return false // another save has begun, and half of it may have been read
 	}
@@ -78,28 +78,32 @@ func (w *watcher) reload(ctx context.Context, l *leader, digest string) bool {
 	if !maps.Equal(w.files.Fingerprints(), w.engine.parts.Fingerprints) {
 		w.engine.log.Warn("the file's wiring has changed, which takes effect when the core is restarted")
 	}
-	return w.apply(ctx, l, specs)
+	return w.apply(ctx, l, proposal)
 }
 
-func (w *watcher) read() ([]fleet.Spec, error) {
+func (w *watcher) read() (fleet.Proposal, error) {
 	files, err := config.Load(w.source.Paths, w.source.Options)
 	if err != nil {
-		return nil, err
+		return fleet.Proposal{}, err
 	}
 	w.files = files
 	wiring, err := files.Wiring()
 	if err != nil {
-		return nil, err
+		return fleet.Proposal{}, err
 	}
 	if running := w.engine.parts.Wiring.Cluster; wiring.Cluster != running {
-		return nil, fmt.Errorf("it is for cluster %q, and this core runs %q", wiring.Cluster, running)
+		return fleet.Proposal{}, fmt.Errorf("it is for cluster %q, and this core runs %q", wiring.Cluster, running)
 	}
-	return files.Groups(schemasOf(w.engine.parts.Templates))
+	groups, err := files.Groups(schemasOf(w.engine.parts.Templates))
+	if err != nil {
+		return fleet.Proposal{}, err
+	}
+	return files.Propose(groups)
 }
 
 // apply never prunes: a save that lost a block by accident must not destroy machines.
-func (w *watcher) apply(ctx context.Context, l *leader, specs []fleet.Spec) bool {
-	if _, err := l.apply(l.asCore(ctx), fleet.Proposal{Groups: specs}); err != nil {
+func (w *watcher) apply(ctx context.Context, l *leader, proposal fleet.Proposal) bool {
+	if _, err := l.apply(l.asCore(ctx), proposal); err != nil {
 		if errors.Is(err, fleet.ErrUnavailable) || l.term.Check() != nil {
 			return false
 		}
@@ -107,7 +111,7 @@ func (w *watcher) apply(ctx context.Context, l *leader, specs []fleet.Spec) bool
 		return true
 	}
 	for _, group := range l.groups() {
-		if !slices.ContainsFunc(specs, func(spec fleet.Spec) bool { return spec.Name == group.Name }) {
+		if !slices.ContainsFunc(proposal.Groups, func(spec fleet.Spec) bool { return spec.Name == group.Name }) {
 			w.engine.log.Warn("a group is no longer in the file, and stays until `remuda destroy`", "group", group.Name)
 		}
 	}

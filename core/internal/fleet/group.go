@@ -30,9 +30,11 @@ type Group struct {
 
 // Definition is what a group is asked to be.
 type Definition struct {
-	Name   string `json:"name"`
-	Life   Life   `json:"life"`
-	Policy Policy `json:"policy"`
+	Name string `json:"name"`
+	// OtherTag is its Tag, unless that is its name.
+	OtherTag string `json:"tag,omitempty"`
+	Life     Life   `json:"life"`
+	Policy   Policy `json:"policy"`
 	// Generation, Change and Reverted are as in GroupStatus.
 	Generation int64      `json:"generation"`
 	Change     int64      `json:"change"`
@@ -60,6 +62,8 @@ type Definition struct {
 	LastNumber int `json:"last_number,omitempty"`
 	// RemovedAt is when the group was destroyed or released.
 	RemovedAt time.Time `json:"removed_at,omitzero"`
+	// MovedTo is set if it was neither, but took that name.
+	MovedTo string `json:"moved_to,omitempty"`
 }
 
 // Progress is how far a group has come toward its definition.

@@ -20,6 +20,9 @@ const (
 // Proposal is a set of evaluated groups to preview or commit.
 type Proposal struct {
 	Groups []Spec `json:"groups"`
+	Moves  []Move `json:"moves,omitempty"`
+	// Cluster, unless empty, is the only one that may take the proposal.
+	Cluster string `json:"cluster,omitempty"`
 	// Prune destroys the groups that the proposal leaves out.
 	Prune bool `json:"prune,omitempty"`
 	// ResetScale drops sizes that were set with the scale command.
@@ -56,6 +59,9 @@ type Preview struct {
 type GroupPreview struct {
 	Name string `json:"name"`
 	Kind Kind   `json:"kind"`
+	// MovedFrom is its present name, if it would be renamed. Tag is its instances' group tag, unless that is Name.
+	MovedFrom string `json:"moved_from,omitempty"`
+	Tag       string `json:"tag,omitempty"`
 	// Action is none, create, update or destroy.
 	Action Action `json:"action"`
 	// Size is what the group would want. SizeReason says why, for one that is autoscaled.

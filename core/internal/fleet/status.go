@@ -45,7 +45,9 @@ type ClusterStatus struct {
 
 // GroupStatus is a group as last observed. It holds no secret.
 type GroupStatus struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
+	// Tag is its instances' group tag, unless that is Name.
+	Tag      string `json:"tag,omitempty"`
 	Kind     Kind   `json:"kind"`
 	Phase    Phase  `json:"phase"`
 	Reason   string `json:"reason"`

@@ -68,6 +68,15 @@ func (s *Set) Track(targets ...Target) {
 	s.dispatch(now)
 }
 
+// Rename gives every target another Group. What is known of them stands.
+func (s *Set) Rename(group string) {
+	s.prober.mu.Lock()
+	defer s.prober.mu.Unlock()
+	for _, e := range s.entries {
+		e.Group = group
+	}
+}
+
 // Changes returns what is now known of each target that has been probed since it was last called.
 func (s *Set) Changes() map[fleet.Ref]fleet.Probe {
 	s.prober.mu.Lock()
@@ -202,9 +211,10 @@ func (s *Set) start(l *lane, began moment) {
 	e := heap.Pop(&l.queue).(*entry)
 	ctx, cancel := context.WithCancel(s.ctx)
 	e.cancel = cancel
+	target := e.Target
 	s.running.Go(func() {
 		defer cancel()
-		failure := s.prober.method.Probe(ctx, e.Target)
+		failure := s.prober.method.Probe(ctx, target)
 		s.prober.mu.Lock()
 		defer s.prober.mu.Unlock()
 		now := s.prober.now()

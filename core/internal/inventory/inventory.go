@@ -1,10 +1,13 @@
 // Package inventory follows what one provider reports about a cluster, for all of its groups at once, so
 // that list calls do not grow with the number of groups. It lasts one term, and trusts nothing from before.
 // It reports facts: whether an instance that lists lack is gone is for the planner to say.
+// It knows a group by its tag.
 package inventory
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -101,6 +104,13 @@ func (v *Inventory) Report(name string) fleet.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.report(name)
+}
+
+// Groups returns, in order, the group tags that have an instance or a subscriber.
+func (v *Inventory) Groups() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Sorted(maps.Keys(v.groups))
 }
 
 // Has reports whether an instance has lately been shown as a group's.

@@ -47,6 +47,9 @@ type write struct {
 
 func (c *commit) addGroups(writes []write) error {
 	l := c.ledger
+	if err := l.checkTags(writes); err != nil {
+		return err
+	}
 	for _, w := range writes {
 		g := l.find(w.name)
 		if g == nil {
@@ -60,7 +63,7 @@ func (c *commit) addGroups(writes []write) error {
 		c.shreds = c.shreds || prunes(g.Group, w.mutation.Group)
 		c.then = append(c.then, func() {
 			l.groups[w.name], g.log = g, log
-			if g.Apply(w.mutation); w.edit {
+			if l.apply(g, w.mutation); w.edit {
 				g.edits++
 			}
 		})

@@ -186,7 +186,7 @@ func readGroups[G any](text []byte, convert func(*G) *fleet.Snapshot) (snapshots
 }
 
 func checkImported(s *fleet.Snapshot) error {
-	if err := fleet.CheckName(s.Name); err != nil {
+	if err := cmp.Or(fleet.CheckName(s.Name), fleet.CheckName(s.Tag())); err != nil {
 		return err
 	}
 	if err := checkSnapshot(s); err != nil {

@@ -44,6 +44,8 @@ type Ledger struct {
 	header header
 	stored bool // whether the store has the header
 	groups map[string]*group
+	// tagged holds those that are not removed, by tag.
+	tagged map[string]*group
 	tokens []access.Token
 	trails []*trail
 	outbox map[string]fleet.Notification
@@ -78,7 +80,7 @@ func Open(store Store, term Term, options Options) (*Ledger, error) {
 	}
 	l := &Ledger{
 		store: store, term: term, keys: options.Keys, header: header{Version: version, Cluster: options.Cluster},
-		groups: map[string]*group{}, trails: newTrails(), outbox: map[string]fleet.Notification{},
+		groups: map[string]*group{}, tagged: map[string]*group{}, trails: newTrails(), outbox: map[string]fleet.Notification{},
 	}
 	if len(entries) == 0 {
 		return l, nil
@@ -88,7 +90,10 @@ func Open(store Store, term Term, options Options) (*Ledger, error) {
 	}
 	l.stored = true
 	if l.header.Version == 1 {
-		return l, l.migrate(entries, options.BackUp)
+		if err := l.migrate(entries, options.BackUp); err != nil {
+			return l, err
+		}
+		return l, l.indexTags()
 	}
 	if l.header.Key != "" {
 		if l.key, err = l.keys.Find(l.header.Key); err != nil {
@@ -96,6 +101,9 @@ func Open(store Store, term Term, options Options) (*Ledger, error) {
 		}
 	}
 	if err := l.load(entries); err != nil {
+		return nil, err
+	}
+	if err := l.indexTags(); err != nil {
 		return nil, err
 	}
 	if l.key != nil || slices.ContainsFunc(l.Groups(), func(g *fleet.Group) bool { return g.PruneBefore > 0 }) {
@@ -150,10 +158,10 @@ func (l *Ledger) HandedOff() bool {
 }
 
 // inTurn runs write while nothing else writes to the group. Writes to different groups do not wait for each other.
-func (l *Ledger) inTurn(name string, write func(*group) error) error {
+func (l *Ledger) inTurn(find func(string) *group, name string, write func(*group) error) error {
 	l.writing.RLock()
 	defer l.writing.RUnlock()
-	g := l.find(name)
+	g := find(name)
 	if g == nil {
 		return fleet.Refuse(fleet.ErrNotFound, "the ledger has no group %q", name)
 	}
@@ -164,7 +172,7 @@ func (l *Ledger) inTurn(name string, write func(*group) error) error {
 
 // Edit commits what a command makes of one group, unless that is the group as it was given.
 func (l *Ledger) Edit(name string, change func(old *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error)) error {
-	return l.inTurn(name, func(*group) error {
+	return l.inTurn(l.find, name, func(*group) error {
 		var notes fleet.Notes
 		old := l.Snapshot(name)
 		next, err := change(old, &notes)
@@ -186,7 +194,7 @@ func (l *Ledger) Update(change func(notes *fleet.Notes) ([]*fleet.Group, error))
 	}
 	writes := make([]write, len(groups))
 	for i, g := range groups {
-		writes[i] = write{name: g.Name, mutation: fleet.Mutation{Group: g}, edit: true}
+		writes[i] = write{name: g.Name, mutation: l.replacement(g), edit: true}
 	}
 	return l.commit(notes, writes...)
 }
@@ -194,26 +202,26 @@ func (l *Ledger) Update(change func(notes *fleet.Notes) ([]*fleet.Group, error))
 // Writer is the hold that a supervisor has on its group. It keeps a copy of the group, and writes mutations.
 type Writer struct {
 	ledger *Ledger
-	name   string
+	tag    string
 	// seen and edits are the group and its count of edits when the copy was made.
 	seen  *group
 	edits int
 }
 
-// Writer returns a writer that has no copy yet.
-func (l *Ledger) Writer(name string) *Writer { return &Writer{ledger: l, name: name} }
+// Writer returns a writer that has no copy yet, for the group with the given tag, whatever its name.
+func (l *Ledger) Writer(tag string) *Writer { return &Writer{ledger: l, tag: tag} }
 
 // Write commits what step returns. Unless the writer's copy is still good, step is given a new one.
 // Once that is committed, and before any other write, it calls then.
 func (w *Writer) Write(step func(edited *fleet.Snapshot, notes *fleet.Notes) fleet.Mutation, then func()) error {
-	return w.ledger.inTurn(w.name, func(g *group) error {
+	return w.ledger.inTurn(w.ledger.findTagged, w.tag, func(g *group) error {
 		var edited *fleet.Snapshot
 		if w.seen != g || w.edits != g.edits {
-			w.seen, w.edits, edited = g, g.edits, w.ledger.Snapshot(w.name)
+			w.seen, w.edits, edited = g, g.edits, w.ledger.Snapshot(g.Name)
 		}
 		var notes fleet.Notes
 		if mutation := step(edited, &notes); !mutation.Empty() || !notes.Empty() {
-			if err := w.ledger.commit(notes, write{name: w.name, mutation: mutation}); err != nil {
+			if err := w.ledger.commit(notes, write{name: g.Name, mutation: mutation}); err != nil {
 				return err
 			}
 		}

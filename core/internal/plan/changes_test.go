@@ -18,7 +18,7 @@ func TestAnAutoscaledGroupKeepsItsSizeWhenTheLedgerIsLost(t *testing.T) {
 	spec := s.spec(options{"size": "0"})
 	second := fleet.Duration(time.Second)
 	spec.Policy.Autoscale = &fleet.Autoscale{Min: 1, Max: 10, Interval: second, Schedules: []fleet.Schedule{{Name: "s", Min: 2, Window: fleet.Window{Cron: "0 8 * * *", Duration: 60 * second}}}}
-	seeded, err := edit.Seed(spec, &cause.Cause{Code: cause.LedgerLost}, s.now)
+	seeded, err := edit.Seed(nil, spec, &cause.Cause{Code: cause.LedgerLost}, s.now)
 	require.NoError(t, err)
 	s.group = fleet.NewSnapshot(seeded)
 	s.failover()

@@ -19,14 +19,14 @@ type reported struct {
 }
 
 // InstanceChanges describes the instances that may have changed since it was last called, at the cost of those
-// alone. Read it before the next step.
-func (g *Group) InstanceChanges() fleet.InstanceChanges {
+// alone, or with whole all of them. Read it before the next step.
+func (g *Group) InstanceChanges(whole bool) fleet.InstanceChanges {
 	before := g.reported
 	g.reported = reported{providers: map[string]string{}, doubted: g.doubted}
 	for _, p := range g.providers.Listed {
 		g.reported.providers[p.Scope] = g.providers.Of(p.Scope).Name
 	}
-	changed, whole := g.index.Changes(!maps.Equal(before.providers, g.reported.providers))
+	changed, whole := g.index.Changes(whole || !maps.Equal(before.providers, g.reported.providers))
 	for _, doubted := range []map[fleet.Ref]bool{before.doubted, g.doubted} {
 		for ref := range doubted {
 			if it := g.index.Find(ref); it != nil && before.doubted[ref] != g.doubted[ref] {

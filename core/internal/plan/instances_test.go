@@ -13,7 +13,7 @@ import (
 
 // checkInstanceChanges makes sure that the changes add up to a description of every instance afresh.
 func (w *world) checkInstanceChanges() {
-	changes := w.planner.InstanceChanges()
+	changes := w.planner.InstanceChanges(false)
 	if changes.Whole {
 		w.published = map[string]fleet.InstanceStatus{}
 	}
@@ -34,7 +34,7 @@ func (w *world) checkInstanceChanges() {
 func TestOnlyTheInstancesThatChangedAreDescribed(t *testing.T) {
 	s := steadyGroup(t, fleet.Scaler, 300)
 	described := func() (ids []string) {
-		for status := range s.planner.InstanceChanges().Instances {
+		for status := range s.planner.InstanceChanges(false).Instances {
 			ids = append(ids, status.ID)
 		}
 		return slices.Compact(ids)

@@ -61,6 +61,8 @@ type Changes struct {
 	Readings []effect.Reading
 	// Demand is the autoscaler's latest word, if it has spoken.
 	Demand *Demand
+	// Lookalike is for a group that is new: a tag that no group has, under which instances of its templates run.
+	Lookalike string
 }
 
 // Ready is what a step decided.
@@ -120,7 +122,7 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 		g.driver(index.Working).Advance()
 		g.driver(index.Pool).Advance()
 		g.takeDemand(changes.Demand)
-		status.budget, status.held = g.decide()
+		status.budget, status.held = g.decide(changes.Lookalike)
 		g.keepRecords(status.held.None())
 		if status.held.None() && g.store.Life == fleet.Active && g.store.Hold == nil {
 			g.rollout().ReadGates(g.gates)
@@ -158,9 +160,9 @@ func (g *Group) keepPolling(phase fleet.Phase) {
 }
 
 // decide opens the intents that bring the group closer to what it wants, or says why none may be opened yet.
-func (g *Group) decide() (b *budget.Budget, held cause.Cause) {
+func (g *Group) decide(lookalike string) (b *budget.Budget, held cause.Cause) {
 	if held = g.takeover.obstacle(g.input(index.Working)); held.None() && g.store.Provisional {
-		g.vetProvisional()
+		g.vetProvisional(lookalike)
 		held = cause.Cause{Code: cause.Deciding}
 	}
 	if g.step.Frozen || !held.None() {

@@ -14,7 +14,10 @@ import (
 // It changes nothing. The policies propose as they do in a step, but all that they propose is listed.
 func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.GroupPreview {
 	next := changes.Stored.Group
-	preview := fleet.GroupPreview{Name: next.Name, Kind: next.Policy.Kind, Action: fleet.ActionUpdate}
+	preview := fleet.GroupPreview{Name: next.Name, Tag: next.OtherTag, Kind: next.Policy.Kind, Action: fleet.ActionUpdate}
+	if old != nil && old.Name != next.Name {
+		preview.MovedFrom = old.Name
+	}
 	switch {
 	case old == next:
 		preview.Action = fleet.ActionNone
@@ -43,6 +46,9 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 		preview.Pool = fork.previewPool()
 		fork.warnOfTrial(listed)
 		fork.warnOfChecks()
+		if doubles := fork.doubles(changes.Lookalike); doubles != nil {
+			fork.step.Warn(*doubles)
+		}
 	}
 	for _, c := range listed {
 		preview.Instances = append(preview.Instances, fleet.InstanceChange{Action: c.action, Slot: c.slot, Count: c.count, IDs: c.ids, Why: describe.Cause(next, c.why)})

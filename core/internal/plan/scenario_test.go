@@ -87,7 +87,7 @@ func (s *script) obey(order string) []string {
 	case "apply":
 		s.apply(set)
 	case "seed":
-		group, err := edit.Seed(s.spec(set), nil, s.now)
+		group, err := edit.Seed(nil, s.spec(set), nil, s.now)
 		require.NoError(s.t, err)
 		s.group = fleet.NewSnapshot(group)
 		s.failover()

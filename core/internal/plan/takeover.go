@@ -58,8 +58,8 @@ func (t *takeover) obstacle(in budget.Input) cause.Cause {
 }
 
 // vetProvisional lets a group that a starting core committed go ahead, unless it would harm an instance
-// that already exists. That is what a lost data folder and an old file look like.
-func (g *Group) vetProvisional() {
+// that already exists, or double those of its old name. That is what a lost data folder looks like.
+func (g *Group) vetProvisional(lookalike string) {
 	if !g.providers.AllSound() {
 		return
 	}
@@ -71,6 +71,9 @@ func (g *Group) vetProvisional() {
 	fork.observe(g.step.Now, Changes{Stored: g.store.Snapshot(), Reports: reports})
 	group := g.store.Edit()
 	group.Provisional = false
+	if group.Hold = g.doubles(lookalike); group.Hold != nil {
+		return
+	}
 	changes, _ := fork.listChanges()
 	for _, change := range changes {
 		if (change.action == fleet.ActionReplace || change.action == fleet.ActionDestroy) && change.why.Code != cause.Unhealthy {
@@ -78,4 +81,12 @@ func (g *Group) vetProvisional() {
 			return
 		}
 	}
+}
+
+// doubles says why a group that has no instance should perhaps have those of another tag, or returns nil.
+func (g *Group) doubles(lookalike string) *cause.Cause {
+	if lookalike == "" || g.index.In(index.Anywhere).Count(index.Class.Exists) > 0 {
+		return nil
+	}
+	return &cause.Cause{Code: cause.WouldDouble, Other: lookalike}
 }

@@ -13,11 +13,11 @@ import (
 
 // autoscaler reads a group's metrics beside its steps. What they ask for is one more observation.
 type autoscaler struct {
-	name     string
 	commands command.Runner
 	current  func() (size, healthy int, ok bool)
 	decided  func(plan.Demand)
 
+	name    string
 	policy  *fleet.Autoscale
 	halt    context.CancelFunc
 	running sync.WaitGroup
@@ -29,17 +29,17 @@ func (a *autoscaler) follow(ctx context.Context, group *fleet.Group, scrubber *f
 	if group.Life != fleet.Active || group.Provisional || len(group.Scopes) == 0 {
 		policy = nil
 	}
-	if reflect.DeepEqual(policy, a.policy) {
+	if reflect.DeepEqual(policy, a.policy) && a.name == group.Name {
 		return
 	}
 	a.stop()
-	if a.policy = policy; policy == nil {
+	if a.name, a.policy = group.Name, policy; policy == nil {
 		return
 	}
 	ctx, a.halt = context.WithCancel(ctx)
 	a.running.Go(func() {
 		autoscale.Run(ctx, autoscale.Options{
-			Group: a.name, Policy: *policy, Commands: a.commands, Current: a.current,
+			Group: group.Name, Policy: *policy, Commands: a.commands, Current: a.current,
 			Decided: func(decision autoscale.Decision) {
 				for i, warning := range decision.Warnings {
 					decision.Warnings[i] = scrubber.Scrub(warning)

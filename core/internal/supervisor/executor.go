@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -30,7 +31,9 @@ var (
 type executor struct {
 	ctx     context.Context
 	manager *Manager
-	name    string
+	tag     string
+	// group is as of the latest step.
+	group   atomic.Pointer[fleet.Group]
 	probes  *probes
 	deliver func(put func(inbox *plan.Changes))
 	backlog backlog
@@ -43,9 +46,9 @@ type executor struct {
 	cancels map[effect.Key]context.CancelCauseFunc
 }
 
-func newExecutor(ctx context.Context, m *Manager, name string, probes *probes, deliver func(func(*plan.Changes))) *executor {
+func newExecutor(ctx context.Context, m *Manager, tag string, probes *probes, deliver func(func(*plan.Changes))) *executor {
 	x := &executor{
-		ctx: ctx, manager: m, name: name, probes: probes, deliver: deliver,
+		ctx: ctx, manager: m, tag: tag, probes: probes, deliver: deliver,
 		callSlots: map[string]chan struct{}{}, hookSlots: make(chan struct{}, maxGroupHooks), cancels: map[effect.Key]context.CancelCauseFunc{},
 	}
 	x.backlog.deliver = x.report
@@ -56,10 +59,15 @@ func (x *executor) report(results ...effect.Result) {
 	x.deliver(func(inbox *plan.Changes) { inbox.Results = append(inbox.Results, results...) })
 }
 
+func (x *executor) name() string { return x.group.Load().Name }
+
 func (x *executor) wait() { x.running.Wait() }
 
 // execute starts the effects of a step that has been committed.
 func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instances func() []fleet.InstanceStatus, scrubber *fleet.Scrubber) {
+	if last := x.group.Swap(group); last != nil && last.Name != group.Name {
+		x.probes.each(func(_ fleet.Role, set *health.Set) { set.Rename(group.Name) })
+	}
 	peers := func() []fleet.InstanceStatus { return nil }
 	if group.Policy.Kind == fleet.Quorum {
 		peers = sync.OnceValue(instances)
@@ -74,7 +82,7 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 		case effect.Tag:
 			x.start(e.Key, scrubber, x.caller(e.Call).tag(e))
 		case effect.Retire:
-			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.name))
+			x.start(e.Key, scrubber, x.caller(e.Call).retire(e, x.manager.Cluster, x.tag))
 		case effect.SaveConsole:
 			x.start(e.Key, scrubber, x.saveConsole(e, group, scrubber))
 		case effect.Hooks:
@@ -86,7 +94,7 @@ func (x *executor) execute(effects []effect.Effect, group *fleet.Group, instance
 			x.manager.inventories[e.Provider].Refresh(e.Since)
 		case effect.Probe:
 			of := e.Instance
-			targets[e.Role] = append(targets[e.Role], health.Target{Ref: of.Ref, Group: x.name, Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
+			targets[e.Role] = append(targets[e.Role], health.Target{Ref: of.Ref, Group: x.name(), Member: of.Member, Address: of.Address, Port: of.Port, Check: e.Check})
 		case effect.Recheck:
 			x.probes.recheck(e.Since, e.Only...)
 		case effect.Read:
@@ -117,7 +125,7 @@ func (x *executor) startThen(key effect.Key, scrubber *fleet.Scrubber, run try, 
 		result := effect.Result{Key: key}
 		if err := run(ctx, &result); err != nil {
 			result.Failure = &fleet.Failure{Class: sdk.ClassOf(err), Message: scrubber.Scrub(err.Error())}
-			x.manager.Log.Debug("an effect failed", "group", x.name, "intent", key.Intent, "action", key.Action, "error", result.Failure.Message)
+			x.manager.Log.Debug("an effect failed", "group", x.name(), "intent", key.Intent, "action", key.Action, "error", result.Failure.Message)
 		}
 		result.EndedAt = time.Now()
 		x.forget(key)
@@ -158,7 +166,7 @@ func (x *executor) admitted(ctx context.Context, act func() error, queues ...cha
 		}
 	}
 	err := x.manager.Term.Check()
-	switch group := x.manager.Ledger.Group(x.name); {
+	switch group := x.manager.Ledger.Tagged(x.tag); {
 	case err != nil:
 	case ctx.Err() != nil:
 		err = ctx.Err()

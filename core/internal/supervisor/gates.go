@@ -15,7 +15,7 @@ import (
 func (x *executor) read(e effect.Read, scrubber *fleet.Scrubber) effect.Reading {
 	reading := effect.Reading{Read: e, At: time.Now()}
 	variables := []measure.Variable{
-		{Name: "REMUDA_GROUP", Value: x.name},
+		{Name: "REMUDA_GROUP", Value: x.name()},
 		{Name: "REMUDA_REVISION", Value: strconv.Itoa(e.Revision)},
 		{Name: "REMUDA_STABLE_REVISION", Value: strconv.Itoa(e.Stable)},
 	}

@@ -41,7 +41,7 @@ func (x *executor) runHooks(e effect.Hooks, peers func() []fleet.InstanceStatus,
 
 func (x *executor) subjectOf(e effect.Hooks, peers []fleet.InstanceStatus) hooks.Subject {
 	of := e.Subject
-	subject := hooks.Subject{Group: x.name, Member: of.Member, InstanceID: of.ID, Address: of.Address, Port: of.Port, Reason: e.Reason, Successor: e.Successor}
+	subject := hooks.Subject{Group: x.name(), Member: of.Member, InstanceID: of.ID, Address: of.Address, Port: of.Port, Reason: e.Reason, Successor: e.Successor}
 	for _, peer := range peers {
 		if peer.Member != "" && peer.Member != of.Member {
 			subject.Peers = append(subject.Peers, hooks.Peer{Member: peer.Member, ID: peer.ID, Address: peer.Address, Port: peer.Port, Health: peer.Health})
@@ -69,7 +69,7 @@ func (x *executor) eventOf(e effect.Hooks, result hooks.Result, scrubber *fleet.
 		name = strconv.Quote(result.Hook.Name)
 	}
 	event := fleet.Event{
-		Time: time.Now(), Level: fleet.Info, Type: "hook", Group: x.name, Instance: e.Subject.ID, Output: scrubber.Scrub(result.Output),
+		Time: time.Now(), Level: fleet.Info, Type: "hook", Group: x.name(), Instance: e.Subject.ID, Output: scrubber.Scrub(result.Output),
 		Message: fmt.Sprintf("%s hook %s for %s (%s)", e.Action, name, cmp.Or(e.Subject.Member, e.Subject.ID, "a new instance"), e.Reason),
 	}
 	switch {

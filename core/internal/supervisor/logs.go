@@ -24,7 +24,7 @@ const (
 // Holder returns the provider that has lately shown an instance as a group's, or nothing.
 func (m *Manager) Holder(group *fleet.Group, id string) (provider string) {
 	for _, name := range group.Providers() {
-		if v := m.inventories[name]; v != nil && v.Has(group.Name, id) {
+		if v := m.inventories[name]; v != nil && v.Has(group.Tag(), id) {
 			return name
 		}
 	}
@@ -58,7 +58,7 @@ func (x *executor) saveConsole(e effect.SaveConsole, group *fleet.Group, scrubbe
 		return c.send(ctx, func() error {
 			text, err := readLogs(ctx, x.manager.inventories[e.Provider].Source, e.Subject.ID, scrubber)
 			event := fleet.Event{
-				Time: time.Now(), Level: fleet.Warning, Type: "console", Group: x.name, Instance: e.Subject.ID, Output: fleet.LastLines(text, consoleLines),
+				Time: time.Now(), Level: fleet.Warning, Type: "console", Group: x.name(), Instance: e.Subject.ID, Output: fleet.LastLines(text, consoleLines),
 				Message: describe.Cause(group, cause.Cause{Code: cause.Console, ID: e.Subject.ID, Member: e.Subject.Member}),
 			}
 			if err != nil {

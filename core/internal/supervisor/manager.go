@@ -63,15 +63,17 @@ type Manager struct {
 	calls   map[string]chan struct{}
 	running sync.WaitGroup
 
-	mu          sync.Mutex
-	supervisors map[string]*supervisor
+	mu sync.Mutex
+	// supervisors is by tag, and holders by the name that each publishes under.
+	supervisors, holders map[string]*supervisor
 }
 
 // Start begins to observe the providers and to supervise the ledger's groups.
 func Start(config Config) *Manager {
 	m := &Manager{
 		Config:      config,
-		inventories: map[string]*inventory.Inventory{}, calls: map[string]chan struct{}{}, supervisors: map[string]*supervisor{},
+		inventories: map[string]*inventory.Inventory{}, calls: map[string]chan struct{}{},
+		supervisors: map[string]*supervisor{}, holders: map[string]*supervisor{},
 	}
 	for _, source := range config.Sources {
 		v := inventory.New(source, config.Cluster)
@@ -97,34 +99,38 @@ func (m *Manager) Wait() {
 func (m *Manager) Notify(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s := m.supervisors[name]; s != nil {
+	if s := m.holders[name]; s != nil {
 		s.wake()
-	} else if m.wanted(name) && m.Term.Context().Err() == nil {
-		s = newSupervisor(m, name)
-		m.supervisors[name] = s
+	}
+	group := m.Ledger.Group(name)
+	if group == nil {
+		return
+	}
+	if s := m.supervisors[group.Tag()]; s != nil {
+		s.wake()
+	} else if group.Life != fleet.Removed && !m.Ledger.HandedOff() && m.Term.Context().Err() == nil {
+		if s = newSupervisor(m, group.Tag()); m.claim(name, s) {
+			s.held = name
+		}
+		m.supervisors[s.tag] = s
 		m.running.Go(s.run)
 	}
 }
 
-func (m *Manager) wanted(name string) bool { return m.exists(name) && !m.Ledger.HandedOff() }
-
-func (m *Manager) exists(name string) bool {
-	group := m.Ledger.Group(name)
-	return group != nil && group.Life != fleet.Removed
-}
-
 // dismiss forgets a supervisor that has stopped, and starts another if its group is still wanted.
-func (m *Manager) dismiss(name string) {
+func (m *Manager) dismiss(tag string) {
 	m.mu.Lock()
-	delete(m.supervisors, name)
+	delete(m.supervisors, tag)
 	m.mu.Unlock()
-	m.Notify(name)
+	if group := m.Ledger.Tagged(tag); group != nil {
+		m.Notify(group.Name)
+	}
 }
 
-func (m *Manager) supervisor(name string) *supervisor {
+func (m *Manager) supervisor(tag string) *supervisor {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.supervisors[name]
+	return m.supervisors[tag]
 }
 
 func (m *Manager) newPlanner() *plan.Group {
@@ -136,13 +142,13 @@ func (m *Manager) newPlanner() *plan.Group {
 // Status returns a group's status, and whether its instances are known.
 func (m *Manager) Status(group *fleet.Group) (status fleet.GroupStatus, surveyed bool) {
 	var last report
-	if s := m.supervisor(group.Name); s != nil {
+	if s := m.supervisor(group.Tag()); s != nil {
 		last = s.lastReport()
 	}
 	if last.status.Name == "" {
 		return describe.Unobserved(group, cause.Cause{Code: cause.FirstLook}), last.surveyed
 	}
-	return describe.Overtaken(last.status, group), last.surveyed
+	return describe.Overtaken(last.status, group), last.surveyed && last.status.Name == group.Name
 }
 
 // Reports returns all that a group's providers have said about it. The group need not be in the ledger.
@@ -150,7 +156,7 @@ func (m *Manager) Reports(group *fleet.Group) map[string]fleet.Report {
 	reports := map[string]fleet.Report{}
 	for _, name := range group.Providers() {
 		if v := m.inventories[name]; v != nil {
-			reports[name] = v.Report(group.Name)
+			reports[name] = v.Report(group.Tag())
 		}
 	}
 	return reports
@@ -159,7 +165,9 @@ func (m *Manager) Reports(group *fleet.Group) map[string]fleet.Report {
 // Preview says what would happen if next took the place of old, which is nil for a new group.
 func (m *Manager) Preview(old, next *fleet.Group) fleet.GroupPreview {
 	changes := plan.Changes{Stored: fleet.NewSnapshot(next), Reports: m.Reports(next)}
-	if stored := m.Ledger.Snapshot(next.Name); stored != nil && stored.Life != fleet.Removed {
+	if old == nil || old.Life == fleet.Removed {
+		changes.Lookalike = m.lookalike(next)
+	} else if stored := m.Ledger.Snapshot(old.Name); stored != nil && stored.Life != fleet.Removed && stored.Tag() == next.Tag() {
 		// Steps may have been committed since next was worked out, and the records go with those.
 		changes.Stored.Records = stored.Records
 		changes.Stored.Intents = lo.PickBy(stored.Intents, func(_ string, intent fleet.Intent) bool {
@@ -167,7 +175,7 @@ func (m *Manager) Preview(old, next *fleet.Group) fleet.GroupPreview {
 		})
 	}
 	planner := m.newPlanner()
-	if s := m.supervisor(next.Name); s != nil {
+	if s := m.supervisor(next.Tag()); s != nil {
 		s.planning.Lock()
 		defer s.planning.Unlock()
 		planner = s.planner
@@ -179,7 +187,7 @@ func (m *Manager) Preview(old, next *fleet.Group) fleet.GroupPreview {
 func (m *Manager) Observe(groups []*fleet.Group) time.Time {
 	since := m.relist(groups)
 	for _, group := range groups {
-		if s := m.supervisor(group.Name); s != nil {
+		if s := m.supervisor(group.Tag()); s != nil {
 			s.probes.recheck(since)
 			s.wake()
 		}

@@ -20,35 +20,38 @@ func (s *supervisor) lastReport() report {
 	return s.report
 }
 
-// publishStep gives the instances before the status, so that whoever reads "steady" finds the nodes that make it so.
-// Until they have all been seen once, the nodes stay as the last leader left them.
+// publishStep leaves the nodes as the last leader left them, until they have all been seen once.
 func (s *supervisor) publishStep(ready plan.Ready) {
-	if s.surveyed = s.surveyed || ready.Surveyed; s.surveyed {
-		s.publishInstances()
-	}
-	s.publish(ready.Status, ready.Surveyed)
+	s.surveyed = s.surveyed || ready.Surveyed
+	s.publish(ready.Status, ready.Surveyed, s.surveyed)
 }
 
-func (s *supervisor) publish(status fleet.GroupStatus, surveyed bool) {
+// publish gives the instances before the status, so that whoever reads "steady" finds the nodes that make it so.
+func (s *supervisor) publish(status fleet.GroupStatus, surveyed, withInstances bool) {
 	if s.secrets != nil {
 		status = s.secrets.clean(status)
 	}
-	s.mu.Lock()
-	s.report = report{status, surveyed}
-	s.mu.Unlock()
-	s.manager.Reporter.PublishGroup(status)
+	s.publishAs(status.Name, func() {
+		if withInstances {
+			s.publishInstances()
+		}
+		s.mu.Lock()
+		s.report = report{status, surveyed}
+		s.mu.Unlock()
+		s.manager.Reporter.PublishGroup(status)
+	})
 }
 
 func (s *supervisor) publishInstances() {
 	s.planning.Lock()
 	defer s.planning.Unlock()
-	s.manager.Reporter.PublishInstances(s.name, s.secrets.cleanInstances(s.planner.InstanceChanges()))
-	if !s.manager.Audit {
+	s.manager.Reporter.PublishInstances(s.held, s.secrets.cleanInstances(s.planner.InstanceChanges(s.whole)))
+	if s.whole = false; !s.manager.Audit {
 		return
 	}
 	// What a term publishes as it ends is dropped.
-	if err := s.auditInstances(s.manager.Reporter.Instances(s.name)); err != nil && s.ctx.Err() == nil {
-		s.manager.Log.Error("the published instances have drifted", "group", s.name, "error", err)
+	if err := s.auditInstances(s.manager.Reporter.Instances(s.held)); err != nil && s.ctx.Err() == nil {
+		s.manager.Log.Error("the published instances have drifted", "group", s.held, "error", err)
 	}
 }
 

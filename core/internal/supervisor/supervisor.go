@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -23,7 +25,7 @@ const failedStepRetry = 5 * time.Second
 // supervisor keeps one group.
 type supervisor struct {
 	manager *Manager
-	name    string
+	tag     string
 	ctx     context.Context
 	cancel  context.CancelFunc
 	woken   chan struct{}
@@ -36,6 +38,9 @@ type supervisor struct {
 	subscribed []string
 	secrets    *secrets
 	surveyed   bool
+	// held is the name that it publishes under, if any, and whole says that the next instances must be all of them.
+	held  string
+	whole bool
 
 	// planning guards the planner, which previews and hooks read between its steps.
 	planning sync.Mutex
@@ -47,12 +52,12 @@ type supervisor struct {
 	report report
 }
 
-func newSupervisor(m *Manager, name string) *supervisor {
-	s := &supervisor{manager: m, name: name, woken: make(chan struct{}, 1), writer: m.Ledger.Writer(name), planner: m.newPlanner()}
+func newSupervisor(m *Manager, tag string) *supervisor {
+	s := &supervisor{manager: m, tag: tag, woken: make(chan struct{}, 1), writer: m.Ledger.Writer(tag), planner: m.newPlanner()}
 	s.ctx, s.cancel = context.WithCancel(m.Term.Context())
 	s.probes = newProbes(s.ctx, m.Prober, s.wake)
-	s.executor = newExecutor(s.ctx, m, name, s.probes, s.deliver)
-	s.autoscaler = autoscaler{name: name, commands: m.Commands, current: s.load, decided: func(demand plan.Demand) {
+	s.executor = newExecutor(s.ctx, m, tag, s.probes, s.deliver)
+	s.autoscaler = autoscaler{commands: m.Commands, current: s.load, decided: func(demand plan.Demand) {
 		s.deliver(func(inbox *plan.Changes) { inbox.Demand = &demand })
 	}}
 	return s
@@ -76,7 +81,7 @@ func (s *supervisor) deliver(put func(inbox *plan.Changes)) {
 // load tells the autoscaler what carries the group's load, if that is known and its size may change.
 func (s *supervisor) load() (size, healthy int, ok bool) {
 	status := s.lastReport().status
-	group := s.manager.Ledger.Group(s.name)
+	group := s.manager.Ledger.Tagged(s.tag)
 	return status.Desired, status.Healthy, group != nil && !group.Frozen() && !status.ObservedAt.IsZero() && status.Phase != fleet.Unknown
 }
 
@@ -90,14 +95,14 @@ func (s *supervisor) run() {
 		case <-timer.C:
 		case <-s.ctx.Done():
 		}
-		group := s.manager.Ledger.Group(s.name)
-		if s.ctx.Err() != nil || !s.manager.wanted(s.name) {
+		group := s.manager.Ledger.Tagged(s.tag)
+		if s.ctx.Err() != nil || group == nil || s.manager.Ledger.HandedOff() {
 			return
 		}
 		wakeAt, err := s.step()
 		switch {
 		case err != nil:
-			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), false)
+			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), false, false)
 			pause.For(s.ctx, failedStepRetry)
 			return
 		case wakeAt.IsZero():
@@ -114,36 +119,37 @@ func (s *supervisor) stop() {
 	s.autoscaler.stop()
 	s.probes.close()
 	s.executor.wait()
-	if !s.manager.exists(s.name) {
-		s.manager.Reporter.RemoveGroup(s.name)
-	}
-	s.manager.dismiss(s.name)
+	group := s.manager.Ledger.Tagged(s.tag)
+	s.vacate(s.held, group == nil || group.Name != s.held)
+	s.manager.dismiss(s.tag)
 }
 
 // step gathers, plans, commits, executes and publishes once, and returns when to do so again.
 func (s *supervisor) step() (wakeAt time.Time, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.manager.Log.Error("a step panicked", "group", s.name, "panic", fault, "stack", string(debug.Stack()))
+			s.manager.Log.Error("a step panicked", "group", cmp.Or(s.held, s.tag), "panic", fault, "stack", string(debug.Stack()))
 			err = fmt.Errorf("the supervisor has hit a fault in Remuda, which the core's log shows: %v", fault)
 		}
 	}()
 	var ready plan.Ready
 	var group *fleet.Group
 	err = s.writer.Write(func(edited *fleet.Snapshot, notes *fleet.Notes) fleet.Mutation {
-		if group = s.manager.Ledger.Group(s.name); group.Life != fleet.Removed {
-			changes := s.gather(group, edited)
-			s.planning.Lock()
-			defer s.planning.Unlock()
-			ready = s.planner.Step(time.Now(), changes)
-			*notes = s.notesOn(group, ready)
-		}
+		group = s.manager.Ledger.Tagged(s.tag)
+		changes := s.gather(group, edited)
+		s.planning.Lock()
+		defer s.planning.Unlock()
+		ready = s.planner.Step(time.Now(), changes)
+		*notes = s.notesOn(group, ready)
 		return ready.Writes
 	}, func() {
-		if group = s.manager.Ledger.Group(s.name); s.manager.Audit && group.Life != fleet.Removed {
-			s.audit()
+		if group = s.manager.Ledger.Tagged(s.tag); s.manager.Audit && group != nil {
+			s.audit(group.Name)
 		}
 	})
+	if errors.Is(err, fleet.ErrNotFound) {
+		return time.Now(), nil // it has just been removed
+	}
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -151,7 +157,7 @@ func (s *supervisor) step() (wakeAt time.Time, err error) {
 	if len(ready.Events) > 0 {
 		s.manager.Reporter.Record(ready.Events...)
 	}
-	if group.Life == fleet.Removed {
+	if group == nil {
 		return time.Now(), nil
 	}
 	s.executor.execute(ready.Effects, group, s.instances, s.secrets.Scrubber)
@@ -175,8 +181,11 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 	s.probes.gather(&changes, s.secrets.Scrubber)
 	for _, name := range s.subscribed {
 		if v := s.manager.inventories[name]; v != nil {
-			changes.Reports[name] = v.Changes(s.name)
+			changes.Reports[name] = v.Changes(s.tag)
 		}
+	}
+	if group.Provisional {
+		changes.Lookalike = s.manager.lookalike(group)
 	}
 	return changes
 }
@@ -189,19 +198,19 @@ func (s *supervisor) subscribe(providers []string) {
 	}
 	for name, v := range s.manager.inventories {
 		if slices.Contains(providers, name) {
-			v.Subscribe(s.name, s.wake)
+			v.Subscribe(s.tag, s.wake)
 		} else {
-			v.Subscribe(s.name, nil)
+			v.Subscribe(s.tag, nil)
 		}
 	}
 	s.subscribed = providers
 }
 
-func (s *supervisor) audit() {
+func (s *supervisor) audit(name string) {
 	s.planning.Lock()
 	defer s.planning.Unlock()
-	if err := s.planner.Audit(s.manager.Ledger.Snapshot(s.name)); err != nil {
-		s.manager.Log.Error("the planner's state has drifted", "group", s.name, "error", err)
+	if err := s.planner.Audit(s.manager.Ledger.Snapshot(name)); err != nil {
+		s.manager.Log.Error("the planner's state has drifted", "group", name, "error", err)
 	}
 }
 

@@ -25,7 +25,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 	switch {
 	case old == nil:
 	case old.Life == fleet.Removed:
-		g.Generation, g.LastClosed = old.Generation, old.LastClosed
+		g.OtherTag, g.Generation, g.LastClosed = old.OtherTag, old.Generation, old.LastClosed
 	case old.Life == fleet.Leaving:
 		return nil, describe.Refusal(fleet.ErrConflict, old, cause.Cause{Code: cause.ApplyLater})
 	case old.Policy.Kind != spec.Policy.Kind:
@@ -77,8 +77,8 @@ func hashed(spec fleet.Spec) ([]fleet.Slot, error) {
 
 // Seed returns the group that a starting core commits for a spec that the ledger has never known.
 // A hold, unless nil, keeps it from acting until a person applies it.
-func Seed(spec fleet.Spec, hold *cause.Cause, now time.Time) (*fleet.Group, error) {
-	g, err := Apply(nil, spec, false, now)
+func Seed(unused *fleet.Group, spec fleet.Spec, hold *cause.Cause, now time.Time) (*fleet.Group, error) {
+	g, err := Apply(unused, spec, false, now)
 	if err != nil {
 		return nil, err
 	}
@@ -99,8 +99,12 @@ func Hold(old *fleet.Group, generation int64, why cause.Cause) *fleet.Group {
 func Admit(present, imported *fleet.Snapshot) (*fleet.Snapshot, error) {
 	g := *imported.Group
 	if present != nil {
-		if g.Life == fleet.Removed && present.Life != fleet.Removed {
+		switch {
+		case present.Life == fleet.Removed:
+		case g.Life == fleet.Removed && (g.MovedTo == "" || g.Tag() != present.Tag()): // else it arrives under its new name
 			return nil, nil
+		case g.Tag() != present.Tag() && present.Living > 0:
+			return nil, describe.Refusal(fleet.ErrConflict, &g, cause.Cause{Code: cause.ImportsNamesake, Other: g.Tag(), Detail: present.Tag()})
 		}
 		if len(present.Intents) > 0 && !fleet.SameJSON(present.Intents, imported.Intents) {
 			return nil, describe.Refusal(fleet.ErrConflict, &g, cause.Cause{Code: cause.ImportLosesIntents})
@@ -118,7 +122,8 @@ func Admit(present, imported *fleet.Snapshot) (*fleet.Snapshot, error) {
 func Tombstone(g *fleet.Group, now time.Time) *fleet.Group {
 	return &fleet.Group{
 		Definition: fleet.Definition{
-			Name: g.Name, Life: fleet.Removed, Policy: fleet.Policy{Kind: g.Policy.Kind}, Generation: g.Generation, Change: g.Change, RemovedAt: now,
+			Name: g.Name, OtherTag: g.OtherTag, Life: fleet.Removed, Policy: fleet.Policy{Kind: g.Policy.Kind},
+			Generation: g.Generation, Change: g.Change, RemovedAt: now,
 		},
 		Progress: fleet.Progress{LastClosed: g.LastClosed},
 	}

@@ -142,7 +142,7 @@ func (e *editor) adopt() (cause.Cause, error) {
 		return about(cause.NotFound), fleet.ErrNotFound
 	}
 	switch cluster, group := found.Tags[instance.TagCluster], found.Tags[instance.TagGroup]; {
-	case cluster != "" && cluster != e.in.Cluster || group != "" && group != e.Name:
+	case cluster != "" && cluster != e.in.Cluster || group != "" && group != e.Tag():
 		return cause.Cause{Code: cause.AdoptsForeign, ID: id, Other: group, Detail: cluster}, fleet.ErrConflict
 	case cluster != "" && group != "" && (e.Policy.Kind == fleet.Scaler || found.Tags[instance.TagMember] != ""):
 		return about(cause.AdoptsOwn), fleet.ErrConflict

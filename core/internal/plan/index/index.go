@@ -109,7 +109,7 @@ func (x *Index) Recall(ref fleet.Ref, last fleet.Subject) bool {
 		return false
 	}
 	absent := &fleet.Instance{
-		Ref: ref, Address: last.Address, Port: last.Port, Traits: &fleet.Traits{Group: x.store.Name, Member: last.Member},
+		Ref: ref, Address: last.Address, Port: last.Port, Traits: &fleet.Traits{Group: x.store.Tag(), Member: last.Member},
 		State: instance.Running, Absence: &fleet.Absence{Since: p.ListedAt, List: p.Lists},
 	}
 	// Its launch says what it was made from, so that it goes on counting against a trial.

@@ -215,7 +215,7 @@ func (d *Driver) refuse(intent *record.Intent, failure fleet.Failure, tries int)
 func (d *Driver) tags(intent *record.Intent) map[string]string {
 	tags := map[string]string{
 		instance.TagCluster:  d.Cluster,
-		instance.TagGroup:    d.Store.Name,
+		instance.TagGroup:    d.Store.Tag(),
 		instance.TagRevision: d.Store.Revision(intent.Revision).Tag(d.Store.Slot(intent)),
 	}
 	if d.Store.Policy.Kind == fleet.Quorum {

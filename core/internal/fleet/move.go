@@ -1,0 +1,81 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// MaxMoves bounds the moved blocks of a proposal.
+const MaxMoves = MaxGroups
+
+// Move is a moved block: the group that was called From is now called To.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Tag is the value of its instances' group tag. A group keeps it for life, since providers file members' data
+// under it. No two groups have the same one, unless one of them is removed.
+func (d *Definition) Tag() string { return cmp.Or(d.OtherTag, d.Name) }
+
+// Identify sets a group's name and tag.
+func (d *Definition) Identify(name, tag string) {
+	if d.Name, d.OtherTag = name, tag; name == tag {
+		d.OtherTag = ""
+	}
+}
+
+// MoveError is a move that is wrong whatever the ledger holds.
+type MoveError struct {
+	// Index is its place among the moves.
+	Index   int
+	Message string
+}
+
+func (e MoveError) Error() string { return e.Message }
+func (e MoveError) Unwrap() error { return ErrInvalid }
+
+// FormerNames follows the moves, and returns by name the earlier names of each group, the latest first.
+// No move may start at one of the groups, which is what makes it safe to apply them again.
+func FormerNames(groups []Spec, moves []Move) (map[string][]string, error) {
+	if len(moves) > MaxMoves {
+		return nil, MoveError{MaxMoves, fmt.Sprintf("there are %d moved blocks, and the limit is %d", len(moves), MaxMoves)}
+	}
+	declared, from, into := map[string]bool{}, map[string]bool{}, map[string][]string{}
+	for _, group := range groups {
+		declared[group.Name] = true
+	}
+	for i, move := range moves {
+		switch err := cmp.Or(CheckName(move.From), CheckName(move.To)); {
+		case err != nil:
+			return nil, MoveError{i, err.Error()}
+		case declared[move.From]:
+			return nil, MoveError{i, fmt.Sprintf("group %q is moved to %q, but is still declared; to use its name again, apply the move first and then delete the moved block", move.From, move.To)}
+		case from[move.From]:
+			return nil, MoveError{i, fmt.Sprintf("group %q is moved twice, and can have only one new name", move.From)}
+		}
+		from[move.From], into[move.To] = true, append(into[move.To], move.From)
+	}
+	former := map[string][]string{}
+	for _, move := range moves {
+		if from[move.To] || former[move.To] != nil {
+			continue
+		}
+		names := slices.Clone(into[move.To])
+		for i := 0; i < len(names); i++ {
+			names = append(names, into[names[i]]...)
+		}
+		former[move.To] = names
+	}
+	// What leads to no last name goes round.
+	for _, names := range former {
+		for _, name := range names {
+			delete(from, name)
+		}
+	}
+	if i := slices.IndexFunc(moves, func(move Move) bool { return from[move.From] }); i >= 0 {
+		return nil, MoveError{i, fmt.Sprintf("the moves from group %q go round in a circle; keep only the latest", moves[i].From)}
+	}
+	return former, nil
+}
