@@ -60,7 +60,9 @@ func (l cloudLink) Tag(ctx context.Context, id string, tags map[string]string) e
 
 func (l cloudLink) Retire(ctx context.Context, _, group, member string) error {
 	_, err := mutate(ctx, l, "retire "+member, func(call arrival) (struct{}, error) {
-		if g := l.group(group); !call.abandoned {
+		if g := l.group(group); g == nil {
+			l.violate("G1", "%s is retired from %s, which the cloud has never known", member, group)
+		} else if !call.abandoned {
 			g.retirements = append(g.retirements, retirement{l.now(), member})
 		}
 		return struct{}{}, nil

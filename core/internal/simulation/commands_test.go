@@ -150,7 +150,7 @@ func (u *user) abandon(g *group) {
 	if p == nil {
 		return
 	}
-	status, err := p.engine.Group(g.name)
+	status, err := p.engine.Group(g.label)
 	if err != nil || len(status.AllIntents()) == 0 {
 		return
 	}

@@ -185,7 +185,7 @@ func (l logger) Log(_ hclog.Level, message string, fields ...any) {
 		}
 		l.process.note("%s: %s %v", l.process.name, message, fields)
 		if len(fields) >= 4 && fields[1] == "rollout-halted" {
-			l.process.group(fmt.Sprint(fields[3])).fail(instant(l.process.now()))
+			l.process.labelled(fmt.Sprint(fields[3])).fail(instant(l.process.now()))
 		}
 	})
 }

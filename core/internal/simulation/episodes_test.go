@@ -68,6 +68,7 @@ func (u *user) work() {
 			}
 		}
 		pick(d, weighted...).play(u, g)
+		u.mayRename(g)
 	}
 }
 

@@ -176,7 +176,7 @@ func (g *group) spec(reformatted bool) fleet.Spec {
 	if reformatted {
 		layout = "{\n  \"note\": %[4]d,\n  \"flaw\": %[3]q,\n  \"zone\": %[2]q,\n  \"image\": %[1]d\n}"
 	}
-	b, spec := g.file, fleet.Spec{Name: g.name, Policy: g.policy()}
+	b, spec := g.file, fleet.Spec{Name: g.label, Policy: g.policy()}
 	for _, name := range slices.Sorted(maps.Keys(b.places)) {
 		at := b.places[name]
 		slot := fleet.Slot{

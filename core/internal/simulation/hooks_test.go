@@ -21,7 +21,7 @@ func (p *process) runCommand(ctx context.Context, c command.Command) (command.Ou
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	g := p.group(env["REMUDA_GROUP"])
+	g := p.labelled(env["REMUDA_GROUP"])
 	switch c.Argv[0] {
 	case metricCommand:
 		return p.readMetric(ctx, g)

@@ -77,7 +77,7 @@ func (u *user) rolloutFailed(g *group) bool {
 	if p == nil {
 		return false
 	}
-	history, _ := p.engine.History(g.name) // without it, the user waits and asks again
+	history, _ := p.engine.History(g.label) // without it, the user waits and asks again
 	return slices.ContainsFunc(history, func(r fleet.RevisionSummary) bool { return r.Current && r.Failure != "" })
 }
 

@@ -75,6 +75,7 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 	if !g.learnOutcome(status, term, changes) && changes != 0 && status.Name != "" {
 		g.violate("G6", "%s went from generation %d to %d unasked", g.name, g.generation, status.Generation)
 	}
+	g.checkLabel(status)
 	if reverted && !revertedFirst {
 		g.learnRevert(window, status, true)
 	}

@@ -26,7 +26,7 @@ func newUser(w *world) *user {
 	}
 	for _, name := range names {
 		g := &group{
-			world: w, traits: newTraits(w, d, name), demand: d.IntN(smallSize + 1),
+			world: w, traits: newTraits(w, d, name), naming: naming{label: name}, demand: d.IntN(smallSize + 1),
 			abandoned: map[string]moment{}, launches: map[string]*launch{}, prepared: map[string]int{},
 		}
 		if w.releases {
@@ -84,8 +84,12 @@ func (u *user) apply(g *group, reformatted bool) {
 	u.locked(func() {
 		u.note("user: edits %s to size %d, %v, %+v", g.name, g.file.size, g.file.slots(), g.file.limits)
 	})
-	u.request(g, "apply", &request{effect: g.applied(g.file)}, func(p *process) (fleet.Receipt, error) {
-		receipts, err := p.engine.Apply(u.ctx, fleet.Proposal{Groups: []fleet.Spec{spec}})
+	u.propose(g, fleet.Proposal{Groups: []fleet.Spec{spec}, Moves: g.moved}, g.applied(g.file))
+}
+
+func (u *user) propose(g *group, proposal fleet.Proposal, effect func(*wish, fleet.GroupStatus)) {
+	u.request(g, "apply", &request{effect: effect}, func(p *process) (fleet.Receipt, error) {
+		receipts, err := p.engine.Apply(u.ctx, proposal)
 		if err != nil {
 			return fleet.Receipt{}, err
 		}
@@ -96,7 +100,7 @@ func (u *user) apply(g *group, reformatted bool) {
 func (u *user) command(g *group, c fleet.Command, effect func(*wish, fleet.GroupStatus)) {
 	r := &request{effect: effect, ends: c.Verb == fleet.VerbDestroy || c.Verb == fleet.VerbRelease}
 	u.request(g, string(c.Verb)+" "+c.Instance+c.Intent, r, func(p *process) (fleet.Receipt, error) {
-		return p.engine.Command(u.ctx, g.name, c)
+		return p.engine.Command(u.ctx, g.label, c)
 	})
 }
 

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -48,10 +47,7 @@ func (w *world) look(everywhere bool) {
 				w.learnInstances(instances)
 			}
 			for _, g := range w.groups {
-				var status fleet.GroupStatus
-				if i := slices.IndexFunc(statuses, func(s fleet.GroupStatus) bool { return s.Name == g.name }); i >= 0 {
-					status = statuses[i]
-				}
+				status := g.statusIn(statuses, leading && w.election.holder == p)
 				if leading && !w.moves.cover(w.now()) {
 					g.learn(status, p.term)
 				}
@@ -67,8 +63,10 @@ func (w *world) look(everywhere bool) {
 func (p *process) instances(leading bool) (instances []fleet.InstanceStatus) {
 	for _, g := range p.groups {
 		if leading && (g.drainTime > 0 || p.upkept) {
-			status, _ := p.engine.Group(g.name) // a group that is gone has none
-			instances = append(instances, status.Instances...)
+			for _, label := range g.labels() {
+				status, _ := p.engine.Group(label) // a group that is gone has none
+				instances = append(instances, status.Instances...)
+			}
 		}
 	}
 	return instances

@@ -8,6 +8,7 @@ import (
 type group struct {
 	*world
 	traits
+	naming
 	file block
 	// poolChoice is the user's own stream for the block's warm pool.
 	poolChoice dice

@@ -66,6 +66,8 @@ type setting struct {
 	releases bool
 	// upkept gives them warm pools, reboots, standby and notices.
 	upkept bool
+	// renames has the user move groups to other names.
+	renames bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -103,6 +105,7 @@ func newWorld(seed uint64) *world {
 	if w.upkept = hasUpkeep(seed); w.upkept {
 		w.storm += 40 * time.Second // a pool takes time to fill
 	}
+	w.renames = hasRenames(seed)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
 	w.election, w.state = newElection(w), newSharedState()

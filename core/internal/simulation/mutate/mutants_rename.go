@@ -1,0 +1,29 @@
+package mutate
+
+// renames breaks what is promised of a moved block.
+var renames = []mutant{
+	{
+		"rename: take the new name as the tag", "3001-3100", "plan/edit/move.go",
+		`g.Identify(name, old.Tag())`, `g.Identify(name, name)`,
+	},
+	{
+		"rename: launch under the new name", "3001-3100", "plan/intent/launch.go",
+		`d.Store.Tag(),`, `d.Store.Name,`,
+	},
+	{
+		"rename: retire a member under the new name", "3001-3100", "supervisor/executor.go",
+		`x.manager.Cluster, x.tag)`, `x.manager.Cluster, x.name())`,
+	},
+	{
+		"rename: leave the records behind", "3001-3100", "ledger/tags.go",
+		`next.Records = l.Snapshot(owner.Name).Records`, ``,
+	},
+	{
+		"rename: forget the tag at a release", "3001-3100", "plan/edit/apply.go",
+		`Name: g.Name, OtherTag: g.OtherTag,`, `Name: g.Name,`,
+	},
+	{
+		"rename: let an old file bring the old name back", "3001-3100", "engine/takeover.go",
+		`known != nil {`, `known != nil && known.MovedTo == "" {`,
+	},
+}
