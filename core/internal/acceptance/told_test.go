@@ -132,3 +132,32 @@ func TestANewGroupThatNeverGetsHealthySaysWhatToDo(t *testing.T) {
 		assert.Empty(t, g.idsOf(f.image))
 	})
 }
+
+func TestAShrinkIsNotToldAsGoingBack(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		db := s.steadyQuorum()
+		db.finish(db.change(`"c"]`, `"c", "d", "e"]`))
+		s.edit(`"c", "d", "e"]`, `"c"]`)
+		changes := s.plan().Groups[0].Instances
+		require.Len(t, changes, 2)
+		for _, change := range changes {
+			assert.Contains(t, change.Data, "own disk is lost")
+		}
+		shrink := s.apply()[0]
+		assert.Equal(t, "update db: remove 2 members (d, e)", shrink.Message)
+		db.finish(shrink)
+
+		s.edit("v1", "v2")
+		assert.Empty(t, s.plan().Groups[0].Instances[0].Data, "a member that is replaced stays")
+	})
+}
+
+func TestANewGroupHasNoOldValues(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.steadyQuorum()
+		s.write(unhurried, scaler(3, update("max_surge = 2")))
+		assert.Equal(t, []fleet.Difference{
+			{Path: "size", New: "3"}, {Path: "update.max_surge", New: `"2"`}, {Path: "provider", New: `"mock.lab"`}, {Path: "template.image", New: `"v1"`},
+		}, s.plan().Groups[0].Diff)
+	})
+}

@@ -39,6 +39,7 @@ const (
 	NotDrained        Code = "not-drained"
 	NotHandedOver     Code = "not-handed-over"
 	TreatedAsGone     Code = "treated-as-gone"
+	LeavesData        Code = "leaves-data"
 )
 
 // Why a request is refused.
@@ -70,6 +71,8 @@ const (
 	ProtectsTooLate    Code = "protects-too-late"
 	NotFound           Code = "not-found"
 	AdoptsForeign      Code = "adopts-foreign"
+	AdoptsManaged      Code = "adopts-managed"
+	AdoptsWarming      Code = "adopts-warming"
 	AdoptsOwn          Code = "adopts-own"
 	AdoptsDead         Code = "adopts-dead"
 	AdoptsTwice        Code = "adopts-twice"

@@ -90,6 +90,8 @@ const (
 	SmallQuorum     Code = "small-quorum"
 	SizeStays       Code = "size-stays"
 	WhilePaused     Code = "while-paused"
+	DataSetAside    Code = "data-set-aside"
+	DataGoes        Code = "data-goes"
 	NameWasMoved    Code = "name-was-moved"
 	LooksRenamed    Code = "looks-renamed"
 	WhileHeld       Code = "while-held"

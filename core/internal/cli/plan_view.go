@@ -92,6 +92,9 @@ func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
 	for _, change := range group.Instances {
 		p.Line("    %s %s", actionSymbols[change.Action], describeChange(change, group.Kind))
 	}
+	for _, data := range lo.Uniq(lo.Map(group.Instances, func(change fleet.InstanceChange, _ int) string { return change.Data })) {
+		p.Paragraph(display.Yellow.Of("    Data: "), data)
+	}
 	p.Paragraph(display.Faint.Of("    Warm pool: "), describePoolChange(group.Pool))
 	if len(group.Order) > 1 {
 		order := slices.Clone(group.Order)

@@ -25,7 +25,7 @@ func propose(t *testing.T, f files) (fleet.Proposal, error) {
 func TestMoves(t *testing.T) {
 	proposal, err := propose(t, files{
 		"a.hcl":  movedBlock("group.web", `group.web["eu"]`) + movedBlock("group.far", `group.web["us"]`) + movedBlock("group.a", "group.b"),
-		"b.json": `{"moved": [{"from": "group.b", "to": "group.c[\"1\"]"}, {"from": "group.c-1", "to": "group.db"}]}`,
+		"b.hcl.json": `{"moved": [{"from": "group.b", "to": "group.c[\"1\"]"}, {"from": "group.c-1", "to": "group.db"}]}`,
 	})
 	require.NoError(t, err)
 	assert.Equal(t, []fleet.Move{

@@ -21,6 +21,12 @@ func Diff(old, next *fleet.Group) []fleet.Difference {
 	}
 	secrets := fleet.NewScrubber(slices.Concat(before.Secrets, after.Secrets))
 	differences := compare(fleet.Flatten(fleet.AsJSON(oldPolicy)), fleet.Flatten(fleet.AsJSON(next.Policy)), nil, secrets)
+	if old == nil { // it shows what is not the default, and has no earlier values
+		differences = slices.DeleteFunc(differences, func(d fleet.Difference) bool { return d.New == "" })
+		for i := range differences {
+			differences[i].Old = ""
+		}
+	}
 	if old != nil && old.Scaled && !next.Scaled && old.Policy.Size == next.Policy.Size {
 		differences = append(differences, fleet.Difference{Path: "size", Old: strconv.Itoa(old.Size), New: strconv.Itoa(next.Size)})
 	}
@@ -51,9 +57,11 @@ func Diff(old, next *fleet.Group) []fleet.Difference {
 	return differences
 }
 
+var slotWords = map[fleet.Kind]string{fleet.Quorum: "member", fleet.Scaler: "placement"}
+
 // differNames lists the members or placements that come and go.
 func differNames(before, after *fleet.Revision, kind fleet.Kind) []fleet.Difference {
-	word := map[fleet.Kind]string{fleet.Quorum: "member", fleet.Scaler: "placement"}[kind]
+	word := slotWords[kind]
 	var differences []fleet.Difference
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.SlotNames(), after.SlotNames())))) {
 		switch {
@@ -65,6 +73,35 @@ func differNames(before, after *fleet.Revision, kind fleet.Kind) []fleet.Differe
 		}
 	}
 	return differences
+}
+
+// regrouping says which members or placements come and go. It is empty unless that is all that changes.
+func regrouping(before, after *fleet.Revision, kind fleet.Kind) string {
+	var removed, added []string
+	for _, slot := range before.Slots {
+		switch next := after.Slot(slot.Name); {
+		case slot.Name == "" || next != nil && (next.Hash != slot.Hash || next.Provider != slot.Provider):
+			return ""
+		case next == nil:
+			removed = append(removed, slot.Name)
+		}
+	}
+	for _, slot := range after.Slots {
+		if before.Slot(slot.Name) == nil {
+			added = append(added, slot.Name)
+		}
+	}
+	if before.Restart != after.Restart || len(removed) == len(before.Slots) {
+		return ""
+	}
+	var parts []string
+	if len(added) > 0 {
+		parts = append(parts, "add "+plural(len(added), slotWords[kind], slotWords[kind]+"s")+" ("+some(added)+")")
+	}
+	if len(removed) > 0 {
+		parts = append(parts, "remove "+plural(len(removed), slotWords[kind], slotWords[kind]+"s")+" ("+some(removed)+")")
+	}
+	return strings.Join(parts, " and ")
 }
 
 // Summary names what an apply changes in a group's slots, for its history.

@@ -53,6 +53,11 @@ func Applied(old, next *fleet.Group) string {
 		return "create " + next.Name
 	case next.Target == old.Target:
 		return "update " + next.Name
+	}
+	// Members that come and go may make an earlier revision again, but nothing is rolled back.
+	switch regrouped := regrouping(old.Revision(old.Target), next.Revision(next.Target), next.Policy.Kind); {
+	case regrouped != "":
+		return "update " + next.Name + ": " + regrouped
 	case next.Target < old.Target:
 		return fmt.Sprintf("update %s from revision %d back to %d", next.Name, old.Target, next.Target)
 	case old.Revision(next.Target) != nil:

@@ -38,6 +38,7 @@ var requests = map[cause.Code]string{
 	cause.NotDrained:        "its instances will be destroyed without being drained",
 	cause.NotHandedOver:     "its member will go although it leads",
 	cause.TreatedAsGone:     "its instances are treated as gone, so they may be replaced while they still exist",
+	cause.LeavesData:        "$because; instance.$provider keeps its data for member $member of $other, so a replacement will not have that, as it would after a moved block",
 
 	cause.NoSuchCommand:      "there is no command $quoted",
 	cause.NoSuchRevision:     "group \"$group\" has no such earlier revision; `remuda rollout history $group` lists those that are kept",
@@ -65,7 +66,9 @@ var requests = map[cause.Code]string{
 	cause.ReplacesStranger:   `group "$group" leaves $id alone, since it has no member tag`,
 	cause.ProtectsTooLate:    `group "$group" is already destroying $id`,
 	cause.NotFound:           `no provider of group "$group" has an instance $quoted`,
-	cause.AdoptsForeign:      `$id is tagged for group $quoted of cluster "$detail"; remove those tags first`,
+	cause.AdoptsForeign:      `$id is tagged for group $quoted of cluster "$detail", which this ledger does not know; if nothing manages it, remove those tags at its provider`,
+	cause.AdoptsManaged:      "$id belongs to group $quoted; `remuda release $other` first, or rename that group with a moved block",
+	cause.AdoptsWarming:      `$id was launched for the warm pool of group $quoted, and has never been put to work`,
 	cause.AdoptsOwn:          `group "$group" already has $id`,
 	cause.AdoptsDead:         "$id is $other, so adopting it would only destroy it",
 	cause.AdoptsTwice:        `group "$group" is already adopting $id`,

@@ -80,6 +80,8 @@ var statuses = map[cause.Code]string{
 	cause.SmallQuorum:     "a quorum of $count has no majority while a member is being replaced",
 	cause.SizeStays:       "the size stays $count, as set by `remuda scale`, until the file's size ($of) changes or you pass --reset-scale",
 	cause.WhilePaused:     "the group is paused, so nothing happens until `remuda resume $group`",
+	cause.DataSetAside:    "instance.$provider sets aside what it keeps for a member that leaves, and the name starts empty if it joins again",
+	cause.DataGoes:        "what is on a destroyed member's own disk is lost; instance.$provider is not asked to delete or empty a volume that was attached to it",
 	cause.NameWasMoved:    "the last group of this name was renamed to $other; this is a new one, with none of its instances or data",
 	cause.LooksRenamed:    "it is like $other, which these files leave out; to rename that and keep its instances and data, add a moved block with from = group.$other and to = group.$group",
 	cause.WhileHeld:       "the group is held back until this is applied",

@@ -58,6 +58,7 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 		if in.Now = time.Now(); edit.NeedsReports(command) {
 			in.Reports = l.supervisors.Reports(old.Group)
 		}
+		in.FoundIn = l.ownerOf(in.Found)
 		next, message, err := edit.Command(old, command, in)
 		if err != nil {
 			return nil, err

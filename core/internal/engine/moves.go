@@ -56,7 +56,11 @@ func (l *leader) readMoves(ctx context.Context, proposal fleet.Proposal) (m move
 			continue
 		}
 		for _, name := range names {
-			if m.stranded[name], err = l.hasInstances(ctx, spec, l.lastKnown(name).Tag()); err != nil {
+			tag := l.lastKnown(name).Tag()
+			if tag == l.lastKnown(spec.Name).Tag() {
+				continue // it gets them anyway
+			}
+			if m.stranded[name], err = l.hasInstances(ctx, spec, tag); err != nil {
 				return m, err
 			}
 		}
@@ -129,7 +133,7 @@ func (n *naming) sourceOf(name string) (source *fleet.Group, _ error) {
 	for _, former := range n.former[name] {
 		g := n.lastKnown(former)
 		switch {
-		case !exists(g) && (!n.stranded[former] || n.ledger.Tagged(g.Tag()) != nil || n.lastKnown(name).Tag() == g.Tag()):
+		case !exists(g) && (!n.stranded[former] || n.ledger.Tagged(g.Tag()) != nil):
 		case g.Life == fleet.Leaving:
 			return nil, describe.Refusal(fleet.ErrConflict, g, cause.Cause{Code: cause.ApplyLater})
 		case !n.isBlank(name):
@@ -188,4 +192,17 @@ func (l *leader) dismissLost(c change) {
 	if len(c.vacated) > 0 && !exists(c.old) {
 		l.RemoveGroup(c.old.Name)
 	}
+}
+
+// ownerOf returns the group that has an instance's group tag, or else the tombstone of one that had it, or nil.
+func (l *leader) ownerOf(found *instance.Instance) *fleet.Group {
+	if found == nil {
+		return nil
+	}
+	tag := found.Tags[instance.TagGroup]
+	if g := l.ledger.Tagged(tag); g != nil {
+		return g
+	}
+	g, _ := lo.Find(l.ledger.Groups(), func(g *fleet.Group) bool { return g.Tag() == tag && g.MovedTo == "" })
+	return g
 }

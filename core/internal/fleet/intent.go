@@ -94,6 +94,8 @@ type Intent struct {
 	To      Destination `json:"to,omitempty"`
 	// Console is the one of a removal's instances whose console is saved before the destroy.
 	Console string `json:"console,omitempty"`
+	// Clears names the tags of an earlier group that an adoption empties, unless it has a value for them.
+	Clears []string `json:"clears,omitempty"`
 	// Ailing reports a removal whose instances were not healthy even before they were drained.
 	Ailing    bool        `json:"ailing,omitempty"`
 	Reason    Reason      `json:"reason,omitempty"`

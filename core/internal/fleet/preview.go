@@ -99,6 +99,8 @@ type InstanceChange struct {
 	// IDs is empty for instances that do not exist yet.
 	IDs []string `json:"ids,omitempty"`
 	Why string   `json:"why"`
+	// Data says what becomes of the data of a member that leaves.
+	Data string `json:"data,omitempty"`
 }
 
 // Receipt acknowledges that a change to a group is in the ledger.

@@ -48,6 +48,8 @@ type InstanceRecord struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Adopted stands in for the revision tag until the provider shows one.
 	Adopted string `json:"adopted,omitempty"`
+	// Inherited reports that its launch tag is from before it was adopted, so that it says nothing about a template.
+	Inherited bool `json:"inherited,omitempty"`
 	// Arrival is set once an instance of a failed launch has been started.
 	Arrival Arrival `json:"arrival,omitempty"`
 	// Seen is kept in a quorum, and in a scaler with destroy hooks, so that an instance that vanishes

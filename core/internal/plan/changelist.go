@@ -67,6 +67,8 @@ type change struct {
 	count  int
 	ids    []string
 	why    cause.Cause
+	// data says what becomes of a member's.
+	data cause.Cause
 }
 
 // listChanges lists what has to happen to instances before the group is steady. It leaves the planner unfit for a step.
@@ -78,13 +80,14 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		why, ailment cause.Code
 	}
 	places := map[likeness]int{}
-	add := func(action fleet.Action, slot string, why cause.Cause, count int, ids ...string) {
+	add := func(action fleet.Action, slot string, why cause.Cause, count int, ids ...string) *change {
 		key := likeness{action, slot, why.Code, cmp.Or(why.Because, &why).Code}
 		if _, known := places[key]; !known {
 			places[key], changes = len(changes), append(changes, change{action: action, slot: slot, why: why})
 		}
 		c := &changes[places[key]]
 		c.count, c.ids = c.count+count, append(c.ids, ids...)
+		return c
 	}
 
 	l, assumed := &lister{Budget: g.newBudget(), listed: map[*index.Instance]bool{}}, g.rollout()
@@ -100,7 +103,7 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		} else if r.Member == nil && r.Reason == fleet.Replace {
 			why = size
 		}
-		add(action, r.Instance.Member+r.Instance.Instance.Placement, why, 1, r.Instance.ID)
+		add(action, r.Instance.Member+r.Instance.Instance.Placement, why, 1, r.Instance.ID).data = g.fateOfData(r)
 	}
 	for _, it := range g.index.All(func(c index.Class) bool { return c.Task == index.Adopt }) {
 		if !l.listed[it] {
@@ -129,6 +132,15 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		return index.TrueFirst(a.action == fleet.ActionDestroy, b.action == fleet.ActionDestroy)
 	})
 	return changes, order
+}
+
+// fateOfData says what becomes of a member's data, if the removal is its last.
+func (g *Group) fateOfData(r budget.Removal) cause.Cause {
+	p := g.providers.Of(r.Instance.Scope)
+	if r.Instance.Member == "" || r.Reason != fleet.Retire && r.Reason != fleet.Destroy || p == nil {
+		return cause.Cause{}
+	}
+	return cause.Cause{Code: lo.Ternary(p.Abilities.Retire, cause.DataSetAside, cause.DataGoes), Provider: p.Name}
 }
 
 var destinationActions = map[fleet.Destination]fleet.Action{fleet.ToPool: fleet.ActionStop, fleet.ToStandby: fleet.ActionStandby, fleet.ToReboot: fleet.ActionReboot}

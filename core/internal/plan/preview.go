@@ -51,7 +51,9 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 		}
 	}
 	for _, c := range listed {
-		preview.Instances = append(preview.Instances, fleet.InstanceChange{Action: c.action, Slot: c.slot, Count: c.count, IDs: c.ids, Why: describe.Cause(next, c.why)})
+		preview.Instances = append(preview.Instances, fleet.InstanceChange{
+			Action: c.action, Slot: c.slot, Count: c.count, IDs: c.ids, Why: describe.Cause(next, c.why), Data: describe.Cause(next, c.data),
+		})
 	}
 	if status := fork.rollout().Status(); len(status.Waves) > 0 && next.Life == fleet.Active && fork.store.Desired() > 0 {
 		preview.Rollout = status

@@ -237,7 +237,7 @@ func (w *world) step() (again bool) {
 	w.checkStep(before)
 	if len(w.machines) < 200 {
 		require.NoError(w.t, w.planner.Audit(w.group), strings.Join(w.log, "\n"))
-		w.checkInstanceChanges(false)
+		w.checkInstanceChanges()
 	}
 	for _, event := range w.out.Events {
 		if event.Type != "launch" && event.Type != "remove" && event.Type != "blocked" {

@@ -22,6 +22,8 @@ type Input struct {
 	// Found is what a provider returned when asked for the ID in an adopt command, and FoundBy names the provider.
 	Found   *instance.Instance
 	FoundBy string
+	// FoundIn is the group in the ledger, removed or not, that has Found's group tag, if there is one.
+	FoundIn *fleet.Group
 	Now     time.Time
 	// Seed is random.
 	Seed [32]byte

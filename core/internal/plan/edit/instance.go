@@ -141,10 +141,16 @@ func (e *editor) adopt() (cause.Cause, error) {
 	if found == nil || found.State == instance.Gone {
 		return about(cause.NotFound), fleet.ErrNotFound
 	}
-	switch cluster, group := found.Tags[instance.TagCluster], found.Tags[instance.TagGroup]; {
-	case cluster != "" && cluster != e.in.Cluster || group != "" && group != e.Tag():
+	cluster, group := found.Tags[instance.TagCluster], found.Tags[instance.TagGroup]
+	inherited := group != "" && group != e.Tag()
+	switch {
+	case cluster != "" && cluster != e.in.Cluster || inherited && (cluster == "" || e.in.FoundIn == nil):
 		return cause.Cause{Code: cause.AdoptsForeign, ID: id, Other: group, Detail: cluster}, fleet.ErrConflict
-	case cluster != "" && group != "" && (e.Policy.Kind == fleet.Scaler || found.Tags[instance.TagMember] != ""):
+	case inherited && e.in.FoundIn.Life != fleet.Removed:
+		return cause.Cause{Code: cause.AdoptsManaged, ID: id, Other: e.in.FoundIn.Name}, fleet.ErrConflict
+	case inherited && found.Tags[instance.TagWarming] == "true":
+		return cause.Cause{Code: cause.AdoptsWarming, ID: id, Other: e.in.FoundIn.Name}, fleet.ErrConflict
+	case !inherited && cluster != "" && group != "" && (e.Policy.Kind == fleet.Scaler || found.Tags[instance.TagMember] != ""):
 		return about(cause.AdoptsOwn), fleet.ErrConflict
 	case found.State != instance.Running && found.State != instance.Pending:
 		return cause.Cause{Code: cause.AdoptsDead, ID: id, Other: string(found.State)}, fleet.ErrConflict
@@ -167,10 +173,15 @@ func (e *editor) adopt() (cause.Cause, error) {
 		ID: NewIntentID(rand.NewChaCha8(e.in.Seed)), Kind: fleet.Adoption, Stage: fleet.StageTag, Provider: slot.Provider,
 		Revision: e.Target, Slot: slot.Name, Instances: []string{id}, CreatedAt: e.in.Now, StageAt: e.in.Now,
 	}
-	if e.Intents[intent.ID] = intent; e.Policy.Kind == fleet.Scaler && len(e.present()) >= e.Size {
-		return about(cause.DidAdoptSurplus), nil
+	if inherited {
+		intent.Clears = lo.Filter([]string{instance.TagMember, instance.TagPlacement}, func(key string, _ int) bool { return found.Tags[key] != "" })
 	}
-	return about(cause.DidAdopt), nil
+	e.Intents[intent.ID] = intent
+	done := about(lo.Ternary(e.Policy.Kind == fleet.Scaler && len(e.present()) >= e.Size, cause.DidAdoptSurplus, cause.DidAdopt))
+	if member := found.Tags[instance.TagMember]; inherited && member != "" && view.Abilities.Retire {
+		return cause.Cause{Code: cause.LeavesData, Provider: e.in.FoundBy, Member: member, Other: e.in.FoundIn.Name}.For(done), nil
+	}
+	return done, nil
 }
 
 // placementFor returns the best placement that an adopted instance can be in.

@@ -30,7 +30,7 @@ func (x *Index) vetoes(made *Origin) bool {
 func (x *Index) classify(it *Instance) (Class, time.Time) {
 	known, clock := x.store.Instance(it.Ref), step.Step{Now: x.step.Now}
 	tag := cmp.Or(it.Revision, known.Adopted)
-	if t := (tags{it.Scope, cmp.Or(it.Member, it.Instance.Placement), tag, it.Launch != ""}); it.Origin == nil || it.Origin.tags != t {
+	if t := (tags{it.Scope, cmp.Or(it.Member, it.Instance.Placement), tag, it.Launch != "" && !known.Inherited}); it.Origin == nil || it.Origin.tags != t {
 		if it.Origin != nil {
 			it.Origin.instances--
 		}

@@ -28,6 +28,9 @@ type Origin struct {
 	instances int
 }
 
+// Launched reports instances that the group made itself, and did not adopt.
+func (o *Origin) Launched() bool { return o.tags.launched }
+
 // Revisions relates tags to one state of a group's revisions and scopes.
 type Revisions struct {
 	Target, Stable *fleet.Revision

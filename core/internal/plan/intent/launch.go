@@ -223,5 +223,10 @@ func (d *Driver) tags(intent *record.Intent) map[string]string {
 	} else if intent.Slot != "" {
 		tags[instance.TagPlacement] = intent.Slot
 	}
+	for _, key := range intent.Clears {
+		if _, set := tags[key]; !set {
+			tags[key] = ""
+		}
+	}
 	return tags
 }

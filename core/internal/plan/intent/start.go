@@ -209,6 +209,9 @@ func (d *Driver) TakeIn() {
 // awaitTags has an adopted instance tagged.
 func (d *Driver) awaitTags(intent *record.Intent) bool {
 	it, attempt, tags := d.Index.Named(intent, intent.Instances[0]), intent.Attempt(effect.Tagging, ""), d.tags(intent)
+	if it != nil && it.Launch != "" && !d.Store.Instance(it.Ref).Inherited {
+		d.Index.Record(it, func(known *fleet.InstanceRecord) { known.Inherited = true })
+	}
 	switch {
 	case it != nil && (it.Revision == tags[instance.TagRevision] && it.Member == tags[instance.TagMember] || it.Condition == index.Gone || it.Removal != nil && !it.Living()):
 		return true

@@ -48,7 +48,7 @@ func (r *Rollout) keepJoiners() bool {
 	for _, it := range r.Index.All(func(c index.Class) bool {
 		return c.Exists() && c.Phase <= index.Draining && c.Outdated() && !c.OnStable && !c.New && !c.Unserved
 	}) {
-		if made := it.Origin; made.Template != nil && it.Launch != "" && stable.Slot(it.Member) == nil && r.Store.Members()[it.Member].Reason == fleet.Replace {
+		if made := it.Origin; made.Template != nil && made.Launched() && stable.Slot(it.Member) == nil && r.Store.Members()[it.Member].Reason == fleet.Replace {
 			stable.Slots = slices.SortedFunc(slices.Values(append(slices.Clip(stable.Slots), *made.Template)), func(a, b fleet.Slot) int { return cmp.Compare(a.Name, b.Name) })
 			stable.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stable.Secrets, r.Store.Revision(made.Revision).Secrets))))
 		}
