@@ -215,3 +215,26 @@ func TestAFollowerAnswersTheSameWhileEtcdIsDown(t *testing.T) {
 	assert.Equal(t, want, ask(follower), "from its own snapshot")
 	assert.True(t, slices.ContainsFunc(follower.Events("web"), func(e fleet.Event) bool { return e.Type == "launch" }))
 }
+
+func TestAnOldNameResolvesUntilAnotherGroupTakesIt(t *testing.T) {
+	t.Parallel()
+	testbin.Need(t, "dig")
+	lab, core := startMock(t, "", mockGroup("db", `members = ["a", "b", "c"]`))
+	core.AwaitSteady("db")
+	addresses, member := awaitDig(t, lab, core, 3, "db.demo.remuda"), dig(t, lab, core, "a.db.demo.remuda")
+	require.Len(t, member, 1)
+
+	lab.Edit("main.hcl", `group "db"`, `group "store"`)
+	lab.Write("moved.hcl", "moved {\nfrom = group.db\nto = group.store\n}\n")
+	core.Must("apply", "--yes")
+	for _, then := range []func(){func() {}, func() { core.AwaitSteady("store") }, func() { core.Restart(); core.AwaitSteady("store") }} {
+		then()
+		assert.ElementsMatch(t, addresses, dig(t, lab, core, "db.demo.remuda"))
+		assert.Equal(t, member, dig(t, lab, core, "a.db.demo.remuda"))
+		assert.ElementsMatch(t, addresses, awaitDig(t, lab, core, 3, "store.demo.remuda"))
+	}
+
+	lab.Write("moved.hcl", mockGroup("db", "size = 0"))
+	core.Must("apply", "--yes", "--wait")
+	awaitDig(t, lab, core, 0, "db.demo.remuda")
+}

@@ -109,6 +109,7 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	if pool := group.Pool; pool != nil {
 		fact(display.Faint, "Warm pool", fmt.Sprintf("%d desired, %d ready to start, %d warming", pool.Size, group.Warm, pool.Warming))
 	}
+	fact(display.Faint, "Formerly", strings.Join(group.FormerNames, ", "))
 	if group.Tag != "" {
 		fact(display.Faint, "Tag", describeTag(group.Tag))
 	}

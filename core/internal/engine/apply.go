@@ -17,8 +17,9 @@ const listPatience = 10 * time.Second
 // change is a group before and after a proposal. old is nil for a new group, and next for no change.
 type change struct {
 	old, next *fleet.Group
-	// vacated has the tombstones that a rename leaves.
-	vacated []*fleet.Group
+	// displaced is what the ledger had under next's name, and vacated has the tombstones that a rename leaves.
+	displaced *fleet.Group
+	vacated   []*fleet.Group
 }
 
 // Preview says what committing a proposal would do.
@@ -96,7 +97,7 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	for i, c := range edits {
 		receipts[i] = c.next.Receipt(describe.Applied(c.old, c.next))
 		if c.next != c.old {
-			l.dismissLost(c)
+			l.followNames(c)
 		}
 	}
 	account.announce()

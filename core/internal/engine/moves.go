@@ -115,7 +115,7 @@ func (l *leader) hasInstances(ctx context.Context, spec fleet.Spec, tag string) 
 func (n *naming) apply(spec fleet.Spec, resetScale bool, now time.Time) (change, error) {
 	present := n.ledger.Group(spec.Name)
 	source, err := n.sourceOf(spec.Name)
-	c, base := change{old: present}, present
+	c, base := change{old: present, displaced: present}, present
 	switch {
 	case err != nil:
 		return c, err
@@ -187,10 +187,16 @@ func (n *naming) awaitsMove(name string) (former string, _ bool) {
 	return lo.Find(n.former[name], func(former string) bool { return n.ledger.Group(former) != nil })
 }
 
-// dismissLost takes a moved group's old name out of the state, if it had no supervisor to do that.
-func (l *leader) dismissLost(c change) {
+// followNames brings the state up to date with a committed change, where the group's own supervisor would not.
+func (l *leader) followNames(c change) {
 	if len(c.vacated) > 0 && !exists(c.old) {
-		l.RemoveGroup(c.old.Name)
+		l.RemoveGroup(c.old.Name) // the ledger had lost it
+	}
+	if c.displaced == nil || c.displaced.MovedTo == "" {
+		return
+	}
+	if renamed := l.ledger.Tagged(c.displaced.Tag()); renamed != nil {
+		l.supervisors.Notify(renamed.Name) // it has a former name less
 	}
 }
 

@@ -47,11 +47,13 @@ type ClusterStatus struct {
 type GroupStatus struct {
 	Name string `json:"name"`
 	// Tag is its instances' group tag, unless that is Name.
-	Tag      string `json:"tag,omitempty"`
-	Kind     Kind   `json:"kind"`
-	Phase    Phase  `json:"phase"`
-	Reason   string `json:"reason"`
-	Revision int    `json:"revision"`
+	Tag string `json:"tag,omitempty"`
+	// FormerNames are those that it was renamed from, and that no other group has taken since.
+	FormerNames []string `json:"former_names,omitempty"`
+	Kind        Kind     `json:"kind"`
+	Phase       Phase    `json:"phase"`
+	Reason      string   `json:"reason"`
+	Revision    int      `json:"revision"`
 	// Generation rises with each command that changes the group. ObservedGeneration is the one that
 	// the rest of this status describes.
 	Generation         int64 `json:"generation"`

@@ -46,9 +46,11 @@ type Ledger struct {
 	groups map[string]*group
 	// tagged holds those that are not removed, by tag.
 	tagged map[string]*group
-	tokens []access.Token
-	trails []*trail
-	outbox map[string]fleet.Notification
+	// vacated has, by tag, the names that a move has left. Some may have been taken since.
+	vacated map[string][]string
+	tokens  []access.Token
+	trails  []*trail
+	outbox  map[string]fleet.Notification
 }
 
 // group is one group in memory. Ledger.mu guards its fields.
@@ -80,7 +82,8 @@ func Open(store Store, term Term, options Options) (*Ledger, error) {
 	}
 	l := &Ledger{
 		store: store, term: term, keys: options.Keys, header: header{Version: version, Cluster: options.Cluster},
-		groups: map[string]*group{}, tagged: map[string]*group{}, trails: newTrails(), outbox: map[string]fleet.Notification{},
+		groups: map[string]*group{}, tagged: map[string]*group{}, vacated: map[string][]string{},
+		trails: newTrails(), outbox: map[string]fleet.Notification{},
 	}
 	if len(entries) == 0 {
 		return l, nil

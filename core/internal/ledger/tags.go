@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -22,18 +23,36 @@ func (l *Ledger) findTagged(tag string) *group {
 	return l.tagged[tag]
 }
 
-// indexTags fills tagged in a ledger that has just been read.
+// indexTags fills tagged and vacated in a ledger that has just been read.
 func (l *Ledger) indexTags() error {
 	for name, g := range l.groups {
-		if g.Life == fleet.Removed {
-			continue
-		}
-		if other := l.tagged[g.Tag()]; other != nil {
+		if other := l.tagged[g.Tag()]; other != nil && g.Life != fleet.Removed {
 			return damagedGroup(name, sharedTag(g.Group, other.Name))
 		}
-		l.tagged[g.Tag()] = g
+		l.index(g)
 	}
 	return nil
+}
+
+func (l *Ledger) index(g *group) {
+	if tag := g.Tag(); g.Life != fleet.Removed {
+		l.tagged[tag] = g
+	} else if g.MovedTo != "" && !slices.Contains(l.vacated[tag], g.Name) {
+		l.vacated[tag] = append(l.vacated[tag], g.Name)
+		slices.Sort(l.vacated[tag])
+	}
+}
+
+// FormerNames returns, in order, the names that the group with a tag has left, and that no other has had since.
+func (l *Ledger) FormerNames(tag string) (names []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, name := range l.vacated[tag] {
+		if g := l.groups[name]; g != nil && g.MovedTo != "" && g.Tag() == tag {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func sharedTag(g *fleet.Group, other string) error {
@@ -68,9 +87,8 @@ func (l *Ledger) apply(g *group, mutation fleet.Mutation) {
 	if g.Group != nil && l.tagged[g.Tag()] == g {
 		delete(l.tagged, g.Tag())
 	}
-	if g.Apply(mutation); g.Life != fleet.Removed {
-		l.tagged[g.Tag()] = g
-	}
+	g.Apply(mutation)
+	l.index(g)
 }
 
 // replacement returns the mutation that stores a group under its name. Records go with the tag, and so

@@ -90,13 +90,23 @@ func (m *mirror) follow(f Follower) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.followers = append(m.followers, f)
-	for name := range m.groups {
-		f.SetGroup(name, true)
+	for name, held := range m.groups {
+		if f.SetGroup(name, true); held.record != nil {
+			f.SetFormerNames(name, held.record.Status.FormerNames)
+		}
+	}
+}
+
+// tellFormerNames needs the lock.
+func (m *mirror) tellFormerNames(name string, former []string) {
+	for _, f := range m.followers {
+		f.SetFormerNames(name, former)
 	}
 }
 
 func (m *mirror) dropGroup(name string) {
 	delete(m.groups, name)
+	m.tellFormerNames(name, nil)
 	for _, f := range m.followers {
 		f.SetGroup(name, false)
 	}
@@ -109,6 +119,7 @@ func (m *mirror) putGroup(name string, record *groupRecord) {
 	}
 	if record != nil {
 		record.Status.Name = name
+		m.tellFormerNames(name, record.Status.FormerNames)
 	}
 	// A new status is presumed to be the present leader's, until its heartbeats fail to confirm it.
 	m.groups[name] = &heldGroup{record: record, confirmedAt: m.leaderHeardAt, shownFresh: true}

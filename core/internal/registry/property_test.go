@@ -26,6 +26,8 @@ type copier struct {
 
 func (*copier) SetGroup(string, bool) {}
 
+func (*copier) SetFormerNames(string, []string) {}
+
 func (c *copier) ReplaceNode(old, next *fleet.Node) {
 	if old != nil && !c.nodes[*old] {
 		c.t.Errorf("%+v is replaced, but was never added", *old)

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -71,14 +72,25 @@ func (p *Publisher) Close() {
 
 // PublishGroup sets a group's status, which must no longer change. The latest call wins.
 func (p *Publisher) PublishGroup(status fleet.GroupStatus) {
+	// An old name's nodes are about to go, so this core's followers cannot wait for the state to tell them.
+	if m := p.registry.mirror; p.setStatus(status) {
+		m.mu.RLock()
+		defer m.mu.RUnlock()
+		m.tellFormerNames(status.Name, status.FormerNames)
+	}
+}
+
+func (p *Publisher) setStatus(status fleet.GroupStatus) (otherNames bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o := groupOwner(status.Name)
 	c := p.want[o]
+	otherNames = !slices.Equal(cmp.Or(c.status, &fleet.GroupStatus{}).FormerNames, status.FormerNames)
 	if c.status == nil || !sameButForTime(*c.status, status) {
 		c.digest = sync.OnceValues(func() (uint64, error) { return statusDigest(status) })
 	}
 	p.set(o, content{status: &status, digest: c.digest})
+	return otherNames
 }
 
 func sameButForTime(a, b fleet.GroupStatus) bool {

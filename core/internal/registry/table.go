@@ -31,6 +31,8 @@ type table struct {
 type Follower interface {
 	// SetGroup says whether a group has a status.
 	SetGroup(name string, exists bool)
+	// SetFormerNames gives those of a group's status.
+	SetFormerNames(name string, former []string)
 	// ReplaceNode is given nil as old for a node that comes, and as next for one that goes.
 	ReplaceNode(old, next *fleet.Node)
 }

@@ -31,6 +31,7 @@ func (s *supervisor) publish(status fleet.GroupStatus, surveyed, withInstances b
 	if s.secrets != nil {
 		status = s.secrets.clean(status)
 	}
+	status.FormerNames = s.manager.Ledger.FormerNames(s.tag)
 	s.publishAs(status.Name, func() {
 		if withInstances {
 			s.publishInstances()
