@@ -24,7 +24,7 @@ func propose(t *testing.T, f files) (fleet.Proposal, error) {
 
 func TestMoves(t *testing.T) {
 	proposal, err := propose(t, files{
-		"a.hcl":  movedBlock("group.web", `group.web["eu"]`) + movedBlock("group.far", `group.web["us"]`) + movedBlock("group.a", "group.b"),
+		"a.hcl":      movedBlock("group.web", `group.web["eu"]`) + movedBlock("group.far", `group.web["us"]`) + movedBlock("group.a", "group.b"),
 		"b.hcl.json": `{"moved": [{"from": "group.b", "to": "group.c[\"1\"]"}, {"from": "group.c-1", "to": "group.db"}]}`,
 	})
 	require.NoError(t, err)
