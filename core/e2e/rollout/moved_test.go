@@ -32,9 +32,11 @@ health {
 	s.lab.Edit("group.hcl", `group "db"`, `group "store"`)
 	exits(t, s.Spawn("plan", "--prune"), 0, "from = group.db and to = group.store", "Data: instance.process.local sets aside")
 	s.lab.Write("moved.hcl", "moved {\nfrom = group.db\nto = group.store\n}\n")
-	exits(t, s.Spawn("apply", "--prune", "--yes", "--wait"), 0, "store (quorum): rename from db\n", "Instances: none affected")
+	s.Must("plan", "--prune", "--out", "rename.plan")
+	exits(t, s.Spawn("apply", "rename.plan", "--wait"), 0, "store (quorum): rename from db\n", "Instances: none affected")
 	harness.Eventually(t, "probes to be told the new name", func() bool { return slices.Contains(strings.Fields(s.lab.Read("probed")), "store") })
 	s.Must("logs", "store", "a")
+	assert.Contains(t, s.Must("audit", "store"), "rename db to store")
 
 	s.lab.Write("moved.hcl", "")
 	s.Kill()
