@@ -42,18 +42,21 @@ func TestEncryptingABuiltInLedgerLeavesNoPlainTextAndReplacesNothing(t *testing.
 	restart(next + old)
 	assert.Contains(t, core.Must("ledger", "rekey"), "is now encrypted with")
 	assert.Contains(t, core.Must("ledger", "rekey"), "Nothing changed")
+	newToken(core, "ci", "--role", "viewer")
+	requireRefused(t, core.Spawn("ledger", "export", "main.hcl"), "configuration")
 	core.Must("ledger", "export", "backup.json")
 	core.Stop()
 
-	for keys, complaint := range map[string]string{"": "this core has no key", old: "another key", "oops": "mistyped"} {
+	for keys, complaint := range map[string]string{"": "this core has no key", old: "another key", "ledger.key": "give that to --ledger-key-file"} {
 		run := harness.Command{Args: []string{"run", "--listen", "127.0.0.1:0", "--data-dir", core.DataDir}, Env: []string{"REMUDA_LEDGER_KEY=" + keys}}
 		requireRefused(t, lab.Spawn(run), complaint)
 	}
+	assert.NotContains(t, lab.Run("run", "--ledger-key-file", next).Output(), next[16:40])
 	require.NoError(t, os.RemoveAll(core.DataDir))
 	lab.Write("main.hcl", fleetFile[:strings.Index(fleetFile, "variable")])
 	core.Env = []string{"REMUDA_LEDGER_KEY=" + next}
 	core.Start()
-	core.Must("ledger", "import", "backup.json", "--yes")
+	assert.Contains(t, core.Run("ledger", "import", "backup.json", "--yes").Stderr, "brought back these tokens: ci")
 	core.Must("resume", "web", "--wait")
 	requireRunning(t, lab, "v1", "hush-second", 6)
 	assert.Regexp(t, `(?s)root +apply +web.*root +rekey.*root +import +web`, core.Must("audit"))

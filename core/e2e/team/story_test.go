@@ -191,6 +191,9 @@ func TestCoresWarnOfSecretsInClearAndAreRekeyedOneByOne(t *testing.T) {
 	s.roles()
 	assert.Empty(t, a.Status().Warnings)
 	b.Start()
+	for _, core := range []*harness.Core{a, b} {
+		s.awaitWarning(core, "core b lacks the ledger's key", true)
+	}
 	a.Stop()
 	harness.Eventually(t, "b to say why it cannot lead", func() bool { return strings.Contains(b.Status().Problem, "this core has no key") })
 

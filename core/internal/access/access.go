@@ -61,7 +61,7 @@ func (g Grant) Require(needed Role) error {
 	if g.Role.Covers(needed) {
 		return nil
 	}
-	return fleet.Refuse(ErrForbidden, "this is forbidden to the token %q: it has the role %s, and this needs %s", g.Name, g.Role, needed)
+	return fleet.Refuse(ErrForbidden, "this is forbidden to your token: it has the role %s, and this needs %s", g.Role, needed)
 }
 
 // RequireGroup refuses a grant that does not reach a group, alike whether or not there is one.

@@ -149,11 +149,13 @@ func TestCoresWithDifferentTokensAreNamedAsTheCause(t *testing.T) {
 	assert.NotErrorIs(t, err, access.ErrUnauthorized, "the user's own token was right")
 }
 
-func selfSigned(t *testing.T) (certFile, keyFile string) {
+func selfSigned(t *testing.T) (certFile, keyFile string) { return validFor(t, time.Hour) }
+
+func validFor(t *testing.T, life time.Duration) (certFile, keyFile string) {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(life)}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	require.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
@@ -212,9 +214,13 @@ func TestRenewedCertificatesAreTakenUpByServersAndByCoresThatForward(t *testing.
 	old := copyFile(certFile, certFile+".old")
 	renewed, renewedKey := selfSigned(t)
 
-	copyFile(renewed, certFile)
-	for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-		require.True(t, serves(old), "until the key is there too")
+	expired, expiredKey := validFor(t, -time.Hour)
+	for _, unusable := range [][2]string{{expired, expiredKey}, {renewed, expiredKey}} {
+		copyFile(unusable[0], certFile)
+		copyFile(unusable[1], keyFile)
+		for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+			require.True(t, serves(old))
+		}
 	}
 
 	copyFile(renewedKey, keyFile)

@@ -31,7 +31,7 @@ func Listen(address, certFile, keyFile string, log hclog.Logger) (net.Listener, 
 	case (certFile == "") != (keyFile == ""):
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	case certFile != "":
-		current, err := reloading(log, func(contents [][]byte) (tls.Certificate, error) { return tls.X509KeyPair(contents[0], contents[1]) }, certFile, keyFile)
+		current, err := reloading(log, newPairParser(), certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("loading the certificate %s and key %s: %w", certFile, keyFile, err)
 		}
@@ -50,6 +50,19 @@ func Listen(address, certFile, keyFile string, log hclog.Logger) (net.Listener, 
 		return tls.NewListener(listener, config), nil
 	}
 	return listener, nil
+}
+
+// newPairParser returns a parser of a certificate and its key that, after its first, takes only one that is valid now.
+func newPairParser() func(contents [][]byte) (tls.Certificate, error) {
+	first := true
+	return func(contents [][]byte) (tls.Certificate, error) {
+		pair, err := tls.X509KeyPair(contents[0], contents[1])
+		if now := time.Now(); err == nil && !first && (now.Before(pair.Leaf.NotBefore) || now.After(pair.Leaf.NotAfter)) {
+			err = fmt.Errorf("the certificate is valid only from %s to %s", pair.Leaf.NotBefore.Format(time.RFC3339), pair.Leaf.NotAfter.Format(time.RFC3339))
+		}
+		first = false
+		return pair, err
+	}
 }
 
 // NormalizeAddress turns a URL or HOST:PORT into the URL of an API that may be sent the token.

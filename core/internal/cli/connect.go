@@ -41,8 +41,13 @@ func (a *app) endpoint() (api.Endpoint, error) {
 		return a.remoteEndpoint(address)
 	}
 	endpoint, err := api.ReadEndpoint(a.dataFolder())
-	if access.IsIssued(givenToken()) { // whoever sets one does not mean to act as root
-		endpoint.Token = givenToken()
+	switch given := givenToken(); {
+	case access.IsIssued(given): // whoever sets one does not mean to act as root
+		endpoint.Token = given
+	case err == nil && given != "" && given != endpoint.Token && !access.IsCommandPass(given):
+		a.warnOfToken.Do(func() {
+			a.warn("%s holds neither a named token nor this core's own, so this acts as root, by %s", access.TokenVariable, api.EndpointPath(a.dataFolder()))
+		})
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return endpoint, fleet.Refuse(api.ErrUnreachable, "no core is running here: there is no %s\n"+
@@ -104,7 +109,8 @@ func (a *app) advise(err error) error {
 	case unauthorized && access.IsIssued(givenToken()):
 		return fmt.Errorf("the core refused the token in %s: it has expired or been revoked, or is another cluster's; an admin can make a new one", access.TokenVariable)
 	case unauthorized && remote:
-		return fmt.Errorf("the core refused the token in %s; set it to the one in that core's api.json", access.TokenVariable)
+		return fmt.Errorf("the core refused the token in %s; check it for quotes or a missing part, or have an admin run `remuda token create`. "+
+			"The core's own token is in its api.json", access.TokenVariable)
 	case unauthorized:
 		return fmt.Errorf("the token in %s was refused: the file is stale, and another core now has its address; "+
 			"point at that core's folder with --data-dir", file)

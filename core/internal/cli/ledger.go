@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/secretfile"
@@ -26,6 +30,10 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Write the ledger, secrets included, to FILE or standard output",
 		Args:  argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
+			file := cmp.Or(optional(args), "-")
+			if _, err := os.Stat(file); err == nil && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file), ".json"), ".hcl") {
+				return fmt.Errorf("%s is a configuration file, so it stays as it is; name the file to write the export to", file)
+			}
 			if handoff && !yes {
 				a.stderr.Line("After a handoff this ledger never acts again. Its instances keep running, unmanaged until you import the export elsewhere and resume its groups.")
 				if err := a.confirm(ctx, "Hand it off?"); err != nil {
@@ -45,7 +53,6 @@ func (a *app) exportCommand() *cobra.Command {
 				}
 				return err
 			}
-			file := cmp.Or(optional(args), "-")
 			if file == "-" {
 				return export(a.stdout)
 			}
@@ -94,10 +101,12 @@ func (a *app) importCommand() *cobra.Command {
 					return err
 				}
 			}
+			before, _ := core.Tokens(ctx) // only a warning rests on it, and an older core has none
 			receipts, err := core.Import(ctx, export)
 			if err != nil {
 				return err
 			}
+			a.warnOfRestoredTokens(ctx, core, before)
 			return a.report(receipts, func(p *display.Printer) {
 				for _, receipt := range receipts {
 					p.Paragraph(display.Green.Of("Committed: "), receipt.Message)
@@ -108,6 +117,14 @@ func (a *app) importCommand() *cobra.Command {
 	}
 	a.addChangeFlags(cmd, &yes)
 	return cmd
+}
+
+func (a *app) warnOfRestoredTokens(ctx context.Context, core *api.Client, before []access.Token) {
+	after, _ := core.Tokens(ctx)
+	nameOf := func(token access.Token, _ int) string { return token.Name }
+	if restored := lo.Without(lo.Map(after, nameOf), lo.Map(before, nameOf)...); len(restored) > 0 {
+		a.warn("the export has brought back these tokens: %s. Revoke any that was revoked after it was made", someOf(restored))
+	}
 }
 
 func (a *app) readExport(name string) ([]byte, error) {

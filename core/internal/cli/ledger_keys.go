@@ -19,6 +19,9 @@ const maxKeyFileBytes = 1 << 20
 // readLedgerKeys returns the keys in a file or, without one, those in the environment, if any.
 func readLedgerKeys(file string) (seal.Keys, error) {
 	source, text := seal.Variable, os.Getenv(seal.Variable)
+	if strings.Contains(strings.ToUpper(file), "AGE-SECRET-KEY") { // the error for a missing file would quote it
+		return nil, fmt.Errorf("--ledger-key-file takes a file's name; put a key itself in %s", seal.Variable)
+	}
 	if file != "" {
 		content, err := readTextFile(file, maxKeyFileBytes)
 		if err != nil {
@@ -68,6 +71,9 @@ First restart every core with the new key and then the old one. Afterwards the o
 			result, err := core.Rekey(ctx)
 			if err != nil {
 				return err
+			}
+			if len(result.Lacking) > 0 {
+				a.warn("these cores are unreachable, and need the new key before they can lead again: %s", someOf(result.Lacking))
 			}
 			return a.report(result, func(p *display.Printer) {
 				if result.From == result.To {

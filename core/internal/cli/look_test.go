@@ -184,6 +184,9 @@ func TestTheDashboardsLinkHasAViewersTokenInItsFragment(t *testing.T) {
 	assert.Contains(t, remuda(t, "status", "--addr", address).stdout, "web")
 	assert.Contains(t, remuda(t, "pause", "web", "--addr", address).stderr, "it has the role viewer, and this needs operator")
 	assert.Contains(t, remuda(t, "pause", "web").stderr, "role viewer", "the data folder's token does not stand in for it")
+	t.Setenv(access.TokenVariable, `"`+token+`"`)
+	assert.Contains(t, remuda(t, "status").stderr, "acts as root")
+	assert.Contains(t, remuda(t, "ui", "--expires", "30d").stderr, "720h")
 	assert.Contains(t, remuda(t, "ui", "--expires", "9000h").stderr, "within 720h")
 }
 

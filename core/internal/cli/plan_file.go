@@ -31,6 +31,9 @@ func savePlan(name string, p plan) error {
 	if p.review == nil {
 		return errors.New("the leader is too old to save a plan; upgrade the cores")
 	}
+	if name == "" || name == "-" {
+		return errors.New("--out needs a file's name; a plan holds secrets, so it is not printed")
+	}
 	// `plan --out fleet.hcl`, for `plan --out FILE fleet.hcl`, must not cost anyone their configuration.
 	if info, err := os.Stat(name); err == nil && info.Size() > 0 && info.Mode().IsRegular() {
 		if text, _ := readTextFile(name, api.MaxDocumentBytes); !planStart.Match(text) {
@@ -71,5 +74,6 @@ func readSavedPlan(paths []string) (*planFile, error) {
 // replan has the leader check that a saved plan still holds, and say what it does to the instances that there are now.
 func replan(ctx context.Context, core *api.Client, saved *planFile) (plan, error) {
 	preview, err := core.Preview(ctx, saved.Proposal)
+	preview.Kept = nil // no flag can add them to a saved plan
 	return newPlan(saved.Proposal, preview, func(err error) error { return err }), err
 }

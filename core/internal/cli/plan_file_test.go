@@ -45,7 +45,7 @@ func TestASavedPlanIsPrivateVersionedAndNeverMistaken(t *testing.T) {
 
 func TestMarkdownKeepsUsersTextInItsFenceAndFitsAComment(t *testing.T) {
 	group := fleet.GroupPreview{
-		Name: "web", Kind: fleet.Scaler, Action: fleet.ActionUpdate, Warnings: []string{"one\n````\n@everyone"},
+		Name: "web", Kind: fleet.Scaler, Action: fleet.ActionUpdate, Size: 2, SizeReason: "autoscaled", Warnings: []string{"one\n````\n@everyone"},
 		Diff:      []fleet.Difference{{Path: "template.a", New: `"<b>"`}, {Path: "template.b", Old: "1"}},
 		Instances: []fleet.InstanceChange{{Action: fleet.ActionReplace, Count: 2, Why: "it is outdated"}},
 	}
@@ -57,6 +57,7 @@ func TestMarkdownKeepsUsersTextInItsFenceAndFitsAComment(t *testing.T) {
 #### 'web' (scaler): update
 
 '''''diff
+size 2: autoscaled
 + template.a = "<b>"
 - template.b = 1
 

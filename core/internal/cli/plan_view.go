@@ -83,7 +83,7 @@ func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
 		p.Paragraph(display.Faint.Of("    Tag: "), describeTag(group.Tag))
 	}
 	if group.SizeReason != "" {
-		p.Line("    size %d: %s", group.Size, group.SizeReason)
+		p.Line("    size %s: %s", group.Size, group.SizeReason)
 	}
 	drawDiff(p, group.Diff)
 	if len(group.Diff) > 0 && len(group.Instances) > 0 {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -44,6 +45,8 @@ type app struct {
 	json    bool
 	// message is that of a command which changes something.
 	message string
+	// warnOfToken spares a command that reconnects from repeating itself.
+	warnOfToken sync.Once
 }
 
 // Help lists commands in the order that people need them.

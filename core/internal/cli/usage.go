@@ -8,6 +8,9 @@ import (
 )
 
 func usageError(cmd *cobra.Command, err error) error {
+	if strings.Contains(err.Error(), `unknown unit "d"`) {
+		err = fmt.Errorf("%w; the largest unit is the hour, so 30 days are 720h", err)
+	}
 	return fmt.Errorf("%w\nUsage: %s\nSee `%s --help`.", err, cmd.UseLine(), cmd.CommandPath()) //nolint:staticcheck // it is shown as it is
 }
 

@@ -32,7 +32,7 @@ func (a *account) note(notes *fleet.Notes, event fleet.Event, diff ...fleet.Diff
 	notes.Audit = append(notes.Audit, fleet.AuditEntry{
 		Time: time.Now(), Author: a.author, Action: event.Type, Group: event.Group, Detail: event.Message, Diff: diff,
 	})
-	event.Actor = a.author.Actor
+	event.Actor, event.Comment = a.author.Actor, a.author.Message
 	a.events = append(a.events, event)
 	notes.Notifications = append(notes.Notifications, a.leader.address(a.events[len(a.events)-1:])...)
 }

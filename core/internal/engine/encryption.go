@@ -76,7 +76,11 @@ func (e *Engine) Rekey(ctx context.Context) (fleet.Rekeyed, error) {
 		return result, nil
 	}
 	for _, core := range e.registry.Cores() {
-		if core.Role != registry.Unreachable && !slices.Contains(core.LedgerKeys, result.To) {
+		switch {
+		case slices.Contains(core.LedgerKeys, result.To):
+		case core.Role == registry.Unreachable:
+			result.Lacking = append(result.Lacking, core.Name)
+		default:
 			return fleet.Rekeyed{}, fleet.Refuse(fleet.ErrConflict, "core %s lacks the new key, and could no longer lead; restart it with both keys first. Nothing was changed", core.Name)
 		}
 	}

@@ -163,6 +163,9 @@ func (e *Engine) describeSelf() fleet.CoreStatus {
 	standing := e.election.Status()
 	self := fleet.CoreStatus{Name: e.parts.Name, Address: e.parts.Address, Version: e.parts.Version, Role: string(standing.Role)}
 	self.LedgerKeys, self.Warnings = e.parts.LedgerKeys.Public(), e.warnings()
+	if l := e.leading(); l != nil {
+		self.LedgerKey = l.ledger.Key()
+	}
 	if standing.Role == leadership.Leader {
 		self.Term = uint64(standing.Leader.Term)
 	}

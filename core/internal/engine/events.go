@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/registry"
 )
 
 // address returns the notifications for events. If there are any, it has stamped the events, which tells record
@@ -41,7 +44,20 @@ func (e *Engine) record(events ...fleet.Event) {
 	e.registry.Record(events...)
 }
 
-// warnings are the leader's, about the cluster.
+// clusterWarnings are those of the named leader, and those that the cores' heartbeats give.
+func (e *Engine) clusterWarnings(leaderName string) []string {
+	cores := e.registry.Cores()
+	leader, _ := lo.Find(cores, func(core fleet.CoreStatus) bool { return core.Name == leaderName })
+	warnings := slices.Clone(leader.Warnings)
+	for _, core := range cores {
+		if leader.LedgerKey != "" && core.Role != registry.Unreachable && !slices.Contains(core.LedgerKeys, leader.LedgerKey) {
+			warnings = append(warnings, fmt.Sprintf("core %s lacks the ledger's key, so it cannot take over; restart it with the key", core.Name))
+		}
+	}
+	return warnings
+}
+
+// warnings are what only the leader knows of.
 func (e *Engine) warnings() []string {
 	l := e.leading()
 	if l == nil {

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/sdk/schema"
@@ -41,11 +39,10 @@ func (e *Engine) Status() fleet.ClusterStatus {
 		for i, group := range status.Groups {
 			status.Groups[i] = secondHand(group, standing)
 		}
-		leader, _ := lo.Find(e.registry.Cores(), func(core fleet.CoreStatus) bool { return core.Name == standing.Leader.Name })
-		status.Problem, status.Warnings = cmp.Or(status.Problem, e.relay.problem()), leader.Warnings
+		status.Problem, status.Warnings = cmp.Or(status.Problem, e.relay.problem()), e.clusterWarnings(standing.Leader.Name)
 		return status
 	}
-	status.Leader, status.Problem, status.Warnings = e.parts.Name, stateProblem, e.warnings()
+	status.Leader, status.Problem, status.Warnings = e.parts.Name, stateProblem, e.clusterWarnings(e.parts.Name)
 	groups := l.groups()
 	status.Groups = make([]fleet.GroupStatus, len(groups))
 	for i, group := range groups {

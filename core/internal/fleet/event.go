@@ -22,8 +22,9 @@ type Event struct {
 	Group    string `json:"group,omitempty"`
 	Instance string `json:"instance,omitempty"`
 	Message  string `json:"message"`
-	// Actor is who asked for it, as in the audit trail. It is empty for what a supervisor does.
-	Actor string `json:"actor,omitempty"`
+	// Actor and Comment are the audit trail's actor and message. They are empty for what a supervisor does.
+	Actor   string `json:"actor,omitempty"`
+	Comment string `json:"comment,omitempty"`
 	// Output is the end of what a hook printed, or of an instance's console.
 	Output string `json:"output,omitempty"`
 }

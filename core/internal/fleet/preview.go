@@ -119,4 +119,6 @@ type Receipt struct {
 type Rekeyed struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Lacking names the cores that are unreachable, and that last ran without the new key.
+	Lacking []string `json:"lacking,omitempty"`
 }

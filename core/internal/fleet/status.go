@@ -193,6 +193,8 @@ type CoreStatus struct {
 	Plugins []PluginStatus `json:"plugins"`
 	// LedgerKeys has the public half of each of its keys.
 	LedgerKeys []string `json:"ledger_keys,omitempty"`
+	// LedgerKey is the leader's word on which of them the ledger is encrypted with.
+	LedgerKey string `json:"ledger_key,omitempty"`
 	// Warnings are the leader's, as in ClusterStatus.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -157,6 +157,8 @@ func TestEachReceiverGetsWhatItWantsInItsFormat(t *testing.T) {
 		// As from: openssl dgst -sha256 -hmac "signing secret"
 		assert.Equal(t, "sha256=4d4a13d23f8edd994c651eac9e266c9f2d578bea7c096c627452f42ea49415e8", heard["json"].header.Get("Remuda-Signature"))
 		assert.Empty(t, heard["slack"].header.Get("Remuda-Signature"))
+		w.post(fleet.Event{Level: fleet.Warning, Type: "handoff", Message: "done", Actor: "ops", Comment: "ticket 7"})
+		assert.Contains(t, w.after(0)[2].body, `[shop] handoff by ops: done\nticket 7`)
 		assert.JSONEq(t, `{"text": "[shop/web] hook-failed: &lt;!channel&gt; &amp; &lt;http://x|\"y\"&gt;", "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}`, heard["slack"].body)
 	})
 }

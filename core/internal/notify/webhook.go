@@ -77,7 +77,8 @@ func (c *courier) body(n fleet.Notification) []byte {
 		}{n.Event, n.Folded})
 	}
 	e := n.Event
-	text := fmt.Sprintf("[%s] %s: %s\n%s", strings.TrimSuffix(c.config.Cluster+"/"+e.Group, "/"), e.Type, e.Message, e.Output)
+	where, what := strings.TrimSuffix(c.config.Cluster+"/"+e.Group, "/"), strings.TrimSuffix(e.Type+" by "+e.Actor, " by ")
+	text := fmt.Sprintf("[%s] %s: %s\n%s%s", where, what, e.Message, e.Comment, e.Output)
 	return fleet.AsJSON(struct {
 		Text        string `json:"text"`
 		Markdown    bool   `json:"mrkdwn"`

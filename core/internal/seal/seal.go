@@ -63,6 +63,8 @@ func Parse(text string) (Keys, error) {
 			switch {
 			case strings.HasPrefix(word, "age1"):
 				return nil, fmt.Errorf("key %d is only the public half of a key; the key itself starts with AGE-SECRET-KEY-1", len(keys)+1)
+			case !strings.Contains(strings.ToUpper(word), "SECRET-KEY"):
+				return nil, fmt.Errorf("key %d does not start with AGE-SECRET-KEY-1; if it is a file's name, give that to --ledger-key-file", len(keys)+1)
 			case err != nil:
 				return nil, fmt.Errorf("key %d is cut short, mistyped, or not one that `remuda ledger keygen` prints", len(keys)+1)
 			}

@@ -188,7 +188,7 @@ func (e *editor) prune() (cause.Cause, error) {
 	}
 	e.PruneBefore = max(e.PruneBefore, older[len(older)-1].Generation+1)
 	numbers := make([]string, len(older))
-	for i, revision := range older {
+	for i, revision := range slices.SortedFunc(slices.Values(older), func(a, b *fleet.Revision) int { return a.Number - b.Number }) {
 		numbers[i], e.LastNumber = strconv.Itoa(revision.Number), max(e.LastNumber, revision.Number)
 	}
 	return cause.Cause{Code: cause.DidPrune, IDs: numbers}, nil
