@@ -99,8 +99,7 @@ func (p *provider) hold(t *term) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held != nil {
-		_ = p.held.end("a later term began")
+		_ = p.held.ledger.End("a later term began")
 	}
 	p.held = t
-	go t.recover()
 }

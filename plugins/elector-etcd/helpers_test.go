@@ -24,6 +24,10 @@ const (
 
 	leaderKey = "/remuda/test/leader"
 	dataKeys  = "/remuda/test/data/"
+
+	// These are format 1's, and etcd's default.
+	partBytes  = 512 << 10
+	batchCells = 128
 )
 
 // Most tests wait for an etcd of their own, so more run at once than there are CPUs.

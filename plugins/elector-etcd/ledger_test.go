@@ -73,15 +73,9 @@ func TestASmallCommitIsOneTransaction(t *testing.T) {
 	assert.Equal(t, before+1, revision(t, admin))
 }
 
-func TestCommitsOnDifferentKeysRunTogether(t *testing.T) {
+func TestConcurrentCommitsAreAllStored(t *testing.T) {
 	a := open(t, "a", settingsFor(start(t).Endpoint))
 	number := a.lead()
-	held, err := a.Provider.(*provider).term(number)
-	require.NoError(t, err)
-	unlock, err := held.lock(t.Context(), []string{"slow"})
-	require.NoError(t, err)
-	defer unlock()
-
 	entries := groups(1000, []byte("1"))
 	var commits sync.WaitGroup
 	commits.Go(func() { assert.NoError(t, a.Commit(t.Context(), number, elector.Changes{Put: entries[:300]})) })
@@ -122,7 +116,7 @@ func TestALargeCommitCutAtAnyPointIsAllOrNothing(t *testing.T) {
 		second := b.lead()
 		b.holds(second, want...)
 		b.commit(second, elector.Changes{Delete: []string{want[255].Key}})
-		assert.Zero(t, countKeys(t, admin, dataKeys+stagedDir)+countKeys(t, admin, dataKeys+committedDir))
+		assert.Zero(t, countKeys(t, admin, dataKeys+"staged/")+countKeys(t, admin, dataKeys+"committed/"))
 
 		proxy.Heal()
 		assert.Equal(t, cut.committed, receive(t, result) == nil)

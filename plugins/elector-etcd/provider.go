@@ -63,7 +63,7 @@ func (p *provider) term(number elector.Term) (*term, error) {
 	if p.held == nil || p.held.number != number {
 		return nil, elector.ErrDeposed
 	}
-	return p.held, context.Cause(p.held.ctx)
+	return p.held, p.held.ledger.Err()
 }
 
 func (p *provider) Renew(ctx context.Context, number elector.Term) (time.Duration, error) {
@@ -84,7 +84,7 @@ func (p *provider) Renew(ctx context.Context, number elector.Term) (time.Duratio
 		return ignoreLostLease(err)
 	})
 	if err == nil && granted == 0 {
-		err = t.end("its lease ran out")
+		err = t.ledger.End("its lease ran out")
 	}
 	return granted, err
 }
@@ -94,7 +94,7 @@ func (p *provider) Resign(ctx context.Context, number elector.Term) error {
 	if t == nil {
 		return p.resignInherited(ctx, number)
 	}
-	_ = t.end("it was resigned")
+	_ = t.ledger.End("it was resigned")
 	if err := p.revoke(ctx, t.lease); err != nil {
 		return err
 	}

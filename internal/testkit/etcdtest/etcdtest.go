@@ -20,6 +20,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/remuda/remuda/internal/testkit/netproxy"
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
@@ -29,8 +30,13 @@ const (
 	startTries = 3
 )
 
+// Debian is the program of the package etcd-server.
+const Debian = "/usr/bin/etcd"
+
 // Options adjust the servers.
 type Options struct {
+	// Program is an installed etcd to run in place of the pinned one.
+	Program string
 	// TLS makes them demand TLS and a client certificate.
 	TLS *Certificates
 	// Flags are added to their command lines.
@@ -43,6 +49,7 @@ type Server struct {
 	Endpoint string
 
 	t       testing.TB
+	program string
 	dir     string
 	args    []string
 	tls     *tls.Config
@@ -77,6 +84,11 @@ func StartCluster(t testing.TB, size int, options Options) []*Server {
 }
 
 func configure(t testing.TB, size int, options Options) []*Server {
+	if options.Program == "" {
+		options.Program = testbin.Etcd(t)
+	}
+	testbin.SkipIfShort(t)
+	testbin.Need(t, options.Program)
 	addresses := freeAddresses(t, 2*size)
 	var members []string
 	for i, peer := range addresses[size:] {
@@ -84,7 +96,7 @@ func configure(t testing.TB, size int, options Options) []*Server {
 	}
 	servers := make([]*Server, size)
 	for i := range servers {
-		s := &Server{Endpoint: addresses[i], t: t, dir: t.TempDir()}
+		s := &Server{Endpoint: addresses[i], t: t, program: options.Program, dir: t.TempDir()}
 		if certs := options.TLS; certs != nil {
 			s.tls = certs.clientConfig(t)
 			s.args = []string{"--cert-file", certs.Cert, "--key-file", certs.Key, "--trusted-ca-file", certs.CA, "--client-cert-auth"}
@@ -129,7 +141,7 @@ func (s *Server) Launch() {
 	log, err := os.Create(s.logFile())
 	require.NoError(s.t, err)
 	defer log.Close()
-	cmd := exec.Command(testbin.Etcd(s.t), s.args...)
+	cmd := exec.Command(s.program, s.args...)
 	cmd.Env = []string{} // The developer's ETCD_* variables would clash with the flags.
 	cmd.Stdout, cmd.Stderr = log, log
 	require.NoError(s.t, cmd.Start())
@@ -231,3 +243,9 @@ func (s *Server) Leads() bool {
 	require.NoError(s.t, err)
 	return status.Leader == status.Header.MemberId
 }
+
+// Proxy cuts one client off from a server.
+type Proxy = netproxy.Proxy
+
+// Proxy returns a new proxy to the server, which is closed when the test ends.
+func (s *Server) Proxy() *Proxy { return netproxy.New(s.t, s.Endpoint) }

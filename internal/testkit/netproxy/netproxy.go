@@ -1,4 +1,5 @@
-package etcdtest
+// Package netproxy partitions a TCP client from its server, on loopback.
+package netproxy
 
 import (
 	"context"
@@ -21,13 +22,8 @@ type Proxy struct {
 	open   []context.CancelFunc
 }
 
-// Proxy returns a new proxy to the server, which is closed when the test ends.
-func (s *Server) Proxy() *Proxy {
-	s.t.Helper()
-	return newProxy(s.t, s.Endpoint)
-}
-
-func newProxy(t testing.TB, target string) *Proxy {
+// New returns a proxy to a host:port, which is closed when the test ends.
+func New(t testing.TB, target string) *Proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	p := &Proxy{Endpoint: listener.Addr().String()}
