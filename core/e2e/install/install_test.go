@@ -79,8 +79,8 @@ func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
 	require.NoError(t, os.RemoveAll(clone))
 
 	require.Equal(t, []string{
-		"remuda", "remuda-elector-etcd", "remuda-hello", "remuda-instance-aws", "remuda-instance-gce", "remuda-instance-hetzner",
-		"remuda-instance-libvirt", "remuda-instance-mock", "remuda-instance-process", "remuda-state-gossip",
+		"remuda", "remuda-elector-etcd", "remuda-elector-postgres", "remuda-hello", "remuda-instance-aws", "remuda-instance-gce",
+		"remuda-instance-hetzner", "remuda-instance-libvirt", "remuda-instance-mock", "remuda-instance-process", "remuda-state-gossip",
 	}, strings.Fields(run(t, gobin, "env", "LC_ALL=C", "ls")))
 	bringUpServers(t, filepath.Join(prefix, "bin"))
 	bringUpServers(t, gobin)

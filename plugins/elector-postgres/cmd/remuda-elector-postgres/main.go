@@ -1,0 +1,9 @@
+// Command remuda-elector-postgres is the elector plugin for PostgreSQL. A core starts it.
+package main
+
+import (
+	postgres "github.com/remuda/remuda/plugins/elector-postgres"
+	"github.com/remuda/remuda/sdk/elector"
+)
+
+func main() { elector.Serve(elector.CloseAfterCore(postgres.New)) }
