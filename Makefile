@@ -1,12 +1,13 @@
 PREFIX    ?= /usr/local
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+ELECTOR   ?= etcd
 SEEDS     ?= 1-10000
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # The cloud SDKs take minutes to compile, so the demos build only what they run.
 LOCAL    := ./core/cmd/remuda ./examples/remuda-hello ./plugins/instance-process/cmd/... ./plugins/instance-mock/cmd/...
-HA       := ./plugins/elector-etcd/cmd/... ./plugins/state-gossip/cmd/...
+HA       := ./plugins/elector-etcd/cmd/... ./plugins/elector-postgres/cmd/... ./plugins/state-gossip/cmd/...
 CLOUD    := ./plugins/instance-aws/cmd/... ./plugins/instance-gce/cmd/... ./plugins/instance-hetzner/cmd/...
 VM       := ./plugins/instance-libvirt/cmd/...
 PROGRAMS ?= $(LOCAL) $(HA) $(VM) $(CLOUD)
@@ -29,9 +30,9 @@ help: ## list the targets
 demo: local ## run six servers on this machine until Ctrl-C
 	@scripts/demo.sh
 
-demo-ha: local bin/etcd ## run three cores on one etcd until Ctrl-C
+demo-ha: local $(filter bin/etcd,bin/$(ELECTOR)) ## run three cores on one etcd, or with ELECTOR=postgres on PostgreSQL, until Ctrl-C
 	$(BUILD) -o bin/ $(HA)
-	@scripts/demo-ha.sh
+	@DEMO_ELECTOR=$(ELECTOR) scripts/demo-ha.sh
 
 demo-vm: ## run five virtual machines under a private libvirt until Ctrl-C; needs Linux and root
 	@scripts/vm/check.sh
@@ -85,8 +86,8 @@ simulate: ## check the guarantees over many seeds, and leave each failure's hist
 mutate: ## break the core in many small ways, and require the simulation to catch each
 	go run ./core/internal/simulation/mutate/main.go
 
-chaos: ## kill, freeze and partition a real cluster for ten minutes; needs Linux and root
-	go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos
+chaos: ## kill, freeze and partition a real cluster for ten minutes; takes ELECTOR; needs Linux and root
+	REMUDA_CHAOS_ELECTOR=$(ELECTOR) go test -tags chaos -count=1 -timeout 60m -v ./core/e2e/chaos
 
 compat: ## upgrade from the released version, and run with its plugins and command; needs git history
 	go test -tags compat -count=1 -timeout 20m ./core/e2e/compat

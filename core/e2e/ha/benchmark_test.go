@@ -17,6 +17,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/netproxy"
 )
 
 const benchmarkLease = 3 * time.Second
@@ -35,17 +36,30 @@ const (
 // election recipe it is one write. Use -benchtime=10x.
 func BenchmarkFailover(b *testing.B) {
 	for _, end := range []ending{stepDown, kill, hostLoss} {
-		b.Run(string(end)+"/cores", func(b *testing.B) {
-			// With no watch and hardly a poll, only a new leader notices that an instance is missing.
-			c := newCluster(b, benchmarkLease, scaler("web", 3, "v1"), "watch = false")
-			c.lab.Edit("cloud.hcl", `"500ms"`, `"10m"`)
-			c.start()
-			reportFailovers(b, func() time.Duration { return c.failOver(end) })
-		})
+		for _, way := range []struct{ name, elector string }{{"etcd", onEtcd}, {"postgres", onPostgres}, {"pgbouncer", onPostgres}} {
+			b.Run(string(end)+"/"+way.name, func(b *testing.B) {
+				// With no watch and hardly a poll, only a new leader notices that an instance is missing.
+				c := newClusterOn(b, way.elector, benchmarkLease, scaler("web", 3, "v1"), "watch = false")
+				c.lab.Edit("cloud.hcl", `"500ms"`, `"10m"`)
+				if way.name == "pgbouncer" {
+					c.reroute(c.postgres.PgBouncer())
+				}
+				c.start()
+				reportFailovers(b, func() time.Duration { return c.failOver(end) })
+			})
+		}
 		b.Run(string(end)+"/recipe", func(b *testing.B) {
 			server := etcdtest.Start(b)
 			reportFailovers(b, func() time.Duration { return failOverByRecipe(b, server, end) })
 		})
+	}
+}
+
+// reroute gives each core a new link, to another host:port.
+func (c *cluster) reroute(endpoint string) {
+	for _, core := range c.cores {
+		c.links[core] = netproxy.New(c.t, endpoint)
+		core.Env = append(core.Env, "REMUDA_VAR_store="+c.links[core].Endpoint)
 	}
 }
 

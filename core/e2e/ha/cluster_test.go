@@ -1,4 +1,4 @@
-// Package ha_test holds three cores on a real etcd to behaving as one that never stops.
+// Package ha_test holds three cores on a real etcd or PostgreSQL to behaving as one that never stops.
 package ha_test
 
 import (
@@ -13,7 +13,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/internal/testkit/etcdtest"
+	"github.com/remuda/remuda/internal/testkit/netproxy"
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
@@ -29,9 +29,6 @@ const (
 	// shortLease is for tests that wait one out, and longLease for those that must never lose one by chance.
 	shortLease = 9 * time.Second
 	longLease  = 10 * time.Minute
-
-	leaderKey = "/remuda/demo/leader"
-	formatKey = "/remuda/demo/data/ledger/format"
 )
 
 const cloudFile = `
@@ -45,12 +42,12 @@ instance "mock" "lab" {
 `
 
 const sharingFile = `
-variable "etcd" {}
+variable "store" {}
 variable "gossip" {}
 
-elector "etcd" {
-  endpoints = [var.etcd]
-  ttl       = "%s"
+elector "%s" {
+  %s
+  ttl = "%s"
 }
 
 state "gossip" {
@@ -69,33 +66,39 @@ func quorum(name, image string, members ...string) string {
 		name, strings.Join(members, `", "`), image)
 }
 
-// cluster is an etcd, and the cores a, b and c, which share the lab's files and one mock cloud.
+// cluster is a store, and the cores a, b and c, which share the lab's files and one mock cloud.
 type cluster struct {
 	t     testing.TB
 	lab   *harness.Lab
 	cloud harness.Cloud
-	etcd  *etcdtest.Server
+	store
 	cores []*harness.Core
-	// links are each core's own way to etcd.
-	links map[*harness.Core]*etcdtest.Proxy
+	// links are each core's own way to the store.
+	links map[*harness.Core]*netproxy.Proxy
 }
 
-// newCluster writes groups to groups.hcl. The cores are not running yet.
+// newCluster is newClusterOn etcd.
 func newCluster(t testing.TB, lease time.Duration, groups string, mockSettings ...string) *cluster {
 	t.Helper()
+	return newClusterOn(t, onEtcd, lease, groups, mockSettings...)
+}
+
+// newClusterOn writes groups to groups.hcl. The cores are not running yet.
+func newClusterOn(t testing.TB, elector string, lease time.Duration, groups string, mockSettings ...string) *cluster {
+	t.Helper()
 	buildPlugins(t)
-	server, lab := etcdtest.Start(t), harness.New(t)
+	kept, lab := startStore(t, elector), harness.New(t)
 	lab.Env = []string{"REMUDA_TOKEN=shared-by-the-cores"}
-	c := &cluster{t: t, lab: lab, cloud: lab.Cloud("cloud"), etcd: server, links: map[*harness.Core]*etcdtest.Proxy{}}
+	c := &cluster{t: t, lab: lab, cloud: lab.Cloud("cloud"), store: kept, links: map[*harness.Core]*netproxy.Proxy{}}
 	var seeds []string
 	for _, name := range []string{"a", "b", "c"} {
-		link, gossip := server.Proxy(), harness.FreeAddress(t)
+		link, gossip := kept.server.Proxy(), harness.FreeAddress(t)
 		core := lab.Core(name)
-		core.Env = []string{"REMUDA_VAR_etcd=" + link.Endpoint, "REMUDA_VAR_gossip=" + gossip}
+		core.Env = []string{"REMUDA_VAR_store=" + link.Endpoint, "REMUDA_VAR_gossip=" + gossip}
 		c.cores, c.links[core], seeds = append(c.cores, core), link, append(seeds, gossip)
 	}
 	lab.Write("cloud.hcl", fmt.Sprintf(cloudFile, strings.Join(mockSettings, "\n")))
-	lab.Write("sharing.hcl", fmt.Sprintf(sharingFile, lease, strings.Join(seeds, `", "`)))
+	lab.Write("sharing.hcl", fmt.Sprintf(sharingFile, elector, kept.setting, lease, strings.Join(seeds, `", "`)))
 	lab.Write("groups.hcl", groups)
 	return c
 }
@@ -103,6 +106,7 @@ func newCluster(t testing.TB, lease time.Duration, groups string, mockSettings .
 func buildPlugins(t testing.TB) {
 	t.Helper()
 	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
+	testbin.Build(t, "plugins/elector-postgres/cmd/remuda-elector-postgres")
 	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
 }
 

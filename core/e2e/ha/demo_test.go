@@ -3,6 +3,7 @@ package ha_test
 import (
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +15,21 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testkit/pgtest"
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
-func TestDemo(t *testing.T) {
-	t.Parallel()
+func TestDemo(t *testing.T) { onEachElector(t, testDemo) }
+
+func testDemo(t *testing.T, elector string) {
 	buildPlugins(t)
+	if elector == onPostgres {
+		testbin.Need(t, pgtest.Bin+"postgres")
+	}
 	lab, root := harness.New(t), testbin.Root(t)
 	demo := lab.Spawn(harness.Command{Program: filepath.Join(root, "scripts", "demo-ha.sh"), Env: []string{
 		"DEMO_BIN=" + filepath.Dir(testbin.Etcd(t)), "DEMO_PORT=" + strconv.Itoa(harness.FreePorts(t, 8)), "REMUDA_DATA_DIR=" + lab.Path("demo"),
+		"DEMO_ELECTOR=" + elector,
 	}})
 	harness.Eventually(t, "the demo to start", func() bool {
 		require.False(t, demo.Exited(), demo.Stderr())
@@ -41,7 +48,9 @@ func TestDemo(t *testing.T) {
 	before, killed := lab.InstancePIDs(), pid(status.Leader)
 	require.Len(t, before, 3)
 
-	applied := ask(other, "apply", filepath.Join(root, "examples", "hcl", "ha"), "--var", "version=2", "--yes").Wait()
+	suggested := regexp.MustCompile(`remuda (apply .*--yes);`).FindStringSubmatch(demo.Stdout())
+	require.NotNil(t, suggested)
+	applied := ask(other, strings.Fields(strings.ReplaceAll(suggested[1], "examples/", root+"/examples/"))...).Wait()
 	require.Zero(t, applied.Code, applied)
 	assert.NotContains(t, applied.Stderr, "differs", "a user's terminal lacks the script's variables")
 	lab.Signal(killed, syscall.SIGKILL)
@@ -53,8 +62,8 @@ func TestDemo(t *testing.T) {
 	}
 	harness.Eventually(t, "the killed core to come back", func() bool { return lab.Alive(pid(status.Leader)) })
 
-	started := append(slices.Collect(maps.Values(after)), pid("a"), pid("b"), pid("c"), pid("etcd"))
-	lab.Signal(pid("etcd"), syscall.SIGSTOP)
+	started := append(slices.Collect(maps.Values(after)), pid("a"), pid("b"), pid("c"), pid(elector))
+	lab.Signal(pid(elector), syscall.SIGSTOP)
 	lab.Signal(pid(other), syscall.SIGKILL)
 	demo.Signal(syscall.SIGINT)
 	demo.Must()

@@ -1,6 +1,7 @@
 package ha_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,16 +27,27 @@ var blows = map[string]blow{
 		leader.Freeze()
 		return leader.Thaw
 	},
-	"cut off from etcd": func(c *cluster, leader *harness.Core) func() {
+	"cut off": func(c *cluster, leader *harness.Core) func() {
 		c.links[leader].Cut()
 		return c.links[leader].Heal
 	},
-	"its key deleted": func(c *cluster, _ *harness.Core) func() {
-		reply, err := c.etcd.Client().Delete(c.t.Context(), leaderKey)
-		require.NoError(c.t, err)
-		require.EqualValues(c.t, 1, reply.Deleted)
+	"its lease ended by hand": func(c *cluster, _ *harness.Core) func() {
+		c.endLease()
 		return nil
 	},
+}
+
+// withEachBlow runs a test with every blow on etcd, and with some on PostgreSQL.
+func withEachBlow(t *testing.T, alsoOnPostgres []string, test func(t *testing.T, elector string, deal blow)) {
+	t.Parallel()
+	for elector, names := range map[string][]string{onEtcd: slices.Collect(maps.Keys(blows)), onPostgres: alsoOnPostgres} {
+		for _, name := range names {
+			t.Run(elector+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				test(t, elector, blows[name])
+			})
+		}
+	}
 }
 
 // awkwardCloud keeps calls in flight for most of the time, and hides what they did for a while.
@@ -69,62 +81,54 @@ func (c *cluster) strike(deal blow) (struck time.Time) {
 }
 
 func TestFailoverDuringScaleUp(t *testing.T) {
-	t.Parallel()
-	for name, deal := range blows {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			const size = 100
-			settings := append([]string{"max_batch = 1"}, awkwardCloud...)
-			c := newCluster(t, shortLease, scaler("web", 2, "v1")+quorum("db", "v1", "a", "b", "c"), settings...).start()
-			stranger := c.cloud.Add("remuda-cluster=other", "remuda-group=web")
+	withEachBlow(t, []string{"killed", "cut off"}, func(t *testing.T, elector string, deal blow) {
+		const size = 100
+		settings := append([]string{"max_batch = 1"}, awkwardCloud...)
+		c := newClusterOn(t, elector, shortLease, scaler("web", 2, "v1")+quorum("db", "v1", "a", "b", "c"), settings...).start()
+		stranger := c.cloud.Add("remuda-cluster=other", "remuda-group=web")
 
-			c.apply(c.follower(), scaler("web", size, "v1")+quorum("db", "v1", "a", "b", "c", "d", "e"))
-			harness.Eventually(t, "the scale-up to begin", func() bool { return c.cloud.Judge("demo").Group("web").Creates > 2 })
-			struck := c.strike(deal)
+		c.apply(c.follower(), scaler("web", size, "v1")+quorum("db", "v1", "a", "b", "c", "d", "e"))
+		harness.Eventually(t, "the scale-up to begin", func() bool { return c.cloud.Judge("demo").Group("web").Creates > 2 })
+		struck := c.strike(deal)
 
-			journal := c.cloud.Journal()
-			after := journal.Judge("demo", struck)
-			for _, group := range []string{"web", "db"} {
-				require.Positive(t, after.Group(group).Creates, "the blow came too late to test %s", group)
-			}
-			verdict := journal.Judge("demo", time.Time{})
-			for group, want := range map[string]int{"web": size, "db": 5} {
-				made := verdict.Check(t, group, harness.Limits{MaxLive: want})
-				assert.Len(t, made.Live, want, group)
-				assert.Equal(t, want, made.Creates, group)
-				assert.Zero(t, made.Destroys, group)
-			}
-			assert.Contains(t, c.cloud.Hand("list"), stranger)
-		})
-	}
+		journal := c.cloud.Journal()
+		after := journal.Judge("demo", struck)
+		for _, group := range []string{"web", "db"} {
+			require.Positive(t, after.Group(group).Creates, "the blow came too late to test %s", group)
+		}
+		verdict := journal.Judge("demo", time.Time{})
+		for group, want := range map[string]int{"web": size, "db": 5} {
+			made := verdict.Check(t, group, harness.Limits{MaxLive: want})
+			assert.Len(t, made.Live, want, group)
+			assert.Equal(t, want, made.Creates, group)
+			assert.Zero(t, made.Destroys, group)
+		}
+		assert.Contains(t, c.cloud.Hand("list"), stranger)
+	})
 }
 
 func TestFailoverDuringRollout(t *testing.T) {
-	t.Parallel()
 	groups := func(image string) string {
 		return scaler("web", 4, image, "update { max_surge = 1 }") + quorum("db", image, "a", "b", "c")
 	}
-	for name, deal := range blows {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := newCluster(t, shortLease, groups("v1"), awkwardCloud...).start()
+	withEachBlow(t, []string{"frozen past its lease", "its lease ended by hand"}, func(t *testing.T, elector string, deal blow) {
+		c := newClusterOn(t, elector, shortLease, groups("v1"), awkwardCloud...).start()
 
-			c.apply(c.follower(), groups("v2"))
-			harness.Eventually(t, "the rollout to begin", func() bool { return c.cloud.Judge("demo").Group("db").Destroys > 0 })
-			struck := c.strike(deal)
+		c.apply(c.follower(), groups("v2"))
+		harness.Eventually(t, "the rollout to begin", func() bool { return c.cloud.Judge("demo").Group("db").Destroys > 0 })
+		struck := c.strike(deal)
 
-			journal := c.cloud.Journal()
-			require.Positive(t, journal.Judge("demo", struck).Group("db").Destroys, "the blow came too late to test anything")
-			verdict := journal.Judge("demo", time.Time{})
-			for size, made := range map[int]harness.GroupVerdict{
-				4: verdict.Check(t, "web", harness.Limits{MaxLive: 5, MinHealthy: 4}),
-				3: verdict.Check(t, "db", harness.Limits{MaxLive: 3, MinHealthy: 2}),
-			} {
-				assert.Equal(t, map[string]int{"v2": size}, images(made))
-				assert.Equal(t, 2*size, made.Creates, "each instance is replaced once")
-			}
-		})
-	}
+		journal := c.cloud.Journal()
+		require.Positive(t, journal.Judge("demo", struck).Group("db").Destroys, "the blow came too late to test anything")
+		verdict := journal.Judge("demo", time.Time{})
+		for size, made := range map[int]harness.GroupVerdict{
+			4: verdict.Check(t, "web", harness.Limits{MaxLive: 5, MinHealthy: 4}),
+			3: verdict.Check(t, "db", harness.Limits{MaxLive: 3, MinHealthy: 2}),
+		} {
+			assert.Equal(t, map[string]int{"v2": size}, images(made))
+			assert.Equal(t, 2*size, made.Creates, "each instance is replaced once")
+		}
+	})
 }
 
 func TestEventsOutliveTheirLeader(t *testing.T) {
@@ -159,15 +163,19 @@ func TestEventsOutliveTheirLeader(t *testing.T) {
 func TestLeadersElectorPluginFails(t *testing.T) {
 	t.Parallel()
 	// A killed plugin's term is resigned through its successor, so that case must not need the lease to end.
-	for signal, lease := range map[syscall.Signal]time.Duration{syscall.SIGKILL: longLease, syscall.SIGSTOP: shortLease} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, fault := range []struct {
+		elector string
+		signal  syscall.Signal
+		lease   time.Duration
+	}{{onEtcd, syscall.SIGKILL, longLease}, {onEtcd, syscall.SIGSTOP, shortLease}, {onPostgres, syscall.SIGKILL, longLease}} {
+		t.Run(fault.elector+"/"+fault.signal.String(), func(t *testing.T) {
 			t.Parallel()
-			c := newCluster(t, lease, scaler("web", 2, "v1")).start()
+			c := newClusterOn(t, fault.elector, fault.lease, scaler("web", 2, "v1")).start()
 			victim := c.leader()
-			term, plugin := c.term(victim), victim.PluginPID("etcd")
+			term, plugin := c.term(victim), victim.PluginPID(fault.elector)
 
-			c.lab.Signal(plugin, signal)
-			harness.Eventually(t, "the core to replace its plugin", func() bool { return victim.PluginPID("etcd") != plugin })
+			c.lab.Signal(plugin, fault.signal)
+			harness.Eventually(t, "the core to replace its plugin", func() bool { return victim.PluginPID(fault.elector) != plugin })
 			c.awaitTermAfter(term)
 			c.insist(victim, "scale", "web", "4", "--wait")
 
@@ -175,6 +183,26 @@ func TestLeadersElectorPluginFails(t *testing.T) {
 			assert.False(t, c.lab.Alive(plugin), "the old plugin is left behind")
 		})
 	}
+}
+
+// The leader is frozen, as the extreme of a core that has not yet heard of its plugin's end.
+func TestSignalledElectorPluginLeavesResigningToItsCore(t *testing.T) {
+	onEachElector(t, func(t *testing.T, elector string) {
+		c := newClusterOn(t, elector, longLease, "").start()
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+			leader := c.leader()
+			term, plugin := c.term(leader), leader.PluginPID(elector)
+			leader.Freeze()
+			c.lab.Signal(plugin, signal)
+			harness.Eventually(t, "the plugin to end", func() bool { return !c.lab.Alive(plugin) })
+			require.True(t, c.leased(), signal)
+			for _, core := range c.others(leader) {
+				require.Equal(t, leader.Name, core.Status().Leader, signal)
+			}
+			leader.Thaw()
+			c.awaitTermAfter(term)
+		}
+	})
 }
 
 func TestLeadersStatePluginFails(t *testing.T) {

@@ -163,8 +163,7 @@ func TestApplyOfAThousandGroupsIsAllOrNothing(t *testing.T) {
 	harness.Eventually(t, "the commit to be cut short", link.IsCut)
 	first.Kill()
 	link.Disconnect()
-	_, err := c.etcd.Client().Delete(t.Context(), leaderKey) // as the end of its lease would
-	require.NoError(t, err)
+	c.endLease()
 	assert.Contains(t, interrupted.Wait().Stderr, "may or may not")
 	second := c.leader()
 	require.Empty(t, second.Status().Groups)

@@ -1,7 +1,9 @@
 package ha_test
 
 import (
+	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/remuda/remuda/core/e2e/harness"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testkit/pgtest"
 )
 
 // The steps are those of docs/high-availability.md.
@@ -60,6 +63,39 @@ func TestMoveFromOneCoreToEtcd(t *testing.T) {
 	single.Must("resume", "db", "--wait")
 	c.cloud.AwaitLists(3)
 	c.requireUntouched(since)
+}
+
+func TestMoveFromEtcdToPostgresAndBack(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, longLease, scaler("web", 2, "v1")+quorum("db", "v1", "a", "b", "c")).start()
+	c.apply(c.follower(), scaler("web", 2, "v2")+quorum("db", "v1", "a", "b", "c"))
+	c.settle()
+	etcd := c.lab.Read("sharing.hcl")
+	postgres := strings.NewReplacer(
+		`elector "etcd"`, `elector "postgres"`,
+		c.setting, fmt.Sprintf("url = %q", pgtest.URL(pgtest.Start(t, pgtest.Options{}).Endpoint)),
+	).Replace(etcd)
+
+	for i, wiring := range []string{postgres, etcd} {
+		c.follower().Must("scale", "web", strconv.Itoa(3+i), "--wait")
+		since, export := time.Now(), fmt.Sprintf("ledger-%d.json", i)
+		c.follower().Must("ledger", "export", "--handoff", "--yes", export)
+		for _, core := range c.cores {
+			core.Stop()
+			core.Args = []string{"cloud.hcl", "sharing.hcl"}
+		}
+		c.lab.Write("sharing.hcl", wiring)
+		for _, core := range c.cores {
+			core.Start()
+		}
+		c.follower().Must("ledger", "import", export, "--yes")
+		c.follower().Must("resume", "web", "--wait")
+		c.follower().Must("resume", "db", "--wait")
+		c.cloud.AwaitLists(3)
+		c.requireUntouched(since)
+	}
+	c.follower().Must("rollout", "undo", "web", "--yes", "--wait")
+	assert.Equal(t, map[string]int{"v1": 4}, images(c.cloud.Judge("demo").Group("web")), "the size and the history came too")
 }
 
 func TestBadExportIsRefused(t *testing.T) {

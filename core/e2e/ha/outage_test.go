@@ -15,14 +15,15 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-func TestEtcdDown(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, shortLease, scaler("web", 3, "v1")).start()
+func TestStoreDown(t *testing.T) { onEachElector(t, testStoreDown) }
+
+func testStoreDown(t *testing.T, elector string) {
+	c := newClusterOn(t, elector, shortLease, scaler("web", 3, "v1")).start()
 	ids := c.cloud.Judge("demo").Group("web").IDs()
 
-	c.etcd.Kill()
+	c.server.Kill()
 	for _, core := range c.cores {
-		core.AwaitPhase("web", fleet.Unknown, "etcd")
+		core.AwaitPhase("web", fleet.Unknown, c.title)
 	}
 	down := time.Now()
 	c.cloud.Hand("kill", ids[0])
@@ -45,7 +46,7 @@ func TestEtcdDown(t *testing.T) {
 	}
 	c.requireUntouched(down)
 
-	c.etcd.Restart()
+	c.server.Restart()
 	c.settle()
 	made := c.cloud.Judge("demo").Check(t, "web", harness.Limits{MaxLive: 3})
 	assert.Len(t, made.Live, 3)

@@ -1,8 +1,9 @@
-# Three cores that share one leader and one ledger in etcd, and their state by gossip.
+# Three cores that share one leader and one ledger in etcd or PostgreSQL, and their state by gossip.
 #
-#   make demo-ha
+#   make demo-ha                    # with etcd.hcl
+#   make demo-ha ELECTOR=postgres   # with postgres/elector.hcl in its place
 #
-# That starts etcd and runs each core as below, counting n from 0. All of it is on loopback;
+# That starts the server and runs each core as below, counting n from 0. All of it is on loopback;
 # docs/high-availability.md says what changes on real hosts.
 #
 #   REMUDA_TOKEN=... bin/remuda run examples/hcl/ha --name a --data-dir a --listen 127.0.0.1:0 --var n=0
@@ -11,11 +12,6 @@ variable "n" {
   description = "Which of the three cores this is: 0, 1 or 2."
   default     = 0
   type        = number
-}
-
-variable "etcd" {
-  description = "Where etcd listens."
-  default     = "127.0.0.1:2379"
 }
 
 variable "gossip_port" {
@@ -35,11 +31,6 @@ variable "version" {
 }
 
 cluster "demo" {}
-
-elector "etcd" {
-  endpoints = [var.etcd]
-  ttl       = "5s" # how long a frozen or unreachable leader holds up the next
-}
 
 state "gossip" {
   bind = "127.0.0.1:${var.gossip_port + var.n}"
