@@ -1,9 +1,9 @@
 //go:build chaos && linux
 
-// Package chaos_test runs three cores and three etcd members under kills, freezes and partitions, and
+// Package chaos_test runs three cores and their etcd or PostgreSQL under kills, freezes and partitions, and
 // judges them by the mock's journal and by the answers that their user was given. It needs root and iproute2.
 //
-//	REMUDA_CHAOS_DURATION=10m REMUDA_CHAOS_SEED=7 go test -tags chaos ./core/e2e/chaos -v -timeout 30m
+//	REMUDA_CHAOS_ELECTOR=postgres REMUDA_CHAOS_DURATION=10m REMUDA_CHAOS_SEED=7 go test -tags chaos ./core/e2e/chaos -v -timeout 30m
 //
 // The seed chooses the faults and the commands, but not how real processes interleave.
 package chaos_test
@@ -33,12 +33,14 @@ func TestChaos(t *testing.T) {
 	require.NoError(t, err, "REMUDA_CHAOS_DURATION")
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("REMUDA_CHAOS_SEED"), strconv.Itoa(rand.IntN(1e6))), 10, 32)
 	require.NoError(t, err, "REMUDA_CHAOS_SEED")
+	elector := cmp.Or(os.Getenv("REMUDA_CHAOS_ELECTOR"), "etcd")
+	require.Contains(t, stores, elector, "REMUDA_CHAOS_ELECTOR")
 	if !inSandbox(t, build) {
 		return
 	}
-	t.Logf("seed %d, for %s", seed, duration)
+	t.Logf("seed %d, on %s, for %s", seed, elector, duration)
 
-	s := startSite(t, seed)
+	s := startSite(t, elector, seed)
 	strangers := []string{s.cloud.Add(), s.cloud.Add("remuda-cluster=other", "remuda-group=web")}
 	u, faults := newUser(s, rand.New(rand.NewPCG(seed, 1))), saboteur{site: s, dice: rand.New(rand.NewPCG(seed, 2))}
 	u.createGroups()

@@ -17,7 +17,7 @@ type saboteur struct {
 
 func pick[T any](dice *rand.Rand, choices []T) T { return choices[dice.IntN(len(choices))] }
 
-// strike deals one to three faults at once: to a core, mostly the leader, to the network and to etcd.
+// strike deals one to three faults at once: to a core, mostly the leader, to the network and to the store.
 func (s saboteur) strike() (mend func()) {
 	victim, aimAtLeader := pick(s.dice, s.cores), s.dice.IntN(4) > 0
 	if leader := s.claimant(); leader != nil && aimAtLeader {
@@ -27,8 +27,8 @@ func (s saboteur) strike() (mend func()) {
 	main := s.dice.IntN(5)
 	for layer, faults := range [][]func(*core) func(){
 		{s.killCore, s.freezeCore, s.loseHost, s.killPlugin, s.freezePlugin},
-		{s.isolateCore, s.cutCoreFromEtcd, s.deafenCore, s.splitInTwo},
-		{s.killMember, s.freezeMember, s.killMajority},
+		{s.isolateCore, s.cutCoreFromStore, s.deafenCore, s.splitInTwo},
+		{func(*core) func() { return s.store.fail(s.dice) }},
 	} {
 		if fault, also := pick(s.dice, faults), s.dice.IntN(5) == 0; also || layer == main/2 {
 			mends = append(mends, fault(victim))
@@ -73,7 +73,7 @@ func (s saboteur) loseHost(c *core) func() {
 }
 
 func (s saboteur) killPlugin(c *core) func() {
-	name := pick(s.dice, []string{"etcd", "gossip", "mock.lab"})
+	name := pick(s.dice, []string{s.elector, "gossip", "mock.lab"})
 	if c == s.survivor() {
 		name = "mock.lab" // which is not measured
 	}
@@ -84,7 +84,7 @@ func (s saboteur) killPlugin(c *core) func() {
 
 // freezePlugin leaves the mock alone: frozen with the journal's lock, it would stop the cloud for every core.
 func (s saboteur) freezePlugin(c *core) func() {
-	name := pick(s.dice, []string{"etcd", "gossip"})
+	name := pick(s.dice, []string{s.elector, "gossip"})
 	if c == s.survivor() {
 		return s.freezeCore(c) // a core kills a plugin that stays frozen
 	}
@@ -104,18 +104,16 @@ func (s saboteur) isolateCore(c *core) func() {
 	return s.network.heal
 }
 
-func (s saboteur) cutCoreFromEtcd(c *core) func() {
-	s.note("cut %s off from etcd", c.Name)
-	for _, m := range s.members {
-		s.network.split([]host{c.host}, []host{m.host})
-	}
+func (s saboteur) cutCoreFromStore(c *core) func() {
+	s.note("cut %s off from %s", c.Name, s.elector)
+	s.network.split([]host{c.host}, s.storeHosts)
 	return s.network.heal
 }
 
 func (s saboteur) deafenCore(c *core) func() {
-	s.note("lose etcd's replies to %s", c.Name)
-	for _, m := range s.members {
-		s.network.drop(m.host, c.host)
+	s.note("lose the replies of %s to %s", s.elector, c.Name)
+	for _, h := range s.storeHosts {
+		s.network.drop(h, c.host)
 	}
 	return s.network.heal
 }
@@ -130,30 +128,6 @@ func (s saboteur) splitInTwo(*core) func() {
 	s.note("part %v from %v", names[0], names[1])
 	s.network.split(sides[0], sides[1])
 	return s.network.heal
-}
-
-func (s saboteur) killMember(*core) func() { return s.killMembers(1) }
-
-func (s saboteur) killMajority(*core) func() { return s.killMembers(2 + s.dice.IntN(2)) }
-
-func (s saboteur) killMembers(count int) func() {
-	chosen := s.dice.Perm(len(s.members))[:count]
-	for _, i := range chosen {
-		s.note("kill %s", s.members[i].host.name)
-		s.members[i].Kill()
-	}
-	return func() {
-		for _, i := range chosen {
-			s.startMember(s.members[i])
-		}
-	}
-}
-
-func (s saboteur) freezeMember(*core) func() {
-	m := pick(s.dice, s.members)
-	s.note("freeze %s", m.host.name)
-	m.Freeze()
-	return m.Thaw
 }
 
 // killInstance makes one of a group's instances vanish.

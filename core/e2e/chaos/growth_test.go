@@ -4,7 +4,6 @@ package chaos_test
 
 import (
 	"bufio"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -18,8 +17,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/remuda/remuda/core/e2e/harness"
 )
@@ -67,13 +64,13 @@ func (s *site) measure(into gauges) {
 		metrics := s.scrape(c)
 		into.add(c.Name+" goroutines", 10, metrics("go_goroutines"))
 		into.add(c.Name+" heap goal, KiB", 8<<10, metrics("go_memstats_next_gc_bytes")>>10)
-		for name, pid := range map[string]int{"": c.PID(), " elector": c.PluginPID("etcd"), " state": c.PluginPID("gossip")} {
+		for name, pid := range map[string]int{"": c.PID(), " elector": c.PluginPID(s.elector), " state": c.PluginPID("gossip")} {
 			descriptors, resident := s.usage(pid)
 			into.add(c.Name+name+" descriptors", 8, descriptors)
 			into.add(c.Name+name+" memory, MiB", 20, resident/mebibyte)
 		}
 	}
-	keys, size := s.ledgerSize()
+	keys, size := s.store.ledgerSize()
 	// Each group's log of changes grows until it is rewritten, and a reading may fall anywhere in that cycle.
 	into.add("ledger keys", 60, keys)
 	into.add("ledger bytes", 24<<10, size)
@@ -124,27 +121,4 @@ func (s *site) countProcesses() (count int) {
 		}
 	}
 	return count
-}
-
-// ledgerSize measures all that the cores keep in etcd.
-func (s *site) ledgerSize() (keys, bytes int) {
-	config := clientv3.Config{Logger: zap.NewNop()}
-	for _, m := range s.members {
-		config.Endpoints = append(config.Endpoints, m.endpoint())
-	}
-	client, err := clientv3.New(config)
-	require.NoError(s.t, err)
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
-	defer cancel()
-	reply, err := client.Get(ctx, "/remuda/", clientv3.WithPrefix())
-	require.NoError(s.t, err)
-	require.NotEmpty(s.t, reply.Kvs)
-	for _, kv := range reply.Kvs {
-		// The audit trail is meant to grow, up to a limit that a run does not reach.
-		if key := string(kv.Key); !strings.Contains(key, "/audit/") && !strings.Contains(key, "/autoscale/") {
-			keys, bytes = keys+1, bytes+len(kv.Key)+len(kv.Value)
-		}
-	}
-	return keys, bytes
 }

@@ -43,9 +43,9 @@ instance "mock" "lab" {
   seed            = %d
 }
 
-elector "etcd" {
-  endpoints = ["%s"]
-  ttl       = "%s"
+elector "%s" {
+  %s
+  ttl = "%s"
 }
 
 state "gossip" {
@@ -55,14 +55,17 @@ state "gossip" {
 }
 `
 
-// site is three cores and three etcd members, each on a host of its own.
+// site is three cores and the servers of their store, each on a host of its own.
 type site struct {
 	t       *testing.T
 	lab     *harness.Lab
 	cloud   harness.Cloud
 	network *network
 	cores   []*core
-	members []*member
+
+	elector    string
+	store      store
+	storeHosts []host
 }
 
 type core struct {
@@ -70,40 +73,28 @@ type core struct {
 	host host
 }
 
-// member is one of etcd's.
-type member struct {
-	*harness.Process
-	host host
-}
-
-func (m *member) endpoint() string { return m.host.address + ":2379" }
-func (m *member) peerURL() string  { return "http://" + m.host.address + ":2380" }
-
 // build makes the binaries, which cannot fetch their modules from inside the sandbox.
 func build(t *testing.T) {
 	harness.New(t)
 	testbin.Etcd(t)
 	testbin.Build(t, "plugins/elector-etcd/cmd/remuda-elector-etcd")
+	testbin.Build(t, "plugins/elector-postgres/cmd/remuda-elector-postgres")
 	testbin.Build(t, "plugins/state-gossip/cmd/remuda-state-gossip")
 }
 
-func startSite(t *testing.T, seed uint64) *site {
+func startSite(t *testing.T, elector string, seed uint64) *site {
 	lab := harness.New(t)
 	lab.Env = []string{"REMUDA_TOKEN=" + rand.Text()}
-	s := &site{t: t, lab: lab, cloud: lab.Cloud("cloud"), network: newNetwork(t)}
+	s := &site{t: t, lab: lab, cloud: lab.Cloud("cloud"), network: newNetwork(t), elector: elector}
 	t.Cleanup(s.keepEvidence)
-	var endpoints, seeds []string
+	s.store = stores[elector](s)
+	var seeds []string
 	for i := range 3 {
-		m := &member{host: s.network.add(fmt.Sprintf("etcd-%d", i))}
 		name := fmt.Sprintf("core-%d", i)
 		c := &core{Core: lab.Core(name), host: s.network.add(name)}
-		s.members, s.cores = append(s.members, m), append(s.cores, c)
-		endpoints, seeds = append(endpoints, m.endpoint()), append(seeds, c.host.address)
+		s.cores, seeds = append(s.cores, c), append(seeds, c.host.address)
 	}
-	lab.Write("wiring.hcl", fmt.Sprintf(wiring, seed, strings.Join(endpoints, `", "`), lease, strings.Join(seeds, `", "`)))
-	for _, m := range s.members {
-		s.startMember(m)
-	}
+	lab.Write("wiring.hcl", fmt.Sprintf(wiring, seed, elector, s.store.setting(), lease, strings.Join(seeds, `", "`)))
 	cert, key := s.certify()
 	for _, c := range s.cores {
 		c.Args = []string{"--listen", c.host.address + ":7460", "--var", "address=" + c.host.address, "--tls-cert", cert, "--tls-key", key, "--ca-cert", cert}
@@ -113,19 +104,6 @@ func startSite(t *testing.T, seed uint64) *site {
 }
 
 func (s *site) startCore(c *core) { s.network.on(c.host, c.Start) }
-
-func (s *site) startMember(m *member) {
-	var peers []string
-	for _, peer := range s.members {
-		peers = append(peers, peer.host.name+"="+peer.peerURL())
-	}
-	command := harness.Command{Program: testbin.Etcd(s.t), Args: []string{
-		"--name", m.host.name, "--data-dir", m.host.name, "--log-level", "error", "--initial-cluster", strings.Join(peers, ","),
-		"--listen-client-urls", "http://" + m.endpoint(), "--advertise-client-urls", "http://" + m.endpoint(),
-		"--listen-peer-urls", m.peerURL(), "--initial-advertise-peer-urls", m.peerURL(),
-	}}
-	s.network.on(m.host, func() { m.Process = s.lab.Spawn(command) })
-}
 
 // certify reissues a loopback certificate for the cores' addresses, and returns its files.
 func (s *site) certify() (cert, key string) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,8 +81,18 @@ func newServer(t testing.TB, options Options) *Server {
 // Kill ends the server and its children without a checkpoint, as a crash would.
 func (s *Server) Kill() { s.daemon.stop(syscall.SIGQUIT) }
 
-// PID is that of the parent of the server's processes.
-func (s *Server) PID() int { return s.daemon.process.Pid }
+// Signal signals the server and then its children, which each have a process group of their own.
+func (s *Server) Signal(signal syscall.Signal) {
+	s.t.Helper()
+	require.NoError(s.t, s.daemon.process.Signal(signal))
+	children, err := exec.Command("pgrep", "-P", strconv.Itoa(s.daemon.process.Pid)).Output()
+	require.NoError(s.t, err)
+	for child := range strings.FieldsSeq(string(children)) {
+		pid, err := strconv.Atoi(child)
+		require.NoError(s.t, err)
+		_ = syscall.Kill(pid, signal) // It may just have exited.
+	}
+}
 
 // Restart kills the server if it runs, starts it on the same data and waits until it serves.
 func (s *Server) Restart() {
