@@ -15,7 +15,7 @@ import (
 // remembers how far it has seen the ledger get. When either disagrees, the term is revoked and a whole lease must
 // pass. Unless the ledger is known to be complete, nobody is elected until a person has decided what to do with it.
 
-// These are SQL expressions.
+// These are pieces of SQL.
 const (
 	thisSystem = `(SELECT system_identifier FROM pg_control_system())`
 	// A promotion starts a new timeline, whose number leads the names of its WAL files.
@@ -30,6 +30,10 @@ const (
 	discordant = `(` + copied + ` OR ` + promoted + ` OR ` + behind + ` OR term < @highest::bigint)`
 	// sound holds for a row that can be taken at its word.
 	sound = `(NOT ` + discordant + ` AND doubt IS NULL AND ` + knownFormat + `)`
+
+	// vouch is part of each of the leader's writes. Other cores go by confirmed, because a commit whose wait for the
+	// standby was broken off shows on the primary, but was never acknowledged and may be lost without harm.
+	vouch = `confirmed = greatest(confirmed, @commits::bigint), synchronous = ` + waitsForStandby
 )
 
 // position is how far a ledger has got. A new epoch begins when it has gone back, so that a loss counts once.

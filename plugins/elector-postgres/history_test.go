@@ -79,7 +79,16 @@ func TestAPrimaryThatLosesItsStandbyGrantsNothing(t *testing.T) {
 	result := inBackground(func() error { return a.Commit(t.Context(), a.term, elector.Changes{Put: groups(1, "1")}) })
 	p.primary.Await(`SELECT count(pg_cancel_backend(pid)) > 0 ` + waiting)
 	assert.ErrorContains(t, receive(t, result), "may not have been replicated")
-	p.link.Heal()
+
+	// That commit shows on the primary, but nobody has acted on it, so its loss raises no doubt.
+	b := open(t, "b", p.settings)
+	b.look()
+	require.Equal(t, "1", p.primary.Query(`SELECT count(*) FROM remuda.ledger`))
+	p.failOver()
+	assert.Empty(t, a.look().doubt)
+	assert.Empty(t, b.look().doubt)
+	shortenLease(p.replica)
+	b.lead().holds()
 }
 
 func TestAnAsynchronousFailoverWaitsForAPerson(t *testing.T) {
@@ -117,6 +126,8 @@ func TestPromotingTheWrongReplicaIsCaughtByAFollower(t *testing.T) {
 	p.replica.CatchUp(p.primary)
 	p.link.Cut()
 	a.commit(entry("web", "4"))
+	_, err := a.Renew(t.Context(), a.term)
+	require.NoError(t, err)
 	b.look()
 	p.failOver()
 

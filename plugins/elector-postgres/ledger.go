@@ -150,7 +150,7 @@ func (p *provider) write(t *term, values map[string][]byte) error {
 	var at position
 	tx := p.db.begin()
 	lasts := tx.scan(`WITH fenced AS (
-			UPDATE {schema}.clusters SET commits = commits + 1, synchronous = `+waitsForStandby+`
+			UPDATE {schema}.clusters SET commits = commits + 1, `+vouch+`
 			WHERE `+fence+` RETURNING name, epoch, commits
 		), deleted AS (
 			DELETE FROM {schema}.ledger

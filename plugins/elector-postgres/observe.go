@@ -169,7 +169,7 @@ func (p *provider) look(ctx context.Context) (election, error) {
 	tx := p.db.begin()
 	tx.checkFormat()
 	found := tx.scan(`SELECT term, holder, address, nonce IS NOT NULL AND expires > clock_timestamp(), `+vacantFrom+` - clock_timestamp(),
-			coalesce(doubt, ''), epoch, commits, `+discordant+`
+			coalesce(doubt, ''), epoch, confirmed, `+discordant+`
 		FROM {schema}.clusters WHERE name = @cluster`, p.args(),
 		&e.leader.Term, &e.leader.Name, &e.leader.Address, &held, &e.wait, &e.doubt, &at.epoch, &at.commits, &unreconciled)
 	switch err := tx.commit(ctx, askTimeout); {

@@ -25,10 +25,11 @@ var tables = []string{
 		ttl     interval    NOT NULL,
 		expires timestamptz NOT NULL,
 
-		-- The ledger's position, and why it may lack commits.
-		epoch   bigint NOT NULL,
-		commits bigint NOT NULL DEFAULT 0,
-		doubt   text,
+		-- The ledger's position, how many of its commits a leader knows to be durable, and why it may lack some.
+		epoch     bigint NOT NULL,
+		commits   bigint NOT NULL DEFAULT 0,
+		confirmed bigint NOT NULL DEFAULT 0,
+		doubt     text,
 
 		-- The server that wrote this row, and whether it waited for a standby.
 		system      bigint      NOT NULL,

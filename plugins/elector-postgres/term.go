@@ -66,7 +66,7 @@ func (p *provider) Renew(ctx context.Context, number elector.Term) (time.Duratio
 		return 0, err
 	}
 	tx := p.db.begin()
-	lasts := tx.scan(`UPDATE {schema}.clusters SET expires = clock_timestamp() + @ttl::interval, synchronous = `+waitsForStandby+`
+	lasts := tx.scan(`UPDATE {schema}.clusters SET expires = clock_timestamp() + @ttl::interval, `+vouch+`
 		WHERE `+fence+` RETURNING true`, p.fenceArgs(t), new(bool))
 	if err := tx.commit(ctx, askTimeout); err != nil {
 		return 0, err

@@ -24,12 +24,12 @@ func (s *Server) Follow(primary string) {
 	s.Await("SELECT status = 'streaming' FROM pg_stat_wal_receiver")
 }
 
-// Synchronize makes each commit wait for a replica. Replicas that are made later inherit the setting.
+// Synchronize makes each commit wait for any one replica. Replicas that are made later inherit the setting.
 func (s *Server) Synchronize() {
 	s.t.Helper()
-	s.Query("ALTER SYSTEM SET synchronous_standby_names = '*'")
+	s.Query("ALTER SYSTEM SET synchronous_standby_names = 'ANY 1 (*)'")
 	s.Query("SELECT pg_reload_conf()")
-	s.Await("SELECT current_setting('synchronous_standby_names') = '*'")
+	s.Await("SELECT current_setting('synchronous_standby_names') = 'ANY 1 (*)'")
 }
 
 // CatchUp waits until a replica has all that its primary has committed.
