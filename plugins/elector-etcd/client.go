@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -30,14 +33,19 @@ const (
 	leaderlessPause = 50 * time.Millisecond
 )
 
-var errClosed = errors.New("the etcd elector is closed")
+var (
+	errClosed    = errors.New("the etcd elector is closed")
+	errLockedOut = errors.New("it has forgotten this login, which will be made afresh")
+)
 
 // client talks to etcd. It connects on first use, because logging in needs etcd to be up.
 type client struct {
 	config clientv3.Config
 	turn   chan struct{} // a lock on what follows, for which a caller can stop waiting
 	etcd   *clientv3.Client
-	closed bool
+	// lockedOut is set once that connection can no longer log in.
+	lockedOut *atomic.Bool
+	closed    bool
 }
 
 func newClient(settings Settings) (*client, error) {
@@ -97,8 +105,8 @@ func (c *client) connect(ctx context.Context) (*clientv3.Client, error) {
 		var err error
 		if c.closed {
 			err = errClosed
-		} else if c.etcd == nil {
-			c.etcd, err = clientv3.New(c.config)
+		} else if c.etcd == nil || c.lockedOut.Load() {
+			err = c.dial()
 		}
 		done <- outcome{c.etcd, err}
 	}()
@@ -108,6 +116,27 @@ func (c *client) connect(ctx context.Context) (*clientv3.Client, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// dial replaces the connection. It needs the turn.
+func (c *client) dial() (err error) {
+	if c.etcd != nil {
+		_ = c.etcd.Close()
+	}
+	config, lockedOut := c.config, new(atomic.Bool)
+	// etcd's client logs in again with its old token attached, which a restarted etcd 3.4 refuses for ever.
+	config.DialOptions = append(slices.Clip(config.DialOptions), grpc.WithChainUnaryInterceptor(
+		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			err := invoke(ctx, method, request, reply, conn, options...)
+			if method == etcdserverpb.Auth_Authenticate_FullMethodName && errors.Is(rpctypes.Error(err), rpctypes.ErrInvalidAuthToken) {
+				lockedOut.Store(true)
+				return errLockedOut
+			}
+			return err
+		}))
+	c.lockedOut = lockedOut
+	c.etcd, err = clientv3.New(config)
+	return err
 }
 
 func (c *client) close() error {

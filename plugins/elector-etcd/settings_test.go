@@ -44,10 +44,16 @@ func TestBadSettingsNameTheirField(t *testing.T) {
 	}
 }
 
-func TestTLSAndAuthentication(t *testing.T) {
+func TestTLSAndAuthentication(t *testing.T) { testTLSAndAuthentication(t, "") }
+
+func TestTLSAndAuthenticationOnDebiansEtcd(t *testing.T) {
+	testTLSAndAuthentication(t, etcdtest.Debian)
+}
+
+func testTLSAndAuthentication(t *testing.T, program string) {
 	t.Parallel()
 	certs := etcdtest.NewCertificates(t)
-	server := etcdtest.StartCluster(t, 1, etcdtest.Options{TLS: certs, Flags: []string{"--bcrypt-cost=4"}})[0]
+	server := etcdtest.StartCluster(t, 1, etcdtest.Options{Program: program, TLS: certs, Flags: []string{"--bcrypt-cost=4"}})[0]
 	admin, ctx := server.Client(), t.Context()
 	must := func(_ any, err error) { require.NoError(t, err) }
 	must(admin.UserAdd(ctx, "root", "root-secret"))
