@@ -60,6 +60,7 @@ func TestCommitsThatWaitShareATransactionAndKeepTheirOrder(t *testing.T) {
 	server.Await(waitsForLock)
 
 	gaveUp, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
 	for i, changes := range []elector.Changes{
 		{Put: []elector.Entry{entry("abandoned", "1"), entry("web", "1")}},
 		{Put: []elector.Entry{entry("gone", "2")}, Delete: []string{"web"}},
