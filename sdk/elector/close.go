@@ -12,14 +12,9 @@ import (
 // coreGrace is how long a plugin that was told to end waits for a core that was told so too.
 const coreGrace = time.Second
 
-// CloseAfterCore keeps a provider from being closed, and so from resigning, behind the back of a core that still
-// acts on its term. Use it in main alone:
-//
-//	elector.Serve(elector.CloseAfterCore(New))
-//
-// A plugin that alone is sent SIGTERM or SIGHUP then ends as if it were killed. Its core restarts it, stops
-// acting, and resigns through the new process, whose Resign should end a term that the old one won.
-func CloseAfterCore[Settings any](construct Constructor[Settings]) Constructor[Settings] {
+// closeAfterCore keeps a provider from being closed, and so from resigning, behind the back of a core that still
+// acts on its term.
+func closeAfterCore[Settings any](construct Constructor[Settings]) Constructor[Settings] {
 	return func(ctx context.Context, env sdk.Env, settings Settings) (Provider, error) {
 		provider, err := construct(ctx, env, settings)
 		if closer, ok := provider.(io.Closer); ok && err == nil {

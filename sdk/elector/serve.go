@@ -19,11 +19,14 @@ const resignTimeout = 5 * time.Second
 // Serve runs an elector plugin, and is all that its main needs to call. It never returns: the
 // process closes the provider and exits when the core stops it or dies.
 //
+// A plugin that alone is sent SIGTERM or SIGHUP ends as if it were killed, since its core may still be acting. The
+// core then resigns through a new process, whose Resign should end a term that the old one won.
+//
 // Name the binary remuda-elector-TYPE, and print nothing to standard output before this call.
 func Serve[Settings any](construct Constructor[Settings]) {
 	serve.Main(serve.Kind[Settings, Provider]{
 		Name: "elector",
-		New:  construct,
+		New:  closeAfterCore(construct),
 		Register: func(s *grpc.Server, current func() (Provider, error)) {
 			pb.RegisterElectorServiceServer(s, &server{current: current})
 		},

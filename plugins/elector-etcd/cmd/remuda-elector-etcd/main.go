@@ -6,4 +6,4 @@ import (
 	"github.com/remuda/remuda/sdk/elector"
 )
 
-func main() { elector.Serve(elector.CloseAfterCore(etcd.New)) }
+func main() { elector.Serve(etcd.New) }

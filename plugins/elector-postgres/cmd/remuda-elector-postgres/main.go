@@ -6,4 +6,4 @@ import (
 	"github.com/remuda/remuda/sdk/elector"
 )
 
-func main() { elector.Serve(elector.CloseAfterCore(postgres.New)) }
+func main() { elector.Serve(postgres.New) }
