@@ -33,12 +33,20 @@ func (s *Server) admit(route route) http.Handler {
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, route.limit)
-		ctx, end := context.WithCancelCause(r.Context())
+		ctx, end := context.WithCancelCause(context.WithValue(r.Context(), admitterKey{}, s))
 		defer end(nil)
 		recheck := time.AfterFunc(recheckInterval, func() { end(s.awaitRefusal(ctx, r)) })
 		defer recheck.Stop()
 		route.handler(w, r.WithContext(ctx))
 	})
+}
+
+type admitterKey struct{}
+
+// readmit refuses a request whose token has stopped holding since it was let in.
+func readmit(r *http.Request) error {
+	_, err := r.Context().Value(admitterKey{}).(*Server).identify(r)
+	return err
 }
 
 // awaitRefusal returns when a request's token no longer holds, or the request has ended.

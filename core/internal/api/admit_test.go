@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -105,6 +106,7 @@ func TestALimitedTokenSeesNoOtherGroup(t *testing.T) {
 		Events:  []fleet.Event{{ID: "1", Group: "hidden"}, {ID: "2", Message: "about hidden, in no group"}, {ID: "3", Group: "web"}},
 		Audit:   []fleet.AuditEntry{{Group: "hidden"}, {Detail: "a token for hidden"}, {Group: "web"}},
 		Preview: fleet.Preview{Kept: []string{"hidden", "web"}},
+		Wiring:  map[string]string{"registry.hidden": "1:a", "registry.web": "1:b", "instance.mock.lab": "1:c"},
 	})
 	token := issue(t, core, "web-team", access.Operator, "web")
 	for _, authorization := range []string{token, passFor(t, core, token, "1h")} {
@@ -122,6 +124,8 @@ func TestALimitedTokenSeesNoOtherGroup(t *testing.T) {
 			_, body := send(t, core, route, authorization, nil)
 			assert.Contains(t, body, `"web"`, route)
 		}
+		_, body := send(t, core, "GET /v1/wiring", authorization, nil)
+		assert.JSONEq(t, `{"registry.web": "1:b", "instance.mock.lab": "1:c"}`, body)
 	}
 	for route, body := range map[string]string{
 		"GET /v1/nodes?group=hidden": "", "GET /v1/events?group=web&group=hidden": "", "POST /v1/observe": `{"group":"hidden"}`,
@@ -145,6 +149,38 @@ func TestAFollowerPassesOnWhoAskedAndWhatTheySaid(t *testing.T) {
 	require.NoError(t, leader.Client(t).RevokeToken(t.Context(), "on-call"))
 	status, _ = send(t, follower, "POST /v1/groups/web/pause", token, nil)
 	assert.Equal(t, http.StatusUnauthorized, status, "a change is refused at once, whatever the follower knows")
+}
+
+// lateBody runs a function when it is first read.
+type lateBody struct {
+	io.Reader
+	first func()
+}
+
+func (b lateBody) Read(p []byte) (int, error) {
+	b.first()
+	return b.Reader.Read(p)
+}
+
+func TestARequestWhoseBodyArrivesAfterARevocationIsRefused(t *testing.T) {
+	core := apitest.Start(t, oneGroup)
+	// With Expect, the client sends the body only when the core, having let the request in, asks for it.
+	transport := &http.Transport{ExpectContinueTimeout: time.Minute}
+	defer transport.CloseIdleConnections()
+	for path, body := range map[string]string{
+		"/v1/tokens": `{"name":"heir","role":"admin"}`, "/v1/ledger/export": "{}", "/v1/ledger/import": "{}", "/v1/plan": "{}", "/v1/passes": `{"expires":"1h"}`,
+	} {
+		token, admin := issue(t, core, "leaver", access.Admin), core.Client(t)
+		revoke := sync.OnceFunc(func() { assert.NoError(t, admin.RevokeToken(t.Context(), "leaver")) })
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, core.Endpoint.Address+path, lateBody{strings.NewReader(body), revoke})
+		require.NoError(t, err)
+		request.ContentLength, request.Header = int64(len(body)), http.Header{"Authorization": {token}, "Expect": {"100-continue"}}
+		response, err := transport.RoundTrip(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		assert.Equal(t, http.StatusUnauthorized, response.StatusCode, path)
+	}
+	assert.Empty(t, core.State().Tokens)
 }
 
 func TestARevocationEndsStreamsAndPassesOnEveryCore(t *testing.T) {

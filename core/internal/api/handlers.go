@@ -5,7 +5,10 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -20,8 +23,12 @@ func (s *Server) schemas(w http.ResponseWriter, r *http.Request) {
 	answer(w, schemas, err)
 }
 
-func (s *Server) wiring(w http.ResponseWriter, _ *http.Request) {
-	answer(w, s.backend.Wiring(), nil)
+func (s *Server) wiring(w http.ResponseWriter, r *http.Request) {
+	caller := callerOf(r)
+	answer(w, lo.OmitBy(s.backend.Wiring(), func(block, _ string) bool {
+		name, isRegistry := strings.CutPrefix(block, "registry.")
+		return isRegistry && !caller.Sees(name)
+	}), nil)
 }
 
 func (s *Server) history(w http.ResponseWriter, r *http.Request) {

@@ -79,6 +79,7 @@ func tooLarge(limit int64) error {
 	return fleet.Refuse(ErrTooLarge, "the request's body is over this route's limit of %d KiB", limit>>10)
 }
 
+// readBody looks at the token again afterwards, since a sender can hold a body back until after a revocation.
 func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
@@ -87,7 +88,7 @@ func readBody(r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, fleet.Refuse(fleet.ErrInvalid, "reading the request's body: %v", err)
 	}
-	return body, nil
+	return body, readmit(r)
 }
 
 // decodeStrictly refuses unknown fields: a misspelt dry_run, or a setting that only a newer core
