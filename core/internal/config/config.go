@@ -153,7 +153,7 @@ func (c *Config) declare(block *hcl.Block) hcl.Diagnostics {
 	}
 	c.blocks[block.Type][key] = block
 	if block.Type != "group" {
-		c.fingerprints[blockID(block)] = fingerprint(block.Body)
+		c.fingerprints[blockID(block)] = fingerprint(block)
 	}
 	return nil
 }

@@ -26,7 +26,11 @@ func (c *Config) Fingerprints() map[string]string { return maps.Clone(c.fingerpr
 var secretName = regexp.MustCompile(`(?i)pass|secret|token|key|credential`)
 
 // fingerprint must run before the block's expressions are instrumented.
-func fingerprint(body hcl.Body) string {
+func fingerprint(block *hcl.Block) string {
+	body := block.Body
+	if block.Type == "notify" { // its url is a secret, though not named like one
+		_, body, _ = body.PartialContent(bodySchema("url"))
+	}
 	digest := sha256.Sum256([]byte(outlineBody(body)))
 	return "1:" + hex.EncodeToString(digest[:8])
 }

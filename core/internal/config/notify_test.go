@@ -41,3 +41,12 @@ func TestNotifyBlocks(t *testing.T) {
 		assert.NotContains(t, rendered(t, err), "hush")
 	}
 }
+
+func TestAWebhooksURLCannotBeGuessedFromTheWiring(t *testing.T) {
+	fingerprint := func(url, format string) string {
+		text := "notify \"chat\" {\nurl = \"" + url + "\"\nformat = \"" + format + "\"\n}"
+		return files{"main.hcl": text}.load(t, Options{}).Fingerprints()["notify.chat"]
+	}
+	assert.Equal(t, fingerprint("https://ci:one@chat", "json"), fingerprint("https://ci:two@chat", "json"))
+	assert.NotEqual(t, fingerprint("https://chat", "json"), fingerprint("https://chat", "slack"))
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -230,6 +231,30 @@ func TestWhatWaitsForAReceiverThatIsGoneIsDroppedAfterADay(t *testing.T) {
 			w.lead(t)
 			w.after(0)
 			assert.Len(t, w.Outbox(), left)
+		}
+	})
+}
+
+type unreachable struct{}
+
+func (unreachable) RoundTrip(r *http.Request) (*http.Response, error) {
+	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Name: r.URL.Hostname(), Err: "no such host"}}
+}
+
+// Some services put the secret part of a webhook's URL in its host.
+func TestAFailureNeverShowsTheHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		w := &world{waiting: map[string]fleet.Notification{}, Notifier: notify.New(notify.Config{
+			Receivers: []fleet.Receiver{{Name: "chat", URL: "https://hush.hooks.example:8443/"}},
+			Transport: unreachable{}, Changed: func() {}, Log: hclog.New(&hclog.LoggerOptions{Output: &log}),
+		})}
+		go w.Run(t.Context(), w)
+		w.post(warning("lost", "web", "one"))
+		require.Len(t, w.Warnings(), 1)
+		for _, text := range []string{w.Warnings()[0], log.String()} {
+			assert.Contains(t, text, "no such host")
+			assert.NotContains(t, text, "hush")
 		}
 	})
 }

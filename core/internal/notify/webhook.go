@@ -52,7 +52,7 @@ func (c *courier) deliver(ctx context.Context, n fleet.Notification) error {
 		return fmt.Errorf("it did not answer within %s", deliveryTimeout)
 	}
 	if err != nil {
-		return err
+		return errors.New(fleet.NewScrubber([]string{request.URL.Hostname()}).Scrub(err.Error()))
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4096) // so that the connection can be used again
