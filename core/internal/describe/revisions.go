@@ -23,8 +23,11 @@ func Changes(old, next *fleet.Group) []fleet.Difference {
 
 // RevisionDiff says how a revision differs from the latest earlier one that is kept. It reports false if there is no such revision.
 func RevisionDiff(g *fleet.Group, number int) (fleet.RevisionDiff, bool) {
+	secrets := g.Secrets() // a value may have been marked as sensitive only in a later revision
 	at := func(number int) *fleet.Group {
-		then := *g
+		then, revision := *g, *g.Revision(number)
+		revision.Secrets = secrets
+		then.PutRevision(revision)
 		then.Target, then.Policy = number, fleet.DefaultPolicy(g.Policy.Kind) // a revision has no policy of its own
 		return &then
 	}

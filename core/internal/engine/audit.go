@@ -39,11 +39,7 @@ func (a *account) note(notes *fleet.Notes, event fleet.Event, diff ...fleet.Diff
 
 // noteGroup adds a change to a group, and signs next, which must not have been shared yet. old is nil for a new group.
 func (a *account) noteGroup(notes *fleet.Notes, action, detail string, old, next *fleet.Group) {
-	var secrets []string
-	for _, revision := range next.Revisions {
-		secrets = append(secrets, revision.Secrets...)
-	}
-	a.author.Message = fleet.NewScrubber(secrets).Scrub(a.author.Message)
+	a.author.Message = fleet.NewScrubber(next.Secrets()).Scrub(a.author.Message)
 	edit.Sign(old, next, a.author)
 	a.note(notes, fleet.Event{Type: action, Group: next.Name, Message: detail}, describe.Changes(old, next)...)
 }

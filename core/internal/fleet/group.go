@@ -137,6 +137,14 @@ func (d *Definition) Frozen() bool { return d.Paused || d.Provisional || d.Hold 
 // Prunes reports a revision that a person wants dropped.
 func (d *Definition) Prunes(r *Revision) bool { return r.Generation < d.PruneBefore }
 
+// Secrets returns those of all the revisions that are kept.
+func (g *Group) Secrets() (secrets []string) {
+	for _, revision := range g.Revisions {
+		secrets = append(secrets, revision.Secrets...)
+	}
+	return secrets
+}
+
 // PutRevision replaces the revision that has the given one's number.
 func (g *Group) PutRevision(changed Revision) {
 	g.Revisions = slices.Clone(g.Revisions)
