@@ -53,9 +53,10 @@ type AuditEntry struct {
 	Diff   []Difference `json:"diff,omitempty"`
 }
 
-// Limits on an entry, so that a full trail has a bounded size.
+// Limits on an entry, so that an export with a full trail can still be imported.
 const (
 	maxAuditDifferences = 30
+	maxAuditDiffBytes   = 4 << 10
 	maxAuditValue       = 200
 	maxAuditSlots       = 8
 	maxAuditDetail      = 1000
@@ -63,18 +64,23 @@ const (
 
 // Abridged returns the entry as the trail keeps it.
 func (e AuditEntry) Abridged() AuditEntry {
-	e.Detail = Clip(e.Detail, maxAuditDetail)
-	if more := len(e.Diff) - maxAuditDifferences; more > 0 {
-		e.Detail += fmt.Sprintf(" (%d more differences are not kept)", more)
-	}
-	e.Diff = slices.Clone(e.Diff[:min(len(e.Diff), maxAuditDifferences)])
-	for i := range e.Diff {
-		d := &e.Diff[i]
+	var kept []Difference
+	room := maxAuditDiffBytes
+	for _, d := range e.Diff[:min(len(e.Diff), maxAuditDifferences)] {
 		d.Path, d.Old, d.New = Clip(d.Path, maxAuditValue), Clip(d.Old, maxAuditValue), Clip(d.New, maxAuditValue)
 		if len(d.Slots) > maxAuditSlots {
 			d.Slots = append(slices.Clip(d.Slots[:maxAuditSlots]), "…")
 		}
+		if room -= len(AsJSON(d)); room < 0 {
+			break
+		}
+		kept = append(kept, d)
 	}
+	var more string
+	if len(kept) < len(e.Diff) {
+		more = fmt.Sprintf(" (%d more differences are not kept)", len(e.Diff)-len(kept))
+	}
+	e.Time, e.Detail, e.Diff = e.Time.UTC(), Clip(e.Detail, maxAuditDetail)+more, kept
 	return e
 }
 

@@ -72,7 +72,6 @@ func (c *commit) addAudit(trails []*trail, entries []fleet.AuditEntry) {
 		added = added[max(len(added)-t.limit, 0):]
 		for _, e := range added {
 			e, key := e.Abridged(), fmt.Sprintf("%s%012d", t.prefix, t.next)
-			e.Time = e.Time.UTC()
 			t.next++
 			c.put(entry(key, e), func() {
 				t.kept = append(t.kept, trailEntry{key, func() (fleet.AuditEntry, error) { return e, nil }})
@@ -116,7 +115,7 @@ func inOrder(entries []fleet.AuditEntry) []fleet.AuditEntry {
 // mergeAudit writes the trail anew with an export's entries, each in its place and only once, and then the latest.
 func (c *commit) mergeAudit(imported, latest []fleet.AuditEntry) {
 	l := c.ledger
-	merged := lo.UniqBy(inOrder(slices.Concat(l.Audit(), imported)), func(e fleet.AuditEntry) string { return string(fleet.AsJSON(e)) })
+	merged := lo.UniqBy(inOrder(slices.Concat(l.Audit(), imported)), func(e fleet.AuditEntry) string { return string(fleet.AsJSON(e.Abridged())) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	fresh := newTrails()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -88,7 +89,9 @@ func (l *Ledger) HandOff(notes fleet.Notes) ([]byte, error) {
 		return nil, err
 	}
 	next := l.header
-	next.HandedOff = true
+	if !next.HandedOff {
+		next.HandedOff, next.HandedOffAt = true, time.Now().UTC()
+	}
 	if err := l.newCommit(&next, notes).send(); err != nil {
 		return nil, err
 	}
@@ -101,8 +104,7 @@ func (l *Ledger) HandOff(notes fleet.Notes) ([]byte, error) {
 // Other cores have acted since a handoff, so nothing from before one may outweigh their export or carry on
 // unasked: a group that the export has counts as removed here, and any other is imported from itself.
 //
-// The two audit trails are merged. The export's tokens are taken only by a ledger that has never had any or
-// was handed off, since an older list could bring back one that was revoked.
+// The two audit trails are merged.
 func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error)) ([]*fleet.Group, error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
@@ -136,12 +138,10 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapsho
 		}
 	}
 	next := l.header
-	next.HandedOff = false
+	next.HandedOff, next.HandedOffAt = false, time.Time{}
 	c := l.newCommit(&next, fleet.Notes{Notifications: notes.Notifications})
 	c.mergeAudit(theirs.Audit, notes.Audit)
-	if theirs.Tokens != nil && (handedOff || l.Tokens() == nil) {
-		c.setTokens(theirs.Tokens)
-	}
+	c.importTokens(theirs.Tokens)
 	if err := c.addGroups(writes); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/sdk/elector"
@@ -46,6 +47,8 @@ type header struct {
 	Version   int    `json:"version"`
 	Cluster   string `json:"cluster"`
 	HandedOff bool   `json:"handed_off,omitempty"`
+	// HandedOffAt tells the tokens that were made elsewhere since from those that were revoked here.
+	HandedOffAt time.Time `json:"handed_off_at,omitzero"`
 	// Key is the public half of the key that the rest is encrypted with, if it is.
 	Key string `json:"key,omitempty"`
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
-func scalerNamed(t *testing.T, name string) *fleet.Group {
+func scalerNamed(t testing.TB, name string) *fleet.Group {
 	spec := fleet.Spec{Name: name, Policy: fleet.DefaultPolicy(fleet.Scaler), Slots: []fleet.Slot{{Provider: "mock.lab", Template: json.RawMessage(`{}`)}}}
 	group, err := edit.Apply(nil, spec, false, time.Now())
 	require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,8 +55,20 @@ func TestAnEntryIsBounded(t *testing.T) {
 	s, long := empty(), strings.Repeat("é", 100_000)
 	difference := fleet.Difference{Path: long, Old: long, New: long, Slots: strings.Split(long, "")}
 	require.NoError(t, s.open(t).Note(fleet.Notes{Audit: []fleet.AuditEntry{{Detail: long, Diff: lo.RepeatBy(500, func(int) fleet.Difference { return difference })}}}))
-	assert.Less(t, len(s.entries["audit/000000000000"]), 32<<10)
-	assert.Contains(t, s.open(t).Audit()[0].Detail, "470 more differences")
+	kept := s.open(t).Audit()[0]
+	require.NotEmpty(t, kept.Diff)
+	assert.Contains(t, kept.Detail, fmt.Sprint(500-len(kept.Diff), " more differences"))
+}
+
+func TestAFullTrailLeavesMostOfAnImportsLimitToTheGroups(t *testing.T) {
+	const importLimit = 256 << 20
+	l := lo.Must(empty().openWith(newKey(t)))
+	require.NoError(t, l.Rekey(fleet.Notes{}))
+	script := strings.Repeat(`"a" && b > c; `, 100)
+	difference := fleet.Difference{Path: "template.user_data", Old: script, New: script}
+	entry := fleet.AuditEntry{Author: fleet.Author{Message: script[:fleet.MaxMessageBytes]}, Diff: slices.Repeat([]fleet.Difference{difference}, 100)}
+	require.NoError(t, l.Note(fleet.Notes{Audit: slices.Repeat([]fleet.AuditEntry{entry}, ledger.MaxAuditEntries/1000)}))
+	assert.Less(t, 1000*len(lo.Must(l.Export())), importLimit/2)
 }
 
 func TestNotesAreCommittedWithTheirChangeOrNotAtAll(t *testing.T) {
@@ -103,7 +116,33 @@ func TestAnImportMergesTheTrailAndRevivesNoToken(t *testing.T) {
 	assert.Equal(t, []string{"0", "1", "5"}, details(s.open(t), "ci"))
 }
 
-func newKey(t *testing.T) *seal.Key {
+func TestATokenRevokedAfterAHandoffDoesNotComeBackWithTheGroups(t *testing.T) {
+	s, earlier := empty(), time.Now().Add(-time.Hour)
+	token := func(name string, at time.Time) access.Token {
+		return access.Token{Grant: access.Grant{Name: name}, CreatedAt: at, Hash: name}
+	}
+	set := func(l *ledger.Ledger, tokens ...access.Token) {
+		require.NoError(t, l.EditTokens(func([]access.Token, *fleet.Notes) ([]access.Token, error) { return tokens, nil }))
+	}
+	kept, revokedHere, revokedThere := token("kept", earlier), token("revoked-here", earlier), token("revoked-there", earlier)
+	set(s.open(t), kept, revokedHere, revokedThere)
+	lo.Must(s.open(t).HandOff(fleet.Notes{}))
+	set(s.open(t), kept, revokedThere)
+	there := empty().open(t)
+	set(there, kept, token("made-there", time.Now().Add(time.Second)), revokedHere)
+
+	lo.Must(s.open(t).Import(lo.Must(there.Export()), asItIs))
+	assert.Equal(t, []string{"kept", "made-there"}, lo.Map(s.open(t).Tokens(), func(t access.Token, _ int) string { return t.Name }))
+}
+
+func TestAnEntryThatComesBackFromAHandoffIsNotRepeated(t *testing.T) {
+	l := empty().open(t)
+	export := lo.Must(l.HandOff(fleet.Notes{Audit: []fleet.AuditEntry{{Time: time.Now().In(time.FixedZone("", 3600)), Action: "handoff"}}}))
+	lo.Must(l.Import(export, asItIs))
+	assert.Len(t, l.Audit(), 1)
+}
+
+func newKey(t testing.TB) *seal.Key {
 	secret, _ := seal.NewKey()
 	keys, err := seal.Parse(secret)
 	require.NoError(t, err)

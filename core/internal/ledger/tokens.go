@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -25,6 +27,21 @@ func (l *Ledger) EditTokens(change func(old []access.Token, notes *fleet.Notes) 
 	c := l.newCommit(nil, notes)
 	c.setTokens(tokens)
 	return c.send()
+}
+
+// importTokens takes an export's tokens only where that brings back none that this ledger has revoked: all of them if
+// it has never had any, and after a handoff those that it still has or that were made since.
+func (c *commit) importTokens(imported []access.Token) {
+	own, h := c.ledger.Tokens(), c.ledger.header
+	switch {
+	case imported == nil:
+	case own == nil:
+		c.setTokens(imported)
+	case h.HandedOff:
+		c.setTokens(slices.DeleteFunc(imported, func(t access.Token) bool {
+			return !t.CreatedAt.After(h.HandedOffAt) && !slices.ContainsFunc(own, func(kept access.Token) bool { return kept.Hash == t.Hash })
+		}))
+	}
 }
 
 func (c *commit) setTokens(tokens []access.Token) {
