@@ -72,7 +72,7 @@ generate: ## generate the protocol's Go code
 
 bench: ## run the benchmarks, each beside its floor
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./core/internal/plan ./core/internal/registry ./core/internal/discovery ./plugins/state-gossip/internal/replica
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./core/e2e/bench ./core/e2e/cloud ./plugins/instance-aws
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./core/internal/ledger ./core/e2e/bench ./core/e2e/cloud ./plugins/instance-aws
 	go test -p 1 -run '^$$' -bench . -benchtime 5x -timeout 60m ./core/e2e/ha ./plugins/elector-etcd
 	go test -run '^$$' -bench . -benchtime 20x ./plugins/state-gossip
 

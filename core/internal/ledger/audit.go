@@ -98,13 +98,20 @@ func (l *Ledger) Audit() []fleet.AuditEntry {
 	}
 	l.mu.Unlock()
 	entries := make([]fleet.AuditEntry, len(kept))
-	for i, e := range kept {
+	inParallel(len(kept), func(i int) {
 		var err error
-		if entries[i], err = e.read(); err != nil {
-			entries[i] = fleet.AuditEntry{Action: "unreadable", Detail: fmt.Sprintf("the ledger's %s cannot be read: %v", e.key, err)}
+		if entries[i], err = kept[i].read(); err != nil {
+			entries[i] = fleet.AuditEntry{Action: "unreadable", Detail: fmt.Sprintf("the ledger's %s cannot be read: %v", kept[i].key, err)}
 		}
-	}
+	})
 	return inOrder(entries)
+}
+
+// lockWithTrail takes Ledger.writing for work that reads the trail. It decrypts that first, which can take
+// seconds, so that no group waits for it.
+func (l *Ledger) lockWithTrail() {
+	l.Audit()
+	l.writing.Lock()
 }
 
 func inOrder(entries []fleet.AuditEntry) []fleet.AuditEntry {

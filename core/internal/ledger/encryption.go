@@ -1,9 +1,12 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/seal"
@@ -24,11 +27,11 @@ func (l *Ledger) shred() error {
 func sealed(changes elector.Changes, key *seal.Key) elector.Changes {
 	if key != nil {
 		changes.Put = slices.Clone(changes.Put)
-		for i, e := range changes.Put {
-			if e.Key != headerKey {
-				changes.Put[i].Value = key.Seal(e.Value)
+		inParallel(len(changes.Put), func(i int) {
+			if e := &changes.Put[i]; e.Key != headerKey {
+				e.Value = key.Seal(e.Value)
 			}
-		}
+		})
 	}
 	return changes
 }
@@ -41,6 +44,28 @@ func opened(e elector.Entry, key *seal.Key) (_ elector.Entry, err error) {
 		}
 	}
 	return e, nil
+}
+
+// openAll is opened for many entries, in place.
+func openAll(entries []elector.Entry, key *seal.Key) error {
+	errs := make([]error, len(entries))
+	inParallel(len(entries), func(i int) { entries[i], errs[i] = opened(entries[i], key) })
+	return cmp.Or(errs...)
+}
+
+// inParallel calls do for each number below n, on all processors. Each value costs age a key exchange,
+// and nothing else is written while a failover or a large apply waits for thousands of them.
+func inParallel(n int, do func(i int)) {
+	var workers sync.WaitGroup
+	stride := min(n, runtime.GOMAXPROCS(0))
+	for first := range stride {
+		workers.Go(func() {
+			for i := first; i < n; i += stride {
+				do(i)
+			}
+		})
+	}
+	workers.Wait()
 }
 
 // Key returns the public half of the key that the ledger is encrypted with, if any.
@@ -59,6 +84,9 @@ func (l *Ledger) Rekey(notes fleet.Notes) error {
 	if err != nil {
 		return fleet.Refuse(fleet.ErrUnavailable, "the ledger cannot be read, so nothing was changed: %v", err)
 	}
+	if err := openAll(entries, l.key); err != nil {
+		return err
+	}
 	old, next := l.key, l.header
 	next.Key = l.keys.First().Public()
 	c := l.newCommit(&next, notes)
@@ -67,9 +95,6 @@ func (l *Ledger) Rekey(notes fleet.Notes) error {
 		written[key] = true
 	}
 	for _, e := range entries {
-		if e, err = opened(e, old); err != nil {
-			return err
-		}
 		if !written[e.Key] {
 			c.changes.Put = append(c.changes.Put, e)
 		}

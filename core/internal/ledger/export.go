@@ -66,7 +66,7 @@ func (l *Ledger) snapshots() []*fleet.Snapshot {
 
 // Export returns the ledger as JSON, encrypted if the ledger is. It lacks the outbox, which is for this ledger's cores to deliver.
 func (l *Ledger) Export() ([]byte, error) {
-	l.writing.Lock()
+	l.lockWithTrail()
 	defer l.writing.Unlock()
 	return l.export(nil)
 }
@@ -82,7 +82,7 @@ func (l *Ledger) export(latest []fleet.AuditEntry) ([]byte, error) {
 
 // HandOff is Export, after which no group is written but by an import.
 func (l *Ledger) HandOff(notes fleet.Notes) ([]byte, error) {
-	l.writing.Lock()
+	l.lockWithTrail()
 	defer l.writing.Unlock()
 	text, err := l.export(notes.Audit)
 	if err != nil {
@@ -106,7 +106,7 @@ func (l *Ledger) HandOff(notes fleet.Notes) ([]byte, error) {
 //
 // The two audit trails are merged.
 func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapshot, notes *fleet.Notes) (*fleet.Snapshot, error)) ([]*fleet.Group, error) {
-	l.writing.Lock()
+	l.lockWithTrail()
 	defer l.writing.Unlock()
 	imported, theirs, err := l.readExport(text)
 	if err != nil {

@@ -109,14 +109,16 @@ func encodeGroup(changes *elector.Changes, key string, old, next *fleet.Group) {
 
 // load takes in the stored entries.
 func (l *Ledger) load(stored []elector.Entry) (err error) {
-	var entries []elector.Entry
+	var rest, entries []elector.Entry
 	for _, e := range stored {
-		if slices.ContainsFunc(l.trails, func(t *trail) bool { return t.load(e, l.key) }) {
-			continue
+		if !slices.ContainsFunc(l.trails, func(t *trail) bool { return t.load(e, l.key) }) {
+			rest = append(rest, e)
 		}
-		if e, err = opened(e, l.key); err != nil {
-			return err
-		}
+	}
+	if err := openAll(rest, l.key); err != nil {
+		return err
+	}
+	for _, e := range rest {
 		switch {
 		case e.Key == tokensKey:
 			err = json.Unmarshal(e.Value, &l.tokens)
