@@ -80,7 +80,7 @@ func (u *user) undo(g *group) {
 				return
 			}
 			// The first revision is always there to go back to, unless it is the present one or has been dropped.
-			if revisions := next.life.revisions; !next.equals(revisions[0]) && len(revisions) <= 10 && len(g.failures) == 0 {
+			if revisions := next.life.revisions; !next.equals(revisions[0]) && len(revisions) <= 10 && !next.life.pruned && len(g.failures) == 0 {
 				g.returns = append(g.returns, turn{instant(next.lasted.from), next})
 			}
 		}

@@ -49,6 +49,8 @@ type process struct {
 	listFailedAt map[*provider]moment
 	// host is the managed machine that it runs on, or nil.
 	host *machine
+	// keys are the ledger keys that it was started with.
+	keys []string
 
 	calls, hooks queue
 }
@@ -74,6 +76,7 @@ func (c *core) boot(after time.Duration) {
 			return
 		}
 		c.locked(func() { parts.Self, parts.Groups = p.pickHost(), c.user.firstFile })
+		c.locked(func() { p.equip(&parts) })
 		p.engine = engine.Assemble(parts)
 		c.locked(func() { c.process = p })
 		if err := p.engine.Run(ctx); err != nil {

@@ -8,7 +8,7 @@
 //	make mutate                                                 breaks the core, to see the checks fail
 //
 // The checks see the core from outside. They read the machines' timelines, the calls and hooks that cores
-// sent, what lists and probes were answered, when commits were sent but never what they held, and the user's
+// sent, what lists and probes were answered, when commits were sent and what secrets they held, and the user's
 // wishes: what each command adds up to by the manual. What only status can tell a user, such as a revert or an
 // autoscaled size, is taken from it and then checked in turn. No check calls the code that it judges.
 //

@@ -28,7 +28,7 @@ type election struct {
 	endedAt map[elector.Term]moment
 	changed bell
 	entries map[string][]byte
-	// commits are when any core sent one. What they hold is never read.
+	// commits are when any core sent one. What they hold is only searched for secrets.
 	commits []moment
 
 	downUntil moment
@@ -63,6 +63,7 @@ func (e *election) write(term elector.Term, changes elector.Changes) error {
 		e.note("elector: refuses a commit of term %d", term)
 		return err
 	}
+	defer e.team.noteStored(len(e.entries) == 0)
 	for _, entry := range changes.Put {
 		e.entries[entry.Key] = entry.Value
 	}
@@ -202,6 +203,7 @@ func (l electorLink) Commit(_ context.Context, term elector.Term, changes electo
 	}
 	e, d := l.election, l.dice("commits")
 	e.noteCommit()
+	l.checkSent(changes)
 	arriveAfter := func(delay time.Duration) error {
 		l.note("fault: a commit of %s is held up for %s", l.name, brief(delay))
 		l.after(delay, func() { _ = e.write(term, changes) })

@@ -197,7 +197,7 @@ func (g *group) spec(reformatted bool) fleet.Spec {
 		g.addToSlot(&slot)
 		spec.Slots = append(spec.Slots, slot)
 	}
-	return spec
+	return g.withSecret(spec)
 }
 
 func (g *group) policy() fleet.Policy {

@@ -18,17 +18,15 @@ import (
 )
 
 var (
-	seeds        = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
-	shard        = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
-	releasesOnly = flag.Bool("releases", false, "take only the seeds that have waves, gates, checks or drain times")
-	upkeepOnly   = flag.Bool("upkeep", false, "take only the seeds that have warm pools, reboots, standby or notices")
-	renamesOnly  = flag.Bool("renames", false, "take only the seeds that rename groups")
-	showHistory  = flag.Bool("history", false, "give the history of seeds that pass too")
-	historyDir   = flag.String("histories", "", "a folder to write histories to, in place of the log")
+	seeds       = flag.String("seeds", fixedSeeds, "the seeds to simulate, such as 42 or 1-10000 or 1-10,42")
+	shard       = flag.String("shard", "0/1", "the share of the seeds to take, such as 0/2 or 1/2")
+	with        = flag.String("with", "", "take only the seeds that have all these features, such as releases,upkeep")
+	showHistory = flag.Bool("history", false, "give the history of seeds that pass too")
+	historyDir  = flag.String("histories", "", "a folder to write histories to, in place of the log")
 )
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-const fixedSeeds = "1-600,892,2159,2513,3001-3100,4697,5437,7632,8537,9221,9840,10256,12646,14024,15925,16133,20051,31626,35490,37230,39021,39073,39849,44274," +
+const fixedSeeds = "1-750,892,2159,2513,3001-3100,4697,5437,7632,8537,9221,9840,10256,12646,14024,15925,16133,20051,31626,35490,37230,39021,39073,39849,44274," +
 	"46565,50042,52098,55109,55706,55887,56595,58717,63331,67673,69700,71441,73640,77283,78967,79768,81031,98812"
 
 func TestMain(m *testing.M) {
@@ -93,10 +91,28 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 		require.NoError(t, err, "-seeds")
 		require.LessOrEqual(t, first, last, "-seeds")
 		for seed := first; seed <= last; seed++ {
-			if seed%shards == index && (!*releasesOnly || hasReleases(seed)) && (!*upkeepOnly || hasUpkeep(seed)) && (!*renamesOnly || hasRenames(seed)) {
+			if seed%shards == index && hasChosenFeatures(t, seed) {
 				chosen = append(chosen, seed)
 			}
 		}
 	}
 	return chosen
+}
+
+// features says which seeds have each of the features that -with can name.
+var features = map[string]func(seed uint64) bool{
+	"releases": hasReleases, // waves, gates, checks or drain times
+	"upkeep":   hasUpkeep,   // warm pools, reboots, standby or notices
+	"renames":  hasRenames,
+	"teams":    hasTeam, // secrets, keys, receivers, saved plans or pruning
+}
+
+func hasChosenFeatures(t *testing.T, seed uint64) bool {
+	for name := range strings.FieldsFuncSeq(*with, func(r rune) bool { return r == ',' }) {
+		require.Contains(t, features, name, "-with")
+		if !features[name](seed) {
+			return false
+		}
+	}
+	return true
 }

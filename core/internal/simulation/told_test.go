@@ -54,6 +54,8 @@ type request struct {
 	ends bool
 	// effect is what it does to the wish, if it is carried out.
 	effect func(next *wish, status fleet.GroupStatus)
+	// deed is nil for one that is not signed.
+	deed *deed
 }
 
 // learn brings the wishes up to date with the leader's status, and holds that to G6.
@@ -104,6 +106,7 @@ func (g *group) learnOutcome(status fleet.GroupStatus, term elector.Term, change
 		g.violate("G6", "%s lacks generation %d, which was acknowledged: %s", g.name, r.receipt.Generation, r.receipt.Message)
 	case r.receipt != nil || changes > 0 || r.ends && status.Name == "":
 		g.pending = nil
+		r.deed.learn(g.wish(), status, changes)
 		g.change(instant(min(r.answeredAt, g.now())), func(next *wish) { r.effect(next, status) })
 		return true
 	case term > r.term:
@@ -124,6 +127,7 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 		g.violate("G6", "%s is reverted without auto_revert", g.name)
 	}
 	failed := g.wish().revision
+	g.witness(reverting, window)
 	g.fail(window)
 	g.change(window, func(next *wish) {
 		if told := next.life.numbered[status.Revision]; told != nil && last && next.withTemplatesOf(told).equals(told) {
@@ -158,6 +162,7 @@ func (g *group) learnSize(window span, status fleet.GroupStatus) {
 		g.violate("G6", "%s wants %d instances, and was asked for %d", g.name, status.Desired, w.desired())
 	default:
 		g.checkResize(window, w, status.Desired)
+		g.witness(resizing, window)
 		g.change(window, func(next *wish) { next.size = status.Desired })
 	}
 }

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -11,13 +12,15 @@ import (
 // user edits the file and gives commands, one at a time, to any core that claims to lead.
 type user struct {
 	*world
+	// ctx names the author of whatever is being asked.
+	ctx       context.Context
 	choice    dice
 	firstFile []fleet.Spec
 }
 
 func newUser(w *world) *user {
 	d := w.dice("user")
-	u := &user{world: w, choice: d}
+	u := &user{world: w, ctx: fleet.WithAuthor(w.ctx, caretaker), choice: d}
 	names := pick(d, []string{scalerName}, []string{quorumName})
 	if w.large() {
 		names = []string{scalerName}
@@ -123,10 +126,12 @@ func (u *user) request(g *group, what string, r *request, send func(*process) (f
 	u.locked(func() {
 		u.note("user: asks %s to %s in %s", p.name, what, g.name)
 		r.term, r.answeredAt, g.pending = p.term, never, r
+		r.deed = u.sign(g, what)
 	})
 	receipt, err := send(p)
 	u.locked(func() {
 		r.answeredAt = u.now()
+		u.signOff(r.deed)
 		switch {
 		case err == nil && (receipt.Generation > g.generation || p.term == u.election.term):
 			r.receipt = &receipt

@@ -71,6 +71,7 @@ type life struct {
 	// firstImage has nothing to be reverted to, so it is never on trial.
 	firstImage int
 	revisions  []*revision
+	pruned     bool
 	// numbered holds the revisions by the numbers that status has given them.
 	numbered map[int]*revision
 	tags     map[string]tagged

@@ -19,6 +19,7 @@ type world struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	user    *user
+	team    *team
 
 	// mu guards everything in the simulation. It is never held while time passes or a core's code runs.
 	mu        sync.Mutex
@@ -108,6 +109,7 @@ func newWorld(seed uint64) *world {
 	w.renames = hasRenames(seed)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
+	w.team = newTeam(w)
 	w.election, w.state = newElection(w), newSharedState()
 	w.providers = []*provider{newProvider(w, "east"), newProvider(w, "west")}
 	w.user = newUser(w)

@@ -1,0 +1,63 @@
+package mutate
+
+// teams breaks the audit trail, encryption, notifications, saved plans and pruning.
+var teams = []mutant{
+	{
+		"team: number the trail afresh in each term", "1", "ledger/audit.go",
+		`t.next = max(t.next, number+1)`, `t.next = min(t.next, number+1)`,
+	},
+	{
+		"team: repeat the trail at an import", "1", "ledger/audit.go",
+		`c.changes.Delete = append(c.changes.Delete, old.key)
+		}
+	}
+	c.addAudit(fresh, slices.Concat(merged, latest))`, `c.changes.Delete = append(c.changes.Delete, old.key)
+		}
+	}
+	c.addAudit(fresh, slices.Concat(merged, imported, latest))`,
+	},
+	{
+		"team: put a revert down to the autoscaler", "1", "supervisor/notes.go",
+		`= fleet.ActorRevert, "revert",`, `= fleet.ActorAutoscaler, "revert",`,
+	},
+	{
+		"team: commit the trail before its change", "1", "ledger/commit.go",
+		`	c := l.newCommit(nil, notes)`, "if err := l.newCommit(nil, notes).send(); err != nil {\nreturn err\n}\nc := l.newCommit(nil, fleet.Notes{})",
+	},
+	{
+		"team: encrypt only from the next rekey on", "601-750", "engine/encryption.go",
+		`	if l.ledger.Key() == "" {`, `	if false {`,
+	},
+	{
+		"team: leave the trail under the old key", "601-750", "ledger/encryption.go",
+		`if !written[e.Key] {`, `if !written[e.Key] && (old == nil || e.Key[0] != 'a') {`,
+	},
+	{
+		"team: forget the outbox at a failover", "601-750", "ledger/format.go",
+		`l.outbox[e.Key] = n`, `_ = n`,
+	},
+	{
+		"team: notify of a revert only after its commit", "601-750", "supervisor/notes.go",
+		`notes.Notifications = s.manager.Reporter.Address(ready.Events)`, ``,
+	},
+	{
+		"team: count a summary as one event", "601-750", "notify/fold.go",
+		`tallies[i].Count+more.Count`, `tallies[i].Count+1`,
+	},
+	{
+		"team: let autoscaling spoil a plan", "601-750", "engine/review.go",
+		`c.old.Name, c.old.Generation,`, `c.old.Name, c.old.Size, c.old.Generation,`,
+	},
+	{
+		"team: apply a plan over a later command", "601-750", "engine/review.go",
+		`c.old.Name, c.old.Generation,`, `c.old.Name,`,
+	},
+	{
+		"team: prune the stable revision", "601-750", "plan/records.go",
+		` && r.Number != g.store.Stable`, ``,
+	},
+	{
+		"team: prune nothing", "601-750", "plan/records.go",
+		`lo.CountBy(g.store.Revisions, g.store.Prunes))`, `lo.CountBy(g.store.Revisions[:0], g.store.Prunes))`,
+	},
+}

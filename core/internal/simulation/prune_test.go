@@ -1,0 +1,54 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+func (u *user) prune(g *group) { u.pruneTo(g, pick(u.choice, 0, 0, 0, 1, 2)) }
+
+// pruneTo changes no wish, so every guarantee must hold as if it had not been asked.
+func (u *user) pruneTo(g *group, keep int) {
+	u.command(g, fleet.Command{Verb: fleet.VerbPrune, Keep: keep}, func(next *wish, _ fleet.GroupStatus) { next.life.pruned = true })
+}
+
+// pruneInMidRollout drops what a revert, an undo or an instance that lags behind would need.
+func (u *user) pruneInMidRollout(g *group) {
+	for range pick(u.choice, 1, 1, 2) {
+		pick(u.choice, u.restart, u.undo, func(g *group) { u.applyImage(g, "") }, func(g *group) { u.applyImage(g, u.anyFlaw()) })(g)
+		u.linger(10)
+	}
+	u.pruneTo(g, 0)
+	if u.linger(15); u.choice.chance(0.4) {
+		pick(u.choice, u.restart, u.undo)(g)
+	}
+}
+
+// pruneAll requires a group at rest to lose the password of every image that it has left behind.
+func (u *user) pruneAll(g *group) {
+	var atRest bool
+	u.locked(func() {
+		w := g.wish()
+		atRest = w.presence == active && !w.vague && w.maxAge == 0 && w.desired() > 0 && g.status.Rollout == nil
+	})
+	if !atRest {
+		return
+	}
+	var left []string
+	for until := u.now() + patience; u.now() < until && u.ctx.Err() == nil; u.pass(20 * time.Second) {
+		u.pruneTo(g, 0)
+		u.pass(time.Second)
+		u.locked(func() { left = slices.DeleteFunc(g.storedPasswords(), g.needsPassword) })
+		if len(left) == 0 {
+			return
+		}
+	}
+	u.locked(func() { u.violate("secrets", "%s is pruned, and the ledger still has %v", g.name, left) })
+}
+
+func (g *group) needsPassword(password string) bool {
+	return g.wish().has(func(s slot) bool { return passwordOf(s.template.Image) == password }) ||
+		slices.ContainsFunc(g.everyMachine(), func(m *machine) bool { return m.goneAt > g.now() && passwordOf(m.template.Image) == password })
+}
