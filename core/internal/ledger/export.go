@@ -72,10 +72,14 @@ func (l *Ledger) Export() ([]byte, error) {
 }
 
 func (l *Ledger) export(latest []fleet.AuditEntry) ([]byte, error) {
+	trail := l.Audit()
+	for _, e := range latest {
+		trail = append(trail, e.Abridged()) // as it will be stored, or an import would take it for another entry
+	}
 	text, err := export[document]{
 		header: header{Version: version, Cluster: l.header.Cluster},
 		Groups: lo.Map(l.snapshots(), func(s *fleet.Snapshot, _ int) *document { return documentOf(s) }),
-		team:   team{Tokens: l.Tokens(), Audit: append(l.Audit(), latest...)},
+		team:   team{Tokens: l.Tokens(), Audit: trail},
 	}.text()
 	return l.sealExport(text, l.key), err
 }

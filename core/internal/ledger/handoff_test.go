@@ -54,3 +54,13 @@ func TestAGroupThatCouldNotBeReadBackIsNotStored(t *testing.T) {
 func admit(present, imported *fleet.Snapshot, _ *fleet.Notes) (*fleet.Snapshot, error) {
 	return edit.Admit(present, imported)
 }
+
+func TestAHandoffThatIsTakenBackIsInTheTrailOnceInAnyTimeZone(t *testing.T) {
+	l := holding(t, scalerNamed(t, "web"))
+	handoff := fleet.AuditEntry{Time: time.Now().In(time.FixedZone("east", 9*60*60)), Action: "handoff"}
+	export, err := l.HandOff(fleet.Notes{Audit: []fleet.AuditEntry{handoff}})
+	require.NoError(t, err)
+	_, err = l.Import(export, admit)
+	require.NoError(t, err)
+	require.Len(t, l.Audit(), 1)
+}
