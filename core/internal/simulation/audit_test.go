@@ -58,8 +58,15 @@ func (d *deed) learn(before *wish, status fleet.GroupStatus, changes int64) {
 	}
 }
 
-func (g *group) witness(a act, window span) {
-	g.team.deeds = append(g.team.deeds, &deed{act: a, group: g.name, window: window, done: true})
+func (g *group) witnessRevert(window span) {
+	g.team.deeds = append(g.team.deeds, &deed{act: reverting, group: g.name, window: window, done: true})
+}
+
+// witnessResize allows for a new group, which takes the size that it is found at without asking the autoscaler.
+func (g *group) witnessResize(window span, size int) {
+	w := g.wish()
+	found := w.size == g.minSize && size <= count(g.machines, func(m *machine) bool { return m.launch == nil || m.launch.life != w.life })
+	g.team.deeds = append(g.team.deeds, &deed{act: resizing, group: g.name, window: window, done: !found, undecided: found})
 }
 
 // readTrail returns the trail as of now, when status has told of all that is in it.

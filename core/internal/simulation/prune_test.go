@@ -48,7 +48,11 @@ func (u *user) pruneAll(g *group) {
 	u.locked(func() { u.violate("secrets", "%s is pruned, and the ledger still has %v", g.name, left) })
 }
 
+// needsPassword allows for a machine that has merely left the lists, which is remembered for a day in case it returns.
 func (g *group) needsPassword(password string) bool {
 	return g.wish().has(func(s slot) bool { return passwordOf(s.template.Image) == password }) ||
-		slices.ContainsFunc(g.everyMachine(), func(m *machine) bool { return m.goneAt > g.now() && passwordOf(m.template.Image) == password })
+		slices.ContainsFunc(g.everyMachine(), func(m *machine) bool {
+			mayReturn := m.destroyedAt == never || !m.provider.listsGone || len(m.omitted) > 0
+			return (m.goneAt > g.now() || mayReturn) && passwordOf(m.template.Image) == password
+		})
 }

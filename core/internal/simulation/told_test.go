@@ -127,7 +127,7 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 		g.violate("G6", "%s is reverted without auto_revert", g.name)
 	}
 	failed := g.wish().revision
-	g.witness(reverting, window)
+	g.witnessRevert(window)
 	g.fail(window)
 	g.change(window, func(next *wish) {
 		if told := next.life.numbered[status.Revision]; told != nil && last && next.withTemplatesOf(told).equals(told) {
@@ -162,7 +162,7 @@ func (g *group) learnSize(window span, status fleet.GroupStatus) {
 		g.violate("G6", "%s wants %d instances, and was asked for %d", g.name, status.Desired, w.desired())
 	default:
 		g.checkResize(window, w, status.Desired)
-		g.witness(resizing, window)
+		g.witnessResize(window, status.Desired)
 		g.change(window, func(next *wish) { next.size = status.Desired })
 	}
 }
