@@ -204,6 +204,7 @@ func (l electorLink) Commit(_ context.Context, term elector.Term, changes electo
 	e, d := l.election, l.dice("commits")
 	e.noteCommit()
 	l.checkSent(changes)
+	l.aimAtOwnChange(changes)
 	arriveAfter := func(delay time.Duration) error {
 		l.note("fault: a commit of %s is held up for %s", l.name, brief(delay))
 		l.after(delay, func() { _ = e.write(term, changes) })

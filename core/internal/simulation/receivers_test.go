@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk/elector"
 )
 
 // receiver is a webhook, which has bad spells while the storm lasts.
@@ -75,6 +76,17 @@ func (l webhookLink) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(""))}, nil
+}
+
+// aimAtOwnChange strikes a core just as it has committed a revert or a resize, which chance alone seldom would.
+func (p *process) aimAtOwnChange(changes elector.Changes) {
+	if !p.team.listens || p.stormOver || slices.ContainsFunc(p.groups, func(g *group) bool { return g.pending != nil }) {
+		return
+	}
+	audited := slices.ContainsFunc(changes.Keys(), func(key string) bool { return strings.HasPrefix(key, "audit/") || strings.HasPrefix(key, "autoscale/") })
+	if audited && p.dice("aim").chance(0.4) {
+		p.ambush = &ambush{steps: 1}
+	}
 }
 
 // flood makes more events than a receiver is sent one by one.

@@ -3,11 +3,11 @@ package mutate
 // teams breaks the audit trail, encryption, notifications, saved plans and pruning.
 var teams = []mutant{
 	{
-		"team: number the trail afresh in each term", "1", "ledger/audit.go",
+		"team: number the trail afresh in each term", "2", "ledger/audit.go",
 		`t.next = max(t.next, number+1)`, `t.next = min(t.next, number+1)`,
 	},
 	{
-		"team: repeat the trail at an import", "1", "ledger/audit.go",
+		"team: repeat the trail at an import", "17", "ledger/audit.go",
 		`c.changes.Delete = append(c.changes.Delete, old.key)
 		}
 	}
@@ -17,23 +17,23 @@ var teams = []mutant{
 	c.addAudit(fresh, slices.Concat(merged, imported, latest))`,
 	},
 	{
-		"team: put a revert down to the autoscaler", "1", "supervisor/notes.go",
+		"team: put a revert down to the autoscaler", "6", "supervisor/notes.go",
 		`= fleet.ActorRevert, "revert",`, `= fleet.ActorAutoscaler, "revert",`,
 	},
 	{
-		"team: commit the trail before its change", "1", "ledger/commit.go",
+		"team: commit the trail before its change", "39", "ledger/commit.go",
 		`	c := l.newCommit(nil, notes)`, "if err := l.newCommit(nil, notes).send(); err != nil {\nreturn err\n}\nc := l.newCommit(nil, fleet.Notes{})",
 	},
 	{
-		"team: encrypt only from the next rekey on", "601-750", "engine/encryption.go",
+		"team: encrypt only from the next rekey on", "610", "engine/encryption.go",
 		`	if l.ledger.Key() == "" {`, `	if false {`,
 	},
 	{
-		"team: leave the trail under the old key", "601-750", "ledger/encryption.go",
+		"team: leave the trail under the old key", "610", "ledger/encryption.go",
 		`if !written[e.Key] {`, `if !written[e.Key] && (old == nil || e.Key[0] != 'a') {`,
 	},
 	{
-		"team: forget the outbox at a failover", "601-750", "ledger/format.go",
+		"team: forget the outbox at a failover", "604", "ledger/format.go",
 		`l.outbox[e.Key] = n`, `_ = n`,
 	},
 	{
@@ -41,8 +41,8 @@ var teams = []mutant{
 		`notes.Notifications = s.manager.Reporter.Address(ready.Events)`, ``,
 	},
 	{
-		"team: count a summary as one event", "601-750", "notify/fold.go",
-		`tallies[i].Count+more.Count`, `tallies[i].Count+1`,
+		"team: leave the oldest event out of a summary", "601-750", "notify/courier.go",
+		`{fold(waiting)}`, `{fold(waiting[1:])}`,
 	},
 	{
 		"team: let autoscaling spoil a plan", "601-750", "engine/review.go",
