@@ -37,11 +37,11 @@ var teams = []mutant{
 		`l.outbox[e.Key] = n`, `_ = n`,
 	},
 	{
-		"team: notify of a revert only after its commit", "601-750", "supervisor/notes.go",
+		"team: notify of a revert only after its commit", "630", "supervisor/notes.go",
 		`notes.Notifications = s.manager.Reporter.Address(ready.Events)`, ``,
 	},
 	{
-		"team: leave the oldest event out of a summary", "601-750", "notify/courier.go",
+		"team: leave the oldest event out of a summary", "624", "notify/courier.go",
 		`{fold(waiting)}`, `{fold(waiting[1:])}`,
 	},
 	{
@@ -53,7 +53,7 @@ var teams = []mutant{
 		`c.old.Name, c.old.Generation,`, `c.old.Name,`,
 	},
 	{
-		"team: prune the stable revision", "601-750", "plan/records.go",
+		"team: prune the stable revision", "636", "plan/records.go",
 		` && r.Number != g.store.Stable`, ``,
 	},
 	{
