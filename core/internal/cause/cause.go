@@ -17,6 +17,7 @@ type Cause struct {
 	IDs      []string `json:"ids,omitempty"`
 	Slot     string   `json:"slot,omitempty"`
 	Provider string   `json:"provider,omitempty"`
+	Groups   []string `json:"groups,omitempty"`
 	// Name is a hook's.
 	Name string `json:"name,omitempty"`
 	// Other is the name of a second thing, and Of a second number.
@@ -77,6 +78,13 @@ func (c Cause) Severity() Severity {
 		return 0
 	case Doing:
 		return c.Because.Severity()
+	case LaunchWaits, RolloutWaits, DestroyWaits:
+		if c.Because == nil {
+			return Waiting
+		}
+		return c.Because.Severity()
+	case OtherBlocked, OtherReverted, OtherUndone, OtherGone:
+		return Stuck
 	case Overdue, CallFailed, OutcomeUnknown, DrainHeld, ManyMissing, MissingButAnswers, LaunchRests, CrashLoop, SelfIsNext:
 		return Troubled
 	case FirstList, NeverListed, ListsFail, ListHangs:

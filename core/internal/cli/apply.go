@@ -23,17 +23,19 @@ import (
 type planFlags struct {
 	variables         config.Options
 	prune, resetScale bool
+	targets           []string
 }
 
 func (f *planFlags) add(cmd *cobra.Command) {
 	addVariableFlags(cmd, &f.variables)
 	cmd.Flags().BoolVar(&f.prune, "prune", false, "destroy the groups that PATH leaves out")
+	cmd.Flags().StringArrayVar(&f.targets, "target", nil, "take only this `GROUP` and those that it depends on; may repeat")
 	cmd.Flags().BoolVar(&f.resetScale, "reset-scale", false, "drop sizes that were set with the scale command")
 }
 
 // given reports whether any of them was.
 func (f *planFlags) given() bool {
-	return f.prune || f.resetScale || len(f.variables.Vars)+len(f.variables.VarFiles) > 0
+	return f.prune || f.resetScale || len(f.targets)+len(f.variables.Vars)+len(f.variables.VarFiles) > 0
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -163,11 +165,14 @@ func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, fl
 		return plan{}, err
 	}
 	proposal.Prune, proposal.ResetScale = flags.prune, flags.resetScale
+	if proposal.Groups, err = a.targeted(files, groups, flags); err != nil {
+		return plan{}, err
+	}
 	preview, err := core.Preview(ctx, proposal)
 	if err != nil {
 		return plan{}, files.Locate(err)
 	}
-	proposal.Basis = preview.Basis
+	proposal.Basis, preview.Kept = preview.Basis, absentFrom(groups, preview.Kept)
 	return newPlan(proposal, preview, files.Locate), nil
 }
 
@@ -188,6 +193,10 @@ type applyResult struct {
 }
 
 func (a *app) commit(ctx context.Context, core *api.Client, plan plan, waiting waitFlags) error {
+	stuck, err := stuckBefore(ctx, core, plan.preview, waiting)
+	if err != nil {
+		return err
+	}
 	receipts, err := core.Apply(ctx, plan.proposal)
 	if err != nil {
 		return plan.locate(err)
@@ -199,8 +208,8 @@ func (a *app) commit(ctx context.Context, core *api.Client, plan plan, waiting w
 	case plan.preview.Changed:
 		a.human().Line("%s Follow it with `remuda wait`.", display.Green.Of("Applied."))
 	}
-	if waiting.wait && len(receipts) > 0 {
-		result.Wait, err = a.await(ctx, await.Wait{Goals: applyGoals(plan.proposal, receipts)}, waiting.timeout)
+	if goals := a.excuse(applyGoals(plan.proposal, receipts), stuck); waiting.wait && len(goals) > 0 {
+		result.Wait, err = a.await(ctx, await.Wait{Goals: goals}, waiting.timeout)
 	}
 	return cmp.Or(a.printJSON(result), err)
 }

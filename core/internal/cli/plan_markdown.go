@@ -23,6 +23,9 @@ func markdownOf(cluster string, preview fleet.Preview) string {
 	} else {
 		page.WriteString("**No changes.** The ledger already holds what the files ask for.\n")
 	}
+	if order := describeStages(preview.Stages); order != "" && preview.Changed {
+		fmt.Fprintf(&page, "\nOrder: `%s`\n", order)
+	}
 	if len(preview.Kept) > 0 {
 		fmt.Fprintf(&page, "\nNot in these files, and kept: `%s`\n", someOf(preview.Kept))
 	}

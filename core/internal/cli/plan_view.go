@@ -43,8 +43,16 @@ func drawPreview(p *display.Printer, preview fleet.Preview) {
 		return
 	}
 	groups, instances := tallies(preview)
+	p.Paragraph(display.Bold.Of("Order:     "), describeStages(preview.Stages))
 	p.Line("%s %s", display.Bold.Of("Groups:   "), groups)
 	p.Line("%s %s", display.Bold.Of("Instances:"), instances)
+}
+
+func describeStages(stages [][]string) string {
+	if len(stages) < 2 {
+		return ""
+	}
+	return strings.Join(lo.Map(stages, func(stage []string, _ int) string { return someOf(stage) }), "; then ")
 }
 
 func worthShowing(group fleet.GroupPreview) bool {
@@ -95,6 +103,7 @@ func drawGroupDetails(p *display.Printer, group fleet.GroupPreview) {
 	for _, data := range lo.Uniq(lo.Map(group.Instances, func(change fleet.InstanceChange, _ int) string { return change.Data })) {
 		p.Paragraph(display.Yellow.Of("    Data: "), data)
 	}
+	p.Paragraph(display.Faint.Of("    Waits for: "), someOf(group.WaitsFor))
 	p.Paragraph(display.Faint.Of("    Warm pool: "), describePoolChange(group.Pool))
 	if len(group.Order) > 1 {
 		order := slices.Clone(group.Order)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/remuda/remuda/core/internal/cli/await"
@@ -97,8 +98,8 @@ func (a *app) await(ctx context.Context, wait await.Wait, timeout time.Duration)
 	case len(failed) > 0:
 		return &waitResult{failed[0].Outcome, report}, failures(failed)
 	case len(canaries) > 0:
-		for _, canary := range canaries {
-			a.human().Line("The canary of %s awaits `remuda rollout promote %s`.", display.Bold.Of(canary.Group), canary.Group)
+		for _, canary := range lo.UniqMap(canaries, func(p await.Progress, _ int) string { return p.Canary() }) {
+			a.human().Line("The canary of %s awaits `remuda rollout promote %s`.", display.Bold.Of(canary), canary)
 		}
 		return &waitResult{await.AwaitingPromotion, report}, exitAwaitingPromotion
 	}

@@ -50,9 +50,9 @@ func (e *evaluation) open(source *hcl.Block, o *origins, scope *hcl.EvalContext,
 }
 
 // peek reads some items of a top-level block, and leaves the rest for open.
-func (e *evaluation) peek(source *hcl.Block, o *origins, items *hcl.BodySchema) block {
-	content, _, diags := e.expand(source, nil).PartialContent(items)
-	return block{evaluation: e, origins: o, header: source.DefRange, content: content, wellFormed: e.report(diags)}
+func (e *evaluation) peek(source *hcl.Block, o *origins, scope *hcl.EvalContext, items *hcl.BodySchema) block {
+	content, _, diags := e.expand(source, scope).PartialContent(items)
+	return block{evaluation: e, origins: o, scope: scope, header: source.DefRange, content: content, wellFormed: e.report(diags)}
 }
 
 func (e *evaluation) expand(source *hcl.Block, scope *hcl.EvalContext) hcl.Body {

@@ -31,6 +31,12 @@ type evaluation struct {
 	// variableSecrets holds the strings in each sensitive variable met so far.
 	variableSecrets map[string][]string
 
+	// families holds what each group block met so far makes.
+	families map[*hcl.Block]family
+	// used gathers the groups that are referred to. It is nil in wiring, which may refer to none.
+	used            usage
+	dependencyCount int
+
 	functions     map[string]map[string]function.Function
 	contents      map[string][]byte
 	templates     map[string]hclsyntax.Expression
@@ -40,6 +46,7 @@ type evaluation struct {
 type outcome struct {
 	value cty.Value
 	diags hcl.Diagnostics
+	used  usage
 }
 
 // run gives work a fresh evaluation, and returns what it reported.
@@ -51,6 +58,7 @@ func (c *Config) run(providers map[string][]schema.Field, work func(*evaluation)
 		Config:          c,
 		providers:       providers,
 		named:           map[string]outcome{},
+		families:        map[*hcl.Block]family{},
 		variableSecrets: map[string][]string{},
 		functions:       map[string]map[string]function.Function{},
 		contents:        map[string][]byte{},
@@ -86,7 +94,7 @@ func (e *evaluation) bind(references []hcl.Traversal, scope *hcl.EvalContext) (m
 	roots := map[string]map[string]cty.Value{}
 	for _, reference := range references {
 		root := reference.RootName()
-		if inScope(root, scope) {
+		if inScope(root, scope) || isGroupReference(reference) {
 			continue
 		}
 		name, value, referenceDiags := e.lookUp(reference)
@@ -138,14 +146,16 @@ func (e *evaluation) lookUp(reference hcl.Traversal) (name string, value cty.Val
 	case root == "instance":
 		return invalid("A provider is named as instance.TYPE.NAME.")
 	case root == "each":
-		return invalid("Only the template, health and hook blocks of a group with members can use each.")
+		return invalid("Only a group with for_each, and the template, health, check and hook blocks of a group with members, can use each.")
+	case root == "this" && e.variables[root] == nil && e.locals[root] == nil:
+		return invalid("Only a group with for_each can use this.")
 	case e.variables[root] != nil:
 		return invalid("Did you mean var.%s?", root)
 	case e.locals[root] != nil:
 		return invalid("Did you mean local.%s?", root)
 	default:
 		return invalid("Nothing is named %q. Put text in quotes, and write $${...} for a shell's ${...}.%s",
-			strings.Join(steps, "."), didYouMean(root, []string{"var", "local", "each", "instance"}))
+			strings.Join(steps, "."), didYouMean(root, []string{"var", "local", "each", "instance", "group"}))
 	}
 	return name, value, diags
 }
@@ -171,7 +181,7 @@ func stepNames(reference hcl.Traversal) []string {
 // once evaluates a variable or local the first time that it is needed.
 func (e *evaluation) once(name string, at hcl.Range, compute func() (cty.Value, hcl.Diagnostics)) (cty.Value, hcl.Diagnostics) {
 	if known, ok := e.named[name]; ok {
-		return known.value, known.diags
+		return e.reuse(known, at)
 	}
 	if start := slices.Index(e.resolving, name); start >= 0 {
 		return cty.DynamicVal, errorAt(at, "Circular reference", "%s refers to %s.", strings.Join(e.resolving[start:], " refers to "), name)
@@ -180,10 +190,23 @@ func (e *evaluation) once(name string, at hcl.Range, compute func() (cty.Value, 
 		return cty.DynamicVal, overLimit(at, fmt.Errorf("a chain of references is limited to %d", maxReferenceChain))
 	}
 	e.resolving = append(e.resolving, name)
+	user := e.used
+	if user != nil {
+		e.used = usage{}
+	}
 	value, diags := compute()
 	e.resolving = e.resolving[:len(e.resolving)-1]
-	e.named[name] = outcome{value, diags}
-	return value, diags
+	e.named[name], e.used = outcome{value, diags, e.used}, user
+	return e.reuse(e.named[name], at)
+}
+
+// reuse has whoever takes a value refer to the groups that it was made from.
+func (e *evaluation) reuse(known outcome, at hcl.Range) (cty.Value, hcl.Diagnostics) {
+	e.meter.charge(valueWeight*len(known.used), at)
+	for name, written := range known.used {
+		e.used.add(name, written)
+	}
+	return known.value, known.diags
 }
 
 // providersOfType is the value of instance.TYPE: each name stands for its provider's key.

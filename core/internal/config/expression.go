@@ -18,7 +18,9 @@ import (
 type compiled struct {
 	tree       hclsyntax.Expression
 	references []hcl.Traversal
-	diags      hcl.Diagnostics
+	// keys are the computedKeys.
+	keys  map[hcl.Range]hcl.Traversal
+	diags hcl.Diagnostics
 }
 
 func (c *Config) compile(expr hcl.Expression) compiled {
@@ -26,6 +28,7 @@ func (c *Config) compile(expr hcl.Expression) compiled {
 	if !ok {
 		if result.tree, result.diags = native(expr); !result.diags.HasErrors() {
 			result.references = result.tree.Variables()
+			result.keys = computedKeys(result.tree, result.references)
 			result.tree = c.meter.instrument(result.tree)
 		}
 		c.compiled[expr.Range()] = result
@@ -76,7 +79,10 @@ func (e *evaluation) evaluate(expr hcl.Expression, scope *hcl.EvalContext) (valu
 	}
 	ctx := scope.NewChild()
 	ctx.Functions = e.functionsIn(filepath.Dir(expr.Range().Filename))
-	if ctx.Variables, diags = e.bind(code.references, scope); diags.HasErrors() {
+	if ctx.Variables, diags = e.bind(code.references, scope); !diags.HasErrors() {
+		diags = e.bindGroups(code, ctx)
+	}
+	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
 

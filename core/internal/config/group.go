@@ -17,7 +17,7 @@ import (
 var (
 	// A group is read once for what its slots share, and then for each member with each in scope.
 	sharedItems = []string{
-		"provider", "size", "members", "max_age", "rebalance_after", "drain_time",
+		"provider", "size", "members", "max_age", "rebalance_after", "drain_time", "for_each", "depends_on",
 		"update{}", "repair{}", "autoscale{}", "warm_pool{}", "maintenance{}", "placement{name}",
 	}
 	sharedSchema    = bodySchema(sharedItems...)
@@ -30,11 +30,15 @@ var (
 func (c *Config) Groups(schemas map[string][]schema.Field) ([]fleet.Spec, error) {
 	var specs []fleet.Spec
 	err := c.run(schemas, func(e *evaluation) {
-		for _, source := range c.sorted("group") {
+		faulty := map[*hcl.Block]bool{} // the first of a block's groups to fail speaks for all
+		for _, g := range e.declaredGroups() {
 			// Groups may share an error, so this goes on well past the number that is shown.
-			if c.meter.overrun == nil && len(e.diags) < 5*maxDiagnostics {
-				specs = append(specs, e.group(source))
+			if c.meter.overrun == nil && len(e.diags) < 5*maxDiagnostics && !faulty[g.source] {
+				faulty[g.source] = !e.succeeds(func() { specs = append(specs, e.group(g)) })
 			}
+		}
+		if !e.diags.HasErrors() && c.meter.overrun == nil {
+			e.checkCycles(specs)
 		}
 	})
 	if err != nil {
@@ -43,12 +47,14 @@ func (c *Config) Groups(schemas map[string][]schema.Field) ([]fleet.Spec, error)
 	return specs, nil
 }
 
-func (e *evaluation) group(source *hcl.Block) fleet.Spec {
-	spec := fleet.Spec{Name: source.Labels[0]}
-	o := e.newOrigins(source)
+func (e *evaluation) group(g declared) fleet.Spec {
+	source, spec, before := g.source, fleet.Spec{Name: g.name}, len(e.diags)
+	o := e.originsOf("group."+g.name, source)
+	o.label, e.used = source.Labels[0], usage{}
+	f, _ := e.family(source, source.DefRange) // for what its for_each refers to
 	var sized bool
 	read := e.succeeds(func() {
-		shared := e.peek(source, o, sharedSchema)
+		shared := e.peek(source, o, g.scope, sharedSchema)
 		var provider string
 		var members cty.Value
 		var isQuorum bool
@@ -60,9 +66,11 @@ func (e *evaluation) group(source *hcl.Block) fleet.Spec {
 		if isQuorum {
 			spec.Slots = shared.memberSlots(source, provider, members)
 		} else {
-			spec.Slots = e.open(source, o, nil, groupSchema).placementSlots(provider)
+			spec.Slots = e.open(source, o, g.scope, groupSchema).placementSlots(provider)
 		}
 		shared.policy(&spec.Policy, spec.Slots)
+		shared.dependsOn(g.name)
+		spec.Policy.DependsOn = e.dependencies(g, o)
 	})
 	spec.Secrets = o.sortedSecrets()
 	// What follows from an error above would only be noise.
@@ -72,6 +80,9 @@ func (e *evaluation) group(source *hcl.Block) fleet.Spec {
 		e.fail(source.DefRange, "Missing size", "A group needs size or an autoscale block to be a scaler, or members to be a quorum.")
 	default:
 		e.checkRules(spec, o)
+	}
+	if f.repeats && len(e.diags) > before {
+		blame(fmt.Sprintf(" in group %q", g.name), e.diags[before:])
 	}
 	return spec
 }
@@ -142,14 +153,15 @@ func (b block) memberSlots(source *hcl.Block, provider string, given cty.Value) 
 		b.fail(placements[0].DefRange, "Placement in a quorum", "Only a scaler has placements. Place each member with each.value in the template.")
 	}
 	if provider == "" {
-		b.open(source, b.origins, nil, groupSchema).missing("provider")
+		b.open(source, b.origins, b.scope, groupSchema).missing("provider")
 		return nil
 	}
 	for _, m := range b.members(given) {
-		each := cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(m.name), "value": m.value})
+		scope := b.scope.NewChild()
+		scope.Variables = map[string]cty.Value{"each": cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(m.name), "value": m.value})}
 		before := len(b.diags)
 		ok := b.succeeds(func() {
-			group := b.open(source, b.origins, &hcl.EvalContext{Variables: map[string]cty.Value{"each": each}}, groupSchema)
+			group := b.open(source, b.origins, scope, groupSchema)
 			group.place.slot = m.name
 			slot := fleet.Slot{Name: m.name, Provider: provider, Health: group.health(), Checks: group.checks(), Hooks: group.hooks()}
 			group.fillTemplate(&slot, cty.EmptyObjectVal)
@@ -158,7 +170,7 @@ func (b block) memberSlots(source *hcl.Block, provider string, given cty.Value) 
 		if !ok {
 			// An error that earlier members did not meet is this member's own.
 			if len(slots) > 1 {
-				b.blame(m.name, b.diags[before:])
+				blame(fmt.Sprintf(" for member %q", m.name), b.diags[before:])
 			}
 			break
 		}
@@ -166,10 +178,10 @@ func (b block) memberSlots(source *hcl.Block, provider string, given cty.Value) 
 	return slots
 }
 
-func (b block) blame(member string, diags hcl.Diagnostics) {
+func blame(culprit string, diags hcl.Diagnostics) {
 	for i, diag := range diags {
 		blamed := *diag
-		blamed.Summary += fmt.Sprintf(" for member %q", member)
+		blamed.Summary += culprit
 		diags[i] = &blamed
 	}
 }

@@ -54,7 +54,7 @@ func (c *Config) Propose(groups []fleet.Spec) (fleet.Proposal, error) {
 	err := c.run(nil, func(e *evaluation) {
 		if source := c.blocks["cluster"][""]; source != nil {
 			// Anything else in the block is wiring, and for the core to check.
-			proposal.Cluster = e.peek(source, e.newOrigins(source), clusterSchema).clusterName()
+			proposal.Cluster = e.peek(source, e.newOrigins(source), nil, clusterSchema).clusterName()
 		}
 		proposal.Moves = e.checkedMoves(groups)
 	})

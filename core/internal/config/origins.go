@@ -23,14 +23,19 @@ type origins struct {
 	secrets map[string]bool
 	// inherits says of each placement whether its template lies over the group's.
 	inherits map[string]bool
+	// label is that of a group's block, and dependencies are the groups that it refers to.
+	label        string
+	dependencies usage
 }
 
 // place is a dotted path in a block, as seen by one slot or, with no slot, by all.
 type place struct{ slot, path string }
 
-func (e *evaluation) newOrigins(block *hcl.Block) *origins {
+func (e *evaluation) newOrigins(block *hcl.Block) *origins { return e.originsOf(blockID(block), block) }
+
+func (e *evaluation) originsOf(id string, block *hcl.Block) *origins {
 	o := &origins{header: block.DefRange, ranges: map[place]hcl.Range{}, secrets: map[string]bool{}, inherits: map[string]bool{}}
-	e.origins[blockID(block)] = o
+	e.origins[id] = o
 	return o
 }
 

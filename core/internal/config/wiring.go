@@ -186,7 +186,7 @@ func (e *evaluation) providerBlock(source *hcl.Block) *Provider {
 		return nil
 	}
 	provider := &Provider{Kind: source.Type, Type: source.Labels[0]}
-	b := e.peek(source, e.newOrigins(source), bodySchema(ownItems(source.Type)...))
+	b := e.peek(source, e.newOrigins(source), nil, bodySchema(ownItems(source.Type)...))
 	if source.Type == "instance" {
 		interval := fleet.Duration(defaultPollInterval)
 		provider.PollIntervalSet = b.duration("poll_interval", &interval)

@@ -41,6 +41,10 @@ func particular(g *fleet.Group, c cause.Cause, name string) string {
 		return c.ID
 	case "ids":
 		return some(c.IDs)
+	case "groups":
+		return some(c.Groups)
+	case "through":
+		return strings.TrimSuffix(", through "+some(c.Groups), ", through ")
 	case "member":
 		return c.Member
 	case "instance":

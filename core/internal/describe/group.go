@@ -25,7 +25,7 @@ func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 	}
 	status.Name, status.Tag = g.Name, g.OtherTag
 	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
-	status.Revision, status.Desired, status.Rollout = g.Target, g.Desired(), nil
+	status.Revision, status.Desired, status.Rollout, status.WaitsFor = g.Target, g.Desired(), nil, nil
 	status.Phase, status.Reason = fleet.Converging, Cause(g, cause.Cause{Code: cause.JustCommitted})
 	switch {
 	case g.Paused:

@@ -69,6 +69,17 @@ var statuses = map[cause.Code]string{
 	cause.LedgerLost:      "the ledger was lost or replaced, since it has no record of groups that ran before; nothing is touched until `remuda ledger import` or `remuda apply`",
 	cause.LedgerRewound:   "the ledger lacks changes that the cores have seen, as after a restore from a snapshot; nothing is touched until `remuda apply`, so check `remuda plan` first",
 
+	cause.LaunchWaits:   "the first launch waits for $groups$and",
+	cause.RolloutWaits:  "revision $revision waits for $groups$and",
+	cause.DestroyWaits:  "the destroy waits for $groups$and",
+	cause.OtherPaused:   "$other is paused until `remuda resume $other`",
+	cause.OtherAtCanary: "the canary of $other awaits `remuda rollout promote $other`",
+	cause.OtherBlocked:  "$other is blocked; `remuda status $other` says why",
+	cause.OtherReverted: "the change to $other was reverted: $detail; apply a fix, or `remuda rollout promote $group` to go on without it",
+	cause.OtherUndone:   "the change to $other was undone; apply again, or `remuda rollout promote $group` to go on without it",
+	cause.OtherGone:     "$other was destroyed or released; `remuda apply` brings it back",
+	cause.WaitOver:      "the wait for $groups is over",
+
 	cause.NotListedYet:    "instance.$provider has not been listed yet",
 	cause.StillExists:     "$instance is ignored since its destroy was abandoned, but still exists",
 	cause.NoMemberTag:     "$id has no member tag and is left alone; `remuda adopt $group $id --member NAME` takes it in",

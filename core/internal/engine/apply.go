@@ -40,6 +40,9 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err != nil {
 		return fleet.Preview{}, err
 	}
+	if _, preview.Stages, err = l.order(edits); err != nil {
+		return fleet.Preview{}, err
+	}
 	preview.Kept, preview.Review = kept, l.review(edits)
 	groups := make([]*fleet.Group, len(edits))
 	for i, c := range edits {
@@ -76,22 +79,28 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 		return nil, err
 	}
 	var edits []change
+	var relays []*fleet.Group
 	account := l.accountFor(ctx)
 	err = l.ledger.Update(func(notes *fleet.Notes) (changed []*fleet.Group, err error) {
 		if proposal.Basis != "" && proposal.Basis != l.basis() {
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
-		edits, _, err = l.edits(proposal, moved)
+		if edits, _, err = l.edits(proposal, moved); err == nil {
+			relays, _, err = l.order(edits)
+		}
 		for _, c := range edits {
 			if c.next != c.old {
 				account.noteGroup(notes, "apply", describe.Applied(c.old, c.next), c.old, c.next)
 				changed = append(append(changed, c.next), c.vacated...)
 			}
 		}
-		return changed, err
+		return append(changed, relays...), err
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, relay := range relays {
+		l.supervisors.Notify(relay.Name)
 	}
 	receipts := make([]fleet.Receipt, len(edits))
 	for i, c := range edits {

@@ -59,6 +59,7 @@ func (e *Engine) Command(ctx context.Context, name string, command fleet.Command
 			in.Reports = l.supervisors.Reports(old.Group)
 		}
 		in.FoundIn = l.ownerOf(in.Found)
+		in.Dependents = l.dependents(name, command)
 		next, message, err := edit.Command(old, command, in)
 		if err != nil {
 			return nil, err

@@ -87,7 +87,7 @@ func (l *leader) seed(account *account) error {
 			seeded = append(seeded, group)
 			account.noteGroup(notes, "apply", "create "+spec.Name+", from the file of core "+l.parts.Name, nil, group)
 		}
-		return seeded, nil
+		return l.orderSeeded(seeded), nil
 	})
 	if err == nil {
 		account.announce()

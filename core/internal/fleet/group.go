@@ -41,6 +41,8 @@ type Definition struct {
 	Reverted   *Reversion `json:"reverted,omitempty"`
 	// Revert is the Change that the last revert made.
 	Revert int64 `json:"revert,omitempty"`
+	// TakenBack is the Change that the last revert or undo made, until an apply changes the group.
+	TakenBack int64 `json:"taken_back,omitempty"`
 
 	// Target is the revision to run.
 	Target int `json:"target"`
@@ -78,6 +80,10 @@ type Progress struct {
 	// LastClosed is when an intent last closed, for all of its instances or for some. Lists may not show
 	// its effect until their lag has passed.
 	LastClosed time.Time `json:"last_closed,omitzero"`
+	// Awaits are the groups that come first. Unstarted has the first launch wait for them, and Rollout.Held the
+	// rollout. A destroy always does.
+	Awaits    []Prerequisite `json:"awaits,omitempty"`
+	Unstarted bool           `json:"unstarted,omitempty"`
 	// Living is how many instances there were at the last write, so that a new leader can doubt a short list.
 	Living int `json:"living,omitempty"`
 }
@@ -87,6 +93,8 @@ type Rollout struct {
 	// ID is the generation at which it began.
 	ID       int64 `json:"id,omitempty"`
 	Promoted bool  `json:"promoted,omitempty"`
+	// Held is one that may not begin before the groups in Awaits are done.
+	Held bool `json:"held,omitempty"`
 	// Ungated is a return to a proven revision, which has no waves, bake or gates: they would judge it by the
 	// harm that it is meant to undo.
 	Ungated bool `json:"ungated,omitempty"`

@@ -21,6 +21,8 @@ type Policy struct {
 	RebalanceAfter Duration `json:"rebalance_after,omitempty"`
 	// DrainTime is how long an instance serves on after it has left discovery.
 	DrainTime Duration `json:"drain_time,omitempty"`
+	// DependsOn names the groups that come before this one, in name order.
+	DependsOn []string `json:"depends_on,omitempty"`
 }
 
 // Update bounds how instances are replaced.

@@ -48,6 +48,8 @@ type Preview struct {
 	// Changed reports whether a commit would change the ledger.
 	Changed bool           `json:"changed"`
 	Groups  []GroupPreview `json:"groups"`
+	// Stages has the groups that wait for each other, in the order that they would go.
+	Stages [][]string `json:"stages,omitempty"`
 	// Kept names the groups that the proposal leaves out and that stay.
 	Kept  []string `json:"kept,omitempty"`
 	Basis string   `json:"basis"`
@@ -73,6 +75,8 @@ type GroupPreview struct {
 	Order  []string     `json:"order,omitempty"`
 	Leader string       `json:"leader,omitempty"`
 	Pool   *PoolPreview `json:"pool,omitempty"`
+	// WaitsFor names the groups that would come first.
+	WaitsFor []string `json:"waits_for,omitempty"`
 	// Rollout is set if the instances would be replaced in waves.
 	Rollout  *RolloutStatus `json:"rollout,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`

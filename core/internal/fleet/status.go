@@ -82,6 +82,7 @@ type GroupStatus struct {
 	// SizeReason says why Desired is not simply the size in the file.
 	SizeReason string            `json:"size_reason,omitempty"`
 	Rollout    *RolloutStatus    `json:"rollout,omitempty"`
+	WaitsFor   *WaitStatus       `json:"waits_for,omitempty"`
 	Placements []PlacementStatus `json:"placements,omitempty"`
 	// Warnings are worth a look but hold nothing up.
 	Warnings []string       `json:"warnings,omitempty"`

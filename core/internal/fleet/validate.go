@@ -93,6 +93,7 @@ func (s Spec) Validate() error {
 		group.fail("", "the kind must be %q or %q, not %.80q", Scaler, Quorum, s.Policy.Kind)
 	}
 	group.policy(s.Policy)
+	group.dependencies(s.Policy.DependsOn)
 	group.slots(s.Slots)
 	if len(found) == 0 {
 		return nil

@@ -23,6 +23,7 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/core/internal/plan/index"
 	"github.com/remuda/remuda/core/internal/plan/intent"
+	"github.com/remuda/remuda/core/internal/plan/order"
 	"github.com/remuda/remuda/core/internal/plan/provider"
 	"github.com/remuda/remuda/core/internal/plan/quorum"
 	"github.com/remuda/remuda/core/internal/plan/record"
@@ -63,6 +64,8 @@ type Changes struct {
 	Demand *Demand
 	// Lookalike is for a group that is new: a tag that no group has, under which instances of its templates run.
 	Lookalike string
+	// Others has each group that this one waits for, by name.
+	Others map[string]order.Other
 }
 
 // Ready is what a step decided.
@@ -72,6 +75,8 @@ type Ready struct {
 	Effects []effect.Effect
 	Events  []fleet.Event
 	Status  fleet.GroupStatus
+	// Standing is for the groups that wait for this one, once Writes are in the ledger.
+	Standing order.Standing
 	// Surveyed reports that the instances are known, so that they may be described.
 	Surveyed bool
 	// WakeAt, unless zero, is when to step again even if nothing happens.
@@ -114,7 +119,7 @@ func New(config Config) *Group {
 // Step decides what to do next.
 func (g *Group) Step(now time.Time, changes Changes) Ready {
 	surveyed := g.observe(now, changes)
-	status := report{Group: g, generation: g.store.Generation, probeDelay: changes.ProbeDelay}
+	status := report{Group: g, generation: g.store.Generation, probeDelay: changes.ProbeDelay, verdict: order.Judge(g.store.Group, changes.Others)}
 	for _, reading := range changes.Readings {
 		g.rollout().TakeReading(reading, g.gates)
 	}
@@ -122,13 +127,14 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 		g.driver(index.Working).Advance()
 		g.driver(index.Pool).Advance()
 		g.takeDemand(changes.Demand)
-		status.budget, status.held = g.decide(changes.Lookalike)
+		status.budget, status.held = g.decide(changes.Lookalike, status.verdict)
 		g.keepRecords(status.held.None())
 		if status.held.None() && g.store.Life == fleet.Active && g.store.Hold == nil {
 			g.rollout().ReadGates(g.gates)
 		}
 	}
 	ready := Ready{Status: status.summarise(), Surveyed: surveyed}
+	ready.Standing = status.standing(ready.Status)
 	if surveyed && status.held.None() && g.store.Life == fleet.Leaving {
 		g.finishTeardown()
 	}
@@ -160,10 +166,13 @@ func (g *Group) keepPolling(phase fleet.Phase) {
 }
 
 // decide opens the intents that bring the group closer to what it wants, or says why none may be opened yet.
-func (g *Group) decide(lookalike string) (b *budget.Budget, held cause.Cause) {
+func (g *Group) decide(lookalike string, verdict order.Verdict) (b *budget.Budget, held cause.Cause) {
 	if held = g.takeover.obstacle(g.input(index.Working)); held.None() && g.store.Provisional {
 		g.vetProvisional(lookalike)
 		held = cause.Cause{Code: cause.Deciding}
+	}
+	if held.None() {
+		held = g.await(verdict)
 	}
 	if g.step.Frozen || !held.None() {
 		return g.newBudget(), held

@@ -58,6 +58,9 @@ func (g *Group) Preview(now time.Time, old *fleet.Group, changes Changes) fleet.
 	if status := fork.rollout().Status(); len(status.Waves) > 0 && next.Life == fleet.Active && fork.store.Desired() > 0 {
 		preview.Rollout = status
 	}
+	if next.Waits() {
+		preview.WaitsFor = next.Awaited()
+	}
 	preview.Size = fork.store.Desired()
 	if scale := next.Policy.Autoscale; scale != nil && next.Life == fleet.Active {
 		preview.SizeReason = describe.Cause(next, cause.Cause{Code: cause.Autoscaled, Count: scale.Min, Of: scale.Max})

@@ -9,6 +9,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/order"
 	"github.com/remuda/remuda/core/internal/plan/step"
 )
 
@@ -25,6 +26,7 @@ type report struct {
 	held   cause.Cause
 	// probeDelay is as in Changes.
 	probeDelay cause.Cause
+	verdict    order.Verdict
 }
 
 func (r report) say(c cause.Cause) string { return describe.Cause(r.store.Group, c) }
@@ -48,6 +50,7 @@ func (r report) summarise() fleet.GroupStatus {
 	if r.budget != nil {
 		r.count(&status)
 		status.Placements = r.placements()
+		r.noteWait(&status)
 		r.noteProblems()
 		r.describePool(&status)
 	}

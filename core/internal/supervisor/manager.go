@@ -60,8 +60,9 @@ type Manager struct {
 	Config
 	inventories map[string]*inventory.Inventory
 	// calls bounds, by provider, the calls in flight.
-	calls   map[string]chan struct{}
-	running sync.WaitGroup
+	calls     map[string]chan struct{}
+	standings *standings
+	running   sync.WaitGroup
 
 	mu sync.Mutex
 	// supervisors is by tag, and holders by the name that each publishes under.
@@ -71,7 +72,7 @@ type Manager struct {
 // Start begins to observe the providers and to supervise the ledger's groups.
 func Start(config Config) *Manager {
 	m := &Manager{
-		Config:      config,
+		Config: config, standings: newStandings(),
 		inventories: map[string]*inventory.Inventory{}, calls: map[string]chan struct{}{},
 		supervisors: map[string]*supervisor{}, holders: map[string]*supervisor{},
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/remuda/remuda/core/internal/ledger"
 	"github.com/remuda/remuda/core/internal/pause"
 	"github.com/remuda/remuda/core/internal/plan"
+	"github.com/remuda/remuda/core/internal/plan/order"
 )
 
 // failedStepRetry is the pause after a step that could not be committed. A fresh supervisor then takes
@@ -36,6 +37,7 @@ type supervisor struct {
 	executor   *executor
 	autoscaler autoscaler
 	subscribed []string
+	awaited    []string
 	secrets    *secrets
 	surveyed   bool
 	// held is the name that it publishes under, if any, and whole says that the next instances must be all of them.
@@ -103,6 +105,7 @@ func (s *supervisor) run() {
 		switch {
 		case err != nil:
 			s.publish(describe.Unobserved(group, cause.Cause{Code: cause.Quoted, Detail: err.Error()}), false, false)
+			s.manager.standings.post(s.tag, order.Standing{})
 			pause.For(s.ctx, failedStepRetry)
 			return
 		case wakeAt.IsZero():
@@ -116,6 +119,8 @@ func (s *supervisor) run() {
 func (s *supervisor) stop() {
 	s.cancel()
 	s.subscribe(nil)
+	s.manager.standings.follow(s, nil)
+	s.manager.standings.post(s.tag, order.Standing{})
 	s.autoscaler.stop()
 	s.probes.close()
 	s.executor.wait()
@@ -162,6 +167,7 @@ func (s *supervisor) step() (wakeAt time.Time, err error) {
 	}
 	s.executor.execute(ready.Effects, group, s.instances, s.secrets.Scrubber)
 	s.publishStep(ready)
+	s.manager.standings.post(s.tag, ready.Standing)
 	s.autoscaler.follow(s.ctx, group, s.secrets.Scrubber)
 	return ready.WakeAt, nil
 }
@@ -177,7 +183,7 @@ func (s *supervisor) gather(group *fleet.Group, edited *fleet.Snapshot) plan.Cha
 	changes := s.inbox
 	s.inbox = plan.Changes{}
 	s.mu.Unlock()
-	changes.Stored, changes.Reports = edited, map[string]fleet.Report{}
+	changes.Stored, changes.Reports, changes.Others = edited, map[string]fleet.Report{}, s.others(group)
 	s.probes.gather(&changes, s.secrets.Scrubber)
 	for _, name := range s.subscribed {
 		if v := s.manager.inventories[name]; v != nil {

@@ -52,6 +52,14 @@ type Progress struct {
 	goal Goal
 }
 
+// Canary names the group whose canary a group that is AwaitingPromotion awaits: its own, or one that comes first.
+func (p *Progress) Canary() string {
+	if waits := p.Status.WaitsFor; waits != nil && waits.Canary != "" {
+		return waits.Canary
+	}
+	return p.Group
+}
+
 // see judges a status from the leader, which was asked at since to observe the group afresh.
 func (p *Progress) see(status fleet.GroupStatus, since time.Time) {
 	p.Status = &status
@@ -83,6 +91,10 @@ func (g Goal) judge(status fleet.GroupStatus, since time.Time) (Outcome, string)
 	case status.Phase == fleet.Paused:
 		return Waiting, fmt.Sprintf("nothing changes until `remuda resume %s`", status.Name)
 	case status.Rollout != nil && status.Rollout.AwaitingPromotion:
+		return AwaitingPromotion, status.Reason
+	case status.WaitsFor != nil && status.ObservedAt.Before(since):
+		return Waiting, status.Reason // what it says of other groups may be from before a command to them
+	case status.WaitsFor != nil && status.WaitsFor.Canary != "":
 		return AwaitingPromotion, status.Reason
 	case status.Phase == fleet.Blocked:
 		return Blocked, status.Reason

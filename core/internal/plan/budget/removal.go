@@ -156,7 +156,7 @@ func mayCure(it *index.Instance, why cause.Cause) bool {
 
 // expected reports a member that is worth waiting for. One that a halt has left without a template is not.
 func (b *Budget) expected(m *index.Member) bool {
-	return m.Staying() && m.Standby == nil && (m.Holder != nil || b.Store.Rollout.Halted == nil || b.Index.Stable.Slot(m.Name) != nil || !b.Index.IsUnproven(m.Slot))
+	return m.Staying() && m.Standby == nil && (m.Holder != nil || !b.Store.Rollout.Withheld() || b.Index.Stable.Slot(m.Name) != nil || !b.Index.IsUnproven(m.Slot))
 }
 
 // mayRetire holds retirements to one at a time, dead members included.

@@ -48,6 +48,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 		g.Rollout.Readings = nil
 	}
 	g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil
+	g.TakenBack = 0
 	supersede(&g)
 	retarget(&g, next, now)
 	return &g, nil

@@ -24,7 +24,9 @@ type Input struct {
 	FoundBy string
 	// FoundIn is the group in the ledger, removed or not, that has Found's group tag, if there is one.
 	FoundIn *fleet.Group
-	Now     time.Time
+	// Dependents are the groups that depend on this one, for a destroy or a release.
+	Dependents []*fleet.Group
+	Now        time.Time
 	// Seed is random.
 	Seed [32]byte
 }
@@ -55,6 +57,9 @@ func Command(old *fleet.Snapshot, command fleet.Command, in Input) (*fleet.Snaps
 		fleet.VerbReboot: e.reboot, fleet.VerbEnterStandby: e.enterStandby, fleet.VerbExitStandby: e.exitStandby,
 	}[command.Verb]
 	whileLeaving := []fleet.Verb{fleet.VerbDestroy, fleet.VerbRelease, fleet.VerbAbandon, fleet.VerbPause, fleet.VerbResume}
+	if e.Waits() {
+		whileLeaving = append(whileLeaving, fleet.VerbPromote)
+	}
 	switch {
 	case !known:
 		return nil, "", describe.Refusal(fleet.ErrInvalid, old.Group, cause.Cause{Code: cause.NoSuchCommand, Other: string(command.Verb)})
@@ -112,8 +117,13 @@ func (e *editor) resume() (cause.Cause, error) {
 	return cause.Cause{Code: cause.DidResume}, nil
 }
 
-// promote ends what a rollout is waiting for: its canary's promotion, a bake, or a gate's data.
+// promote ends what a rollout is waiting for: other groups, its canary's promotion, a bake, or a gate's data.
 func (e *editor) promote() (cause.Cause, error) {
+	if e.Waits() {
+		done := cause.Cause{Code: cause.DidEndWait, Groups: e.Awaited()}
+		e.EndWait()
+		return done, nil
+	}
 	record, update := &e.Rollout, e.Policy.Update
 	if record.Halted != nil && record.Halted.Code == cause.GateSilent {
 		record.Halted, e.ResumedAt = nil, e.in.Now
@@ -136,7 +146,7 @@ func (e *editor) promote() (cause.Cause, error) {
 }
 
 func (e *editor) undo() (cause.Cause, error) {
-	earlier, from := e.Revision(e.command.Revision), e.Target
+	earlier, from, held := e.Revision(e.command.Revision), e.Target, e.Rollout.Held
 	if e.command.Revision == 0 {
 		for _, revision := range e.Revisions {
 			if revision.Number != e.Target && revision.Failure == "" && (revision.Proven || earlier == nil || !earlier.Proven) {
@@ -156,6 +166,7 @@ func (e *editor) undo() (cause.Cause, error) {
 	// A revision that was proven has had its canary and its waves. One that never was gets no further by being gone back to.
 	e.Rollout.Promoted = e.Rolling() && earlier.Proven && earlier.Failure == ""
 	e.Rollout.Ungated = e.Rollout.Promoted && e.Target < from // a later one may be the very one that was undone
+	e.Rollout.Held = held && e.Rolling() && !e.Rollout.Ungated
 	if e.Target > from {
 		return cause.Cause{Code: cause.DidRedo, Of: from, Revision: e.Target}, nil
 	}
@@ -172,8 +183,10 @@ func (e *editor) restart() (cause.Cause, error) {
 		next.Restart = max(next.Restart, fleet.RestartOf(i.Revision))
 	}
 	next.Restart, next.Cause = next.Restart+1, describe.Cause(e.Group, cause.Cause{Code: cause.Restarted})
+	held := e.Rollout.Held
 	supersede(e.Group)
 	retarget(e.Group, next, e.in.Now)
+	e.Rollout.Held = held
 	return cause.Cause{Code: cause.DidRestart}, nil
 }
 
@@ -195,6 +208,9 @@ func (e *editor) prune() (cause.Cause, error) {
 }
 
 func (e *editor) destroy() (cause.Cause, error) {
+	if why, sort := e.needed(); sort != nil {
+		return why, sort
+	}
 	for _, known := range e.Instances {
 		if known.Protected && known.LostAt.IsZero() {
 			return cause.Cause{Code: cause.DestroysProtected, ID: known.ID}, fleet.ErrConflict
@@ -205,12 +221,16 @@ func (e *editor) destroy() (cause.Cause, error) {
 	}
 	if e.Life == fleet.Active {
 		supersede(e.Group)
+		e.outlastDependents()
 	}
 	e.Life, e.Paused, e.Provisional, e.Hold = fleet.Leaving, false, false, nil
 	return cause.Cause{Code: cause.DidDestroy, Count: len(e.present())}, nil
 }
 
 func (e *editor) release() (cause.Cause, error) {
+	if why, sort := e.needed(); sort != nil {
+		return why, sort
+	}
 	for _, known := range e.Instances {
 		if known.Standby == fleet.StandbyEntered && known.LostAt.IsZero() {
 			return cause.Cause{Code: cause.ReleasesStandby, ID: known.ID}, fleet.ErrConflict

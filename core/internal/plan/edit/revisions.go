@@ -69,6 +69,7 @@ func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Ti
 	}
 	supersede(g)
 	retarget(g, next, now)
+	g.TakenBack = g.Change
 	return true
 }
 

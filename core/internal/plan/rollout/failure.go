@@ -162,7 +162,7 @@ func (r *Rollout) fail(why cause.Cause) {
 	g, failure, failed := r.Store.Edit(), r.scrubbed(why), *r.Index.Target
 	failed.Failure = describe.Cause(g, *failure)
 	g.PutRevision(failed)
-	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Promoted: g.Rollout.Promoted, Ungated: g.Rollout.Ungated, Passed: g.Rollout.Passed, Readings: g.Rollout.Readings}
+	g.Rollout = fleet.Rollout{ID: g.Rollout.ID, Held: g.Rollout.Held, Promoted: g.Rollout.Promoted, Ungated: g.Rollout.Ungated, Passed: g.Rollout.Passed, Readings: g.Rollout.Readings}
 	if !g.Policy.Update.AutoRevert || !edit.Revert(g, failed.Failure, r.Step.Now) {
 		r.halt(failure)
 		return

@@ -13,8 +13,10 @@ type Limit uint8
 
 // The limits, in the order that a rollout meets them.
 const (
+	// Held admits nothing until other groups are done.
+	Held Limit = iota
 	// Canary lasts until promotion.
-	Canary Limit = iota
+	Canary
 	// Trial lasts until an instance has entered service. It admits one round of replacements.
 	Trial
 	// Wave is any wave but the last.
@@ -31,6 +33,8 @@ func (r *Rollout) Limit() Limit {
 		return Open
 	case r.Store.Rollout.Halted != nil:
 		return Halted
+	case r.Store.Rollout.Held:
+		return Held
 	case r.atCanary():
 		return Canary
 	case !r.Store.Rollout.Served || !r.Index.Any(served):
@@ -142,7 +146,7 @@ func (t *Turns) Due(m *index.Member) (bool, cause.Cause) {
 	switch {
 	case !t.needs(m):
 		return true, cause.Cause{}
-	case t.Store.Rollout.Halted != nil || !t.has(m) && len(t.taken) >= t.most:
+	case t.Store.Rollout.Withheld() || !t.has(m) && len(t.taken) >= t.most:
 		return false, cause.Cause{}
 	}
 	for _, other := range t.taken {
@@ -163,13 +167,13 @@ func (t *Turns) Take(m *index.Member) {
 
 // Revision returns what to launch a member from, or nil if its only template has failed or is not due to it yet.
 func (t *Turns) Revision(m *index.Member) *fleet.Revision {
-	halted := t.Store.Rollout.Halted
+	withheld := t.Store.Rollout.Withheld()
 	switch {
-	case !t.needs(m) || t.has(m) && halted == nil:
+	case !t.needs(m) || t.has(m) && !withheld:
 		return t.Index.Target
 	case t.Index.Stable.Slot(m.Name) != nil:
 		return t.Index.Stable
-	case halted != nil || m.Reason == fleet.Replace:
+	case withheld || m.Reason == fleet.Replace:
 		return nil
 	default:
 		return t.Index.Target // it has never served, and those that have the turn may need it before they can

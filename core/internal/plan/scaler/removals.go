@@ -86,7 +86,7 @@ func (s *scaler) replace() {
 	}
 	proposePicked(false)
 
-	if s.limit != rollout.Open && len(picked) == 0 && !s.Index.Any(func(c index.Class) bool { return c.Trial && c.Living() }) {
+	if s.limit != rollout.Open && s.limit != rollout.Held && len(picked) == 0 && !s.Index.Any(func(c index.Class) bool { return c.Trial && c.Living() }) {
 		// Only protected instances may be left to try the revision in place of.
 		if it := s.Index.Oldest(func(c index.Class) bool { return c.Living() && c.Outdated() && c.Protected }); it != nil {
 			s.review.Remove(budget.Removal{Instance: it, Reason: fleet.Replace, Cause: cause.Cause{Code: cause.Outdated}})

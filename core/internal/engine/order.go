@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/plan/edit"
+)
+
+// order has a proposal's edits wait for each other. The relays are to be committed with them.
+func (l *leader) order(edits []change) (relays []*fleet.Group, stages [][]string, err error) {
+	changes := make([]*edit.Change, len(edits))
+	for i, c := range edits {
+		changes[i] = &edit.Change{Old: c.old, Next: c.next}
+	}
+	stack := edit.NewStack(changes, l.ledger.Group)
+	if err := stack.Check(); err != nil {
+		return nil, nil, err
+	}
+	relays = stack.Order()
+	for i, c := range changes {
+		edits[i].next = c.Next
+	}
+	return relays, stack.Stages(), nil
+}
+
+// orderSeeded has the groups that a starting core commits wait for their dependencies. One that was destroyed
+// is no reason not to start: the group that needs it says so.
+func (l *leader) orderSeeded(seeded []*fleet.Group) []*fleet.Group {
+	changes := make([]*edit.Change, len(seeded))
+	for i, group := range seeded {
+		changes[i] = &edit.Change{Next: group}
+	}
+	edit.NewStack(changes, l.ledger.Group).Order()
+	for i, c := range changes {
+		seeded[i] = c.Next
+	}
+	return seeded
+}
+
+// dependents returns the groups that depend on one, if the command has to know.
+func (l *leader) dependents(name string, command fleet.Command) []*fleet.Group {
+	if command.Verb != fleet.VerbDestroy && command.Verb != fleet.VerbRelease {
+		return nil
+	}
+	return slices.DeleteFunc(l.groups(), func(g *fleet.Group) bool { return !slices.Contains(g.Policy.DependsOn, name) })
+}
