@@ -101,6 +101,8 @@ func (s *script) obey(order string) []string {
 		return append(s.log[from:], s.status())
 	case "cloud":
 		s.configure(set)
+	case "db":
+		s.dependency(args[0])
 	case "failover":
 		s.failover()
 	case "add":
@@ -190,7 +192,7 @@ func (s *script) applied(spec fleet.Spec) *fleet.Group {
 	}
 	group, err := edit.Apply(old, spec, false, s.now)
 	require.NoError(s.t, err)
-	return group
+	return s.ordered(old, group)
 }
 
 func (s *script) apply(set options) { s.store(s.applied(s.spec(set))) }
@@ -316,6 +318,9 @@ func (s *script) policy() fleet.Policy {
 	policy := fleet.DefaultPolicy(fleet.Scaler)
 	if s.file["members"] != "" {
 		policy = fleet.DefaultPolicy(fleet.Quorum)
+	}
+	if s.db.Group != nil {
+		policy.DependsOn = []string{"db"}
 	}
 	update := &policy.Update
 	update.Deadline = fleet.Duration(30 * time.Second)

@@ -13,6 +13,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan"
 	"github.com/remuda/remuda/core/internal/plan/effect"
+	"github.com/remuda/remuda/core/internal/plan/order"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
@@ -89,6 +90,8 @@ type world struct {
 	hides bool
 
 	application
+	// db is the group's dependency, if it has one.
+	db       order.Other
 	machines []*machine
 	byToken  map[string][]*machine
 
@@ -222,6 +225,7 @@ func (w *world) probe() map[fleet.Role]map[fleet.Ref]fleet.Probe {
 
 func (w *world) changes() plan.Changes {
 	changes := plan.Changes{Reports: map[string]fleet.Report{providerName: w.list()}, Probes: w.probe(), Results: w.results, Readings: w.readings}
+	changes.Others = map[string]order.Other{"db": w.db}
 	if w.edited {
 		changes.Stored = w.group.Clone()
 	}

@@ -35,6 +35,7 @@ func (w *world) judge() {
 		}
 		g.checkGate()
 		g.checkUpkeep()
+		g.checkStack()
 		g.checkRetirements()
 		g.checkRollouts()
 		g.checkClaims()

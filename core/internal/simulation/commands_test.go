@@ -84,7 +84,7 @@ func (u *user) undo(g *group) {
 				g.returns = append(g.returns, turn{instant(next.lasted.from), next})
 			}
 		}
-		next.revision = next.backTo(earlier)
+		next.revision, g.undos = next.backTo(earlier), append(g.undos, next.lasted.from)
 		g.retry(next)
 	})
 }

@@ -229,5 +229,8 @@ func (g *group) policy() fleet.Policy {
 	}
 	g.addToPolicy(&policy)
 	g.addUpkeep(&policy)
+	if g.needs != nil {
+		policy.DependsOn = []string{g.needs.name}
+	}
 	return policy
 }

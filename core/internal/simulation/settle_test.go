@@ -106,6 +106,8 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 		return func() { u.resume(g) }
 	case w.presence != active:
 		return nil
+	case u.stackRemedy(g) != nil:
+		return u.stackRemedy(g)
 	case endStandby != nil:
 		return endStandby
 	case g.status.Rollout != nil && g.status.Rollout.AwaitingPromotion:

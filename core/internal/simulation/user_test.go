@@ -27,7 +27,10 @@ func newUser(w *world) *user {
 	} else if d.chance(0.08) {
 		names = []string{scalerName, quorumName}
 	}
-	for _, name := range names {
+	if w.stacked {
+		names = drawChain(w.dice("chain"))
+	}
+	for i, name := range names {
 		g := &group{
 			world: w, traits: newTraits(w, d, name), naming: naming{label: name}, demand: d.IntN(smallSize + 1),
 			abandoned: map[string]moment{}, launches: map[string]*launch{}, prepared: map[string]int{},
@@ -37,6 +40,9 @@ func newUser(w *world) *user {
 		}
 		if w.upkept {
 			g.drawUpkeep(w.dice("upkeep " + name))
+		}
+		if w.stacked && i > 0 {
+			g.needs = w.groups[i-1]
 		}
 		g.drawBlock(d)
 		first := &wish{lasted: span{0, never}, presence: absent}
@@ -83,7 +89,12 @@ func (g *group) retry(next *wish) {
 }
 
 func (u *user) apply(g *group, reformatted bool) {
-	spec := g.spec(reformatted)
+	spec, alone, asked := g.spec(reformatted), false, u.now()
+	if u.locked(func() { alone = !g.lacksDependency() }); !alone {
+		u.applyStack()
+		return
+	}
+	defer u.locked(func() { u.applies = append(u.applies, span{asked, u.now()}) })
 	u.locked(func() {
 		u.note("user: edits %s to size %d, %v, %+v", g.name, g.file.size, g.file.slots(), g.file.limits)
 	})

@@ -20,6 +20,7 @@ type group struct {
 	told
 	gate
 	leadership
+	stack
 	// promotions are when the user promoted a rollout.
 	promotions []moment
 	// abandoned holds when each intent was given up.

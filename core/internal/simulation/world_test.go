@@ -45,6 +45,8 @@ type world struct {
 	stalls spans
 	// takeovers are when a new leader was finding its feet, and moves when the ledger was between an export and an import.
 	takeovers, moves spans
+	// applies are when the user applied anything.
+	applies []span
 	// steps and removals are what the cores have sent for machines that exist.
 	steps    []step
 	removals []removal
@@ -69,6 +71,8 @@ type setting struct {
 	upkept bool
 	// renames has the user move groups to other names.
 	renames bool
+	// stacked has each group depend on the one before.
+	stacked bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -107,6 +111,9 @@ func newWorld(seed uint64) *world {
 		w.storm += 40 * time.Second // a pool takes time to fill
 	}
 	w.renames = hasRenames(seed)
+	if w.stacked = hasStack(seed) && !w.large(); w.stacked {
+		w.storm += 60 * time.Second // groups take turns
+	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
 	w.team = newTeam(w)

@@ -1,0 +1,156 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remuda/remuda/core/internal/fleet"
+)
+
+const balancerName = "lb"
+
+// stack is a group's place in a chain of dependencies, and what the user has done about that.
+type stack struct {
+	// needs is the group that it depends on, or nil.
+	needs *group
+	// sequences are the images that one apply gave both to this group and to one before it.
+	sequences []sequence
+	// undos are when the user chose a revision by hand.
+	undos []moment
+}
+
+// sequence is an image that may not be launched until an earlier group has its own.
+type sequence struct {
+	at                  moment
+	life                *life
+	image, earlierImage int
+	earlier             *group
+}
+
+// seedsWithoutStacks are kept as they were when they found a fault or caught a mutant.
+var seedsWithoutStacks = slices.Concat(seedsWithoutUpkeep, []uint64{
+	1463, 2529, 9840, 10256, 12646, 16133, 20051, 46565, 50042, 55887, 69700, 71441, 73640, 77283, 98812,
+})
+
+// hasStack picks about a tenth of the later seeds, on a stream of its own.
+func hasStack(seed uint64) bool {
+	return seed > 5*plainSeeds && !slices.Contains(seedsWithoutStacks, seed) && newDice(seed, "stack").chance(0.1)
+}
+
+// drawChain returns the names of a stack's groups, each of which depends on the one before.
+func drawChain(d dice) []string {
+	return pick(d, []string{quorumName, scalerName}, []string{scalerName, quorumName}, []string{quorumName, scalerName, balancerName})
+}
+
+var stackEpisodes = []episode{
+	{90, func(g *group) bool { return g.stacked }, (*user).rollStack},
+	{15, func(g *group) bool { return g.stacked }, (*user).destroyStack},
+}
+
+// applyStack applies every group's block at once.
+func (u *user) applyStack() (applied bool) {
+	p := u.leader()
+	if p == nil {
+		return false
+	}
+	u.look(false)
+	var proposal fleet.Proposal
+	requests := make([]*request, len(u.groups))
+	u.locked(func() {
+		for i, g := range u.groups {
+			u.note("user: asks %s to apply %s, among all, at size %d, %v, %+v", p.name, g.name, g.file.size, g.file.slots(), g.file.limits)
+			effect := g.applied(g.file)
+			requests[i] = &request{term: p.term, answeredAt: never, effect: func(next *wish, status fleet.GroupStatus) { applied = true; effect(next, status) }}
+			g.pending, proposal.Groups = requests[i], append(proposal.Groups, g.spec(false))
+		}
+	})
+	asked := u.now()
+	receipts, err := p.engine.Apply(u.ctx, proposal)
+	u.locked(func() {
+		u.applies = append(u.applies, span{asked, u.now()})
+		u.note("user: is told %v, %v", receipts, err)
+		for i, g := range u.groups {
+			switch requests[i].answeredAt = u.now(); {
+			case err == nil && p.term == u.election.term:
+				requests[i].receipt = &receipts[i]
+			case isRefusal(err):
+				g.pending = nil
+			}
+		}
+	})
+	for _, g := range u.groups {
+		u.awaitOutcome(g)
+	}
+	return applied
+}
+
+// rollStack gives new images to the last group and to some before it, and may then interfere with one.
+func (u *user) rollStack(g *group) {
+	u.awaitCalm(g)
+	changed := filter(u.groups, func(other *group) bool { return other.name != scalerName || len(u.groups) == 2 || u.choice.chance(0.5) })
+	for _, other := range changed {
+		if other.file.image, other.file.flaw = other.file.image+1, ""; u.choice.chance(0.15) {
+			other.file.flaw = u.anyFlaw()
+		}
+	}
+	asked := u.now()
+	if u.applyStack() {
+		u.locked(func() {
+			for i, later := range changed {
+				for _, earlier := range changed[:i] {
+					later.sequences = append(later.sequences, sequence{asked, later.wish().life, later.file.image, earlier.file.image, earlier})
+				}
+			}
+		})
+	}
+	u.linger(10)
+	switch p := u.leader(); u.choice.IntN(5) {
+	case 0:
+		u.undo(u.groups[0])
+	case 1:
+		u.restart(g)
+	case 2:
+		onMachine(func(u *user, m *machine) { u.locked(func() { m.harm(vanishes) }) })(u, g)
+	case 3:
+		if p != nil {
+			_ = p.engine.StepDown(u.ctx) // if it fails, there is merely no failover
+		}
+	}
+	u.linger(40)
+}
+
+// destroyStack destroys each group without waiting for the one that needs it to go, and later starts afresh.
+func (u *user) destroyStack(*group) {
+	for _, g := range slices.Backward(u.groups) {
+		u.destroy(g)
+	}
+	u.await(time.Minute, func() bool { return u.groups[0].wish().presence == absent })
+	u.applyStack()
+}
+
+// lacksDependency reports a group that cannot be applied alone.
+func (g *group) lacksDependency() bool { return g.needs != nil && g.needs.wish().presence != active }
+
+// stackRemedy applies a group again that waits for a change which was taken back.
+func (u *user) stackRemedy(g *group) func() {
+	if g.needs == nil || g.wish().presence != active || g.status.Phase != fleet.Blocked || g.status.WaitsFor == nil {
+		return nil
+	}
+	takenBack := false
+	for earlier := g.needs; earlier != nil; earlier = earlier.needs {
+		if earlier.status.Phase != fleet.Steady {
+			return nil
+		}
+		takenBack = takenBack || len(earlier.failures)+len(earlier.undos) > 0
+	}
+	if !takenBack {
+		return nil
+	}
+	return func() {
+		// A group between them may be passing the news on, and is applied with it, as --target does.
+		if g.needs.needs != nil {
+			u.applyImage(g.needs, "")
+		}
+		pick(u.choice, u.promote, func(g *group) { u.apply(g, false) })(g)
+	}
+}
