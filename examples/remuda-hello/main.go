@@ -22,14 +22,19 @@ const patience = 5 * time.Second
 func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the `address` to serve on")
 	failPercent := flag.Uint64("fail-percent", 0, "answer this `percentage` of greetings with status 500, while staying healthy")
+	store := flag.String("store", "", "keep what is put at /notes/NAME in the etcd at these comma-separated `URLs`")
 	flag.Parse()
 	if flag.NArg() > 0 {
-		log.Fatalf("unexpected argument %q; the flags are --listen ADDRESS and --fail-percent N", flag.Arg(0))
+		log.Fatalf("unexpected argument %q; the flags are --listen ADDRESS, --fail-percent N and --store URLS", flag.Arg(0))
 	}
 	if *failPercent > 100 {
 		log.Fatalf("--fail-percent must be from 0 to 100, not %d", *failPercent)
 	}
-	if err := serve(*listen, routes(*failPercent)); err != nil {
+	mux := routes(*failPercent)
+	if *store != "" {
+		etcd(strings.Split(*store, ",")).route(mux)
+	}
+	if err := serve(*listen, mux); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -58,7 +63,7 @@ func serve(address string, handler http.Handler) error {
 	return server.Shutdown(ctx)
 }
 
-func routes(failPercent uint64) http.Handler {
+func routes(failPercent uint64) *http.ServeMux {
 	var greeted, failed atomic.Uint64
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {

@@ -63,11 +63,9 @@ func (s *site) turns(since int) (names []string) {
 
 func (s *site) mark() int { return len(s.entries("create", "destroy")) }
 
-func (s *site) prune() {
+func (s *site) mustPrune() {
 	s.t.Helper()
-	proposal := s.proposal()
-	proposal.Prune = true
-	_, err := s.core.Apply(s.t.Context(), proposal)
+	_, err := s.prune()
 	require.NoError(s.t, err)
 }
 
@@ -102,7 +100,7 @@ func TestAStackStartsRollsAndGoesInOrder(t *testing.T) {
 
 		pruned := s.mark()
 		s.write(unhurried)
-		s.prune()
+		s.mustPrune()
 		upset()
 		s.db().awaitGone()
 		assert.Equal(t, []string{"lb", "web", "db"}, s.turns(pruned))
@@ -330,14 +328,14 @@ func TestAPrunedGroupOutlastsTheInstancesThatUsedIt(t *testing.T) {
 		s.settle(unhurried, tier("db", threeMembers), tier("web", "size = 2", after("db"), update(shortDeadline)))
 		s.write(unhurried, tier("store", threeMembers), tier("web", "size = 2", after("store"), update(shortDeadline)))
 		s.edit("web-1", brokenImage)
-		s.prune()
+		s.mustPrune()
 		s.db().awaitPhase(fleet.Blocked, "the destroy waits for web, and the change to web was reverted")
 		s.web().awaitSteady()
 		s.db().expectOnly(3)
 
 		mended := s.mark()
 		s.edit(brokenImage, "web-2")
-		s.prune()
+		s.mustPrune()
 		s.db().awaitGone()
 		assert.Equal(t, []string{"web", "db"}, s.turns(mended))
 	})
@@ -351,11 +349,50 @@ func TestAKeyOfForEachComesAndGoesAlone(t *testing.T) {
 		for _, planned := range s.plan().Groups {
 			assert.Equal(t, strings.HasSuffix(planned.Name, "-us"), planned.Action == fleet.ActionNone, planned.Name)
 		}
-		s.prune()
+		s.mustPrune()
 		s.group("db-eu").awaitGone()
 		s.awaitAllSteady()
 		s.group("web-ap").expectOnly(2)
 		s.group("web-us").expectOnly(2)
 		s.group("db-us").expectOnly(3)
+	})
+}
+
+func TestAWaitFollowsItsDependencyToANewName(t *testing.T) {
+	forEach(t, map[string]int{"applied together": 3, "applied alone": 1}, func(t *testing.T, s *site, groups int) {
+		s.settle(chain(update("canary = 1")))
+		rolled := s.mark()
+		s.bump("db", "web", "lb")
+		s.db().awaitCanary()
+		s.edit("[group.db]", `[group.cache["eu"]]`)
+		s.edit(threeMembers, threeMembers+"\nfor_each = { eu = 1 }")
+		s.db().relabel("cache", moved("db", `cache["eu"]`))
+		proposal := s.proposal()
+		proposal.Groups = proposal.Groups[:groups]
+		_, err := s.core.Apply(t.Context(), proposal)
+		require.NoError(t, err)
+		assert.False(t, s.plan().Changed)
+
+		cache := s.group("cache-eu")
+		s.lb().awaitPhase(fleet.Updating, "remuda rollout promote cache-eu")
+		_, err = cache.try(fleet.Command{Verb: fleet.VerbDestroy})
+		require.ErrorContains(t, err, "needed by web")
+		cache.do(fleet.VerbPromote)
+		s.awaitAllSteady()
+		assert.Equal(t, []string{"db", "web", "lb"}, s.turns(rolled))
+		s.db().expect(quorumOfThree, 6, 3)
+	})
+}
+
+func TestARenameLeavesADependentsHaltedRolloutHalted(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.settle(unhurried, tier("db", threeMembers), tier("web", "size = 2", after("db"), update("auto_revert = false", shortDeadline)))
+		s.web().change("web-1", brokenImage)
+		s.web().awaitPhase(fleet.Blocked, "halted")
+		s.edit("[group.db]", "[group.store]")
+		s.db().rename("store")
+		s.idle(time.Minute)
+		assert.Contains(t, s.web().status().Reason, "halted")
+		assert.Equal(t, 1, strings.Count(s.web().told(fleet.Warning), "apply a fix"), "it was not tried again")
 	})
 }

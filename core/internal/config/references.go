@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -143,8 +144,12 @@ func (e *evaluation) groupValue(g declared, steps []string, at hcl.Range) (cty.V
 	}
 	e.used.add(g.name, at)
 	attributes := map[string]cty.Value{"name": cty.StringVal(g.name)}
-	if cluster := e.blocks["cluster"][""]; cluster != nil {
-		attributes["dns"] = cty.StringVal(g.name + "." + cluster.Labels[0] + ".remuda")
+	if source := e.blocks["cluster"][""]; source != nil && (len(steps) == 0 || steps[0] == "dns") {
+		cluster, diags := e.once("the cluster's name", at, func() (cty.Value, hcl.Diagnostics) { return e.nameOf(source) })
+		if diags.HasErrors() {
+			return cty.NilVal, diags
+		}
+		attributes["dns"] = cty.StringVal(g.name + "." + cluster.AsString() + ".remuda")
 	}
 	if len(steps) == 0 || steps[0] == "members" {
 		user := e.used
@@ -171,4 +176,14 @@ func (e *evaluation) groupValue(g declared, steps []string, at hcl.Range) (cty.V
 	default:
 		return cty.NilVal, errorAt(at, "Invalid reference", "A group has no attribute %.80q. It has name, members and dns.", steps[0])
 	}
+}
+
+// nameOf returns a cluster block's name, or else its label.
+func (e *evaluation) nameOf(cluster *hcl.Block) (cty.Value, hcl.Diagnostics) {
+	reported := e.diags
+	e.diags, e.used = nil, nil // it is wiring
+	name := e.peek(cluster, e.newOrigins(cluster), nil, clusterSchema).clusterName()
+	diags := e.diags
+	e.diags = reported
+	return cty.StringVal(cmp.Or(name, cluster.Labels[0])), diags
 }

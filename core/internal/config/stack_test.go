@@ -23,7 +23,7 @@ const (
 )
 
 func TestWhatAGroupDependsOn(t *testing.T) {
-	shared := database + `cluster "shop" {}` + "\n" + tier("cache", regions, "") + "locals {\nurl = \"//${local.host}\"\nhost = group.db.dns\n}\n"
+	shared := database + `cluster "label" { name = lower("SHOP") }` + "\n" + tier("cache", regions, "") + "locals {\nurl = \"//${local.host}\"\nhost = group.db.dns\n}\n"
 	for _, test := range []struct {
 		settings, script, image string
 		want                    []string

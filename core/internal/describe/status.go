@@ -77,7 +77,7 @@ var statuses = map[cause.Code]string{
 	cause.OtherBlocked:  "$other is blocked; `remuda status $other` says why",
 	cause.OtherReverted: "the change to $other was reverted: $detail; apply a fix, or `remuda rollout promote $group` to go on without it",
 	cause.OtherUndone:   "the change to $other was undone; apply again, or `remuda rollout promote $group` to go on without it",
-	cause.OtherGone:     "$other was destroyed or released; `remuda apply` brings it back",
+	cause.OtherGone:     "there is no such group as $other; `remuda apply` creates it",
 	cause.WaitOver:      "the wait for $groups is over",
 
 	cause.NotListedYet:    "instance.$provider has not been listed yet",

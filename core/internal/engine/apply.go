@@ -40,7 +40,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err != nil {
 		return fleet.Preview{}, err
 	}
-	if _, preview.Stages, err = l.order(edits); err != nil {
+	if _, preview.Stages, err = l.order(edits, moved); err != nil {
 		return fleet.Preview{}, err
 	}
 	preview.Kept, preview.Review = kept, l.review(edits)
@@ -86,7 +86,7 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
 		if edits, _, err = l.edits(proposal, moved); err == nil {
-			relays, _, err = l.order(edits)
+			relays, _, err = l.order(edits, moved)
 		}
 		for _, c := range edits {
 			if c.next != c.old {

@@ -27,6 +27,8 @@ type naming struct {
 type moves struct {
 	// former is as from fleet.FormerNames.
 	former map[string][]string
+	// renamed has the new name for each of those that leads to one of the proposal's groups.
+	renamed map[string]string
 	// stranded holds those of the names that no group has, but whose instances are still there.
 	stranded map[string]bool
 }
@@ -49,9 +51,12 @@ func (l *leader) readMoves(ctx context.Context, proposal fleet.Proposal) (m move
 	}
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	m.stranded = map[string]bool{}
+	m.stranded, m.renamed = map[string]bool{}, map[string]string{}
 	for _, spec := range proposal.Groups {
 		names := m.former[spec.Name]
+		for _, name := range names {
+			m.renamed[name] = spec.Name
+		}
 		if len(names) == 0 || !l.isBlank(spec.Name) || slices.ContainsFunc(names, func(name string) bool { return exists(l.ledger.Group(name)) }) {
 			continue
 		}
@@ -124,7 +129,7 @@ func (n *naming) apply(spec fleet.Spec, resetScale bool, now time.Time) (change,
 	case !exists(present):
 		base = n.unused(spec.Name)
 	}
-	c.next, err = edit.Apply(base, spec, resetScale, now)
+	c.next, err = edit.Apply(edit.FollowRenames(base, n.renamed), spec, resetScale, now)
 	return c, err
 }
 

@@ -7,17 +7,28 @@ import (
 	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
-// order has a proposal's edits wait for each other. The relays are to be committed with them.
-func (l *leader) order(edits []change) (relays []*fleet.Group, stages [][]string, err error) {
+// order has a proposal's edits wait for each other. The relays are to be committed with them. Among
+// those are the groups that the proposal leaves out, and that have to learn the new name of another.
+func (l *leader) order(edits []change, moved moves) (relays []*fleet.Group, stages [][]string, err error) {
 	changes := make([]*edit.Change, len(edits))
+	edited := map[string]bool{}
 	for i, c := range edits {
-		changes[i] = &edit.Change{Old: c.old, Next: c.next}
+		changes[i], edited[c.next.Name] = &edit.Change{Old: c.old, Next: edit.FollowRenames(c.next, moved.renamed)}, true
 	}
-	stack := edit.NewStack(changes, l.ledger.Group)
+	current := map[string]*fleet.Group{}
+	for _, old := range l.groups() {
+		if edited[old.Name] || moved.renamed[old.Name] != "" {
+			continue
+		}
+		if current[old.Name] = edit.FollowRenames(old, moved.renamed); current[old.Name] != old {
+			relays = append(relays, current[old.Name])
+		}
+	}
+	stack := edit.NewStack(changes, func(name string) *fleet.Group { return current[name] })
 	if err := stack.Check(); err != nil {
 		return nil, nil, err
 	}
-	relays = stack.Order()
+	relays = append(relays, stack.Order()...)
 	for i, c := range changes {
 		edits[i].next = c.Next
 	}

@@ -68,9 +68,10 @@ func (g *group) checkSequence(l *launch, s sequence) {
 	if within(g.undos, window) || onlyJoins || s.image == s.life.firstImage && g.ranBefore(s.life, l.at) {
 		return
 	}
+	asked := map[*revision]bool{}
 	for _, w := range s.earlier.wishesIn(window) {
 		reapplied := w.lasted.from >= s.at && slices.ContainsFunc(g.applies, func(at span) bool { return at.from > s.at && at.to >= w.lasted.from && at.from <= l.at })
-		if (w.hasImage(s.earlierImage) || reapplied) && s.earlier.mayHaveMet(w, window) {
+		if asked[w.revision] = asked[w.revision] || w.hasImage(s.earlierImage) || reapplied; asked[w.revision] && s.earlier.mayHaveMet(w, window) {
 			return
 		}
 	}

@@ -131,7 +131,7 @@ func (u *user) destroyStack(*group) {
 // lacksDependency reports a group that cannot be applied alone.
 func (g *group) lacksDependency() bool { return g.needs != nil && g.needs.wish().presence != active }
 
-// stackRemedy applies a group again that waits for a change which was taken back.
+// stackRemedy lets a group go on that waits for a change which was taken back.
 func (u *user) stackRemedy(g *group) func() {
 	if g.needs == nil || g.wish().presence != active || g.status.Phase != fleet.Blocked || g.status.WaitsFor == nil {
 		return nil
@@ -146,11 +146,5 @@ func (u *user) stackRemedy(g *group) func() {
 	if !takenBack {
 		return nil
 	}
-	return func() {
-		// A group between them may be passing the news on, and is applied with it, as --target does.
-		if g.needs.needs != nil {
-			u.applyImage(g.needs, "")
-		}
-		pick(u.choice, u.promote, func(g *group) { u.apply(g, false) })(g)
-	}
+	return func() { pick(u.choice, u.promote, func(g *group) { u.apply(g, false) })(g) }
 }

@@ -1,6 +1,8 @@
 package edit
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +19,25 @@ func Rename(old *fleet.Group, name string, displaced *fleet.Group) *fleet.Group 
 		g.Generation = max(g.Generation, displaced.Generation)
 	}
 	g.Generation++
+	return &g
+}
+
+// FollowRenames returns a group that knows the others by their new names, or old itself if it names none of them.
+// Like Rename, it supersedes nothing.
+func FollowRenames(old *fleet.Group, renamed map[string]string) *fleet.Group {
+	if !slices.ContainsFunc(slices.Concat(old.Policy.DependsOn, old.Awaited()), func(name string) bool { return renamed[name] != "" }) {
+		return old
+	}
+	g := *old
+	g.Generation, g.Policy.DependsOn, g.Awaits = old.Generation+1, nil, slices.Clone(old.Awaits)
+	for _, name := range old.Policy.DependsOn {
+		g.Policy.DependsOn = append(g.Policy.DependsOn, cmp.Or(renamed[name], name))
+	}
+	slices.Sort(g.Policy.DependsOn)
+	g.Policy.DependsOn = slices.Compact(g.Policy.DependsOn)
+	for i, p := range g.Awaits {
+		g.Awaits[i].Group = cmp.Or(renamed[p.Group], p.Group)
+	}
 	return &g
 }
 
