@@ -230,7 +230,7 @@ func (g *group) policy() fleet.Policy {
 	g.addToPolicy(&policy)
 	g.addUpkeep(&policy)
 	if g.needs != nil {
-		policy.DependsOn = []string{g.needs.name}
+		policy.DependsOn = []string{g.needs.label}
 	}
 	return policy
 }

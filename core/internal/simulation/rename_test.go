@@ -55,6 +55,10 @@ func (u *user) mayRename(g *group) {
 	if to == "" || !u.pass(wait) {
 		return
 	}
+	if u.stacked {
+		u.applyStack(fleet.Move{From: from, To: to})
+		return
+	}
 	spec, moved, applied := g.spec(false), []fleet.Move{{From: from, To: to}}, g.applied(g.file)
 	spec.Name = to
 	u.propose(g, fleet.Proposal{Groups: []fleet.Spec{spec}, Moves: moved}, func(next *wish, status fleet.GroupStatus) {

@@ -86,7 +86,7 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	w, now, blocked := g.wish(), u.now(), g.status.Phase == fleet.Blocked
 	mend := func() {
 		for name, at := range g.file.places {
-			if failed && !slices.Contains(zones, at.zone) {
+			if (failed || calmFor > patience/2) && !slices.Contains(zones, at.zone) {
 				g.file.places[name] = place{at.provider, zones[0], at.priority}
 			}
 		}

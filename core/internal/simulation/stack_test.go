@@ -29,7 +29,7 @@ type sequence struct {
 
 // seedsWithoutStacks are kept as they were when they found a fault or caught a mutant.
 var seedsWithoutStacks = slices.Concat(seedsWithoutUpkeep, []uint64{
-	1463, 2529, 9840, 10256, 12646, 16133, 20051, 46565, 50042, 55887, 69700, 71441, 73640, 77283, 98812,
+	1463, 2529, 3008, 3013, 3026, 3087, 9840, 10256, 12646, 16133, 20051, 46565, 50042, 55887, 69700, 71441, 73640, 77283, 98812,
 })
 
 // hasStack picks about a tenth of the later seeds, on a stream of its own.
@@ -47,8 +47,8 @@ var stackEpisodes = []episode{
 	{15, func(g *group) bool { return g.stacked }, (*user).destroyStack},
 }
 
-// applyStack applies every group's block at once.
-func (u *user) applyStack() (applied bool) {
+// applyStack applies every group's block at once, with the given moves in place of their groups' earlier ones.
+func (u *user) applyStack(moves ...fleet.Move) (applied bool) {
 	p := u.leader()
 	if p == nil {
 		return false
@@ -59,9 +59,18 @@ func (u *user) applyStack() (applied bool) {
 	u.locked(func() {
 		for i, g := range u.groups {
 			u.note("user: asks %s to apply %s, among all, at size %d, %v, %+v", p.name, g.name, g.file.size, g.file.slots(), g.file.limits)
-			effect := g.applied(g.file)
-			requests[i] = &request{term: p.term, answeredAt: never, effect: func(next *wish, status fleet.GroupStatus) { applied = true; effect(next, status) }}
-			g.pending, proposal.Groups = requests[i], append(proposal.Groups, g.spec(false))
+			spec, moved, effect := g.spec(false), g.moved, g.applied(g.file)
+			if j := slices.IndexFunc(moves, func(m fleet.Move) bool { return m.From == g.label }); j >= 0 {
+				spec.Name, moved = moves[j].To, moves[j:j+1]
+			}
+			if i > 0 {
+				spec.Policy.DependsOn = []string{proposal.Groups[i-1].Name}
+			}
+			requests[i] = &request{term: p.term, answeredAt: never, effect: func(next *wish, status fleet.GroupStatus) {
+				applied, g.label, g.moved = true, spec.Name, moved
+				effect(next, status)
+			}}
+			g.pending, proposal.Groups, proposal.Moves = requests[i], append(proposal.Groups, spec), append(proposal.Moves, moved...)
 		}
 	})
 	asked := u.now()
