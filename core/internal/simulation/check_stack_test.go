@@ -85,7 +85,9 @@ func (g *group) checkOutlasted(m *machine, at moment, w *wish) *offence {
 		slices.ContainsFunc(g.wishesIn(now), func(w *wish) bool { return w.presence == absent }) {
 		return nil
 	}
-	if left := filter(g.machinesIn(now), func(m *machine) bool { return m.destroySentAt > at && m.known(now) }); len(left) > 0 {
+	if left := filter(g.machinesIn(now), func(m *machine) bool {
+		return (m.destroySentAt > at || len(m.omitted) == 0 && !m.hidden) && m.known(now)
+	}); len(left) > 0 {
 		return offend("order", "%s is removed for the destroy of %s, although %s still has %v", m, g.needs.name, g.name, left)
 	}
 	return nil
