@@ -396,3 +396,25 @@ func TestARenameLeavesADependentsHaltedRolloutHalted(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(s.web().told(fleet.Warning), "apply a fix"), "it was not tried again")
 	})
 }
+
+func TestASavedPlanLetsAGroupGoOnOnlyIfItSaidSo(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.settle(chain())
+		s.db().do(fleet.VerbPause)
+		s.bump("db", "web")
+		early := s.plan().Review
+		s.db().do(fleet.VerbUndo)
+		s.db().do(fleet.VerbResume)
+		s.edit("db-2", "db-1")
+		proposal := s.proposal()
+		proposal.Review = early
+		_, err := s.core.Apply(t.Context(), proposal)
+		require.ErrorIs(t, err, fleet.ErrConflict)
+
+		proposal.Review = s.plan().Review
+		_, err = s.core.Apply(t.Context(), proposal)
+		require.NoError(t, err)
+		s.awaitAllSteady()
+		assert.Equal(t, map[string]int{"web-2": 2}, s.web().images())
+	})
+}

@@ -40,7 +40,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err != nil {
 		return fleet.Preview{}, err
 	}
-	if _, preview.Stages, err = l.order(edits, moved); err != nil {
+	if _, preview.Stages, err = l.order(edits, moved, proposal.Review); err != nil {
 		return fleet.Preview{}, err
 	}
 	preview.Kept, preview.Review = kept, l.review(edits)
@@ -86,7 +86,7 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
 		}
 		if edits, _, err = l.edits(proposal, moved); err == nil {
-			relays, _, err = l.order(edits, moved)
+			relays, _, err = l.order(edits, moved, proposal.Review)
 		}
 		for _, c := range edits {
 			if c.next != c.old {
@@ -165,9 +165,6 @@ func (l *leader) edits(proposal fleet.Proposal, moved moves) (edits []change, ke
 		case old.Life == fleet.Active:
 			kept = append(kept, old.Name)
 		}
-	}
-	if err := l.checkReview(proposal.Review, edits); err != nil {
-		return nil, nil, err
 	}
 	return edits, kept, nil
 }

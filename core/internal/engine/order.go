@@ -8,8 +8,9 @@ import (
 )
 
 // order has a proposal's edits wait for each other. The relays are to be committed with them. Among
-// those are the groups that the proposal leaves out, and that have to learn the new name of another.
-func (l *leader) order(edits []change, moved moves) (relays []*fleet.Group, stages [][]string, err error) {
+// those are the groups that the proposal leaves out, and that have to learn the new name of another. The review, if any,
+// is checked last, since letting a waiting group go on is a change too.
+func (l *leader) order(edits []change, moved moves, review *fleet.Review) (relays []*fleet.Group, stages [][]string, err error) {
 	changes := make([]*edit.Change, len(edits))
 	edited := map[string]bool{}
 	for i, c := range edits {
@@ -32,7 +33,7 @@ func (l *leader) order(edits []change, moved moves) (relays []*fleet.Group, stag
 	for i, c := range changes {
 		edits[i].next = c.Next
 	}
-	return relays, stack.Stages(), nil
+	return relays, stack.Stages(), l.checkReview(review, edits)
 }
 
 // orderSeeded has the groups that a starting core commits wait for their dependencies. One that was destroyed
