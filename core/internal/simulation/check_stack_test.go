@@ -81,7 +81,9 @@ func (g *group) checkSequence(l *launch, s sequence) {
 // checkOutlasted judges the removal of a machine of the group that this one needs.
 func (g *group) checkOutlasted(m *machine, at moment, w *wish) *offence {
 	now := instant(at)
-	if w.presence != leaving || within(g.needs.promotions, span{w.life.began, at}) ||
+	// A commit may take no time, and the removals that follow from it then share its instant.
+	ordered := w.presence == leaving || w.lasted.to == at && g.needs.wishAt(at).presence == leaving
+	if !ordered || within(g.needs.promotions, span{w.life.began, at}) ||
 		slices.ContainsFunc(g.wishesIn(now), func(w *wish) bool { return w.presence == absent }) {
 		return nil
 	}
