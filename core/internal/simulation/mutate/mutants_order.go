@@ -7,7 +7,7 @@ var order = []mutant{
 		`if g.store.Unstarted || g.store.Life == fleet.Leaving {`, `if g.store.Life == fleet.Leaving {`,
 	},
 	{
-		"order: destroy a group before its dependents", "1001-1200", "plan/edit/order.go",
+		"order: destroy a group before its dependents", "1048", "plan/edit/order.go",
 		`e.Awaits = append(e.Awaits, other.AsPrerequisite())`, `_ = other`,
 	},
 	{
