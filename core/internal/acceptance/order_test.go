@@ -108,7 +108,7 @@ func TestAStackStartsRollsAndGoesInOrder(t *testing.T) {
 }
 
 func TestOrderPassesThroughAGroupThatDoesNotChange(t *testing.T) {
-	onFakeTime(t, func(t *testing.T, s *site) {
+	forEach(t, map[string]bool{"by files": false, "by a saved plan": true}, func(t *testing.T, s *site, saved bool) {
 		s.settle(chain(update("canary = 1")))
 		rolled := s.mark()
 		s.edit("db-1", "db-2")
@@ -116,7 +116,12 @@ func TestOrderPassesThroughAGroupThatDoesNotChange(t *testing.T) {
 		plan := s.plan()
 		assert.Equal(t, [][]string{{"db"}, {"lb"}}, plan.Stages)
 		assert.Equal(t, fleet.ActionNone, plan.Groups[2].Action)
-		s.apply()
+		proposal := s.proposal()
+		if saved {
+			proposal.Review = plan.Review
+		}
+		_, err := s.core.Apply(t.Context(), proposal)
+		require.NoError(t, err)
 		s.lb().awaitPhase(fleet.Updating, "remuda rollout promote db")
 		s.web().awaitSteady()
 		s.failOver()
@@ -401,7 +406,7 @@ func TestASavedPlanLetsAGroupGoOnOnlyIfItSaidSo(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		s.settle(chain())
 		s.db().do(fleet.VerbPause)
-		s.bump("db", "web")
+		s.bump("db", "lb")
 		early := s.plan().Review
 		s.db().do(fleet.VerbUndo)
 		s.db().do(fleet.VerbResume)
@@ -409,12 +414,13 @@ func TestASavedPlanLetsAGroupGoOnOnlyIfItSaidSo(t *testing.T) {
 		proposal := s.proposal()
 		proposal.Review = early
 		_, err := s.core.Apply(t.Context(), proposal)
-		require.ErrorIs(t, err, fleet.ErrConflict)
+		require.NoError(t, err)
+		s.idle(time.Minute)
 
 		proposal.Review = s.plan().Review
 		_, err = s.core.Apply(t.Context(), proposal)
 		require.NoError(t, err)
 		s.awaitAllSteady()
-		assert.Equal(t, map[string]int{"web-2": 2}, s.web().images())
+		assert.Equal(t, map[string]int{"lb-2": 1}, s.lb().images())
 	})
 }

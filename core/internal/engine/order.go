@@ -3,13 +3,15 @@ package engine
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/edit"
 )
 
-// order has a proposal's edits wait for each other. The relays are to be committed with them. Among
-// those are the groups that the proposal leaves out, and that have to learn the new name of another. The review, if any,
-// is checked last, since letting a waiting group go on is a change too.
+// order has a proposal's edits wait for each other, and only then checks the review, since letting a waiting
+// group go on is a change too. The relays are to be committed with the edits. Among them are the groups that
+// the proposal leaves out, and that have to learn the new name of another.
 func (l *leader) order(edits []change, moved moves, review *fleet.Review) (relays []*fleet.Group, stages [][]string, err error) {
 	changes := make([]*edit.Change, len(edits))
 	edited := map[string]bool{}
@@ -29,7 +31,7 @@ func (l *leader) order(edits []change, moved moves, review *fleet.Review) (relay
 	if err := stack.Check(); err != nil {
 		return nil, nil, err
 	}
-	relays = append(relays, stack.Order()...)
+	relays = lo.UniqBy(append(stack.Order(), relays...), func(g *fleet.Group) string { return g.Name })
 	for i, c := range changes {
 		edits[i].next = c.Next
 	}

@@ -62,6 +62,18 @@ func (s *Stack) group(name string) *fleet.Group {
 	return &fleet.Group{Definition: fleet.Definition{Name: name, Life: fleet.Removed}}
 }
 
+// change returns what the apply does to a group. One that it leaves out may be a relay, like any that stays as it
+// is. But if that one waits, the apply has no say in it, and this returns nil.
+func (s *Stack) change(name string) *Change {
+	if c := s.changes[name]; c != nil {
+		return c
+	}
+	if g := s.ledger(name); g != nil && g.Life == fleet.Active && !g.Waits() {
+		return &Change{Old: g, Next: g}
+	}
+	return nil
+}
+
 func (s *Stack) dependencies(name string) []string {
 	if g := s.group(name); g.Life == fleet.Active {
 		return g.Policy.DependsOn
@@ -120,7 +132,7 @@ func (s *Stack) Order() (relays []*fleet.Group) {
 // isStirred reports that the apply has a bearing on what a group waits for. It has if it changes the group or
 // one before it, or if it asks for a group as a revert or an undo has left it.
 func (s *Stack) isStirred(name string) bool {
-	c := s.changes[name]
+	c := s.change(name)
 	if stirred, known := s.stirred[name]; known || c == nil {
 		return stirred
 	}
@@ -130,7 +142,7 @@ func (s *Stack) isStirred(name string) bool {
 }
 
 func (s *Stack) order(name string) {
-	c := s.changes[name]
+	c := s.change(name)
 	if c == nil || s.ordered[name] || c.holds() && !s.isStirred(name) {
 		return
 	}
