@@ -16,13 +16,17 @@ var quick = hetznerfake.Options{
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	cloud := hetznerfake.New(t, quick)
+	options := quick
+	options.PageSize = 5
+	cloud := hetznerfake.New(t, options)
 	cloud.AddNetwork("shop", "10.0.0.0/16")
 	cloud.AddLoadBalancer("web", "shop", "")
-	conformance.Instance(t, New,
+	suite := conformance.NewInstanceSuite(t, New,
 		conformance.Values{"token": hetznerfake.Token, "endpoint": cloud.URL, "list_lag": "200ms"},
 		conformance.Values{
 			"server_type": "cx23", "image": "debian-12", "location": "fsn1",
 			"networks": []string{"shop"}, "load_balancers": []string{"web"}, "drain_timeout": "50ms",
 		})
+	suite.MaxInstances = 12
+	suite.Test(t)
 }

@@ -82,12 +82,15 @@ func TestConformance(t *testing.T) {
 		"bare":    {"watch": false, "idempotent": false, "max_batch": 1},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			settings["dir"] = t.TempDir()
 			if name == "lagging" { // The suite cannot provoke a notice.
 				p := open(t, Settings{Dir: settings["dir"].(string), MaxBatch: 1})
 				byHand(t, p, "notice", byHand(t, p, "add"), "1h")
 			}
-			conformance.Instance(t, New, settings, conformance.Values{"image": "v1"})
+			suite := conformance.NewInstanceSuite(t, New, settings, conformance.Values{"image": "v1"})
+			suite.MaxInstances = 12
+			suite.Test(t)
 		})
 	}
 }

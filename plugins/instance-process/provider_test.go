@@ -18,7 +18,9 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	conformance.Instance(t, New, conformance.Values{"dir": newRig(t).dir}, conformance.Values{"command": []string{"sleep", "600"}})
+	suite := conformance.NewInstanceSuite(t, New, conformance.Values{"dir": newRig(t).dir}, conformance.Values{"command": []string{"sleep", "600"}})
+	suite.MaxInstances = 8
+	suite.Test(t)
 }
 
 func TestAnInstanceGetsItsVariablesAndNothingPrivate(t *testing.T) {

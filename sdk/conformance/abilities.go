@@ -1,8 +1,7 @@
 package conformance
 
 import (
-	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -10,183 +9,95 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// skipIfRefused skips a check whose calls the core would never make for this template.
-func (l lab[Template]) skipIfRefused(use instance.Use) {
-	refusal := l.refusal(use)
-	l.skipIf(refusal != "", "the template rules it out: "+refusal)
-}
-
-// refusal says why the template does not suit a use, if it doesn't.
-func (l lab[Template]) refusal(use instance.Use) (reason string) {
-	if proxy, ok := l.provider.(interface {
-		Refusal(context.Context, Template, instance.Use) (string, error)
-	}); ok {
-		l.must("ValidateTemplate", func() (err error) {
-			reason, err = proxy.Refusal(l.ctx, l.template, use)
-			return err
-		})
-	} else if validator, ok := any(&l.template).(instance.Validator); ok {
-		if err := validator.Validate(use); err != nil {
-			reason = err.Error()
-		}
-	}
-	return reason
-}
-
-func (l lab[Template]) checkDeclared() {
-	has, declared := instance.AbilitiesOf(l.provider), instance.Declared[Template]()
-	if proxy, ok := l.provider.(interface{ Declared() instance.Abilities }); ok {
-		declared = proxy.Declared()
-	}
-	agree := func(ability string, has, declared bool) {
-		l.require(declared || !has, "the provider offers %s, but its template does not declare that", ability)
-		l.require(has || !declared, "the template declares %s, but its provider does not offer that", ability)
-	}
-	agree("PowerOff", has.PowerOff, declared.PowerOff)
-	agree("Suspend", has.Suspend, declared.Suspend)
-	agree("Reboot", has.Reboot, declared.Reboot)
-	l.require(has.PowerOff || !has.Suspend, "the provider offers Suspend without PowerOff, and so without PowerOn")
-}
-
-func (l lab[Template]) powerOff(ids ...string) {
-	l.inBatches("PowerOff", l.provider.(instance.Switcher).PowerOff, ids)
-}
-
-func (l lab[Template]) powerOn(ids ...string) {
-	l.inBatches("PowerOn", l.provider.(instance.Switcher).PowerOn, ids)
-}
-
-func (l lab[Template]) checkPower() {
-	l.skipIf(!instance.AbilitiesOf(l.provider).PowerOff, "the provider is not a Switcher")
-	l.skipIfRefused(instance.Use{PowerOff: true})
-	l.checkWarmPool(l.powerOff)
-}
-
-func (l lab[Template]) checkSuspend() {
-	l.skipIf(!instance.AbilitiesOf(l.provider).Suspend, "the provider is not a Suspender")
-	l.skipIfRefused(instance.Use{Suspend: true})
-	l.checkWarmPool(func(ids ...string) { l.inBatches("Suspend", l.provider.(instance.Suspender).Suspend, ids) })
-}
-
-// checkWarmPool takes an instance through all that a warm pool does to one, and repeats each call.
-func (l lab[Template]) checkWarmPool(stop func(ids ...string)) {
-	id, tags := l.startWarming()
-	bystander, itsTags := l.startWarming()
-	l.awaitRunning([]string{id, bystander})
-	l.settle()
-
-	stop(absentID, id)
-	stop(id)
-	l.awaitState(id, instance.Stopped)
-	stop(id, absentID)
-	l.requireStill(id, instance.Stopped, tags)
-	l.requireStill(bystander, instance.Running, itsTags)
-
-	l.powerOn(absentID, id)
-	l.powerOn(id)
-	l.awaitState(id, instance.Running)
-	l.powerOn(id, absentID)
-	delete(tags, instance.TagWarming)
-	l.requireStill(id, instance.Running, tags)
-	l.requireStill(bystander, instance.Running, itsTags)
-
-	// A start that comes while it is still stopping must be turned away as Busy, and not be lost.
-	stop(id, bystander)
-	l.awaitState(id, instance.Stopping, instance.Stopped)
-	l.powerOn(id)
-	l.settle()
-	l.awaitState(id, instance.Running)
-
-	l.awaitState(bystander, instance.Stopped)
-	l.destroy(bystander)
-	l.awaitGone(bystander)
-	stop(bystander)
-	l.powerOn(bystander)
-	l.requireStillGone(bystander)
-}
-
-func (l lab[Template]) startWarming() (id string, tags map[string]string) {
-	launch := l.launch("web", 1)
-	launch.Tags[instance.TagWarming] = "true"
-	ids := idsOf(l.create(launch))
-	l.awaitListed(ids)
-	return ids[0], launch.Tags
-}
-
-// find returns an instance that was listed before, as the core would see it.
-func (l lab[Template]) find(id string) instance.Instance {
-	listed := l.selected(l.inCluster())
-	at := slices.IndexFunc(listed, func(i instance.Instance) bool { return i.ID == id })
-	l.require(at >= 0 && exists(listed[at]), "the instance %s is gone, or has lost its ID or tags, though it was not destroyed", id)
-	return listed[at]
-}
-
-func (l lab[Template]) awaitState(id string, states ...instance.State) {
-	l.await(fmt.Sprintf("%s to be %s", id, states[len(states)-1]), func() bool { return slices.Contains(states, l.find(id).State) })
-}
-
-// requireStill gives lists time to show a change that should not have happened.
-func (l lab[Template]) requireStill(id string, state instance.State, tags map[string]string) {
-	l.settle()
-	l.withinLag(func() error {
-		switch i := l.find(id); {
-		case i.State != state:
-			return fmt.Errorf("the instance %s is %s, but should have stayed %s", id, i.State, state)
-		case !instance.Filter{Tags: tags}.Matches(i) || i.Tags[instance.TagWarming] != tags[instance.TagWarming]:
-			return fmt.Errorf("the %s instance %s has the tags %v, but should have %v", state, id, i.Tags, tags)
-		}
-		return nil
+func (l lab[Template]) checkWatch() {
+	l.skipIf(!instance.AbilitiesOf(l.provider).Watch, "the provider is not a Watcher")
+	changes := follow(l.trial, "Watch", func(emit func([]instance.Instance)) error {
+		err := l.provider.(instance.Watcher).Watch(l.ctx, l.inGroup("web"), func(changed []instance.Instance) { emit(slices.Clone(changed)) })
+		l.skipIf(errors.Is(err, errors.ErrUnsupported), "Watch returned errors.ErrUnsupported")
+		return err
 	})
-}
+	first := changes.first()
+	l.require(len(first) == 0, "Watch began by emitting %q", idsOf(first))
 
-func (l lab[Template]) requireStillGone(id string) {
-	l.settle()
-	l.withinLag(func() error {
-		if slices.ContainsFunc(l.lookUp([]string{id}), exists) {
-			return fmt.Errorf("the destroyed instance %s came back", id)
-		}
-		return nil
-	})
-}
-
-// stopIfAble powers an instance off, and reports whether the provider and template allow that.
-func (l lab[Template]) stopIfAble(id string) bool {
-	if !instance.AbilitiesOf(l.provider).PowerOff || l.refusal(instance.Use{PowerOff: true}) != "" {
-		return false
-	}
-	l.powerOff(id)
-	l.awaitState(id, instance.Stopped)
-	l.settle()
-	return true
-}
-
-func (l lab[Template]) checkReboot() {
-	l.skipIf(!instance.AbilitiesOf(l.provider).Reboot, "the provider is not a Rebooter")
-	l.skipIfRefused(instance.Use{Reboot: true})
-	reboot := func(ids ...string) { l.inBatches("Reboot", l.provider.(instance.Rebooter).Reboot, ids) }
+	l.start("db", 1)
 	id := l.start("web", 1)[0]
-	l.awaitRunning([]string{id})
-	l.settle()
-	tags := maps.Clone(l.find(id).Tags)
-
-	reboot(absentID, id)
-	shown := time.Now().Add(l.info.ListLag)
-	l.await("the rebooted instance to be running", func() bool {
-		late := !time.Now().Before(shown)
-		i := l.find(id)
-		l.require(alive(i), "the instance %s was listed as %s during its reboot", id, i.State)
-		return late && i.State == instance.Running
-	})
-	l.requireTags("List", []instance.Instance{l.find(id)}, tags)
-
-	if l.stopIfAble(id) {
-		reboot(id)
-		l.requireStill(id, instance.Stopped, tags)
+	awaitState := func(state instance.State) {
+		changes.await("the instance as "+string(state), func(events [][]instance.Instance) bool {
+			return slices.ContainsFunc(slices.Concat(events...), func(i instance.Instance) bool {
+				l.require(i.ID == id, "Watch emitted %s, which its filter does not select", i.ID)
+				return i.State == state
+			})
+		})
 	}
+	awaitState(instance.Running)
 	l.destroy(id)
-	l.awaitGone(id)
-	reboot(id)
-	l.requireStillGone(id)
+	awaitState(instance.Gone)
+}
+
+func (l lab[Template]) checkRetag() {
+	l.skipIf(!instance.AbilitiesOf(l.provider).Tag, "the provider is not a Tagger")
+	ids := l.start("web", 2)
+	l.awaitRunning(ids)
+	before := l.lookUp(ids)
+	l.require(len(before) == 2, "List lost one of %q", ids)
+	tagged, bystander := before[0].ID, before[1].ID
+	want, untouched := maps.Clone(before[0].Tags), maps.Clone(before[1].Tags)
+
+	// The short value must leave nothing of the long one, which may have taken several labels.
+	for _, placement := range []string{longest("Zone", "_A", "1"), "b"} {
+		change := map[string]string{instance.TagRevision: restartedRevision, instance.TagPlacement: placement}
+		l.must("Tag", func() error { return l.provider.(instance.Tagger).Tag(l.ctx, tagged, change) })
+		l.await("List to show the new tags", func() bool { return len(l.selected(instance.Filter{Tags: change, IDs: []string{tagged}})) == 1 })
+		maps.Copy(want, change)
+		l.requireTags("List", l.lookUp([]string{tagged}), want)
+	}
+	l.require(len(l.selected(instance.Filter{Tags: untouched, IDs: []string{bystander}})) == 1, "tagging %s changed the tags of %s", tagged, bystander)
+}
+
+func (l lab[Template]) checkFinish() {
+	has := instance.AbilitiesOf(l.provider)
+	l.skipIf(!has.Finish && !has.Drain, "the provider is neither a Finisher nor a Drainer")
+	ids := l.start("web", 1)
+	finish := func() {
+		if has.Finish {
+			l.must("Finish", func() error { return l.provider.(instance.Finisher[Template]).Finish(l.ctx, l.template, ids) })
+		}
+	}
+	drain := func() {
+		if has.Drain {
+			l.must("Drain", func() error { return l.provider.(instance.Drainer[Template]).Drain(l.ctx, l.template, ids) })
+		}
+	}
+	l.awaitRunning(ids)
+	for _, step := range []func(){finish, finish, drain, drain, finish, drain} {
+		step()
+	}
+	l.awaitRunning(ids)
+	l.destroy(ids...)
+	l.awaitGone(ids...)
+	drain()
+}
+
+func (l lab[Template]) checkRetire() {
+	l.skipIf(!instance.AbilitiesOf(l.provider).Retire, "the provider is not a Retirer")
+	l.skipIfRefused(instance.Use{Member: "db-1"})
+	join := func(name string) []string {
+		ids := idsOf(l.create(l.launchMember("db", name)))
+		l.awaitListed(ids)
+		l.awaitRunning(ids)
+		return ids
+	}
+	retire := func(name, whose string) {
+		l.must("Retire of "+whose, func() error { return l.provider.(instance.Retirer).Retire(l.ctx, l.cluster, "db", name) })
+	}
+	leaving, staying := join("db-1"), join("db-10")
+	l.destroy(leaving...)
+	l.awaitGone(leaving...)
+	retire("db-1", "a member whose instance is gone")
+	retire("db-1", "a member that was retired before")
+	retire("10.0.0.5", "a member that never had an instance")
+	join("db-1")
+	l.require(slices.ContainsFunc(l.lookUp(staying), alive), "retiring db-1 removed the instance of db-10")
 }
 
 func (l lab[Template]) checkLogs() {

@@ -1,253 +1,85 @@
 package conformance
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/samber/lo"
-
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-const absentID = "conformance-absent"
-
-// InstanceSuite checks an instance provider. The template must suit a scaler, and boot an instance
-// that keeps running. No check has more than four instances.
+// InstanceSuite checks an instance provider, but for the rules about restarts. The template must suit a
+// scaler, and boot an instance that keeps running.
 //
 // A provider that stands in for a plugin in another process answers for its template, with the methods
-// Declared() instance.Abilities and Refusal(context.Context, Template, instance.Use) (reason string, err error).
+//
+//	Declared() instance.Abilities
+//	Schema() schema.Plugin
+//	Refusal(context.Context, Template, instance.Use) (reason string, err error)
+//	HoldsAlias(context.Context, Template) (bool, error)
 func InstanceSuite[Template any](provider instance.Provider[Template], template Template) Suite {
+	return InstanceSuiteOn(readyMade(provider), template)
+}
+
+// InstanceSuiteOn is InstanceSuite with every rule. It takes one core, and for a while starts a second.
+func InstanceSuiteOn[Template any](cores *Cores[instance.Provider[Template]], template Template) Suite {
 	in := func(run func(lab[Template])) func(*trial) {
-		return func(t *trial) { run(newLab(t, provider, template)) }
+		return func(t *trial) { run(newLab(t, cores, template)) }
 	}
-	return Suite{lag: provider.Info().ListLag, checks: []check{
-		{"info", "Info names a scope, and never changes. The core pins the scope, so that wrong credentials are not read as the loss of every instance.",
-			in(lab[Template].checkInfo)},
-		{"lag", "List, by ID and by tag, shows a new instance within Info.ListLag, and it then comes to run. After that time the core takes a missing instance for lost, and creates another.",
-			in(lab[Template].checkLag)},
-		{"tags", "Create and List return an instance's tags exactly as they were given, however the platform stores them. Tags are the only record of whose an instance is.",
-			in(lab[Template].checkTags)},
-		{"filter", "List returns exactly the instances that have all of the filter's tags and, if it names any, one of its IDs; Filter.Matches tests this. Otherwise one group would count or destroy another's instances.",
-			in(lab[Template].checkFilter)},
-		{"tokens", "With Info.Tokens, repeating a launch starts nothing more and returns the same instances, even at the same moment or after they are gone. The core repeats a launch whose reply was lost; a provider that cannot honour that must leave Tokens false.",
-			in(lab[Template].checkTokens)},
-		{"destroy", "Destroy removes the instances that it names and no others, an absent one is a success, and no ID is used again. The core repeats a destroy until it sees the instances gone.",
-			in(lab[Template].checkDestroy)},
-		{"cancel", "A call returns soon after its context ends, and a launch that was cut short can be repeated. A core cancels its calls when it stops leading, and its successor repeats them.",
-			in(lab[Template].checkCancel)},
-		{"watch", "Watch emits once with nothing, then each change to the instances that the filter selects, Gone included, and returns when its context ends. The core relies on it between polls.",
-			in(lab[Template].checkWatch)},
-		{"retag", "Tag sets the given tags on one instance and leaves its others. Adoption depends on it.",
-			in(lab[Template].checkRetag)},
-		{"finish", "Finish and Drain are idempotent and leave the instance running, Finish undoes Drain, and an absent instance is drained. The core repeats both after a failover.",
-			in(lab[Template].checkFinish)},
-		{"declared", "The template is an instance.Declarer that names just those of PowerOff, Suspend and Reboot that the provider offers. A file is checked against the declaration, without making a provider.",
-			in(lab[Template].checkDeclared)},
-		{"power", "PowerOff leaves an instance listed as stopped, with its ID and tags, and Destroy still removes it. PowerOn has it run again without TagWarming, and is Busy while it is stopping. Both are idempotent, touch no other instance, and succeed for an absent one. The core repeats them after a failover.",
-			in(lab[Template].checkPower)},
-		{"suspend", "Suspend, and PowerOn after it, keep the rules of PowerOff: the instance is listed as stopped with its ID and tags, can be destroyed, and runs again without TagWarming. A warm pool relies on them alike.",
-			in(lab[Template].checkSuspend)},
-		{"reboot", "A rebooted instance keeps its ID and tags, and is listed as running or pending throughout. Reboot skips one that is stopped or absent. The core replaces an instance that it sees stopped.",
-			in(lab[Template].checkReboot)},
-		{"logs", "Logs succeeds for an instance in any state, and returns nothing for one that never existed. The core reads the console of an instance that has just failed.",
-			in(lab[Template].checkLogs)},
-		{"notices", "A notice has a known kind and a time, which is the same in every list. The core would take one whose time moves for a new one.",
-			in(lab[Template].checkNotices)},
+	return Suite{lag: cores.first.Info().ListLag, checks: []check{
+		{"info", "", 0, in(lab[Template].checkInfo),
+			"Info names a scope, and never changes. The core pins the scope, so that wrong credentials are not read as the loss of every instance."},
+		{"create", "", 2, in(lab[Template].checkCreate),
+			"Create starts as many instances as it is asked for, each with an ID, a known state and, from its first moment, its tags. It returns all that it started, and none is started by a call that was turned away. Any other would be a machine that the core pays for and does not know."},
+		{"lag", "create", 2, in(lab[Template].checkLag),
+			"List, by ID and by tag, shows a new instance within Info.ListLag, and it then comes to run. After that time the core takes a missing instance for lost, and creates another."},
+		{"destroy", "lag", 3, in(lab[Template].checkDestroy),
+			"Destroy removes the instances that it names and no others, is a success for one that is gone, and no ID is used again. The core repeats a destroy until it sees the instances gone."},
+		{"early-destroy", "destroy", 1, in(lab[Template].checkEarlyDestroy),
+			"An instance that is too new for the platform to know is not absent: Destroy removes it, or returns a Busy error. After a success the core expects it to go."},
+		{"absent", "destroy", 2, in(lab[Template].checkAbsent),
+			"An ID that is unknown, or that no instance could have, is absent: List leaves it out and Destroy succeeds, and both go on to the other IDs. People type IDs, and one mistake must not hold up a batch."},
+		{"tags", "destroy", 3, in(lab[Template].checkTags),
+			"Create and List return an instance's tags exactly as they were given, however the platform stores them. A value over 63 characters may be refused as Invalid, but never cut. Tags are the only record of whose an instance is."},
+		{"filter", "destroy", 3, in(lab[Template].checkFilter),
+			"List returns exactly the instances that have all of the filter's tags and, if it names any, one of its IDs; Filter.Matches tests this. Otherwise one group would count or destroy another's instances."},
+		{"pages", "destroy", 0, in(lab[Template].checkPages),
+			"List returns every instance once, however many pages that takes, and a call may name Info.MaxBatch of them. The core replaces an instance that a list leaves out."},
+		{"races", "destroy", 3, in(lab[Template].checkRaces),
+			"Calls may come at the same moment, and each has the effect that it would have alone. The core works on all of its groups at once."},
+		{"tokens", "destroy", 2, in(lab[Template].checkTokens),
+			"With Info.Tokens, repeating a launch starts nothing more and returns the same instances, even at the same moment or after they are gone. The core repeats a launch whose reply was lost; a provider that cannot honour that must leave Tokens false."},
+		{"cancel", "tokens", 2, in(lab[Template].checkCancel),
+			"A call returns soon after its context ends, with an error unless it did all of its work, and a launch that was cut short can be repeated. A core cancels its calls when it stops leading, and its successor repeats them."},
+		{"scope", "", 0, in(lab[Template].checkScope),
+			"Info.Scope is the same in every process that has the same settings and credentials. The core refuses a plugin that comes back with another."},
+		{"restart", "destroy", 2, in(lab[Template].checkRestart),
+			"A plugin ends when it is asked to. Whether it is stopped or killed, its instances run on with their IDs and tags, and no ID is used again. The core restarts plugins, and is itself restarted, under a running fleet."},
+		{"replay", "tokens", 2, in(lab[Template].checkReplay),
+			"With Info.Tokens, a new process knows the launches of an earlier one, so tokens are kept on the platform and not in memory. A reply is most often lost because the plugin was killed."},
+		{"failover", "replay", 2, in(lab[Template].checkFailover),
+			"Another core with the same scope lists the same instances and can destroy them. With Info.Tokens it knows the same launches, even one that is under way, so tokens are not kept in Env.DataDir. A new leader takes up its predecessor's work."},
+		{"crash", "replay", 4, in(lab[Template].checkCrash),
+			"With Info.Tokens, a launch that kill -9 cut short can be repeated, and leaves no instance but those that the repeat returns. So the token reaches the platform with the request, and is not recorded afterwards."},
+		{"watch", "destroy", 2, in(lab[Template].checkWatch),
+			"Watch emits once with nothing, then each change to the instances that the filter selects, Gone included, one call at a time, and returns when its context ends. The core relies on it between polls."},
+		{"retag", "destroy", 2, in(lab[Template].checkRetag),
+			"Tag sets the given tags on one instance and leaves its others. Adoption depends on it."},
+		{"finish", "destroy", 1, in(lab[Template].checkFinish),
+			"Finish and Drain are idempotent and leave the instance running, Finish may follow Drain, and an absent instance is drained. The core repeats both after a failover."},
+		{"retire", "destroy", 2, in(lab[Template].checkRetire),
+			"Retire succeeds once a member's last instance is gone, also when it is repeated or nothing was kept. It leaves other members alone, and the name can join again. Until it succeeds, the core keeps the name from joining."},
+		{"declared", "", 0, in(lab[Template].checkDeclared),
+			"The template is an instance.Declarer that names just those of PowerOff, Suspend, Reboot and Reconfigure that the provider offers, and only a Reconfigurer has fields marked in_place. A file is checked against the declaration, without making a provider."},
+		{"power", "destroy", 2, in(lab[Template].checkPower),
+			"PowerOff leaves an instance listed as stopped, with its ID and tags, and Destroy still removes it. PowerOn has it run again without TagWarming, and is Busy while it is stopping. Both are idempotent, touch no other instance, and succeed for an absent one. The core repeats them after a failover."},
+		{"suspend", "power", 2, in(lab[Template].checkSuspend),
+			"Suspend, and PowerOn after it, keep the rules of PowerOff: the instance is listed as stopped with its ID and tags, can be destroyed, and runs again without TagWarming. A warm pool relies on them alike."},
+		{"reboot", "power", 1, in(lab[Template].checkReboot),
+			"A rebooted instance keeps its ID and tags, and is listed as running or pending throughout. Reboot skips one that is stopped or absent. The core replaces an instance that it sees stopped."},
+		{"logs", "power", 1, in(lab[Template].checkLogs),
+			"Logs succeeds for an instance in any state, and returns nothing for one that never existed. The core reads the console of an instance that has just failed."},
+		{"notices", "destroy", 1, in(lab[Template].checkNotices),
+			"A notice has a known kind and a time, which is the same in every list. The core would take one whose time moves for a new one."},
+		{"resolve", "destroy", 1, in(lab[Template].checkResolve),
+			"Resolve returns a template that is valid, holds no alias and can be launched, and returns one that holds none unchanged. The template is instance.Aliased. The core stores the result, and replaces every instance when it changes."},
+		{"reconfigure", "destroy", 1, in(lab[Template].checkReconfigure),
+			"Reconfigure is idempotent, assumes nothing about an earlier call, skips an absent instance, and leaves the others running with their IDs and tags. The core repeats it after a failover."},
 	}}
-}
-
-func (l lab[Template]) checkInfo() {
-	l.require(l.info.Scope != "", "Info has no Scope")
-	l.require(l.info.ListLag >= 0 && l.info.MaxBatch >= 0, "Info has a negative number: %+v", l.info)
-	l.list(l.inGroup("web"))
-	l.require(l.provider.Info() == l.info, "Info changed from %+v to %+v", l.info, l.provider.Info())
-}
-
-func (l lab[Template]) checkLag() { l.awaitRunning(l.start("web", 2)) }
-
-func (l lab[Template]) checkTags() {
-	// Capitals are what a platform's own labels most often cannot hold.
-	launch := l.launch("Data_Store", 1)
-	launch.Tags[instance.TagMember] = "DB-0"
-	launch.Tags[instance.TagPlacement] = "Zone_A"
-	created := l.create(launch)
-	l.awaitListed(idsOf(created))
-	l.requireTags("Create", created, launch.Tags)
-	l.requireTags("List", l.lookUp(idsOf(created)), launch.Tags)
-	l.expect(l.selected, instance.Filter{Tags: launch.Tags}, idsOf(created)...)
-}
-
-func (l lab[Template]) requireTags(method string, instances []instance.Instance, want map[string]string) {
-	for _, i := range instances {
-		l.require(instance.Filter{Tags: want}.Matches(i), "%s returned %s with the tags %v, but it was given %v", method, i.ID, i.Tags, want)
-	}
-}
-
-func (l lab[Template]) checkFilter() {
-	web, other := l.start("web", 2), l.start("web-2", 1)
-	expect := func(filter instance.Filter, want ...string) { l.expect(l.list, filter, want...) }
-	expect(l.inGroup("web"), web...)
-	expect(l.inGroup("web-2"), other...)
-	expect(l.inGroup("WEB"))
-	expect(l.inGroup("web*"))
-	expect(instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster, instance.TagMember: "db-0"}})
-	expect(instance.Filter{IDs: []string{web[0]}}, web[0])
-	expect(instance.Filter{IDs: []string{absentID, web[1]}}, web[1])
-	expect(instance.Filter{IDs: []string{absentID}})
-	expect(instance.Filter{Tags: l.inGroup("web").Tags, IDs: []string{web[0], other[0]}}, web[0])
-
-	l.withinLag(func() error {
-		if missing := lo.Without(slices.Concat(web, other), idsOf(l.list(instance.Filter{}))...); len(missing) > 0 {
-			return fmt.Errorf("a List with the zero filter left out %q", missing)
-		}
-		return nil
-	})
-}
-
-func (l lab[Template]) checkTokens() {
-	l.skipIf(!l.info.Tokens, "Info.Tokens is false")
-	launch := l.launch("web", min(2, l.batch()))
-
-	// A deposed leader and its successor may send a launch together. Either may fail, but not duplicate.
-	var rivals sync.WaitGroup
-	for range 2 {
-		rivals.Add(1)
-		l.spawn(func() {
-			defer rivals.Done()
-			_, _ = l.tryCreate(l.ctx, launch)
-		})
-	}
-	rivals.Wait()
-	ids := idsOf(l.create(launch))
-	l.awaitListed(ids)
-	repeat := func(when string) {
-		again := idsOf(l.create(launch))
-		l.require(slices.Equal(again, ids), "a launch returned %q, and %q when it was repeated %s", ids, again, when)
-		l.settle()
-	}
-	repeat("at once")
-	l.requireOnly(ids)
-
-	l.destroy(ids...)
-	l.awaitGone(ids...)
-	repeat("after they were destroyed")
-	l.withinLag(func() error {
-		if slices.ContainsFunc(l.selected(l.inGroup("web")), alive) {
-			return errors.New("repeating a launch brought back instances that were destroyed")
-		}
-		return nil
-	})
-}
-
-func (l lab[Template]) requireOnly(ids []string) {
-	listed := idsOf(l.selected(l.inCluster()))
-	l.require(slices.Equal(listed, ids), "one launch, repeated, returned %q but left the instances %q", ids, listed)
-}
-
-func (l lab[Template]) checkDestroy() {
-	web, other := l.start("web", 2), l.start("db", 1)
-	victim, spared := web[0], []string{web[1], other[0]}
-	l.destroy(absentID, victim)
-	l.destroy(victim)
-	l.awaitGone(victim)
-	l.destroy(victim, absentID)
-	l.settle()
-	left := l.lookUp(spared)
-	l.require(len(left) == len(spared) && alive(left[0]) && alive(left[1]), "destroying %s and an unknown ID also removed one of %q", victim, spared)
-
-	successor := l.start("web", 1)[0]
-	l.require(successor != victim, "a new instance got the ID %s of a destroyed one", victim)
-	l.destroy(victim, web[1], successor)
-	l.awaitGone(web[1], successor)
-}
-
-func (l lab[Template]) checkCancel() {
-	// These may fail or succeed. The trial fails if they don't return.
-	ended, cancel := context.WithCancel(l.ctx)
-	cancel()
-	_, _ = l.provider.List(ended, l.inGroup("web"))
-	_ = l.provider.Destroy(ended, []string{absentID})
-
-	if !l.info.Tokens {
-		return // nothing could tell when a launch that was cut short is over, so as to clean it up
-	}
-	launch := l.launch("web", 1)
-	brief, cancel := context.WithTimeout(l.ctx, 2*time.Millisecond)
-	defer cancel()
-	_, _ = l.tryCreate(brief, launch)
-	ids := idsOf(l.create(launch))
-	l.awaitListed(ids)
-	l.settle()
-	l.requireOnly(ids)
-}
-
-func (l lab[Template]) checkWatch() {
-	l.skipIf(!instance.AbilitiesOf(l.provider).Watch, "the provider is not a Watcher")
-	changes := follow(l.trial, "Watch", func(emit func([]instance.Instance)) error {
-		err := l.provider.(instance.Watcher).Watch(l.ctx, l.inGroup("web"), func(changed []instance.Instance) { emit(slices.Clone(changed)) })
-		l.skipIf(errors.Is(err, errors.ErrUnsupported), "Watch returned errors.ErrUnsupported")
-		return err
-	})
-	first := changes.first()
-	l.require(len(first) == 0, "Watch began by emitting %q", idsOf(first))
-
-	l.start("db", 1)
-	id := l.start("web", 1)[0]
-	awaitState := func(state instance.State) {
-		changes.await("the instance as "+string(state), func(events [][]instance.Instance) bool {
-			return slices.ContainsFunc(slices.Concat(events...), func(i instance.Instance) bool {
-				l.require(i.ID == id, "Watch emitted %s, which its filter does not select", i.ID)
-				return i.State == state
-			})
-		})
-	}
-	awaitState(instance.Running)
-	l.destroy(id)
-	awaitState(instance.Gone)
-}
-
-func (l lab[Template]) checkRetag() {
-	l.skipIf(!instance.AbilitiesOf(l.provider).Tag, "the provider is not a Tagger")
-	ids := l.start("web", 2)
-	l.awaitRunning(ids)
-	before := l.lookUp(ids)
-	l.require(len(before) == 2, "List lost one of %q", ids)
-	tagged, bystander := before[0].ID, before[1].ID
-	want, untouched := maps.Clone(before[0].Tags), maps.Clone(before[1].Tags)
-
-	change := map[string]string{instance.TagRevision: "2", instance.TagPlacement: "Zone_A"}
-	l.must("Tag", func() error { return l.provider.(instance.Tagger).Tag(l.ctx, tagged, change) })
-	l.await("List to show the new tags", func() bool { return len(l.selected(instance.Filter{Tags: change, IDs: []string{tagged}})) == 1 })
-	maps.Copy(want, change)
-	l.requireTags("List", l.lookUp([]string{tagged}), want)
-	l.require(len(l.selected(instance.Filter{Tags: untouched, IDs: []string{bystander}})) == 1, "tagging %s changed the tags of %s", tagged, bystander)
-}
-
-func (l lab[Template]) checkFinish() {
-	has := instance.AbilitiesOf(l.provider)
-	l.skipIf(!has.Finish && !has.Drain, "the provider is neither a Finisher nor a Drainer")
-	ids := l.start("web", 1)
-	finish := func() {
-		if has.Finish {
-			l.must("Finish", func() error { return l.provider.(instance.Finisher[Template]).Finish(l.ctx, l.template, ids) })
-		}
-	}
-	drain := func() {
-		if has.Drain {
-			l.must("Drain", func() error { return l.provider.(instance.Drainer[Template]).Drain(l.ctx, l.template, ids) })
-		}
-	}
-	l.awaitRunning(ids)
-	for _, step := range []func(){finish, finish, drain, drain, finish, drain} {
-		step()
-	}
-	l.awaitRunning(ids)
-	l.destroy(ids...)
-	l.awaitGone(ids...)
-	drain()
 }

@@ -14,23 +14,46 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
+// These are revision tags as a core writes them: of a template, and of another whose group has been restarted.
+const (
+	revision          = "v1-0123456789abcdef0123"
+	restartedRevision = "v1-fedcba9876543210fedc-r12"
+)
+
+// absentID has never been an instance's.
+const absentID = "conformance-absent"
+
 // lab is a trial of an instance provider, in a cluster of its own.
 type lab[Template any] struct {
 	*trial
+	cores    *Cores[instance.Provider[Template]]
 	provider instance.Provider[Template]
 	template Template
 	info     instance.Info
 	cluster  string
 	created  *sync.Map // the IDs that Create has returned
 	answered *sync.Map // token -> whether any Create with it has succeeded
+	members  *sync.Map // the members that have been launched
 }
 
-func newLab[Template any](t *trial, provider instance.Provider[Template], template Template) lab[Template] {
-	l := lab[Template]{
-		trial: t, provider: provider, template: template, info: provider.Info(),
-		cluster: NewClusterName(), created: new(sync.Map), answered: new(sync.Map),
-	}
-	t.cleanUp("the instances tagged "+instance.TagCluster+"="+l.cluster, l.sweep)
+type member struct{ group, name string }
+
+func newLab[Template any](t *trial, cores *Cores[instance.Provider[Template]], template Template) lab[Template] {
+	l := lab[Template]{trial: t, cores: cores, template: template, created: new(sync.Map), answered: new(sync.Map), members: new(sync.Map)}
+	return l.current().named(NewClusterName())
+}
+
+// current is the lab with the provider that runs now, which it starts if none does.
+func (l lab[Template]) current() lab[Template] {
+	l.provider = l.cores.provider(l.trial, 0)
+	l.info = l.provider.Info()
+	return l
+}
+
+// named moves a lab that has made nothing yet to a cluster.
+func (l lab[Template]) named(cluster string) lab[Template] {
+	l.cluster = cluster
+	l.cleanUp("the instances tagged "+instance.TagCluster+"="+cluster, l.sweep)
 	return l
 }
 
@@ -39,8 +62,15 @@ func (l lab[Template]) batch() int { return max(l.info.MaxBatch, 1) }
 func (l lab[Template]) launch(group string, count int) instance.Launch[Template] {
 	token := randomHex(32)
 	return instance.Launch[Template]{Token: token, Count: count, Template: l.template, Tags: map[string]string{
-		instance.TagCluster: l.cluster, instance.TagGroup: group, instance.TagRevision: "1", instance.TagLaunch: token,
+		instance.TagCluster: l.cluster, instance.TagGroup: group, instance.TagRevision: revision, instance.TagLaunch: token,
 	}}
+}
+
+func (l lab[Template]) launchMember(group, name string) instance.Launch[Template] {
+	launch := l.launch(group, 1)
+	launch.Tags[instance.TagMember] = name
+	l.members.Store(member{group, name}, true)
+	return launch
 }
 
 func (l lab[Template]) inCluster() instance.Filter {
@@ -76,12 +106,18 @@ func (l lab[Template]) create(launch instance.Launch[Template]) (created []insta
 	return created
 }
 
-// start creates instances in as many launches as it takes, and returns their IDs once they are listed.
-func (l lab[Template]) start(group string, count int) (ids []string) {
+// createMany creates instances in as many launches as it takes, and returns their IDs in order.
+func (l lab[Template]) createMany(group string, count int) (ids []string) {
 	for len(ids) < count {
 		ids = append(ids, idsOf(l.create(l.launch(group, min(count-len(ids), l.batch()))))...)
 	}
 	slices.Sort(ids)
+	return ids
+}
+
+// start returns the IDs of new instances once they are listed.
+func (l lab[Template]) start(group string, count int) []string {
+	ids := l.createMany(group, count)
 	l.awaitListed(ids)
 	return ids
 }
@@ -168,11 +204,32 @@ func (l lab[Template]) awaitGone(ids ...string) {
 	l.await("the destroyed instances to be gone", func() bool { return !slices.ContainsFunc(l.lookUp(ids), exists) })
 }
 
+// coreTags are those that a core gives a meaning. A provider may add others of its own.
+var coreTags = []string{
+	instance.TagCluster, instance.TagGroup, instance.TagMember, instance.TagPlacement, instance.TagRevision, instance.TagLaunch, instance.TagWarming,
+}
+
+func (l lab[Template]) requireTags(method string, instances []instance.Instance, want map[string]string) {
+	for _, i := range instances {
+		for _, key := range coreTags {
+			l.require(i.Tags[key] == want[key], "%s returned %s with the tag %s = %q, but it was given %q", method, i.ID, key, i.Tags[key], want[key])
+		}
+	}
+}
+
+// requireNoOthers gives lists a while to show an instance that no Create returned.
+func (l lab[Template]) requireNoOthers(ids []string) {
+	l.settle()
+	listed := idsOf(l.selected(l.inCluster()))
+	l.require(len(lo.Without(listed, ids...)) == 0, "Create returned %q, but left the instances %q", ids, listed)
+}
+
 // settle gives lists a while to show what should not have happened.
 func (l lab[Template]) settle() { l.sleep(min(l.info.ListLag, 3*time.Second)) }
 
 func (l lab[Template]) sweep(t *trial) {
 	l.trial = t
+	l = l.current()
 	var known []string
 	for id := range l.created.Range {
 		if id != "" {
@@ -202,6 +259,12 @@ func (l lab[Template]) sweep(t *trial) {
 		}
 		return len(left) == 0
 	})
+	if instance.AbilitiesOf(l.provider).Retire {
+		for key := range l.members.Range {
+			// What a member keeps runs no machine, and a Retire that fails has a check of its own.
+			_ = l.provider.(instance.Retirer).Retire(l.ctx, l.cluster, key.(member).group, key.(member).name)
+		}
+	}
 }
 
 func alive(i instance.Instance) bool {

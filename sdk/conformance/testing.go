@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,35 +26,41 @@ type Values map[string]any
 // Instance tests an instance plugin. The template must suit a scaler, and boot an instance that keeps running.
 func Instance[Settings, Template any](t *testing.T, construct instance.Constructor[Settings, Template], settings, template Values) {
 	t.Helper()
-	decoded := decode[Template](t, "template", template)
-	if validator, ok := any(&decoded).(instance.Validator); ok {
-		if err := validator.Validate(instance.Use{}); err != nil {
-			t.Fatalf("validating the template: %v", err)
-		}
+	NewInstanceSuite(t, construct, settings, template).Test(t)
+}
+
+// NewInstanceSuite returns the suite that Instance runs, so that its limits can be set first.
+func NewInstanceSuite[Settings, Template any](t *testing.T, construct instance.Constructor[Settings, Template], settings, template Values) Suite {
+	t.Helper()
+	decoded, err := decode[Template](template)
+	if validator, ok := any(&decoded).(instance.Validator); ok && err == nil {
+		err = validator.Validate(instance.Use{})
 	}
-	InstanceSuite(build(t, construct, settings)[0], decoded).Test(t)
+	if err != nil {
+		t.Fatalf("checking the template: %v", err)
+	}
+	return InstanceSuiteOn(build(t, construct, settings), decoded)
 }
 
 // Elector tests an elector plugin, as two cores with the same settings in a cluster of their own.
 func Elector[Settings any](t *testing.T, construct elector.Constructor[Settings], settings Values) {
 	t.Helper()
-	cores := build(t, construct, settings, settings)
-	ElectorSuite(cores[0], cores[1]).Test(t)
+	ElectorSuiteOn(build(t, construct, settings, settings)).Test(t)
 }
 
 // State tests a state plugin, as one core for each of the settings. It takes two to check that cores agree.
 func State[Settings any](t *testing.T, construct state.Constructor[Settings], settings Values, peers ...Values) {
 	t.Helper()
-	cores := build(t, construct, append([]Values{settings}, peers...)...)
-	StateSuite(cores[0], cores[1:]...).Test(t)
+	StateSuiteOn(build(t, construct, append([]Values{settings}, peers...)...)).Test(t)
 }
 
 // Test runs each check as a subtest.
 func (s Suite) Test(t *testing.T) {
 	t.Helper()
+	failed := broken{}
 	for _, check := range s.checks {
 		t.Run(check.name, func(t *testing.T) {
-			switch result := s.run(t.Context(), check); {
+			switch result := s.run(t.Context(), check, failed); {
 			case result.Err != nil:
 				t.Error(result.Err)
 			case result.Skipped != "":
@@ -63,54 +70,62 @@ func (s Suite) Test(t *testing.T) {
 	}
 }
 
-// build makes the providers of one cluster, which last as long as the test.
-func build[Settings, Provider any](t *testing.T, construct func(context.Context, sdk.Env, Settings) (Provider, error), cores ...Values) []Provider {
+// build makes the providers of one cluster, which last as long as the test. A further core has the last settings.
+func build[Settings, Provider any](t *testing.T, construct func(context.Context, sdk.Env, Settings) (Provider, error), each ...Values) *Cores[Provider] {
 	t.Helper()
 	dir, err := os.Getwd()
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster := NewClusterName()
-	var providers []Provider
-	for i, values := range cores {
-		settings := decode[Settings](t, "settings", values)
-		if validator, ok := any(&settings).(interface{ Validate() error }); ok {
-			if err := validator.Validate(); err != nil {
-				t.Fatalf("validating the settings: %v", err)
-			}
+	data := t.TempDir()
+	cores, err := StartCores(t.Context(), len(each), func(_ context.Context, seat Seat) (Process[Provider], error) {
+		settings, err := decode[Settings](each[min(seat.Index, len(each)-1)])
+		if validator, ok := any(&settings).(interface{ Validate() error }); ok && err == nil {
+			err = validator.Validate()
 		}
-		core := fmt.Sprintf("core-%d", i+1)
-		env := sdk.Env{
-			Cluster: cluster, Core: core, ConfigDir: dir, DataDir: t.TempDir(),
-			Log: hclog.New(&hclog.LoggerOptions{Name: core}),
-		}
-		// As in a plugin, the context lasts until the provider has been closed.
-		ctx, cancel := context.WithCancel(context.Background())
-		t.Cleanup(cancel)
-		provider, err := construct(ctx, env, settings)
 		if err != nil {
-			t.Fatalf("making the provider: %v", err)
+			return Process[Provider]{}, fmt.Errorf("checking the settings: %w", err)
 		}
-		if closer, ok := any(provider).(io.Closer); ok {
-			t.Cleanup(func() {
-				if err := closer.Close(); err != nil {
-					t.Errorf("closing the provider: %v", err)
-				}
-			})
-		}
-		providers = append(providers, provider)
+		return inProcess(construct, settings, sdk.Env{
+			Cluster: seat.Cluster, Core: seat.Core, ConfigDir: dir, DataDir: filepath.Join(data, seat.Cluster, seat.Core),
+			Log: hclog.New(&hclog.LoggerOptions{Name: seat.Core}),
+		})
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	return providers
+	t.Cleanup(func() {
+		if err := cores.Close(); err != nil {
+			t.Errorf("closing the provider: %v", err)
+		}
+	})
+	return cores
 }
 
-func decode[T any](t *testing.T, what string, values Values) (decoded T) {
-	t.Helper()
-	data, err := json.Marshal(values)
-	if err == nil {
-		decoded, err = schema.Decode[T](data)
+func inProcess[Settings, Provider any](construct func(context.Context, sdk.Env, Settings) (Provider, error), settings Settings, env sdk.Env) (Process[Provider], error) {
+	if err := os.MkdirAll(env.DataDir, 0o700); err != nil {
+		return Process[Provider]{}, err
 	}
+	// As in a plugin, the context lasts until the provider has been closed.
+	ctx, cancel := context.WithCancel(context.Background())
+	provider, err := construct(ctx, env, settings)
 	if err != nil {
-		t.Fatalf("reading the %s: %v", what, err)
+		cancel()
+		return Process[Provider]{}, fmt.Errorf("making the provider: %w", err)
 	}
-	return decoded
+	return Process[Provider]{Provider: provider, Stop: func() error {
+		defer cancel()
+		if closer, ok := any(provider).(io.Closer); ok {
+			return closer.Close()
+		}
+		return nil
+	}}, nil
+}
+
+func decode[T any](values Values) (decoded T, err error) {
+	data, err := json.Marshal(values)
+	if err != nil {
+		return decoded, err
+	}
+	return schema.Decode[T](data)
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,21 +22,42 @@ type trial struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
+	bounds  bounds
+	// excuse says why a failure just now would not be the provider's fault, if it would not. It may be nil.
+	excuse func() string
 
 	mu      sync.Mutex
 	outcome outcome
 }
 
+// bounds is what a trial may use.
+type bounds struct {
+	time      time.Duration
+	instances int
+}
+
 type outcome struct {
 	err     error
+	excuse  string // why err does not count
 	skipped string
 	cleanup func(*trial)
 	litter  string // what cleanup removes
 }
 
-func try(ctx context.Context, limit time.Duration, run func(*trial)) outcome {
-	t := &trial{}
-	t.ctx, t.cancel = context.WithTimeout(ctx, limit)
+// tidy removes what the trial made.
+func (o outcome) tidy(ctx context.Context, bounds bounds) error {
+	if o.cleanup == nil {
+		return nil
+	}
+	if err := try(ctx, bounds, o.cleanup).err; err != nil {
+		return fmt.Errorf("cleaning up failed, so remove by hand %s: %w", o.litter, err)
+	}
+	return nil
+}
+
+func try(ctx context.Context, bounds bounds, run func(*trial)) outcome {
+	t := &trial{bounds: bounds}
+	t.ctx, t.cancel = context.WithTimeout(ctx, bounds.time)
 	t.spawn(func() {
 		run(t)
 		t.cancel()
@@ -50,8 +70,12 @@ func try(ctx context.Context, limit time.Duration, run func(*trial)) outcome {
 	<-t.ctx.Done()
 	select {
 	case <-done:
-	case <-time.After(min(limit, longestReturn)):
-		t.fail(errors.New("a call did not return after its context ended; every call must, or a deposed leader could not stop"))
+	case <-time.After(longestReturn):
+		t.record(func(o *outcome) {
+			if o.err == nil && o.skipped == "" {
+				o.err = errors.New("a call did not return after its context ended; every call must, or a deposed leader could not stop")
+			}
+		})
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -70,6 +94,61 @@ func (t *trial) spawn(work func()) {
 	})
 }
 
+// begin is spawn for work that is waited for. Its channel is closed when it has ended.
+func (t *trial) begin(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	t.spawn(func() {
+		defer close(done)
+		work()
+	})
+	return done
+}
+
+// together releases count pieces of work at the same moment, and returns if all of them succeed.
+func (t *trial) together(count int, work func(n int)) {
+	gate := make(chan struct{})
+	var running []<-chan struct{}
+	for n := range count {
+		running = append(running, t.begin(func() {
+			<-gate
+			work(n)
+		}))
+	}
+	close(gate)
+	t.join(running...)
+}
+
+// join waits for work that has begun, and ends the check if that failed.
+func (t *trial) join(running ...<-chan struct{}) {
+	for _, done := range running {
+		<-done
+	}
+	t.require(t.ctx.Err() == nil, "time ran out")
+}
+
+func ended(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// timed returns how long work took.
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
+
+// cancelled returns a context that has ended.
+func (t *trial) cancelled() context.Context {
+	ctx, cancel := context.WithCancel(t.ctx)
+	cancel()
+	return ctx
+}
+
 func (t *trial) record(change func(*outcome)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -80,7 +159,9 @@ func (t *trial) record(change func(*outcome)) {
 func (t *trial) fail(err error) {
 	t.record(func(o *outcome) {
 		if o.err == nil && o.skipped == "" {
-			o.err = err
+			if o.err = err; t.excuse != nil {
+				o.excuse = t.excuse()
+			}
 		}
 	})
 	t.cancel()
@@ -141,53 +222,6 @@ func (t *trial) retry(call func() error) (err error) {
 func (t *trial) must(what string, call func() error) {
 	err := t.retry(call)
 	t.require(err == nil, "%s failed: %w", what, err)
-}
-
-// feed collects what a streaming call emits.
-type feed[Event any] struct {
-	t      *trial
-	method string
-
-	mu     sync.Mutex
-	events []Event
-	ended  bool
-	err    error
-}
-
-// follow runs a streaming call for the rest of the trial.
-func follow[Event any](t *trial, method string, call func(emit func(Event)) error) *feed[Event] {
-	f := &feed[Event]{t: t, method: method}
-	t.spawn(func() {
-		err := call(func(event Event) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.events = append(f.events, event)
-		})
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.ended, f.err = true, err
-	})
-	return f
-}
-
-// await returns the events so far, once there are some and they satisfy done.
-func (f *feed[Event]) await(what string, done func([]Event) bool) (events []Event) {
-	f.t.await(f.method+" to emit "+what, func() bool {
-		f.mu.Lock()
-		ended, err := f.ended, f.err
-		events = slices.Clone(f.events)
-		f.mu.Unlock()
-		if len(events) > 0 && done(events) {
-			return true
-		}
-		f.t.require(!ended || f.t.ctx.Err() != nil, "%s returned (%v) before it emitted %s", f.method, err, what)
-		return false
-	})
-	return events
-}
-
-func (f *feed[Event]) first() Event {
-	return f.await("anything", func([]Event) bool { return true })[0]
 }
 
 func randomHex(digits int) string {

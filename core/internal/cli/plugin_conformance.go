@@ -18,12 +18,15 @@ import (
 func (a *app) pluginTestCommand(host *pluginhost.Host) *cobra.Command {
 	var subject plugintest.Subject
 	var timeout time.Duration
+	var instances int
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "test PLUGIN",
 		Short: "Check that a plugin, in any language, keeps the SDK's rules",
 		Long: `Check that a plugin, in any language, keeps the SDK's rules.
 The checks are real: on a cloud they start a few machines, and destroy them again.
+They also stop and kill the plugin. To check paging, raise --instances above what one
+page of the platform's lists holds.
 
 Settings and a template come from --config, or else from an example.hcl beside the
 plugin or in this folder. A setting named dir is a temporary folder unless you give it.
@@ -33,6 +36,9 @@ plugin or in this folder. A setting named dir is a temporary folder unless you g
 		Args:              argsAsInUse,
 		ValidArgsFunction: completePlugins(host),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if instances < 1 {
+				return fmt.Errorf("--instances must be at least 1, not %d", instances)
+			}
 			subject.Host = *host
 			if verbose {
 				subject.Host.Log = hclog.New(&hclog.LoggerOptions{Output: a.streams.Err, Level: hclog.Debug})
@@ -44,7 +50,7 @@ plugin or in this folder. A setting named dir is a temporary folder unless you g
 			if err != nil {
 				return err
 			}
-			bench.Suite.Timeout = timeout
+			bench.Suite.Timeout, bench.Suite.MaxInstances = timeout, instances
 			return cmp.Or(a.runSuite(cmd.Context(), args[0], bench), bench.Close())
 		},
 	}
@@ -55,6 +61,7 @@ plugin or in this folder. A setting named dir is a temporary folder unless you g
 	flags.BoolVar(&subject.Peer, "peer", false, "run a state plugin as two cores, to check that they agree")
 	flags.StringArrayVar(&subject.PeerSettings, "peer-setting", nil, "set a setting of the second core alone, as `name=value` (implies --peer)")
 	flags.DurationVar(&timeout, "timeout", 2*time.Minute, "how long each check may take")
+	flags.IntVar(&instances, "instances", conformance.DefaultMaxInstances, "the most instances that may exist at a time")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "show the plugin's log")
 	addVariableFlags(cmd, &subject.Variables)
 	return cmd

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,10 +13,10 @@ import (
 	"strings"
 
 	"github.com/remuda/remuda/core/internal/config"
-	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pluginhost"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/instance"
 	"github.com/remuda/remuda/sdk/schema"
 	"github.com/remuda/remuda/sdk/state"
@@ -48,7 +47,7 @@ type Bench struct {
 	Source string
 
 	scratch string
-	running []io.Closer
+	cores   io.Closer
 }
 
 // Start runs the plugin in a cluster of its own. The caller closes the bench.
@@ -100,8 +99,7 @@ func (s Subject) configure(ctx context.Context, inspector *pluginhost.Inspector,
 		return nil, nil, err
 	}
 	var cores []pluginhost.Config
-	cluster := conformance.NewClusterName()
-	for i, assigned := range assignments {
+	for _, assigned := range assignments {
 		settings, err := found.settings.with("--setting", assigned, described.Settings)
 		if err == nil {
 			err = settings.check("--setting", described.Settings, func(encoded json.RawMessage) ([]pluginhost.Problem, error) {
@@ -111,9 +109,7 @@ func (s Subject) configure(ctx context.Context, inspector *pluginhost.Inspector,
 		if err != nil {
 			return nil, nil, err
 		}
-		name := fmt.Sprintf("core-%d", i+1)
-		env := sdk.Env{Cluster: cluster, Core: name, ConfigDir: configDir, DataDir: filepath.Join(bench.scratch, name)}
-		cores = append(cores, pluginhost.Config{Plugin: s.Plugin, Settings: settings.encode(), Env: env})
+		cores = append(cores, pluginhost.Config{Plugin: s.Plugin, Settings: settings.encode(), Env: sdk.Env{ConfigDir: configDir}})
 	}
 
 	template, err := found.template.with("--template", s.Template, described.Template)
@@ -125,30 +121,26 @@ func (s Subject) configure(ctx context.Context, inspector *pluginhost.Inspector,
 	return cores, template.encode(), err
 }
 
-func (b *Bench) start(ctx context.Context, host pluginhost.Host, cores []pluginhost.Config, template json.RawMessage) error {
+func (b *Bench) start(ctx context.Context, host pluginhost.Host, configs []pluginhost.Config, template json.RawMessage) error {
 	switch b.Kind {
 	case pluginhost.KindInstance:
-		providers, err := startEach(ctx, b, cores[:1], host.StartInstance)
+		cores, err := startCores(ctx, b, 1, configs, host.StartInstance, func(p *pluginhost.Instance) instance.Provider[json.RawMessage] { return proxy{p} })
 		if err != nil {
 			return err
 		}
-		b.Suite = conformance.InstanceSuite(proxy{providers[0]}, template)
+		b.Suite = conformance.InstanceSuiteOn(cores, template)
 	case pluginhost.KindElector:
-		providers, err := startEach(ctx, b, cores, host.StartElector)
+		cores, err := startCores(ctx, b, len(configs), configs, host.StartElector, func(p *pluginhost.Elector) elector.Provider { return p })
 		if err != nil {
 			return err
 		}
-		b.Suite = conformance.ElectorSuite(providers[0], providers[1])
+		b.Suite = conformance.ElectorSuiteOn(cores)
 	default:
-		providers, err := startEach(ctx, b, cores, host.StartState)
+		cores, err := startCores(ctx, b, len(configs), configs, host.StartState, func(p *pluginhost.State) state.Provider { return p })
 		if err != nil {
 			return err
 		}
-		var peers []state.Provider
-		for _, peer := range providers[1:] {
-			peers = append(peers, peer)
-		}
-		b.Suite = conformance.StateSuite(providers[0], peers...)
+		b.Suite = conformance.StateSuiteOn(cores)
 	}
 	return nil
 }
@@ -161,34 +153,10 @@ func (p proxy) Refusal(ctx context.Context, template json.RawMessage, use instan
 	return strings.Join(describe(problems), "; "), err
 }
 
-type handle interface {
-	io.Closer
-	Status() fleet.PluginStatus
-}
-
-func startEach[Handle handle](ctx context.Context, bench *Bench, cores []pluginhost.Config,
-	start func(context.Context, pluginhost.Config) (Handle, error),
-) (handles []Handle, _ error) {
-	for _, core := range cores {
-		started, err := start(ctx, core)
-		if err != nil {
-			return nil, err
-		}
-		bench.running = append(bench.running, started)
-		// A core would keep trying. Here every check would fail for this one cause.
-		if problem := started.Status().Problem; problem != "" {
-			return nil, fmt.Errorf("the plugin cannot make its provider: %s", problem)
-		}
-		handles = append(handles, started)
-	}
-	return handles, nil
-}
-
 // Close stops the plugin and removes its temporary folders.
-func (b *Bench) Close() error {
-	var errs []error
-	for _, plugin := range b.running {
-		errs = append(errs, plugin.Close())
+func (b *Bench) Close() (err error) {
+	if b.cores != nil {
+		err = b.cores.Close()
 	}
-	return errors.Join(append(errs, os.RemoveAll(b.scratch))...)
+	return errors.Join(err, os.RemoveAll(b.scratch))
 }
