@@ -97,7 +97,7 @@ func (c *ableCloud) move(id string, through, to instance.State, untag string) {
 	c.changes = append(c.changes, change{time.Now(), id, through, untag}, change{time.Now().Add(transition), id, to, ""})
 }
 
-func (c *ableCloud) stop(method string, ids []string) error {
+func (c *ableCloud) halt(method string, ids []string) error {
 	return c.each(method, ids, func(m instance.Instance) error {
 		switch {
 		case m.State == instance.Stopped && c.flaw == method+" is not idempotent":
@@ -115,8 +115,8 @@ func (c *ableCloud) stop(method string, ids []string) error {
 	})
 }
 
-func (c *ableCloud) PowerOff(_ context.Context, ids []string) error { return c.stop("PowerOff", ids) }
-func (c *ableCloud) Suspend(_ context.Context, ids []string) error  { return c.stop("Suspend", ids) }
+func (c *ableCloud) PowerOff(_ context.Context, ids []string) error { return c.halt("PowerOff", ids) }
+func (c *ableCloud) Suspend(_ context.Context, ids []string) error  { return c.halt("Suspend", ids) }
 
 func (c *ableCloud) PowerOn(_ context.Context, ids []string) error {
 	return c.each("PowerOn", ids, func(m instance.Instance) error {
@@ -178,42 +178,40 @@ func (c *ableCloud) Logs(_ context.Context, id string) (output []byte, _ error) 
 	return output, err
 }
 
+var abilityFlaws = map[string]verdict{
+	"none":                        {},
+	"PowerOff does nothing":       {"power", "to be stopped"},
+	"PowerOff refuses absent IDs": {"power", "PowerOff failed: no such machine"},
+	"PowerOff is not idempotent":  {"power", "already stopped"},
+	"PowerOn refuses absent IDs":  {"power", "PowerOn failed: no such machine"},
+	"PowerOn is not idempotent":   {"power", "already running"},
+	"hides the stopped":           {"power", "though it was not destroyed"},
+	"loses tags":                  {"power", "the stopped instance"},
+	"stays warming":               {"power", "the running instance"},
+	"stops a neighbour":           {"power", "should have stayed running"},
+	"drops an early start":        {"power", "to be running"},
+	"cannot destroy the stopped":  {"power", "Destroy failed: it is not running"},
+	"starts the destroyed":        {"power", "came back"},
+	"Suspend does nothing":        {"suspend", "to be stopped"},
+	"Suspend is not idempotent":   {"suspend", "Suspend failed: already stopped"},
+	"Reboot refuses absent IDs":   {"reboot", "no such machine"},
+	"stops to reboot":             {"reboot", "listed as stopped during its reboot"},
+	"reboots the stopped":         {"reboot", "should have stayed stopped"},
+	"Logs refuses absent IDs":     {"logs", "Logs of an absent instance failed"},
+	"invents logs":                {"logs", "never existed"},
+	"has no logs once stopped":    {"logs", "Logs of a stopped instance failed"},
+	"has no logs once gone":       {"logs", "Logs of a destroyed instance failed"},
+	"invents a kind":              {"notices", `unknown kind "doom"`},
+	"gives no time":               {"notices", "has no time"},
+	"gives the time of lists":     {"notices", "between two lists"},
+}
+
 func TestFlawedAbilitiesAreExplained(t *testing.T) {
-	for flaw, verdict := range map[string]verdict{
-		"none":                        {},
-		"PowerOff does nothing":       {"power", "to be stopped"},
-		"PowerOff refuses absent IDs": {"power", "PowerOff failed: no such machine"},
-		"PowerOff is not idempotent":  {"power", "already stopped"},
-		"PowerOn refuses absent IDs":  {"power", "PowerOn failed: no such machine"},
-		"PowerOn is not idempotent":   {"power", "already running"},
-		"hides the stopped":           {"power", "though it was not destroyed"},
-		"loses tags":                  {"power", "the stopped instance"},
-		"stays warming":               {"power", "the running instance"},
-		"stops a neighbour":           {"power", "should have stayed running"},
-		"drops an early start":        {"power", "to be running"},
-		"cannot destroy the stopped":  {"power", "Destroy failed: it is not running"},
-		"starts the destroyed":        {"power", "came back"},
-		"Suspend does nothing":        {"suspend", "to be stopped"},
-		"Suspend is not idempotent":   {"suspend", "Suspend failed: already stopped"},
-		"Reboot refuses absent IDs":   {"reboot", "no such machine"},
-		"stops to reboot":             {"reboot", "listed as stopped during its reboot"},
-		"reboots the stopped":         {"reboot", "should have stayed stopped"},
-		"Logs refuses absent IDs":     {"logs", "Logs of an absent instance failed"},
-		"invents logs":                {"logs", "never existed"},
-		"has no logs once stopped":    {"logs", "Logs of a stopped instance failed"},
-		"has no logs once gone":       {"logs", "Logs of a destroyed instance failed"},
-		"invents a kind":              {"notices", `unknown kind "doom"`},
-		"gives no time":               {"notices", "has no time"},
-		"gives the time of lists":     {"notices", "between two lists"},
-	} {
-		t.Run(flaw, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				c := &ableCloud{cloud: newCloud(flaw, 2*time.Second)}
-				verdict.expect(t, conformance.InstanceSuite(c, vm{}))
-				assert.Equal(t, []string{bystander}, c.living(), "it cleans up its own, and only its own")
-			})
-		})
-	}
+	eachFlaw(t, abilityFlaws, func(t *testing.T, flaw string, verdict verdict) {
+		c := &ableCloud{cloud: newCloud(flaw, 2*time.Second)}
+		verdict.expect(t, conformance.InstanceSuite(c, vm{}))
+		assert.Equal(t, []string{bystander}, c.living(), "it cleans up its own, and only its own")
+	})
 }
 
 func TestAUseThatTheTemplateRefusesIsSkipped(t *testing.T) {

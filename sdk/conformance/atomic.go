@@ -34,8 +34,9 @@ func (e *election) beginRewrites() *rewrites {
 
 // generation takes more than one transaction of etcd's, and more than one message of the protocol.
 func (r *rewrites) generation(n int) (entries []elector.Entry) {
+	value := fmt.Appendf(nil, "%-2000d", n)
 	for i := range 600 {
-		entries = append(entries, r.entry(fmt.Sprintf("group/%03d", i), fmt.Sprintf("%-2000d", n)))
+		entries = append(entries, elector.Entry{Key: fmt.Sprintf("%sgroup/%03d", r.prefix, i), Value: value})
 	}
 	return append(entries, r.entry(fmt.Sprint("mark/", n), "1"))
 }
@@ -72,7 +73,7 @@ func (r *rewrites) interrupt(when string, disturb func(cancel func()) (successor
 		cancel()
 
 		r.require(r.applied(when) == applied, "a commit took effect after its term had ended, and the next leader had read the ledger")
-		r.require(applied || outcome != nil, "a commit that succeeded was lost %s", when)
+		r.require(applied || outcome != nil, "Read returned nothing of a commit %s, though it had succeeded", when)
 		r.require(!applied || !errors.Is(outcome, elector.ErrDeposed), "a commit that returned elector.ErrDeposed took effect")
 		if applied {
 			r.held, late = r.last, delay

@@ -47,7 +47,7 @@ func ElectorSuiteOn(cores *Cores[elector.Provider]) Suite {
 			"A plugin ends when it is asked to, and resigns first. Otherwise each restart of a leader costs a lease without one."},
 		{"restart", "fencing", 0, in((*election).checkRestart),
 			"Starting a plugin disturbs no leader. The ledger and the count of terms outlive every process, but a term does not outlive its own. After a power cut the ledger is all that is left."},
-		{"crash", "restart", 0, in((*election).checkCrash),
+		{"crash", "atomic restart", 0, in((*election).checkCrash),
 			"A commit that kill -9 cuts short is applied whole or not at all, and one that succeeded is kept. So it is one transaction, or is staged and then switched to in one."},
 	}}
 }

@@ -1,160 +1,86 @@
 package conformance_test
 
 import (
-	"context"
-	"errors"
-	"maps"
-	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/remuda/remuda/sdk/conformance"
-	"github.com/remuda/remuda/sdk/elector"
 )
 
-const lease = 10 * time.Second
+var electorFlaws = map[string]verdict{
+	"none":                        {},
+	"is slow to commit":           {},
+	"refuses huge values":         {},
+	"waits out an inherited term": {},
 
-// ballot is an elector that is right, but for its flaw.
-type ballot struct {
-	flaw string
-
-	mu     sync.Mutex
-	last   elector.Leader
-	until  time.Time
-	ledger map[string][]byte
-}
-
-func (b *ballot) leader() elector.Leader {
-	if !time.Now().Before(b.until) {
-		return elector.Leader{}
-	}
-	return b.last
-}
-
-func (b *ballot) during(term elector.Term, do func()) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case term != 0 && term == b.leader().Term:
-		do()
-		return nil
-	case b.flaw == "refuses vaguely":
-		return errors.New("no")
-	}
-	return elector.ErrDeposed
-}
-
-func (b *ballot) extend() {
-	b.until = time.Now().Add(lease)
-	switch b.flaw {
-	case "renews by itself":
-		b.until = time.Now().Add(time.Hour)
-	case "overstates its lease":
-		b.until = time.Now().Add(lease / 2)
-	}
-}
-
-func (b *ballot) Campaign(ctx context.Context, candidate elector.Candidate) (elector.Term, error) {
-	for {
-		b.mu.Lock()
-		if b.leader().Term == 0 || b.flaw == "elects two" {
-			defer b.mu.Unlock()
-			if b.flaw == "repeats terms" {
-				b.last.Term = 0
-			}
-			b.last = elector.Leader{Candidate: candidate, Term: b.last.Term + 1}
-			b.extend()
-			return b.last.Term, nil
-		}
-		b.mu.Unlock()
-		if err := tick(ctx); err != nil {
-			return 0, err
-		}
-	}
-}
-
-func (b *ballot) Renew(_ context.Context, term elector.Term) (time.Duration, error) {
-	return lease, b.during(term, b.extend)
-}
-
-func (b *ballot) latest() elector.Term {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.last.Term
-}
-
-func (b *ballot) Resign(_ context.Context, term elector.Term) error {
-	if b.flaw == "resigns any term" {
-		term = b.latest()
-	}
-	_ = b.during(term, func() { b.until = time.Time{} })
-	return nil
-}
-
-func (b *ballot) Observe(ctx context.Context, emit func(elector.Leader)) error {
-	for {
-		b.mu.Lock()
-		leader := b.leader()
-		b.mu.Unlock()
-		if leader.Term != 0 || b.flaw != "never says nobody" {
-			emit(leader)
-		}
-		if err := tick(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (b *ballot) Read(_ context.Context, term elector.Term) (entries []elector.Entry, err error) {
-	err = b.during(term, func() {
-		for _, key := range slices.Sorted(maps.Keys(b.ledger)) {
-			entries = append(entries, elector.Entry{Key: key, Value: b.ledger[key]})
-		}
-	})
-	return entries, err
-}
-
-func (b *ballot) Commit(_ context.Context, term elector.Term, changes elector.Changes) error {
-	if b.flaw == "accepts an old term" && term != 0 {
-		term = max(term, b.latest())
-	}
-	if b.flaw == "truncates commits" {
-		changes.Put = changes.Put[:min(len(changes.Put), 128)]
-	}
-	return b.during(term, func() {
-		for _, entry := range changes.Put {
-			b.ledger[entry.Key] = entry.Value
-		}
-		for _, key := range changes.Delete {
-			delete(b.ledger, key)
-		}
-	})
+	"elects two":                      {"leader", "a second core won"},
+	"does not wait its turn":          {"leader", "instead of waiting"},
+	"counts terms by itself":          {"terms", "followed the term"},
+	"resigns any term":                {"resign", "resigning the old term"},
+	"resigns only to itself":          {"resign", "waited out the lease"},
+	"takes no lock":                   {"races", ""},
+	"renews by itself":                {"expiry", "went unrenewed"},
+	"overstates its lease":            {"expiry", "promised 10s"},
+	"extends nothing":                 {"expiry", "promised 10s"},
+	"never says nobody":               {"observe", "gave up waiting"},
+	"drops the address":               {"observe", "Address:http"},
+	"hangs when cancelled":            {"cancel", "did not return after its context ended"},
+	"stays in the queue":              {"cancel", "waited out the lease"},
+	"truncates commits":               {"ledger", "Read returned"},
+	"sorts as people do":              {"ledger", "Read returned"},
+	"deletes by prefix":               {"ledger", "Read returned"},
+	"accepts an old term":             {"fencing", "Commit accepted a term that nobody has won"},
+	"refuses vaguely":                 {"fencing", "not elector.ErrDeposed"},
+	"serves another's term":           {"fencing", "a term that another core holds"},
+	"cuts keys":                       {"sizes", "Read returned"},
+	"refuses a huge value half way":   {"sizes", "Read returned 3 entries"},
+	"rewrites what it read":           {"parallel", "Read returned"},
+	"writes key by key":               {"atomic", "a part of a commit that was under way"},
+	"checks the term only at first":   {"atomic", "after its term had ended"},
+	"mixes clusters":                  {"clusters", "elected nobody"},
+	"shares a ledger among clusters":  {"clusters", "of the first one's ledger"},
+	"does not resign when it stops":   {"stop", "waited out the lease"},
+	"erases the ledger at start":      {"restart", "Read returned 0 entries"},
+	"clears the lock at start":        {"restart", "ended the leader's term"},
+	"writes key by key, under a lock": {"crash", "a part of a commit whose plugin was killed"},
 }
 
 func TestElectorFlawsAreExplained(t *testing.T) {
-	for flaw, verdict := range map[string]verdict{
-		"none":                 {},
-		"accepts an old term":  {"fencing", "Commit accepted an old term"},
-		"refuses vaguely":      {"fencing", "not elector.ErrDeposed"},
-		"elects two":           {"leader", "a second core won"},
-		"repeats terms":        {"terms", "the term 1 followed the term 1"},
-		"resigns any term":     {"resign", "resigning the old term"},
-		"truncates commits":    {"ledger", "Read returned"},
-		"never says nobody":    {"observe", "gave up waiting"},
-		"renews by itself":     {"expiry", "went unrenewed"},
-		"overstates its lease": {"expiry", "promised 10s"},
-	} {
-		t.Run(flaw, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				b := &ballot{flaw: flaw, ledger: map[string][]byte{bystander: {1}}}
-				verdict.expect(t, conformance.ElectorSuite(b, b))
-				assert.Equal(t, map[string][]byte{bystander: {1}}, b.ledger)
-				assert.Zero(t, b.leader())
-			})
-		})
-	}
+	eachFlaw(t, electorFlaws, func(t *testing.T, flaw string, verdict verdict) {
+		s := newStore(flaw)
+		verdict.expect(t, s.suite(t))
+		assert.Equal(t, map[string][]byte{bystander: {1}}, s.home.ledger)
+		if flaw != "resigns only to itself" {
+			assert.Zero(t, s.home.leader())
+		}
+	})
+}
+
+func TestAnElectorMayServeOnlyOneCore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newStore("none").start(conformance.Seat{})
+		verdict{}.expect(t, conformance.ElectorSuite(b, b))
+	})
+}
+
+func TestASlowMachineIsNotBlamedOnARule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStore("none")
+		s.stalls = 2
+		verdict{}.expect(t, s.suite(t))
+		assert.Zero(t, s.stalls)
+
+		s.stalls = 100
+		var failed []conformance.Result
+		for _, result := range run(t, s.suite(t)) {
+			if result.Err != nil {
+				failed = append(failed, result)
+				assert.ErrorContains(t, result.Err, "could not be checked, because no Renew")
+				assert.NotContains(t, result.Err.Error(), "The rule")
+			}
+		}
+		assert.Equal(t, []string{"ledger"}, namesOf(failed))
+	})
 }

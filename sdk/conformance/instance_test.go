@@ -2,12 +2,7 @@ package conformance_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,202 +10,104 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/conformance"
-	"github.com/remuda/remuda/sdk/instance"
 )
 
-// cloud is a provider that is right, but for its flaw.
-type cloud struct {
-	flaw string
-	lag  time.Duration
+var instanceFlaws = map[string]verdict{
+	"none":                  {},
+	"cannot watch":          {},
+	"fresher by ID":         {},
+	"has no tokens":         {},
+	"refuses overlong tags": {},
 
-	mu       sync.Mutex
-	machines []instance.Instance
-	calls    int
-}
+	"has no scope":          {"info", "has no Scope"},
+	"learns its batch late": {"info", "Info changed"},
+	"loses replies":         {"create", "connection reset"},
+	"starts one too many":   {"create", "but left the instances"},
+	"tags afterwards":       {"create", "a List during Create"},
+	"invents a state":       {"create", `unknown state "booting"`},
 
-const bystander = "bystander"
+	"has no tokens, and launches when throttled": {"create", "but left the instances"},
 
-func newCloud(flaw string, lag time.Duration) *cloud {
-	return &cloud{flaw: flaw, lag: lag, machines: []instance.Instance{
-		{ID: bystander, State: instance.Running, Tags: map[string]string{instance.TagCluster: "production", instance.TagGroup: "web"}},
-	}}
-}
-
-func (c *cloud) Info() instance.Info {
-	info := instance.Info{Scope: "memory", ListLag: c.lag, MaxBatch: 2, Tokens: true}
-	if c.flaw == "understates its lag" {
-		info.ListLag /= 2
-	}
-	return info
-}
-
-func (c *cloud) List(ctx context.Context, filter instance.Filter) (found []instance.Instance, _ error) {
-	if c.flaw == "hangs when cancelled" && ctx.Err() != nil {
-		time.Sleep(time.Hour)
-	}
-	if c.flaw == "ignores the tag filter" {
-		filter.Tags = nil
-	}
-	lag := c.lag
-	switch byID := len(filter.IDs) > 0; {
-	case byID && strings.Contains(c.flaw, "fresher by ID"):
-		lag = 0
-	case c.flaw == "fresher by ID, and late by tag":
-		lag *= 2
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, m := range c.machines {
-		if filter.Matches(m) && time.Since(m.LaunchedAt) >= lag {
-			found = append(found, m)
-		}
-	}
-	return found, nil
-}
-
-func (c *cloud) Create(_ context.Context, launch instance.Launch[struct{}]) (created []instance.Instance, _ error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.calls++; c.lag > 0 && c.calls%3 == 0 {
-		return nil, sdk.Errorf(sdk.Throttled, "slow down")
-	}
-	for _, m := range c.machines {
-		forgotten := c.flaw == "duplicates" || c.flaw == "forgets tokens" && m.State == instance.Gone
-		if m.Name == launch.Token && !forgotten {
-			created = append(created, m)
-		}
-	}
-	if c.flaw == "lowercases tags" {
-		launch.Tags[instance.TagGroup] = strings.ToLower(launch.Tags[instance.TagGroup])
-	}
-	for len(created) < launch.Count {
-		m := instance.Instance{ID: fmt.Sprint("i-", len(c.machines)), Name: launch.Token, State: instance.Running, Tags: launch.Tags, LaunchedAt: time.Now()}
-		c.machines, created = append(c.machines, m), append(created, m)
-	}
-	if c.flaw == "loses replies" {
-		return nil, errors.New("connection reset")
-	}
-	return created, nil
-}
-
-func (c *cloud) Destroy(_ context.Context, ids []string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, id := range ids {
-		switch at := c.find(id); {
-		case at >= 0:
-			c.machines[at].State = instance.Gone
-		case c.flaw == "refuses absent IDs":
-			return errors.New("no such machine")
-		case c.flaw == "destroys a neighbour" && len(c.machines) > 1:
-			c.machines[len(c.machines)-1].State = instance.Gone
-		}
-	}
-	return nil
-}
-
-func (c *cloud) find(id string) int {
-	return slices.IndexFunc(c.machines, func(m instance.Instance) bool { return m.ID == id })
-}
-
-func (c *cloud) Watch(ctx context.Context, filter instance.Filter, emit func([]instance.Instance)) error {
-	if c.flaw == "cannot watch" {
-		return errors.ErrUnsupported
-	}
-	emit(nil)
-	for {
-		listed, _ := c.List(context.Background(), filter)
-		emit(slices.DeleteFunc(listed, func(m instance.Instance) bool { return c.flaw == "never emits Gone" && m.State == instance.Gone }))
-		if err := tick(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (c *cloud) Tag(_ context.Context, id string, tags map[string]string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	m := &c.machines[c.find(id)]
-	if c.flaw != "retags the whole launch" {
-		m.Tags = maps.Clone(m.Tags)
-	}
-	maps.Copy(m.Tags, tags)
-	return nil
-}
-
-func (c *cloud) Drain(_ context.Context, _ struct{}, ids []string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.flaw == "cannot drain the absent" && c.machines[c.find(ids[0])].State == instance.Gone {
-		panic("no such machine")
-	}
-	return nil
-}
-
-func (c *cloud) living() (ids []string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, m := range c.machines {
-		if m.State != instance.Gone {
-			ids = append(ids, m.ID)
-		}
-	}
-	return ids
-}
-
-func tick(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(100 * time.Millisecond):
-	}
-	return ctx.Err()
-}
-
-// verdict is the check that must fail, and what it must say. The zero verdict wants no failure.
-type verdict struct{ check, says string }
-
-func (v verdict) expect(t *testing.T, suite conformance.Suite) {
-	results := map[string]conformance.Result{}
-	err := suite.Run(t.Context(), func(result conformance.Result) { results[result.Check] = result })
-	if v.check == "" {
-		require.NoError(t, err)
-		return
-	}
-	require.Error(t, err)
-	assert.ErrorContains(t, results[v.check].Err, v.says)
-	assert.ErrorContains(t, results[v.check].Err, "The rule: "+results[v.check].Rule)
+	"fresher by ID, and late by tag":       {"lag", "the list lag of 2s that Info declares had passed"},
+	"understates its lag":                  {"lag", "the list lag of 1s that Info declares had passed"},
+	"destroys a neighbour":                 {"destroy", "also removed"},
+	"reuses IDs":                           {"destroy", "of a destroyed one"},
+	"takes the new for absent":             {"early-destroy", "as soon as Create returned"},
+	"refuses absent IDs":                   {"absent", "no such machine"},
+	"refuses malformed IDs":                {"absent", "malformed ID"},
+	"stops at an absent ID":                {"absent", "to be gone"},
+	"lowercases tags":                      {"tags", "but it was given"},
+	"cuts tags at 63 characters":           {"tags", "remuda-revision"},
+	"cuts the longest names":               {"tags", "remuda-cluster"},
+	"replaces dots":                        {"tags", "remuda-member"},
+	"ignores the tag filter":               {"filter", "but should have returned"},
+	"takes a star for a wildcard":          {"filter", "web*"},
+	"lists only its first page":            {"pages", "showed 6 of 8 instances"},
+	"lists the end of a page twice":        {"pages", "in 9 entries"},
+	"overstates its batch":                 {"pages", "too many"},
+	"shares a request among calls":         {"races", "but it was given"},
+	"duplicates":                           {"tokens", "when it was repeated at once"},
+	"forgets tokens":                       {"tokens", "after they were destroyed"},
+	"takes no lock on a token":             {"tokens", "but left the instances"},
+	"hangs when cancelled":                 {"cancel", "did not return after its context ended"},
+	"lists a part when cancelled":          {"cancel", "returned no error"},
+	"has a scope for each process":         {"scope", "after a restart"},
+	"does not stop":                        {"restart", "still running"},
+	"destroys its machines when it stops":  {"restart", "since the plugin was stopped"},
+	"reuses an ID after a restart":         {"restart", "of an earlier one"},
+	"keeps tokens in memory":               {"replay", "repeated after a restart"},
+	"saves tokens only when it is stopped": {"replay", "repeated after a restart"},
+	"keeps tokens in its data folder":      {"failover", "repeated by another core"},
+	"records tokens afterwards":            {"crash", "but left the instances"},
+	"never emits Gone":                     {"watch", "the instance as gone"},
+	"watches the whole cluster":            {"watch", "which its filter does not select"},
+	"emits from two goroutines":            {"watch", "before it had returned"},
+	"retags the whole launch":              {"retag", "changed the tags of"},
+	"drops the other tags":                 {"retag", "remuda-launch"},
+	"cannot drain the absent":              {"finish", "panic: no such machine"},
+	"cannot retire":                        {"retire", "whose instance is gone failed"},
+	"cannot retire twice":                  {"retire", "retired before failed"},
+	"retires by prefix":                    {"retire", "removed the instance of db-10"},
 }
 
 func TestInstanceFlawsAreExplained(t *testing.T) {
-	for flaw, verdict := range map[string]verdict{
-		"none":                           {},
-		"cannot watch":                   {},
-		"fresher by ID":                  {},
-		"fresher by ID, and late by tag": {"lag", "the list lag of 2s that Info declares had passed"},
-		"ignores the tag filter":         {"filter", "but should have returned"},
-		"loses replies":                  {"lag", "connection reset"},
-		"duplicates":                     {"tokens", "when it was repeated at once"},
-		"forgets tokens":                 {"tokens", "after they were destroyed"},
-		"understates its lag":            {"lag", "the list lag of 1s that Info declares had passed"},
-		"lowercases tags":                {"tags", "but it was given"},
-		"refuses absent IDs":             {"destroy", "no such machine"},
-		"destroys a neighbour":           {"destroy", "also removed"},
-		"hangs when cancelled":           {"cancel", "did not return after its context ended"},
-		"never emits Gone":               {"watch", "the instance as gone"},
-		"retags the whole launch":        {"retag", "changed the tags of"},
-		"cannot drain the absent":        {"finish", "panic: no such machine"},
-	} {
-		t.Run(flaw, func(t *testing.T) {
+	eachFlaw(t, instanceFlaws, func(t *testing.T, flaw string, verdict verdict) {
+		c := newCloud(flaw, 2*time.Second)
+		verdict.expect(t, c.suite(t))
+		assert.Equal(t, []string{bystander}, c.living(), "it cleans up its own, and only its own")
+	})
+}
+
+func TestNoMoreInstancesExistThanAllowed(t *testing.T) {
+	for allowed, want := range map[int]int{0: 4, 1: 1, 2: 2, 3: 3, 25: 25} {
+		t.Run(fmt.Sprint(allowed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c := newCloud(flaw, 2*time.Second)
-				verdict.expect(t, conformance.InstanceSuite(c, struct{}{}))
-				assert.Equal(t, []string{bystander}, c.living(), "it cleans up its own, and only its own")
-				time.Sleep(24 * time.Hour) // lets the hung calls end
+				c := newCloud("none", time.Second)
+				suite := c.suite(t)
+				suite.MaxInstances = allowed
+				verdict{}.expect(t, suite)
+				assert.Equal(t, want, c.peak)
 			})
 		})
 	}
+}
+
+func TestWhatIsNotCheckedIsSaidToBeSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		skipped := func(suite conformance.Suite) map[string]string {
+			why := map[string]string{}
+			for _, result := range run(t, suite) {
+				why[result.Check] = result.Skipped
+			}
+			return why
+		}
+		readyMade := skipped(conformance.InstanceSuite(newCloud("none", 0), struct{}{}))
+		assert.Contains(t, readyMade["pages"], "--instances")
+		assert.Contains(t, readyMade["replay"], "cannot start another")
+		assert.Contains(t, readyMade["crash"], "remuda plugin test")
+		assert.Equal(t, "it rests on tokens, which failed", skipped(newCloud("duplicates", 0).suite(t))["crash"])
+	})
 }
 
 func TestInterruptedRunCleansUp(t *testing.T) {

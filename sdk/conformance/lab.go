@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +30,7 @@ type lab[Template any] struct {
 	template Template
 	info     instance.Info
 	cluster  string
-	created  *sync.Map // the IDs that Create has returned
+	created  *sync.Map // an ID that Create has returned -> whether a list has shown it
 	answered *sync.Map // token -> whether any Create with it has succeeded
 	members  *sync.Map // the members that have been launched
 }
@@ -90,9 +89,17 @@ func (l lab[Template]) tryCreate(ctx context.Context, launch instance.Launch[Tem
 		l.answered.Store(launch.Token, true)
 	}
 	for _, i := range created {
-		l.created.Store(i.ID, true)
+		l.created.LoadOrStore(i.ID, false)
 	}
 	return created, err
+}
+
+// attempt sends a launch until it is not turned away, and may fail.
+func (l lab[Template]) attempt(launch instance.Launch[Template]) {
+	_ = l.retry(func() error {
+		_, err := l.tryCreate(l.ctx, launch)
+		return err
+	})
 }
 
 func (l lab[Template]) create(launch instance.Launch[Template]) (created []instance.Instance) {
@@ -166,6 +173,9 @@ func (l lab[Template]) list(filter instance.Filter) (listed []instance.Instance)
 		listed, err = l.provider.List(l.ctx, filter)
 		return err
 	})
+	for _, i := range listed {
+		l.created.CompareAndSwap(i.ID, false, true)
+	}
 	return listed
 }
 
@@ -226,46 +236,6 @@ func (l lab[Template]) requireNoOthers(ids []string) {
 
 // settle gives lists a while to show what should not have happened.
 func (l lab[Template]) settle() { l.sleep(min(l.info.ListLag, 3*time.Second)) }
-
-func (l lab[Template]) sweep(t *trial) {
-	l.trial = t
-	l = l.current()
-	var known []string
-	for id := range l.created.Range {
-		if id != "" {
-			known = append(known, id.(string))
-		}
-	}
-	// These go first, in case List is what is broken.
-	refusal := l.retry(func() (err error) {
-		for batch := range slices.Chunk(known, l.batch()) {
-			err = errors.Join(err, l.provider.Destroy(l.ctx, batch))
-		}
-		return err
-	})
-	for _, answered := range l.answered.Range {
-		if !answered.(bool) {
-			l.sleep(l.info.ListLag) // only a list can find what that launch started
-			break
-		}
-	}
-	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
-		left := lo.Filter(l.selected(l.inCluster()),
-			func(i instance.Instance, _ int) bool { return exists(i) })
-		for _, i := range left {
-			if i.State != instance.Stopping {
-				l.destroy(i.ID)
-			}
-		}
-		return len(left) == 0
-	})
-	if instance.AbilitiesOf(l.provider).Retire {
-		for key := range l.members.Range {
-			// What a member keeps runs no machine, and a Retire that fails has a check of its own.
-			_ = l.provider.(instance.Retirer).Retire(l.ctx, l.cluster, key.(member).group, key.(member).name)
-		}
-	}
-}
 
 func alive(i instance.Instance) bool {
 	return i.State == instance.Pending || i.State == instance.Running

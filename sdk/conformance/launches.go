@@ -90,7 +90,7 @@ func (l lab[Template]) checkTokens() {
 	launch := l.launch("web", min(2, l.batch()))
 
 	// A deposed leader and its successor may send a launch together. Either may fail, but not duplicate.
-	l.together(2, func(int) { _, _ = l.tryCreate(l.ctx, launch) })
+	l.together(3, func(int) { l.attempt(launch) })
 	ids := idsOf(l.create(launch))
 	l.awaitListed(ids)
 	l.repeat(launch, ids, "at once")

@@ -45,7 +45,7 @@ func (l lab[Template]) checkRestart() {
 	l.settle()
 	requireSurvivor("stopped")
 
-	successor := l.createMany("web", 1)[0]
+	successor := l.start("web", 1)[0]
 	l.require(successor != survivor[0] && successor != victim[0], "after a restart a new instance got the ID %s of an earlier one", successor)
 	l.destroy(survivor...)
 	l.awaitGone(survivor...)
@@ -84,7 +84,7 @@ func (l lab[Template]) checkFailover() {
 	if l.info.Tokens {
 		successor.repeat(launch, ids, "by another core")
 		contested := l.launch("web", 1)
-		l.together(2, func(n int) { _, _ = []lab[Template]{l, successor}[n].tryCreate(l.ctx, contested) })
+		l.together(2, func(n int) { []lab[Template]{l, successor}[n].attempt(contested) })
 		l.requireNoOthers(slices.Concat(ids, successor.conclude(contested)))
 	}
 	successor.destroy(ids...)

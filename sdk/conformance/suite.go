@@ -18,6 +18,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -42,7 +43,7 @@ const attempts = 3
 
 type check struct {
 	name string
-	// needs names an earlier check. If that fails this one would too, and so blame the wrong rule.
+	// needs names earlier checks, with spaces between. If one fails this one would too, and so blame the wrong rule.
 	needs string
 	// instances is the most that it has at a time.
 	instances int
@@ -88,10 +89,12 @@ func (s Suite) Run(ctx context.Context, report func(Result)) error {
 
 func (s Suite) run(ctx context.Context, check check, failed broken) Result {
 	result := Result{Check: check.name, Rule: check.rule}
-	if cause := failed[check.needs]; cause != "" {
-		failed[check.name] = cause
-		result.Skipped = fmt.Sprintf("it rests on %s, which failed", cause)
-		return result
+	for need := range strings.FieldsSeq(check.needs) {
+		if cause := failed[need]; cause != "" {
+			failed[check.name] = cause
+			result.Skipped = fmt.Sprintf("it rests on %s, which failed", cause)
+			return result
+		}
 	}
 	bounds := bounds{time: cmp.Or(s.Timeout, 2*time.Minute) + 2*s.lag, instances: cmp.Or(s.MaxInstances, DefaultMaxInstances)}
 	if check.instances > bounds.instances {

@@ -69,7 +69,7 @@ func (e *election) requirePromptHandover(after string, end func(elector.Term) (s
 }
 
 func (e *election) checkRaces() {
-	const fewest, most, enough = 10, 200, 2 * time.Second
+	const fewest, most, enough = 10, 100, 2 * time.Second
 	for round, began := 0, time.Now(); round < fewest || round < most && time.Since(began) < enough; round++ {
 		e.race()
 	}

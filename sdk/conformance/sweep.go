@@ -1,0 +1,60 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/sdk/instance"
+)
+
+// sweep removes what the lab has made, even through a provider that is broken.
+func (l lab[Template]) sweep(t *trial) {
+	l.trial = t
+	l = l.current()
+	var known []string
+	for id := range l.created.Range {
+		if id != "" {
+			known = append(known, id.(string))
+		}
+	}
+	// These go first, in case List is what is broken.
+	refusal := l.retry(func() (err error) {
+		for batch := range slices.Chunk(known, l.batch()) {
+			err = errors.Join(err, l.provider.Destroy(l.ctx, batch))
+		}
+		return err
+	})
+	shown := time.Now().Add(l.info.ListLag)
+	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
+		late := !time.Now().Before(shown)
+		left := lo.Filter(l.selected(l.inCluster()),
+			func(i instance.Instance, _ int) bool { return exists(i) })
+		for _, i := range left {
+			if i.State != instance.Stopping {
+				l.destroy(i.ID)
+			}
+		}
+		// Lists may have yet to show what an unanswered launch started, or what was too new to be destroyed.
+		return len(left) == 0 && (late || allTrue(l.answered) && allTrue(l.created))
+	})
+	if instance.AbilitiesOf(l.provider).Retire {
+		for key := range l.members.Range {
+			// What a member keeps runs no machine, and a Retire that fails has a check of its own.
+			_ = l.provider.(instance.Retirer).Retire(l.ctx, l.cluster, key.(member).group, key.(member).name)
+		}
+	}
+}
+
+func allTrue(flags *sync.Map) bool {
+	for _, flag := range flags.Range {
+		if !flag.(bool) {
+			return false
+		}
+	}
+	return true
+}
