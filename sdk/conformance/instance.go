@@ -12,7 +12,7 @@ import (
 //	Declared() instance.Abilities
 //	Schema() schema.Plugin
 //	Refusal(context.Context, Template, instance.Use) (reason string, err error)
-//	HoldsAlias(context.Context, Template) (bool, error)
+//	HasAlias(context.Context, Template) (bool, error)
 func InstanceSuite[Template any](provider instance.Provider[Template], template Template) Suite {
 	return InstanceSuiteOn(readyMade(provider), template)
 }
@@ -66,7 +66,7 @@ func InstanceSuiteOn[Template any](cores *Cores[instance.Provider[Template]], te
 		{"retire", "destroy", 2, in(lab[Template].checkRetire),
 			"Retire succeeds once a member's last instance is gone, also when it is repeated or nothing was kept. It leaves other members alone, and the name can join again. Until it succeeds, the core keeps the name from joining."},
 		{"declared", "", 0, in(lab[Template].checkDeclared),
-			"The template is an instance.Declarer that names just those of PowerOff, Suspend, Reboot and Reconfigure that the provider offers, and only a Reconfigurer has fields marked in_place. A file is checked against the declaration, without making a provider."},
+			"The template is an instance.Declarer that names just those of PowerOff, Suspend, Reboot and Reconfigure that the provider offers. Only that of a Reconfigurer has fields marked in_place, and only that of a Resolver has aliases. A file is checked against the declaration, without making a provider."},
 		{"power", "destroy", 2, in(lab[Template].checkPower),
 			"PowerOff leaves an instance listed as stopped, with its ID and tags, and Destroy still removes it. PowerOn has it run again without TagWarming, and is Busy while it is stopping. Both are idempotent, touch no other instance, and succeed for an absent one. The core repeats them after a failover."},
 		{"suspend", "power", 2, in(lab[Template].checkSuspend),

@@ -51,6 +51,8 @@ func (l lab[Template]) checkDeclared() {
 	agree("Reconfigure", has.Reconfigure, declared.Reconfigure)
 	marked := slices.ContainsFunc(l.fields(), func(field schema.Field) bool { return field.InPlace })
 	l.require(has.Reconfigure || !marked, "the template marks a field in_place, but its provider does not offer Reconfigure")
+	_, aliased := any(&l.template).(instance.Aliased)
+	l.require(has.Resolve || !aliased && !declared.Resolve, "the template can hold an alias, but its provider does not offer Resolve")
 	l.require(has.PowerOff || !has.Suspend, "the provider offers Suspend without PowerOff, and so without PowerOn")
 }
 
@@ -66,10 +68,10 @@ func (l lab[Template]) fields() []schema.Field {
 // holdsAlias asks the template, or the plugin that the provider stands in for.
 func (l lab[Template]) holdsAlias(template Template) (holds bool) {
 	if proxy, ok := l.provider.(interface {
-		HoldsAlias(context.Context, Template) (bool, error)
+		HasAlias(context.Context, Template) (bool, error)
 	}); ok {
 		l.must("ValidateTemplate", func() (err error) {
-			holds, err = proxy.HoldsAlias(l.ctx, template)
+			holds, err = proxy.HasAlias(l.ctx, template)
 			return err
 		})
 		return holds

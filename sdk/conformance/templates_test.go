@@ -91,6 +91,7 @@ var templateFlaws = map[string]verdict{
 	"cannot reconfigure the gone":         {"reconfigure", "no such machine"},
 	"trusts the old template":             {"reconfigure", "not attached"},
 	"stops to reconfigure":                {"reconfigure", "should have stayed running"},
+	"cannot resolve":                      {"declared", "does not offer Resolve"},
 	"declares what it lacks":              {"declared", "declares Reconfigure, but"},
 }
 
@@ -98,8 +99,14 @@ func TestTemplateFlawsAreExplained(t *testing.T) {
 	eachFlaw(t, templateFlaws, func(t *testing.T, flaw string, verdict verdict) {
 		c := catalogue{newCloud(flaw, 0), map[string][]string{}}
 		var provider instance.Provider[server] = c
-		if flaw == "declares what it lacks" {
+		switch flaw {
+		case "declares what it lacks":
 			provider = struct{ instance.Provider[server] }{c}
+		case "cannot resolve":
+			provider = struct {
+				instance.Provider[server]
+				instance.Reconfigurer[server]
+			}{c, c}
 		}
 		verdict.expect(t, conformance.InstanceSuite(provider, server{Image: "family/debian", Balancers: []string{"web"}}))
 		assert.Equal(t, []string{bystander}, c.living())

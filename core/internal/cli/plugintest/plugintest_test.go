@@ -18,13 +18,35 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-const program = "remuda-instance-spot"
-
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == program {
+	switch filepath.Base(os.Args[0]) {
+	case "remuda-instance-spot":
 		instance.Serve(newSpotCloud)
+	case "remuda-instance-forgetful":
+		instance.Serve(newForgetful)
 	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // or each plugin's exit would take a second
 	os.Exit(m.Run())
+}
+
+// check runs the suite against this test binary, in the role of a plugin.
+func check(t *testing.T, role string, settings ...string) map[string]conformance.Result {
+	t.Helper()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	dir := t.TempDir()
+	require.NoError(t, os.Symlink(self, filepath.Join(dir, "remuda-instance-"+role)))
+	bench, err := Subject{
+		Host:     pluginhost.Host{Dirs: []string{dir}, Log: hclog.NewNullLogger()},
+		Plugin:   pluginhost.Plugin{Kind: pluginhost.KindInstance, Type: role},
+		Settings: settings,
+	}.Start(t.Context())
+	require.NoError(t, err)
+	defer bench.Close()
+
+	results := map[string]conformance.Result{}
+	require.Error(t, bench.Suite.Run(t.Context(), func(result conformance.Result) { results[result.Check] = result }))
+	return results
 }
 
 // spot declares more than its provider offers, and refuses to be stopped.
@@ -57,19 +79,7 @@ func (c spotCloud) Create(ctx context.Context, launch instance.Launch[spot]) ([]
 }
 
 func TestThePluginAnswersForItsTemplate(t *testing.T) {
-	self, err := os.Executable()
-	require.NoError(t, err)
-	dir := t.TempDir()
-	require.NoError(t, os.Symlink(self, filepath.Join(dir, program)))
-	bench, err := Subject{
-		Host:   pluginhost.Host{Dirs: []string{dir}, Log: hclog.NewNullLogger()},
-		Plugin: pluginhost.Plugin{Kind: pluginhost.KindInstance, Type: "spot"},
-	}.Start(t.Context())
-	require.NoError(t, err)
-	defer bench.Close()
-
-	results := map[string]conformance.Result{}
-	require.Error(t, bench.Suite.Run(t.Context(), func(result conformance.Result) { results[result.Check] = result }))
+	results := check(t, "spot")
 	assert.ErrorContains(t, results["declared"].Err, "declares Reboot, but")
 	assert.Equal(t, "the template rules it out: a spot VM cannot be stopped", results["power"].Skipped)
 }
