@@ -97,7 +97,7 @@ func explainsABrokenRule(t *testing.T, binary string) {
 	require.NoError(t, os.WriteFile("main.go", []byte(careless), 0o644))
 	goTool(t, "build", testbin.NoDebugInfo)
 
-	got := remuda(t, "plugin", "test", binary, "--timeout", "2s")
+	got := remuda(t, "plugin", "test", binary)
 	assert.Equal(t, 1, got.code)
 	assert.Regexp(t, `(?s)FAIL  filter.*The rule: `, got.stdout)
 }
