@@ -86,6 +86,9 @@ func (s *store) start(seat conformance.Seat) *ballot {
 }
 
 func (b *ballot) stop() error {
+	if b.flaw == "is slow to stop" {
+		time.Sleep(lease)
+	}
 	if b.flaw == "does not resign when it stops" {
 		return nil
 	}
@@ -228,12 +231,16 @@ func (b *ballot) Read(ctx context.Context, term elector.Term) (entries []elector
 const commitTime = 8 * time.Millisecond
 
 func (b *ballot) Commit(_ context.Context, term elector.Term, changes elector.Changes) error {
+	switch huge := len(changes.Put) > 0 && len(changes.Put[0].Value) > 4<<20; {
+	case huge && b.flaw == "refuses huge values":
+		return sdk.Errorf(sdk.Invalid, "too large")
+	case huge && b.flaw == "takes no large message":
+		return errors.New("received message larger than max")
+	}
 	if err := b.during(term, func() {}); err != nil && (b.flaw != "accepts an old term" || term == 0) {
 		return err
 	}
-	if err := b.mangle(&changes); err != nil {
-		return err
-	}
+	b.mangle(&changes)
 	apply := func() { b.apply(changes) }
 	switch b.flaw {
 	case "accepts an old term", "checks the term only at first":
@@ -256,23 +263,16 @@ func (b *ballot) Commit(_ context.Context, term elector.Term, changes elector.Ch
 }
 
 // mangle is what the store's limits do to a commit.
-func (b *ballot) mangle(changes *elector.Changes) error {
+func (b *ballot) mangle(changes *elector.Changes) {
 	if b.flaw == "truncates commits" {
 		changes.Put = changes.Put[:min(len(changes.Put), 128)]
 	}
 	changes.Put = slices.Clone(changes.Put)
 	for i, entry := range changes.Put {
-		switch huge := len(entry.Value) > 2<<20; {
-		case b.flaw == "cuts keys":
+		if b.flaw == "cuts keys" {
 			changes.Put[i].Key = entry.Key[:min(len(entry.Key), 255)]
-		case huge && b.flaw == "refuses huge values":
-			return sdk.Errorf(sdk.Invalid, "too large")
-		case huge && b.flaw == "refuses a huge value half way":
-			b.locked(func() { b.apply(elector.Changes{Put: changes.Put[:i]}) })
-			return sdk.Errorf(sdk.Invalid, "too large")
 		}
 	}
-	return nil
 }
 
 func (b *ballot) commitByHalves(changes elector.Changes) (err error) {

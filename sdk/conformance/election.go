@@ -60,6 +60,7 @@ func (e *election) twoProviders() bool {
 
 func (e *election) sweep(t *trial) {
 	e = &election{trial: t, cores: e.cores, prefix: e.prefix, leases: new(leases), won: e.won}
+	t.excuse = e.leases.lapse
 	for term, index := range e.won.Range {
 		e.resignInherited(e.core(index.(int)), term.(elector.Term))
 	}

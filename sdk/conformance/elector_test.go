@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -35,7 +36,7 @@ var electorFlaws = map[string]verdict{
 	"refuses vaguely":                 {"fencing", "not elector.ErrDeposed"},
 	"serves another's term":           {"fencing", "a term that another core holds"},
 	"cuts keys":                       {"sizes", "Read returned"},
-	"refuses a huge value half way":   {"sizes", "Read returned 3 entries"},
+	"takes no large message":          {"sizes", "larger than max"},
 	"rewrites what it read":           {"parallel", "Read returned"},
 	"writes key by key":               {"atomic", "a part of a commit that was under way"},
 	"checks the term only at first":   {"atomic", "after its term had ended"},
@@ -82,5 +83,13 @@ func TestASlowMachineIsNotBlamedOnARule(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []string{"ledger"}, namesOf(failed))
+	})
+}
+
+func TestASlowHandoverIsNotTakenForALeaseThatWasWaitedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		results := run(t, newStore("is slow to stop").suite(t))
+		stop := results[slices.Index(namesOf(results), "stop")]
+		assert.ErrorContains(t, stop.Err, "could not be checked, because renewing and ending a term took 10s")
 	})
 }

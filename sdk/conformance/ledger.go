@@ -64,14 +64,11 @@ func (e *election) checkSizes() {
 	e.commit(e.a, term, elector.Changes{Put: want})
 	e.requireLedger(e.a, term, want...)
 
-	// This is more than gRPC takes in one message, unless it is told to.
-	huge := []elector.Entry{e.entry("with/a", "1"), e.entry("with/b", randomHex(4<<20+1<<10))}
-	err := e.retry(func() error { return e.a.Commit(e.ctx, term, elector.Changes{Put: huge}) })
-	if sdk.ClassOf(err) != sdk.Invalid {
-		e.require(err == nil, "Commit neither applied a value of 4 MiB nor refused it as Invalid: %w", err)
-		want = append(want, huge...)
-	}
-	e.requireLedger(e.a, term, want...)
+	// This is more than gRPC takes in one message, unless it is told to. With no term, the store is spared it.
+	huge := elector.Changes{Put: []elector.Entry{e.entry("huge", strings.Repeat("x", 4<<20+1))}}
+	err := e.retry(func() error { return e.a.Commit(e.ctx, 0, huge) })
+	e.require(errors.Is(err, elector.ErrDeposed) || sdk.ClassOf(err) == sdk.Invalid,
+		"a Commit of over 4 MiB with the term 0 returned %v, which is neither elector.ErrDeposed nor Invalid", err)
 }
 
 func (e *election) checkParallel() {

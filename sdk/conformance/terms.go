@@ -52,20 +52,24 @@ func (e *election) checkResign() {
 // requirePromptHandover has the first core's term ended, and the successor that end names elected before the lease is
 // over. One success is enough, since a slow machine can cause a failure but never a success.
 func (e *election) requirePromptHandover(after string, end func(elector.Term) (successor core)) {
-	var lease, took time.Duration
+	var lease, ending, electing, slowest time.Duration
 	for range attempts {
 		e.a = e.core(0) // end may have stopped it
 		term := e.campaign(e.a)
-		took = timed(func() {
+		var successor core
+		ending = timed(func() {
 			lease = e.renew(e.a, term)
-			successor := end(term)
-			e.resign(successor, e.campaign(successor))
+			successor = end(term)
 		})
-		if took < lease-lease/10 {
+		electing = timed(func() { term = e.campaign(successor) })
+		e.resign(successor, term)
+		if ending+electing < lease-lease/10 {
 			return
 		}
+		slowest = max(slowest, ending)
 	}
-	e.require(false, "after %s the next election took %s, as if it had waited out the lease of %s", after, took, lease)
+	e.giveUpIf(slowest > lease/4, fmt.Sprintf("renewing and ending a term took %s of a lease of %s", slowest.Round(time.Millisecond), lease))
+	e.require(false, "after %s the next election took %s, as if it had waited out the lease of %s", after, electing.Round(time.Millisecond), lease)
 }
 
 func (e *election) checkRaces() {

@@ -49,8 +49,14 @@ func (o outcome) tidy(ctx context.Context, bounds bounds) error {
 	if o.cleanup == nil {
 		return nil
 	}
-	if err := try(ctx, bounds, o.cleanup).err; err != nil {
-		return fmt.Errorf("cleaning up failed, so remove by hand %s: %w", o.litter, err)
+	var swept outcome
+	for range attempts {
+		if swept = try(ctx, bounds, o.cleanup); swept.excuse == "" {
+			break
+		}
+	}
+	if swept.err != nil {
+		return fmt.Errorf("cleaning up failed, so remove by hand %s: %w", o.litter, swept.err)
 	}
 	return nil
 }
@@ -171,6 +177,14 @@ func (t *trial) require(ok bool, format string, args ...any) {
 	if !ok {
 		t.fail(fmt.Errorf(format, args...))
 		runtime.Goexit()
+	}
+}
+
+// giveUpIf ends a trial that the machine is too slow for, without blaming its rule.
+func (t *trial) giveUpIf(slow bool, why string) {
+	if slow {
+		t.record(func(*outcome) { t.excuse = func() string { return why } })
+		t.require(false, "%s", why)
 	}
 }
 
