@@ -74,12 +74,12 @@ func (s *store) start(seat conformance.Seat) *ballot {
 	if s.home == nil {
 		s.home = c
 	}
-	switch {
-	case s.flaw == "shares a ledger among clusters":
+	switch s.flaw {
+	case "shares a ledger among clusters":
 		c.ledger = s.home.ledger
-	case s.flaw == "erases the ledger at start":
+	case "erases the ledger at start":
 		maps.DeleteFunc(c.ledger, func(key string, _ []byte) bool { return key != bystander })
-	case s.flaw == "clears the lock at start":
+	case "clears the lock at start":
 		c.until = time.Time{}
 	}
 	return &ballot{store: s, cluster: c, core: seat.Core}

@@ -84,6 +84,7 @@ func (c *Cores[Provider]) swap(i int, next *Process[Provider]) (previous *Proces
 
 // process starts the core if it is down, as it is after a check that failed in the middle of a restart.
 func (c *Cores[Provider]) process(t *trial, i int) *Process[Provider] {
+	t.requireTime()
 	c.mu.Lock()
 	process := c.running[i]
 	c.mu.Unlock()

@@ -129,8 +129,11 @@ func (t *trial) join(running ...<-chan struct{}) {
 	for _, done := range running {
 		<-done
 	}
-	t.require(t.ctx.Err() == nil, "time ran out")
+	t.requireTime()
 }
+
+// requireTime also keeps a check that was given up, and whose hung call has returned, from disturbing a later one.
+func (t *trial) requireTime() { t.require(t.ctx.Err() == nil, "time ran out") }
 
 func ended(done <-chan struct{}) bool {
 	select {
@@ -225,6 +228,7 @@ func (t *trial) await(what string, done func() bool) {
 
 // retry repeats a call that was turned away, as the core does.
 func (t *trial) retry(call func() error) (err error) {
+	t.requireTime()
 	t.poll(func() bool {
 		err = call()
 		class := sdk.ClassOf(err)
