@@ -33,6 +33,9 @@ type cloud struct {
 	// capacity holds limits set by hand, which override the settings. Nil is no limit.
 	capacity map[string]*int
 	inZone   map[string]int
+	// aliases holds the image of each, and attached what is in the load balancers.
+	aliases  map[string]string
+	attached map[attachment]bool
 	// recounts holds the times at which a machine may give something up.
 	recounts agenda
 }
@@ -56,6 +59,8 @@ func openCloud(ctx context.Context, dir string, onChange func(time.Time, *machin
 		byTag:     map[tag][]*machine{},
 		capacity:  map[string]*int{},
 		inZone:    map[string]int{},
+		aliases:   map[string]string{},
+		attached:  map[attachment]bool{},
 	}
 	err = c.transact(ctx, func() error {
 		if c.name != "" {
@@ -151,6 +156,12 @@ func (c *cloud) apply(e entry) error {
 	case opCall:
 	case opCapacity:
 		c.capacity[e.Zone] = e.Capacity
+	case opAlias:
+		c.aliases[e.Name] = e.Image
+	case opAttach:
+		c.attached[attachment{e.ID, e.Balancer}] = true
+	case opDetach:
+		delete(c.attached, attachment{e.ID, e.Balancer})
 	case opCreate:
 		return c.applyCreate(e)
 	default:

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remuda/remuda/sdk"
@@ -28,6 +29,7 @@ type Settings struct {
 	LostReplyRate float64        `remuda:"lost_reply_rate" doc:"The share of the other calls that take effect and then fail in the same way."`
 	Seed          int            `remuda:"seed" doc:"Chooses which calls fail."`
 	BrokenImages  []string       `remuda:"broken_images" doc:"Instances of these images run but report impaired."`
+	Balancers     []string       `remuda:"balancers" doc:"The load balancers that the cloud has. With any, the provider finishes and drains instances."`
 }
 
 // Validate reports every setting that is out of range.
@@ -51,19 +53,23 @@ func (s Settings) Validate() error {
 
 // Template describes a simulated instance.
 type Template struct {
-	Image    string `remuda:"image" json:"image,omitempty" doc:"What the instance boots."`
-	Zone     string `remuda:"zone" json:"zone,omitempty" doc:"The zone whose capacity it uses."`
-	Address  string `remuda:"address" json:"address,omitempty" doc:"A member's fixed IP address. A free loopback one if unset."`
-	CPUs     int    `remuda:"cpus" json:"cpus,omitempty" doc:"The processors that it reports."`
-	MemoryMB int    `remuda:"memory_mb" json:"memory_mb,omitempty" doc:"The memory that it reports."`
-	UserData string `remuda:"user_data,sensitive" json:"user_data,omitempty" doc:"Recorded in the journal, and never run."`
-	Console  string `remuda:"console" json:"console,omitempty" doc:"Text that it prints to its console at each boot."`
+	Image     string   `remuda:"image" json:"image,omitempty" doc:"What the instance boots. \"@NAME\" is an alias, which the alias command points at an image."`
+	Zone      string   `remuda:"zone" json:"zone,omitempty" doc:"The zone whose capacity it uses."`
+	Address   string   `remuda:"address" json:"address,omitempty" doc:"A member's fixed IP address. A free loopback one if unset."`
+	CPUs      int      `remuda:"cpus" json:"cpus,omitempty" doc:"The processors that it reports."`
+	MemoryMB  int      `remuda:"memory_mb" json:"memory_mb,omitempty" doc:"The memory that it reports."`
+	UserData  string   `remuda:"user_data,sensitive" json:"user_data,omitempty" doc:"Recorded in the journal, and never run."`
+	Console   string   `remuda:"console" json:"console,omitempty" doc:"Text that it prints to its console at each boot."`
+	Balancers []string `remuda:"balancers,in_place" json:"balancers,omitempty" doc:"The load balancers that it is in while it serves."`
 }
 
-// Abilities implements instance.Declarer. Whether the provider can watch depends on its settings.
+// Abilities implements instance.Declarer. Whether the provider can watch, finish and drain depends on its settings.
 func (Template) Abilities() instance.Abilities {
-	return instance.Abilities{Tag: true, PowerOff: true, Suspend: true, Reboot: true, Logs: true}
+	return instance.Abilities{Tag: true, PowerOff: true, Suspend: true, Reboot: true, Logs: true, Resolve: true, Reconfigure: true}
 }
+
+// HasAlias implements instance.Aliased.
+func (t Template) HasAlias() bool { return strings.HasPrefix(t.Image, aliasPrefix) }
 
 // Validate implements instance.Validator.
 func (t Template) Validate(use instance.Use) error { return t.check(use.Member == "") }

@@ -32,6 +32,7 @@ func Hand(args []string, stdout io.Writer) error {
 		h.list(),
 		h.add(),
 		h.capacity(),
+		h.alias(),
 		h.fault(opKill, "Make an instance vanish"),
 		h.fault(opStop, "Leave an instance stopped, as a preemption does"),
 		h.impair(),
@@ -81,6 +82,19 @@ func (h *hand) capacity() *cobra.Command {
 				}
 				change.Capacity = &limit
 			}
+			return h.reach(cmd, func(c *cloud) error { return c.commit(change) })
+		},
+	}
+}
+
+func (h *hand) alias() *cobra.Command {
+	return &cobra.Command{
+		Use: "alias NAME IMAGE", Short: "Point the image @NAME at another", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[1] == "" || strings.HasPrefix(args[1], aliasPrefix) {
+				return fmt.Errorf("an alias must name an image, and %q is none", args[1])
+			}
+			change := entry{Op: opAlias, Name: strings.TrimPrefix(args[0], aliasPrefix), Image: args[1]}
 			return h.reach(cmd, func(c *cloud) error { return c.commit(change) })
 		},
 	}

@@ -44,6 +44,9 @@ const (
 	opHide      op = "hide"
 	opShow      op = "show"
 	opPrint     op = "print"
+	opAlias     op = "alias"
+	opAttach    op = "attach"
+	opDetach    op = "detach"
 )
 
 // entry is one line of the journal. docs/instance-mock.md says which fields each op has.
@@ -77,6 +80,9 @@ type entry struct {
 
 	Zone     string `json:"zone,omitempty"`
 	Capacity *int   `json:"capacity,omitempty"`
+
+	Image    string `json:"image,omitempty"`
+	Balancer string `json:"balancer,omitempty"`
 }
 
 // stamp is a time written with all nine digits, so that stamps also sort as text.

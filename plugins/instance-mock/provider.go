@@ -78,7 +78,7 @@ func (p *provider) Info() instance.Info {
 
 func (p *provider) Abilities() instance.Abilities {
 	has := Template{}.Abilities()
-	has.Watch = p.feed != nil
+	has.Watch, has.Finish, has.Drain = p.feed != nil, len(p.settings.Balancers) > 0, len(p.settings.Balancers) > 0
 	return has
 }
 
@@ -95,7 +95,10 @@ func (p *provider) Create(ctx context.Context, launch instance.Launch[Template])
 				return nil, shortfall(launch, len(machines))
 			}
 		}
-		if err := errors.Join(p.checkBatch(launch.Count, 1), launch.Template.check(launch.Count > 1)); err != nil {
+		if err := errors.Join(p.checkBatch(launch.Count, 1), launch.Template.check(launch.Count > 1), p.checkBalancers(launch.Template)); err != nil {
+			return nil, err
+		}
+		if launch.Template, err = p.cloud.resolve(launch.Template); err != nil {
 			return nil, err
 		}
 		created, err = p.cloud.planLaunch(launch, p.settings)

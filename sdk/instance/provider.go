@@ -156,8 +156,8 @@ type Aliased interface {
 type Reconfigurer[Template any] interface {
 	// Reconfigure takes instances from one template to another that differs only in such fields. It attaches
 	// them to what only to has, and then detaches them from what only from has. It is idempotent, assumes
-	// nothing about how far an earlier call got, and skips an absent instance. It returns a Busy error while
-	// the change is under way, and is then called again.
+	// nothing about how far an earlier call got, and skips an absent instance. What no longer exists counts
+	// as detached. It returns a Busy error while the change is under way, and is then called again.
 	//
 	// The core calls it only for instances that are meant to be in service. The others get the new template
 	// from Finish when they return, so a provider that attaches anything must be a Finisher and a Drainer.

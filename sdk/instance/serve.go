@@ -35,7 +35,8 @@ func Serve[Settings, Template any](construct Constructor[Settings, Template]) {
 func declare[Template any](description *pb.DescribeResponse) {
 	has := Declared[Template]()
 	description.CanPowerOff, description.CanSuspend, description.CanReboot = has.PowerOff, has.Suspend, has.Reboot
-	description.CanReconfigure = has.Reconfigure
+	_, aliased := any(new(Template)).(Aliased)
+	description.CanReconfigure, description.CanResolve = has.Reconfigure, has.Resolve || aliased
 }
 
 func encodeInfo[Template any](p Provider[Template]) *pb.InstanceInfo {

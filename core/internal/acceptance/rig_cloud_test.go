@@ -33,6 +33,8 @@ type cloud struct {
 	changed chan struct{}
 	// leader is the instance that passes a leader check.
 	leader string
+	// aliases holds the image that each names.
+	aliases map[string]string
 }
 
 // faults are those that a test can script, beyond what the provider's settings give.
@@ -53,6 +55,10 @@ type faults struct {
 	finishTime time.Duration
 	// balanced, likewise, gives it a load balancer, which Finish and Drain journal "register" and "deregister" with.
 	balanced bool
+	// dated is a plugin that neither resolves nor reconfigures.
+	dated bool
+	// reconfigureTime is how long a reconfiguration is busy between attaching an instance and detaching it.
+	reconfigureTime time.Duration
 	// refusals fail the calls of some methods, unexecuted.
 	refusals map[string]error
 	// consoleTime is how long it takes to read a console.
@@ -78,6 +84,8 @@ type machine struct {
 	moves   int
 	console string
 	history []snapshot
+	// balancers has when it was attached to each that it is in.
+	balancers map[string]time.Time
 }
 
 // snapshot is an instance as it was from some time on.
@@ -98,7 +106,7 @@ func (m *machine) at(t time.Time) (_ snapshot, existed bool) {
 }
 
 func newCloud(name string) *cloud {
-	return &cloud{name: name, byID: map[string]*machine{}, byToken: map[string][]*machine{}, changed: make(chan struct{})}
+	return &cloud{name: name, byID: map[string]*machine{}, byToken: map[string][]*machine{}, changed: make(chan struct{}), aliases: map[string]string{}}
 }
 
 func (c *cloud) locked(do func()) {
@@ -152,7 +160,7 @@ func (c *cloud) start(l launch, bootTime time.Duration) *machine {
 		ID: fmt.Sprintf("%s-%05d", c.name, serial), Address: fmt.Sprintf("127.64.%d.%d", serial>>8, serial&0xff),
 		State: instance.Pending, Tags: maps.Clone(l.Tags), LaunchedAt: time.Now(),
 	}
-	m := &machine{zone: l.Template.Zone, broken: l.Template.Image == brokenImage}
+	m := &machine{zone: l.Template.Zone, broken: l.Template.Image == brokenImage, balancers: map[string]time.Time{}}
 	m.mute = l.Template.Image == muteImage || c.faults.mute != nil && c.faults.mute(l)
 	m.lasting, m.console = m.broken || m.mute, l.Template.Console
 	c.machines, c.byID[first.ID] = append(c.machines, m), m

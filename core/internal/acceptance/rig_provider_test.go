@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,11 +43,11 @@ func (p *provider) Info() instance.Info {
 }
 
 func (p *provider) Abilities() instance.Abilities {
-	balanced := false
-	p.locked(func() { balanced = p.faults.balanced })
+	balanced, dated := false, false
+	p.locked(func() { balanced, dated = p.faults.balanced, p.faults.dated })
 	return instance.Abilities{
 		Watch: p.settings.Watch, Tag: true, Finish: balanced || p.finishTime() > 0, Drain: balanced,
-		PowerOff: true, Suspend: true, Reboot: true, Logs: true,
+		PowerOff: true, Suspend: true, Reboot: true, Logs: true, Resolve: !dated, Reconfigure: !dated,
 	}
 }
 
@@ -55,16 +56,19 @@ func (p *provider) finishTime() (takes time.Duration) {
 	return takes
 }
 
-func (p *provider) Finish(ctx context.Context, _ json.RawMessage, ids []string) error {
+func (p *provider) Finish(ctx context.Context, template json.RawMessage, ids []string) error {
 	if err := p.run.sleep(ctx, p.finishTime()); err != nil {
 		return err
 	}
-	p.note("register", ids...)
+	p.byHand("register", ids, func(m *machine) { p.attach(m, balancersOf(template)) })
 	return nil
 }
 
-func (p *provider) Drain(ctx context.Context, _ json.RawMessage, ids []string) error {
-	return p.toEach(ctx, "Drain", ids, func(m *machine) { p.record(harness.Entry{Op: "deregister", ID: m.now().ID}) })
+func (p *provider) Drain(ctx context.Context, template json.RawMessage, ids []string) error {
+	return p.toEach(ctx, "Drain", ids, func(m *machine) {
+		p.record(harness.Entry{Op: "deregister", ID: m.now().ID})
+		p.detach(m, balancersOf(template))
+	})
 }
 
 // call runs do under the lock, half way through the latency. It always takes some time, so that journals merge in order.
@@ -126,6 +130,7 @@ func (p *provider) Create(ctx context.Context, request instance.Launch[json.RawM
 		if l.Count < 1 || l.Count > p.settings.MaxBatch {
 			return nil, sdk.Errorf(sdk.Invalid, "a call takes 1 to %d instances, not %d", p.settings.MaxBatch, l.Count)
 		}
+		l.Template.Image = cmp.Or(p.aliases[l.Template.Image], l.Template.Image)
 		machines := p.byToken[l.Token]
 		if len(machines) == 0 {
 			var count int

@@ -38,6 +38,7 @@ const (
 	NeverAppeared Code = "never-appeared"
 	Teardown      Code = "teardown"
 	Untagged      Code = "untagged"
+	InPlace       Code = "in-place"
 	Ending        Code = "ending"
 	Scheduled     Code = "scheduled"
 	Advised       Code = "advised"

@@ -58,23 +58,25 @@ const (
 
 // Why a group is not steady: the group as a whole.
 const (
-	Deciding        Code = "deciding"
-	FirstLook       Code = "first-look"
-	JustCommitted   Code = "just-committed"
-	Paused          Code = "paused"
-	UpToDate        Code = "up-to-date"
-	AwaitsPromotion Code = "awaits-promotion"
-	Bakes           Code = "bakes"
-	AwaitsGate      Code = "awaits-gate"
-	Halted          Code = "halted"
-	NoTemplate      Code = "no-template"
-	LastLook        Code = "last-look"
-	NewerTag        Code = "newer-tag"
-	Rival           Code = "rival"
-	WouldHarm       Code = "would-harm"
-	WouldDouble     Code = "would-double"
-	LedgerLost      Code = "ledger-lost"
-	LedgerRewound   Code = "ledger-rewound"
+	Deciding              Code = "deciding"
+	FirstLook             Code = "first-look"
+	JustCommitted         Code = "just-committed"
+	Paused                Code = "paused"
+	UpToDate              Code = "up-to-date"
+	AwaitsPromotion       Code = "awaits-promotion"
+	Bakes                 Code = "bakes"
+	AwaitsGate            Code = "awaits-gate"
+	Halted                Code = "halted"
+	NoTemplate            Code = "no-template"
+	LastLook              Code = "last-look"
+	NewerTag              Code = "newer-tag"
+	Rival                 Code = "rival"
+	WouldHarm             Code = "would-harm"
+	WouldDouble           Code = "would-double"
+	LedgerLost            Code = "ledger-lost"
+	LedgerRewound         Code = "ledger-rewound"
+	Unresolved            Code = "unresolved"
+	AwaitsReconfiguration Code = "awaits-reconfiguration"
 )
 
 // Warnings, in a status or a plan.
@@ -101,6 +103,7 @@ const (
 	FailedBefore    Code = "failed-before"
 	OnStandby       Code = "on-standby"
 	PoolTrouble     Code = "pool-trouble"
+	KeepsPin        Code = "keeps-pin"
 	CannotStop      Code = "cannot-stop"
 )
 
@@ -122,6 +125,7 @@ const (
 	CalledOff          Code = "called-off"
 	HandedOver         Code = "handed-over"
 	Returned           Code = "returned"
+	Reconfigures       Code = "reconfigures"
 	Adopts             Code = "adopts"
 	Resized            Code = "resized"
 	Promoted           Code = "promoted"

@@ -75,6 +75,9 @@ func describeField(field schema.Field) string {
 	if field.Path {
 		words = append(words, "Relative to the file.")
 	}
+	if field.InPlace {
+		words = append(words, "Changes in place.")
+	}
 	if field.Sensitive {
 		words = append(words, "Sensitive.")
 	}

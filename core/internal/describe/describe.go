@@ -27,7 +27,7 @@ func Refusal(sort error, g *fleet.Group, c cause.Cause) error {
 var doings = map[fleet.IntentKind]string{
 	fleet.IntentKind(fleet.StageDrain): "draining",
 	fleet.Launch:                       "launching", fleet.Removal: "removing", fleet.Restore: "restoring", fleet.Adoption: "adopting",
-	fleet.Handover: "handing over from", fleet.Stop: "stopping", fleet.Reboot: "rebooting",
+	fleet.Handover: "handing over from", fleet.Stop: "stopping", fleet.Reboot: "rebooting", fleet.Reconfiguration: "reconfiguring",
 }
 
 // particular returns what $name stands for in a sentence.

@@ -112,7 +112,7 @@ func Summary(before, after *fleet.Revision, kind fleet.Kind) string {
 		paths[d.Path+"s"] = true
 	}
 	for i := range after.Slots {
-		if old := before.Slot(after.Slots[i].Name); old != nil && (old.Hash != after.Slots[i].Hash || old.Provider != after.Slots[i].Provider) {
+		if old := before.Slot(after.Slots[i].Name); old != nil && (!fleet.SameTemplate(old.Template, after.Slots[i].Template) || old.Provider != after.Slots[i].Provider) {
 			for _, d := range differSlot(old, &after.Slots[i], secrets) {
 				paths[d.Path] = true
 			}
@@ -131,12 +131,13 @@ func differSlot(old, next *fleet.Slot, secrets *fleet.Scrubber) []fleet.Differen
 			return nil
 		}
 		for _, path := range slot.Sensitive {
-			sensitive = append(sensitive, slices.Concat([]string{"template"}, path))
+			sensitive = append(sensitive, slices.Concat([]string{"template"}, path), slices.Concat([]string{"aliases"}, path))
 		}
 		shown := *slot
 		shown.Name, shown.Hash, shown.Sensitive, shown.Hooks = "", "", nil, nil
 		values := slices.DeleteFunc(fleet.Flatten(fleet.AsJSON(shown)), func(v fleet.Leaf) bool {
-			return v.Path[0] == "check" && (v.Path[2] == "grace" || v.Path[2] == "failures" && v.Text == "0") // not a check's to set
+			return v.Path[0] == "aliases" && v.Text == "null" ||
+				v.Path[0] == "check" && (v.Path[2] == "grace" || v.Path[2] == "failures" && v.Text == "0") // not a check's to set
 		})
 		count := map[fleet.HookPoint]int{}
 		for _, hook := range slot.Hooks {

@@ -36,6 +36,7 @@ var reasons = map[cause.Code]string{
 	cause.NotAMember:    "it is not a member",
 	cause.NeverAppeared: "created but in no list for $wait",
 	cause.Teardown:      "the group is being destroyed",
+	cause.InPlace:       "$other can change in place",
 	cause.Untagged:      "it has the group's tags and no revision",
 	cause.Ending:        "the provider is about to end it",
 	cause.Scheduled:     "the provider has set a date to interrupt or end it",

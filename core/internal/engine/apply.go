@@ -31,11 +31,16 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err := l.check(ctx, proposal); err != nil {
 		return fleet.Preview{}, err
 	}
+	resolved, err := l.resolve(ctx, proposal.Groups, true)
+	if err != nil {
+		return fleet.Preview{}, err
+	}
+	proposal.Groups = resolved.groups
 	moved, err := l.readMoves(ctx, proposal)
 	if err != nil {
 		return fleet.Preview{}, err
 	}
-	preview := fleet.Preview{Basis: l.basis(), Groups: []fleet.GroupPreview{}}
+	preview := fleet.Preview{Basis: l.basis() + resolved.basis, Groups: []fleet.GroupPreview{}}
 	edits, kept, err := l.edits(proposal, moved)
 	if err != nil {
 		return fleet.Preview{}, err
@@ -55,6 +60,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 		if status, _ := l.status(c.next); group.SizeReason != "" && status.SizeReason != "" && c.old != nil && c.old.Size == group.Size {
 			group.SizeReason += "; " + status.SizeReason
 		}
+		group.Warnings = append(group.Warnings, resolved.warnings[group.Name]...)
 		preview.Groups = append(preview.Groups, group)
 	}
 	l.adviseOfMoves(edits, &preview)
@@ -72,6 +78,10 @@ func (e *Engine) Apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 
 func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Receipt, error) {
 	if err := l.check(ctx, proposal); err != nil {
+		return nil, err
+	}
+	proposal, err := l.resolveAsPlanned(ctx, proposal)
+	if err != nil {
 		return nil, err
 	}
 	moved, err := l.readMoves(ctx, proposal)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -22,13 +24,13 @@ var lostReason = describe.Cause(&fleet.Group{}, cause.Cause{Code: cause.LedgerLo
 
 // takeOver weighs the ledger against the state and the core's files, before any supervisor acts on it.
 func (l *leader) takeOver(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, statePatience)
+	loading, cancel := context.WithTimeout(ctx, statePatience)
 	defer cancel()
-	_ = l.registry.WaitLoaded(ctx) // a state that is down must not stop the leader
+	_ = l.registry.WaitLoaded(loading) // a state that is down must not stop the leader
 	if err := l.holdRewound(); err != nil {
 		return err
 	}
-	return l.seed(l.accountFor(l.asCore(ctx)))
+	return l.seed(ctx, l.accountFor(l.asCore(ctx)))
 }
 
 // holdRewound stops each group that the state has seen at a later generation than the ledger's. Going
@@ -53,7 +55,8 @@ func (l *leader) holdRewound() error {
 
 // seed commits the file's groups that the ledger has never known. It changes no other, so that a core
 // restarted with an old file undoes nothing.
-func (l *leader) seed(account *account) error {
+func (l *leader) seed(ctx context.Context, account *account) error {
+	specs, unresolved := l.resolveNew(ctx)
 	// If the state knows a group that the ledger does not, the ledger is not the one that these files
 	// were last applied to, and it may have forgotten a destroy as well.
 	hold := sync.OnceValue(func() *cause.Cause {
@@ -71,7 +74,7 @@ func (l *leader) seed(account *account) error {
 	}
 	names := naming{leader: l, moves: moves{former: former}}
 	err = l.ledger.Update(func(notes *fleet.Notes) (seeded []*fleet.Group, _ error) {
-		for _, spec := range l.parts.Groups {
+		for _, spec := range specs {
 			if known := l.ledger.Group(spec.Name); known != nil {
 				l.compareWithFile(known, spec)
 				continue
@@ -80,7 +83,7 @@ func (l *leader) seed(account *account) error {
 				l.log.Warn("the file renames a group, which takes `remuda apply`", "group", old, "to", spec.Name)
 				continue
 			}
-			group, err := edit.Seed(names.unused(spec.Name), spec, hold(), time.Now())
+			group, err := edit.Seed(names.unused(spec.Name), spec, cmp.Or(hold(), unresolved[spec.Name]), time.Now())
 			if err != nil {
 				return nil, err
 			}
@@ -95,12 +98,33 @@ func (l *leader) seed(account *account) error {
 	return err
 }
 
+// resolveNew returns the file's groups, with the aliases pinned in those that the ledger has never known.
+// It says why for each of those that must be held instead, since a provider must not stop the leader.
+func (l *leader) resolveNew(ctx context.Context) (specs []fleet.Spec, unresolved map[string]*cause.Cause) {
+	specs, unresolved = slices.Clone(l.parts.Groups), map[string]*cause.Cause{}
+	var places []int
+	for i, spec := range specs {
+		if l.ledger.Group(spec.Name) == nil {
+			places = append(places, i)
+		}
+	}
+	r := l.resolveEach(ctx, lo.Map(places, func(i, _ int) fleet.Spec { return specs[i] }), false)
+	for n, i := range places {
+		if err := r.errs[specs[i].Name]; err != nil {
+			unresolved[specs[i].Name] = &cause.Cause{Code: cause.Unresolved, Detail: err.Error()}
+		} else {
+			specs[i] = r.groups[n]
+		}
+	}
+	return specs, unresolved
+}
+
 func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {
 	if known.MovedTo != "" {
 		l.log.Warn("the file has a group under a name that it has left, and is out of date", "group", spec.Name, "to", known.MovedTo)
 	} else if known.Life != fleet.Active {
 		l.log.Warn("the file has a group that was destroyed or released; `remuda apply` brings it back", "group", spec.Name)
-	} else if !edit.Matches(known, spec) {
+	} else if !edit.Matches(known, l.asPinned(known, spec)) {
 		l.log.Warn("the file differs from the ledger, which stands; `remuda plan` shows how, and `remuda apply` commits it", "group", spec.Name)
 	}
 }

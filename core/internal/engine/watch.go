@@ -13,11 +13,15 @@ import (
 
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/pause"
 )
 
 // watchInterval is how often --watch reads the files. A save counts once two readings agree, so that a
 // file that is half written is not taken for a smaller fleet.
 const watchInterval = 200 * time.Millisecond
+
+// watchRetry is the pause after an apply that found a plugin or its platform out of reach.
+const watchRetry = time.Second
 
 // watcher applies the core's own files whenever they are saved.
 type watcher struct {
@@ -105,6 +109,8 @@ func (w *watcher) read() (fleet.Proposal, error) {
 func (w *watcher) apply(ctx context.Context, l *leader, proposal fleet.Proposal) bool {
 	if _, err := l.apply(l.asCore(ctx), proposal); err != nil {
 		if errors.Is(err, fleet.ErrUnavailable) || l.term.Check() != nil {
+			w.engine.log.Warn("the file is not applied yet", "error", err)
+			pause.For(ctx, watchRetry)
 			return false
 		}
 		w.reject(err)

@@ -44,6 +44,8 @@ type Definition struct {
 	// TakenBack is the Change that the last revert or undo made, until an apply changes the group.
 	TakenBack int64 `json:"taken_back,omitempty"`
 
+	// InPlace names, by provider, the template fields that it changes on running instances.
+	InPlace map[string][]string `json:"in_place,omitempty"`
 	// Target is the revision to run.
 	Target int `json:"target"`
 	// Size is the number of instances that a scaler wants now.
@@ -171,6 +173,11 @@ func (g *Group) Revision(number int) *Revision {
 
 // Rolling reports a target that has yet to be proven.
 func (g *Group) Rolling() bool { return g.Target != g.Stable }
+
+// Reconfiguring reports that some instance may have yet to be changed in place.
+func (g *Group) Reconfiguring() bool {
+	return slices.ContainsFunc(g.Revisions, func(r *Revision) bool { return len(r.Former) > 0 })
+}
 
 // Desired returns how many instances the group wants.
 func (g *Group) Desired() int {

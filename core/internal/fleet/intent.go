@@ -22,6 +22,8 @@ const (
 	Stop IntentKind = "stop"
 	// Reboot restarts instances that a removal has drained, and puts them back in service.
 	Reboot IntentKind = "reboot"
+	// Reconfiguration gives instances that are in service the in-place fields of their slot.
+	Reconfiguration IntentKind = "reconfigure"
 )
 
 // Stage is how far an intent has come.
@@ -44,20 +46,22 @@ const (
 	StageCleanup Stage = "cleanup"
 	StageTag     Stage = "tag"
 	// StageHandover runs handover hooks, and lasts until another member leads.
-	StageHandover Stage = "handover"
-	StageStop     Stage = "stop"
-	StageReboot   Stage = "reboot"
+	StageHandover    Stage = "handover"
+	StageStop        Stage = "stop"
+	StageReboot      Stage = "reboot"
+	StageReconfigure Stage = "reconfigure"
 )
 
 // Stages lists the stages of each kind of intent, in order. Those with nothing to do are skipped.
 var Stages = map[IntentKind][]Stage{
-	Launch:   {StagePrepare, StageCreate, StageStart},
-	Removal:  {StageDrain, StageDestroy, StageCleanup},
-	Restore:  {StageStart},
-	Adoption: {StageTag},
-	Handover: {StageHandover},
-	Stop:     {StageStop},
-	Reboot:   {StageReboot, StageStart},
+	Launch:          {StagePrepare, StageCreate, StageStart},
+	Removal:         {StageDrain, StageDestroy, StageCleanup},
+	Restore:         {StageStart},
+	Adoption:        {StageTag},
+	Handover:        {StageHandover},
+	Stop:            {StageStop},
+	Reboot:          {StageReboot, StageStart},
+	Reconfiguration: {StageReconfigure},
 }
 
 // Destination is where a removal takes its instances once they are drained.
@@ -83,6 +87,8 @@ type Intent struct {
 	// Revision and Slot freeze the template.
 	Revision int    `json:"revision,omitempty"`
 	Slot     string `json:"slot,omitempty"`
+	// Generation is that of the target when a reconfiguration began. A later one supersedes it.
+	Generation int64 `json:"generation,omitempty"`
 	// Count is how many instances a launch asks for.
 	Count int `json:"count,omitempty"`
 	// Instances are the IDs that the intent still concerns.

@@ -95,7 +95,7 @@ type Difference struct {
 
 // InstanceChange is one thing that would happen to some instances, and why.
 type InstanceChange struct {
-	// Action is create, replace, destroy or adopt; start or stop, from or for the warm pool; reboot or standby.
+	// Action is create, replace, update in place, destroy or adopt; start or stop, from or for the warm pool; reboot or standby.
 	Action Action `json:"action"`
 	// Slot is the member or placement, if any.
 	Slot  string `json:"slot,omitempty"`

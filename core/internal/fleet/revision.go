@@ -11,15 +11,17 @@ import (
 	"time"
 )
 
-// Revision is one version of a group's slots. Its templates never change, though an apply may change
-// the health checks and hooks beside them.
+// Revision is one version of a group's slots. Its templates never change, except that aliases in one
+// that was stored unresolved are pinned. An apply may change the health checks and hooks beside them.
 type Revision struct {
 	Number int    `json:"number"`
 	Slots  []Slot `json:"slots"`
 	// Restart counts the restart commands so far. An instance from before the latest is outdated.
 	Restart int `json:"restart,omitempty"`
-	// Accepts lists, by slot, older hashes that differ from the slot's only in ignored fields.
-	Accepts   map[string][]string `json:"accepts,omitempty"`
+	// Accepts lists, by slot, older hashes that differ from the slot's only in ignored or in-place fields.
+	Accepts map[string][]string `json:"accepts,omitempty"`
+	// Former lists by slot, oldest first, what its instances may still have in place of its in-place fields.
+	Former    map[string][]Former `json:"former,omitempty"`
 	Secrets   []string            `json:"secrets,omitempty"`
 	CreatedAt time.Time           `json:"created_at"`
 	Cause     string              `json:"cause"`
@@ -39,6 +41,12 @@ type Credit struct {
 	Message string `json:"message,omitempty"`
 	// RestoredBy is the actor who last went back to it.
 	RestoredBy string `json:"restored_by,omitempty"`
+}
+
+// Former is earlier values of a slot's in-place fields, which its instances in one scope were given.
+type Former struct {
+	Scope  string `json:"scope"`
+	Fields Fields `json:"fields"`
 }
 
 // Slot returns the slot with the given name, or nil.
@@ -79,6 +87,26 @@ func (r *Revision) Tag(slot *Slot) string {
 func (r *Revision) Satisfies(slot *Slot, tag string) bool {
 	hash := HashOf(tag)
 	return (hash == slot.Hash || slices.Contains(r.Accepts[slot.Name], hash)) && (r.Restart == 0 || RestartOf(tag) >= r.Restart)
+}
+
+// Fit returns the slot that an instance satisfies, if any, among those whose provider reaches it. One with no
+// revision tag is about to be adopted, and so fits any. A scaler's instance may fit a placement other than its
+// own, so that renaming a placement replaces nothing.
+func (r *Revision) Fit(kind Kind, name, tag string, reaches func(provider string) bool) *Slot {
+	fits := func(slot *Slot) bool { return reaches(slot.Provider) && (tag == "" || r.Satisfies(slot, tag)) }
+	if slot := r.Slot(name); slot != nil && fits(slot) {
+		return slot
+	}
+	if kind == Quorum {
+		return nil
+	}
+	var best *Slot
+	for i := range r.Slots {
+		if slot := &r.Slots[i]; fits(slot) && (best == nil || slot.Priority < best.Priority) {
+			best = slot
+		}
+	}
+	return best
 }
 
 // HashOf returns the hash of the template that a revision tag records.

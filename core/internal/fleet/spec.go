@@ -30,6 +30,8 @@ type Spec struct {
 	Slots []Slot `json:"slots"`
 	// Secrets are the sensitive strings that the group uses, to be scrubbed from errors and hook output.
 	Secrets []string `json:"secrets,omitempty"`
+	// InPlace is as in Definition. The leader sets it.
+	InPlace map[string][]string `json:"-"`
 }
 
 // Slot is one thing that a group can launch: a quorum's member or a scaler's placement.
@@ -41,14 +43,20 @@ type Slot struct {
 	Priority int    `json:"priority,omitempty"`
 	// Template holds only what the user set, in the form that sdk/schema describes.
 	Template json.RawMessage `json:"template"`
+	// Aliases are the fields that resolving changed in Template, as the user wrote them. The leader sets them.
+	Aliases Fields `json:"aliases,omitempty"`
 	// Sensitive lists the paths in Template, such as ["env", "TOKEN"], whose values are never shown.
 	Sensitive [][]string `json:"sensitive,omitempty"`
-	// Hash is HashTemplate(Template). The core sets it.
+	// Hash is what instances are tagged with. The core sets it to HashTemplate(Template), unless an earlier
+	// template launched the same instances, and so hands its own on.
 	Hash   string          `json:"hash,omitempty"`
 	Health *HealthCheck    `json:"health,omitempty"`
 	Checks map[Role]*Check `json:"check,omitempty"`
 	Hooks  []Hook          `json:"hooks,omitempty"`
 }
+
+// Written returns the template as the user wrote it.
+func (s *Slot) Written() json.RawMessage { return s.Aliases.Over(s.Template) }
 
 // HealthCheck is a probe. Exactly one of HTTP, TCP and Command is set.
 type HealthCheck struct {

@@ -14,7 +14,7 @@ import (
 
 var (
 	classes = []sdk.Class{sdk.Unknown, sdk.Invalid, sdk.Denied, sdk.Throttled, sdk.NoCapacity, sdk.Busy}
-	methods = []string{"List", "Create", "Destroy", "Watch", "Tag", "Finish", "Drain", "Retire", "PowerOff", "PowerOn", "Suspend", "Reboot", "Logs"}
+	methods = []string{"List", "Create", "Destroy", "Watch", "Tag", "Finish", "Drain", "Retire", "PowerOff", "PowerOn", "Suspend", "Reboot", "Logs", "Resolve", "Reconfigure"}
 )
 
 // Provider stands in for an instance plugin. It has every optional method, and Abilities says which work.
@@ -28,6 +28,8 @@ type Provider interface {
 	instance.Suspender
 	instance.Rebooter
 	instance.LogReader
+	instance.Resolver[json.RawMessage]
+	instance.Reconfigurer[json.RawMessage]
 	Abilities() instance.Abilities
 	ListPages(ctx context.Context, filter instance.Filter, take func(page []instance.Instance)) error
 }
@@ -156,4 +158,16 @@ func (m measured) Logs(ctx context.Context, id string) (output []byte, err error
 		return err
 	})
 	return output, err
+}
+
+func (m measured) Resolve(ctx context.Context, template json.RawMessage) (resolved json.RawMessage, err error) {
+	err = m.time(ctx, "Resolve", func() error {
+		resolved, err = m.Provider.Resolve(ctx, template)
+		return err
+	})
+	return resolved, err
+}
+
+func (m measured) Reconfigure(ctx context.Context, from, to json.RawMessage, ids []string) error {
+	return m.time(ctx, "Reconfigure", func() error { return m.Provider.Reconfigure(ctx, from, to, ids) })
 }

@@ -110,6 +110,15 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 			add(fleet.ActionAdopt, it.Member+it.Instance.Placement, cause.Cause{Code: cause.Untagged}, 1, it.ID)
 		}
 	}
+	changeOf := map[*index.Origin]cause.Cause{}
+	for _, it := range g.index.All(func(c index.Class) bool { return c.Stale && c.Staying() }) {
+		if changeOf[it.Origin].None() {
+			changeOf[it.Origin] = it.Origin.Change()
+		}
+		if !l.listed[it] {
+			add(fleet.ActionUpdate, it.Member+it.Instance.Placement, changeOf[it.Origin], 1, it.ID)
+		}
+	}
 	for _, launch := range l.launches {
 		if launch.Cause.Code == cause.Replacing {
 			launch.Cause = size

@@ -187,6 +187,7 @@ func (g *Group) decide(lookalike string, verdict order.Verdict) (b *budget.Budge
 	driver := g.driver(index.Working)
 	driver.Launch(b.Launches)
 	g.rival.note(g.store.Intents(), driver.Remove(b))
+	driver.Reconfigure()
 	g.keepPool(b)
 	// A start that is overdue is not waited for: it may be that of this core's own instance.
 	if b.SelfIsNext && (g.stalled(b) || g.index.Any(func(c index.Class) bool { return c.Self && c.Ends() })) && g.providers.AllSound() {

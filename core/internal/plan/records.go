@@ -9,6 +9,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/record"
 )
 
 // historyLimit is how many revisions are kept, apart from older ones that are still in use.
@@ -20,6 +21,9 @@ func (g *Group) keepRecords(trusted bool) {
 	if trusted && g.providers.AllSound() && len(g.store.Intents()) == 0 {
 		g.dropRevisions()
 		g.dropScopes()
+	}
+	if trusted && g.providers.AllSound() && g.store.Reconfiguring() {
+		g.dropFormer()
 	}
 	g.catchUp(false)
 	for _, it := range g.index.In(index.Anywhere).All(func(c index.Class) bool { return c.JustStarted }) {
@@ -62,6 +66,22 @@ func (g *Group) keepRecord(it *index.Instance) {
 		known.Seen = it.Subject()
 	}
 	g.index.Save(it, known)
+}
+
+// dropFormer ends a change in place, once no instance that exists or is coming can have an earlier value.
+func (g *Group) dropFormer() {
+	if g.index.Any(func(c index.Class) bool { return c.Stale && c.Exists() && c.Phase <= index.Draining }) ||
+		slices.ContainsFunc(g.intentsOf(index.Working), func(intent *record.Intent) bool {
+			return intent.Kind == fleet.Reconfiguration || intent.Kind == fleet.Launch && g.index.Unlisted(intent) > 0
+		}) {
+		return
+	}
+	for _, revision := range g.store.Revisions {
+		if settled := *revision; len(settled.Former) > 0 {
+			settled.Former = nil
+			g.store.Edit().PutRevision(settled)
+		}
+	}
 }
 
 func (g *Group) dropRevisions() {

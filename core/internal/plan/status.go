@@ -168,7 +168,10 @@ func (r report) phase(status fleet.GroupStatus) (fleet.Phase, cause.Cause) {
 	if it := r.index.Oldest(func(c index.Class) bool { return c.Staying() && c.Phase == index.Active && !c.Serving() }); it != nil && reason.Severity() <= cause.Waiting && r.idle() {
 		reason = r.index.Ailment(it, cause.Ails)
 	}
-	if status.Rollout != nil || r.outdated() {
+	if r.store.Reconfiguring() {
+		reason = cause.First(reason, r.held, cause.Cause{Code: cause.AwaitsReconfiguration})
+	}
+	if status.Rollout != nil || r.outdated() || r.store.Reconfiguring() {
 		return fleet.Updating, cause.First(reason, r.held, cause.Cause{Code: cause.UpToDate, Count: status.UpToDate, Of: status.Desired})
 	}
 	return fleet.Converging, cause.First(reason, r.held, cause.Cause{Code: cause.Deciding})
@@ -185,7 +188,7 @@ func (r report) whole(size int) bool {
 	})
 	twins := slices.ContainsFunc(r.budget.Members, func(m *index.Member) bool { return len(m.Instances) > 1 })
 	return perfect == size && r.index.Count(index.Class.Exists) == size && !twins && r.takeover.unnamed() == 0 &&
-		r.idle() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && r.budget.Pending == 0
+		r.idle() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && r.budget.Pending == 0 && !r.store.Reconfiguring()
 }
 
 func (r report) outdated() bool {

@@ -45,7 +45,7 @@ func (i *Inspector) Version() string { return i.link.version }
 // Schema describes what a user can write for the plugin.
 func (i *Inspector) Schema() schema.Plugin { return i.link.schema }
 
-// Declared reports whether the plugin says that it can power off, suspend and reboot.
+// Declared reports whether the plugin says that it can power off, suspend, reboot, resolve and reconfigure.
 func (i *Inspector) Declared() instance.Abilities { return i.link.declared }
 
 // ValidateSettings returns what is wrong with settings. An error means that they were not checked.

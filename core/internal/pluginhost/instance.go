@@ -25,6 +25,8 @@ var _ interface {
 	instance.Suspender
 	instance.Rebooter
 	instance.LogReader
+	instance.Resolver[json.RawMessage]
+	instance.Reconfigurer[json.RawMessage]
 } = (*Instance)(nil)
 
 // StartInstance runs an instance plugin until the handle is closed. It fails if the plugin cannot be
@@ -53,6 +55,7 @@ func (p *Instance) Abilities() instance.Abilities {
 		Watch: now.info.GetCanWatch(), Tag: now.info.GetCanTag(), Finish: now.info.GetCanFinish(), Drain: now.info.GetCanDrain(),
 		Retire: now.info.GetCanRetire(), PowerOff: now.info.GetCanPowerOff(), Suspend: now.info.GetCanSuspend(),
 		Reboot: now.info.GetCanReboot(), Logs: now.info.GetCanReadLogs(),
+		Resolve: now.info.GetCanResolve(), Reconfigure: now.info.GetCanReconfigure(),
 	}
 }
 
@@ -70,6 +73,20 @@ func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessag
 		return nil, err
 	}
 	return l.validateTemplate(ctx, template, use)
+}
+
+// HasAlias reports whether a template needs Resolve, even while the provider cannot be made.
+func (p *Instance) HasAlias(ctx context.Context, template json.RawMessage) (has bool, _ error) {
+	l, err := p.await(ctx, false)
+	if err != nil {
+		return false, err
+	}
+	err = l.call(ctx, "ValidateTemplate", l.times.call, func(ctx context.Context, conn *grpc.ClientConn) error {
+		response, err := pb.NewInstanceServiceClient(conn).ValidateTemplate(ctx, &pb.ValidateTemplateRequest{TemplateJson: object(template)})
+		has = response.GetHasAlias()
+		return err
+	})
+	return has, err
 }
 
 // List implements instance.Provider.
@@ -213,4 +230,22 @@ func (p *Instance) Logs(ctx context.Context, id string) (output []byte, err erro
 		return answer(response, err)
 	})
 	return output[max(len(output)-instance.MaxLogBytes, 0):], err
+}
+
+// Resolve implements instance.Resolver.
+func (p *Instance) Resolve(ctx context.Context, template json.RawMessage) (resolved json.RawMessage, err error) {
+	err = p.call(ctx, "Resolve", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		response, err := pb.NewInstanceServiceClient(conn).Resolve(ctx, &pb.ResolveRequest{TemplateJson: object(template)})
+		resolved = response.GetTemplateJson()
+		return answer(response, err)
+	})
+	return resolved, err
+}
+
+// Reconfigure implements instance.Reconfigurer.
+func (p *Instance) Reconfigure(ctx context.Context, from, to json.RawMessage, ids []string) error {
+	return p.call(ctx, "Reconfigure", p.times.cloudCall, func(ctx context.Context, conn *grpc.ClientConn) error {
+		request := &pb.ReconfigureRequest{FromTemplateJson: object(from), ToTemplateJson: object(to), Ids: ids}
+		return answer(pb.NewInstanceServiceClient(conn).Reconfigure(ctx, request))
+	})
 }

@@ -50,7 +50,10 @@ func (l *link) describe(ctx context.Context, want Kind) error {
 		return fmt.Errorf("did not describe itself (%s): check that it is a Remuda plugin", status.Convert(err).Message())
 	}
 	l.kind, l.version = Kind(description.GetKind()), description.GetVersion()
-	l.declared = instance.Abilities{PowerOff: description.GetCanPowerOff(), Suspend: description.GetCanSuspend(), Reboot: description.GetCanReboot()}
+	l.declared = instance.Abilities{
+		PowerOff: description.GetCanPowerOff(), Suspend: description.GetCanSuspend(), Reboot: description.GetCanReboot(),
+		Resolve: description.GetCanResolve(), Reconfigure: description.GetCanReconfigure(),
+	}
 	switch {
 	case l.kind != KindInstance && l.kind != KindElector && l.kind != KindState:
 		return fmt.Errorf("is of the unknown kind %q: upgrade Remuda, or make it say instance, elector or state", l.kind)

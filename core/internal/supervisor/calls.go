@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/effect"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
@@ -51,7 +52,9 @@ func (c caller) batch(e effect.Batch) try {
 		case effect.Finishing:
 			return c.provider.(instance.Finisher[json.RawMessage]).Finish(ctx, e.Template, ids)
 		case effect.Draining:
-			return c.provider.(instance.Drainer[json.RawMessage]).Drain(ctx, e.Template, ids)
+			return c.drain(ctx, e, ids)
+		case effect.Reconfiguring:
+			return c.reconfigure(ctx, e, ids)
 		case effect.Destroying:
 			return c.provider.Destroy(ctx, ids)
 		case effect.Stopping:
@@ -72,6 +75,30 @@ func (c caller) batch(e effect.Batch) try {
 		})
 		return err
 	}
+}
+
+// drain takes instances out of all that they may be attached to, and waits for those together.
+func (c caller) drain(ctx context.Context, e effect.Batch, ids []string) (busy error) {
+	for _, fields := range slices.Concat([]fleet.Fields{nil}, e.Former) {
+		switch err := c.provider.(instance.Drainer[json.RawMessage]).Drain(ctx, fields.Over(e.Template), ids); {
+		case err == nil:
+		case sdk.ClassOf(err) == sdk.Busy:
+			busy = err
+		default:
+			return err
+		}
+	}
+	return busy
+}
+
+// reconfigure starts from the oldest values, so that an instance which still has those is never left with none.
+func (c caller) reconfigure(ctx context.Context, e effect.Batch, ids []string) error {
+	for _, fields := range e.Former {
+		if err := c.provider.(instance.Reconfigurer[json.RawMessage]).Reconfigure(ctx, fields.Over(e.Template), e.Template, ids); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // inParts sends an effect's instances in batches, and halves a batch that fails in a way that may be the

@@ -73,6 +73,7 @@ type DescribeResponse struct {
 	CanSuspend     bool `protobuf:"varint,6,opt,name=can_suspend,json=canSuspend,proto3" json:"can_suspend,omitempty"`
 	CanReboot      bool `protobuf:"varint,7,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
 	CanReconfigure bool `protobuf:"varint,8,opt,name=can_reconfigure,json=canReconfigure,proto3" json:"can_reconfigure,omitempty"`
+	CanResolve     bool `protobuf:"varint,9,opt,name=can_resolve,json=canResolve,proto3" json:"can_resolve,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -159,6 +160,13 @@ func (x *DescribeResponse) GetCanReboot() bool {
 func (x *DescribeResponse) GetCanReconfigure() bool {
 	if x != nil {
 		return x.CanReconfigure
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetCanResolve() bool {
+	if x != nil {
+		return x.CanResolve
 	}
 	return false
 }
@@ -792,7 +800,7 @@ var File_remuda_plugin_v1_plugin_proto protoreflect.FileDescriptor
 const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x1dremuda/plugin/v1/plugin.proto\x12\x10remuda.plugin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dremuda/plugin/v1/common.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xb7\x02\n" +
+	"\x0fDescribeRequest\"\xd8\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x123\n" +
@@ -803,7 +811,9 @@ const file_remuda_plugin_v1_plugin_proto_rawDesc = "" +
 	"canSuspend\x12\x1d\n" +
 	"\n" +
 	"can_reboot\x18\a \x01(\bR\tcanReboot\x12'\n" +
-	"\x0fcan_reconfigure\x18\b \x01(\bR\x0ecanReconfigure\"\xe5\x01\n" +
+	"\x0fcan_reconfigure\x18\b \x01(\bR\x0ecanReconfigure\x12\x1f\n" +
+	"\vcan_resolve\x18\t \x01(\bR\n" +
+	"canResolve\"\xe5\x01\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x04type\x18\x02 \x01(\v2\x16.remuda.plugin.v1.TypeR\x04type\x12\x10\n" +

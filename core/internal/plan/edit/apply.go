@@ -16,7 +16,7 @@ import (
 // Apply returns what a group becomes when a spec is applied to it, or old itself if nothing changes.
 // old is nil for a group that the ledger has never known.
 func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*fleet.Group, error) {
-	slots, err := hashed(spec)
+	slots, err := hashed(old, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,10 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 	}
 	g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil
 	g.TakenBack = 0
+	if len(spec.InPlace) > 0 {
+		g.InPlace = lo.Assign(g.InPlace, spec.InPlace)
+	}
+	pinHistory(&g, next)
 	supersede(&g)
 	retarget(&g, next, now)
 	return &g, nil
@@ -56,7 +60,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 
 // Matches reports whether an active group is as a spec describes it.
 func Matches(g *fleet.Group, spec fleet.Spec) bool {
-	slots, err := hashed(spec)
+	slots, err := hashed(g, spec)
 	return err == nil && matches(g, spec.Policy, slots)
 }
 
@@ -64,7 +68,8 @@ func matches(g *fleet.Group, policy fleet.Policy, slots []fleet.Slot) bool {
 	return fleet.SameJSON(g.Policy, policy) && fleet.SameJSON(g.Revision(g.Target).Slots, slots)
 }
 
-func hashed(spec fleet.Spec) ([]fleet.Slot, error) {
+// hashed gives a spec's slots their hashes, in a group that may be nil.
+func hashed(g *fleet.Group, spec fleet.Spec) ([]fleet.Slot, error) {
 	err := spec.Validate()
 	slots := slices.Clone(spec.Slots)
 	for i := 0; i < len(slots) && err == nil; i++ {
@@ -72,6 +77,9 @@ func hashed(spec fleet.Spec) ([]fleet.Slot, error) {
 	}
 	if err != nil {
 		return nil, fleet.Refuse(fleet.ErrInvalid, "group %q: %v", spec.Name, err)
+	}
+	if g != nil && g.Life != fleet.Removed {
+		inheritHashes(g, slots, spec.InPlace)
 	}
 	return slots, nil
 }

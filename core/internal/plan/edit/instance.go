@@ -116,6 +116,8 @@ func (e *editor) abandon() (cause.Cause, error) {
 	case intent.Stage == fleet.StageDrain && len(intent.Instances) > 0:
 		recordAll(func(known *fleet.InstanceRecord) { known.SkipDrain = true })
 		consequence = lo.Ternary(intent.To == fleet.ToDestroy, cause.NotDrained, cause.StepsSkipped)
+	case intent.Kind == fleet.Reconfiguration:
+		forgetFormer(e.Group, intent.Revision, intent.Slot)
 	case intent.Kind == fleet.Stop:
 		recordAll(func(known *fleet.InstanceRecord) { known.Replace = true })
 		consequence = cause.DroppedFromPool

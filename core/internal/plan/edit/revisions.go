@@ -19,6 +19,7 @@ func supersede(g *fleet.Group) {
 
 // retarget makes the given slots the target. Templates that an earlier revision had get its number back.
 func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
+	before := *g
 	next.Number, next.CreatedAt, next.Proven = g.LastNumber+1, now, g.Stable == 0 // a first revision has none to fall back on
 	for _, old := range g.Revisions {
 		next.Number = max(next.Number, old.Number+1)
@@ -28,17 +29,24 @@ func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
 			next.Number, next.CreatedAt, next.Cause, next.Credit, next.Proven = old.Number, old.CreatedAt, old.Cause, old.Credit, old.Proven
 		}
 	}
-	next.Generation, next.Failure = g.Generation, ""
+	next.Generation, next.Failure, next.Former = g.Generation, "", nil
 	next.Accepts = equivalents(g, next.Slots)
 	others := slices.DeleteFunc(slices.Clone(g.Revisions), func(old *fleet.Revision) bool { return old.Number == next.Number })
 	g.Revisions = append(others, &next)
+	noteFormer(&before, g)
 	if g.Stable == 0 {
 		g.Stable = next.Number
 	}
 	if g.Target == next.Number && g.Rollout.Halted != nil {
 		g.ResumedAt = now
 	}
-	if g.Target != next.Number || g.Rollout.Halted != nil {
+	switch {
+	case g.Target == next.Number && g.Rollout.Halted == nil:
+	case before.Rolling() && g.Rollout.Halted == nil && next.Number != g.Stable && sameInstances(before.Revision(g.Target), &next):
+		// A change in place costs a rollout none of its progress, and may mend what has failed so far.
+		r := g.Rollout
+		g.Target, g.Rollout = next.Number, fleet.Rollout{ID: r.ID, Promoted: r.Promoted, Ungated: r.Ungated, Passed: r.Passed, Bake: r.Bake, Readings: r.Readings, Served: r.Served}
+	default:
 		if g.Target, g.Rollout = next.Number, (fleet.Rollout{}); g.Rolling() {
 			g.Rollout.ID = g.Generation
 		}
@@ -86,39 +94,13 @@ func Revert(g *fleet.Group, failure string, now time.Time) bool {
 
 func sameTemplates(a, b []fleet.Slot) bool {
 	return slices.EqualFunc(a, b, func(a, b fleet.Slot) bool {
-		return a.Name == b.Name && a.Provider == b.Provider && a.Hash == b.Hash
+		return a.Name == b.Name && a.Provider == b.Provider && a.Hash == b.Hash && fleet.SameTemplate(a.Template, b.Template)
 	})
 }
 
-// equivalents finds the earlier hashes that differ from each slot's only in ignored fields.
-// The hash itself ignores nothing, so that editing ignore_changes does not replace every instance.
-func equivalents(g *fleet.Group, slots []fleet.Slot) (accepts map[string][]string) {
-	if len(g.Policy.Update.IgnoreChanges) == 0 {
-		return nil
-	}
-	ignored := fleet.NewPathSet(g.Policy.Update.IgnoreChanges)
-	// A scaler's placements share one history, so that one can be renamed.
-	type essence struct{ member, values string }
-	essenceOf := func(slot fleet.Slot) essence {
-		e := essence{values: string(fleet.AsJSON(slices.DeleteFunc(fleet.Flatten(slot.Template), func(leaf fleet.Leaf) bool { _, under := leaf.Under(ignored); return under })))}
-		if g.Policy.Kind == fleet.Quorum {
-			e.member = slot.Name
-		}
-		return e
-	}
-	earlier := map[essence][]string{}
-	for _, revision := range g.Revisions {
-		for _, slot := range revision.Slots {
-			key := essenceOf(slot)
-			earlier[key] = append(earlier[key], slot.Hash)
-		}
-	}
-	accepts = map[string][]string{}
-	for _, slot := range slots {
-		hashes := slices.Compact(slices.Sorted(slices.Values(earlier[essenceOf(slot)])))
-		if hashes = slices.DeleteFunc(hashes, func(hash string) bool { return hash == slot.Hash }); len(hashes) > 0 {
-			accepts[slot.Name] = hashes
-		}
-	}
-	return accepts
+// sameInstances reports revisions that differ at most in in-place fields.
+func sameInstances(a, b *fleet.Revision) bool {
+	return a.Restart == b.Restart && slices.EqualFunc(a.Slots, b.Slots, func(a, b fleet.Slot) bool {
+		return a.Name == b.Name && a.Provider == b.Provider && a.Hash == b.Hash
+	})
 }

@@ -16,17 +16,18 @@ type Action string
 
 // The calls to a provider.
 const (
-	Creating    Action = "create"
-	Finishing   Action = "finish"
-	Draining    Action = "drain"
-	Destroying  Action = "destroy"
-	Retiring    Action = "retire"
-	Tagging     Action = "tag"
-	Stopping    Action = "stop"
-	Suspending  Action = "suspend"
-	Starting    Action = "start"
-	Rebooting   Action = "reboot"
-	ReadingLogs Action = "read logs"
+	Creating      Action = "create"
+	Finishing     Action = "finish"
+	Draining      Action = "drain"
+	Destroying    Action = "destroy"
+	Retiring      Action = "retire"
+	Tagging       Action = "tag"
+	Stopping      Action = "stop"
+	Suspending    Action = "suspend"
+	Starting      Action = "start"
+	Rebooting     Action = "reboot"
+	Reconfiguring Action = "reconfigure"
+	ReadingLogs   Action = "read logs"
 )
 
 // Key names a slow effect across its tries. Each try ends in one Result.
@@ -59,6 +60,8 @@ type Create struct {
 type Batch struct {
 	Call
 	IDs []string
+	// Former is what they may still have for the in-place fields of Template, oldest first.
+	Former []fleet.Fields
 }
 
 // Tag tags an instance.

@@ -21,7 +21,7 @@ func New(now *step.Step, store *record.Store, providers *provider.Set, self stri
 
 // Copy builds another index, from the facts of the instances that stay.
 func (x *Index) Copy(now *step.Step, store *record.Store, providers *provider.Set, stays func(*Instance) bool) *Index {
-	fresh := &Index{step: now, store: store, providers: providers, self: x.self, firstNoticeAt: x.firstNoticeAt, instances: map[string]*idmap.Map[*Instance]{}}
+	fresh := &Index{step: now, store: store, providers: providers, self: x.self, firstNoticeAt: x.firstNoticeAt, reconfigured: x.reconfigured, instances: map[string]*idmap.Map[*Instance]{}}
 	var copies []*Instance
 	for _, it := range x.In(Anywhere).byBucket(anyClass) {
 		if copied := (&Instance{Facts: it.Facts}); stays(copied) {
@@ -46,9 +46,13 @@ func (x *Index) Rebuild(stays func(*Instance) bool) {
 
 // build starts afresh from instances that have only their facts.
 func (x *Index) build(instances []*Instance) {
+	if !x.store.Reconfiguring() {
+		x.reconfigured = nil
+	}
 	*x = Index{
 		Revisions: newRevisions(x.store.Group), Set: x.In(Working), step: x.step, store: x.store, providers: x.providers, self: x.self,
-		firstNoticeAt: x.firstNoticeAt, instances: x.instances, byMember: map[string][]*Instance{}, byClass: map[Class]*bucket{}, nodes: btree.NewFreeListG[*Instance](4),
+		firstNoticeAt: x.firstNoticeAt, reconfigured: x.reconfigured,
+		instances: x.instances, byMember: map[string][]*Instance{}, byClass: map[Class]*bucket{}, nodes: btree.NewFreeListG[*Instance](4),
 		named: map[*record.Intent][]fleet.Ref{}, awaited: map[fleet.Ref]links{}, unanswered: map[string]*record.Intent{},
 	}
 	for _, intent := range x.store.Intents() {

@@ -95,6 +95,8 @@ type Class struct {
 	Unused bool
 	// Leads and Busy are as its checks say. It is Busy only until max_wait after a removal first Awaited it.
 	Leads, Busy, Awaited bool
+	// Stale may not have the in-place fields of its template, and Reconfiguring is named by an intent that sees to that.
+	Stale, Reconfiguring bool
 	// Late appeared after its launch was given up.
 	Late bool
 	// Self is the one that this core runs on.
@@ -137,6 +139,11 @@ func (c Class) Staying() bool { return !c.Dead() && c.Phase < Draining }
 
 // Serving reports a healthy and ready instance that is in service.
 func (c Class) Serving() bool { return c.Phase == Active && c.Condition == Healthy }
+
+// Attached reports an instance that runs and is meant to be in service, however healthy it is.
+func (c Class) Attached() bool {
+	return c.Phase == Active && c.Running && !c.Drained && c.Task == NoTask
+}
 
 // Outdated reports an instance whose place the target has, but with another template.
 func (c Class) Outdated() bool { return !c.Current && !c.Retiring }

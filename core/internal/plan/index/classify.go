@@ -55,6 +55,8 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	}
 	c.Overdue = (c.New || c.Rebooting || c.Section == Pool && it.Start != nil) && it.Start.Overdue
 	c.Serviced = it.Removal != nil && (it.Removal.Cause.Code == cause.Expired || it.Removal.Cause.Code == cause.Scheduled)
+	c.Stale = len(it.Origin.Former) > 0 && c.Section == Working && x.reconfigured[it.Ref] != x.Target.Generation
+	c.Reconfiguring = it.Reconfiguration != nil
 	c.Vetoed, c.Unused = c.New && x.vetoes(it.Origin), c.Section == Pool && it.Warming
 	c.MayReboot = known.Reboots < x.store.Policy.Reboots && c.Running && !c.New && !c.Trial && x.canReboot(it)
 	if known.Reboots > 0 {

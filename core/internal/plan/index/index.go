@@ -27,6 +27,8 @@ type Index struct {
 	self      string
 	// firstNoticeAt is when this term first heard of a notice.
 	firstNoticeAt time.Time
+	// reconfigured has, for the instances that this term has changed in place, the target's generation at the time.
+	reconfigured map[fleet.Ref]int64
 
 	// instances is by scope and ID.
 	instances map[string]*idmap.Map[*Instance]
@@ -137,6 +139,15 @@ func (x *Index) Save(it *Instance, known fleet.InstanceRecord) {
 	if x.store.SaveInstance(known) {
 		x.update(it)
 	}
+}
+
+// Reconfigured takes in that an instance has the in-place fields of its template.
+func (x *Index) Reconfigured(it *Instance) {
+	if x.reconfigured == nil {
+		x.reconfigured = map[fleet.Ref]int64{}
+	}
+	x.reconfigured[it.Ref] = x.Target.Generation
+	x.update(it)
 }
 
 // Forget drops an instance that is gone, and its record.

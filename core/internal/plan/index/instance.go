@@ -46,8 +46,9 @@ type Facts struct {
 // unprobed is shared by the instances that no probe has news of.
 var unprobed = &fleet.Probe{}
 
-// links are the intents that name an instance. A drain may interrupt a start, so there can be both.
-type links struct{ Start, Removal *record.Intent }
+// links are the intents that name an instance. A drain may interrupt a start, so there can be both,
+// and either may begin before a reconfiguration has let go.
+type links struct{ Start, Removal, Reconfiguration *record.Intent }
 
 // Key implements idmap.Item.
 func (it *Instance) Key() string { return it.ID }

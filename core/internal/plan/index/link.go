@@ -10,7 +10,7 @@ func (x *Index) Link(intent *record.Intent) {
 	before := x.relink(x.named[intent], intent, nil)
 	after := x.link(intent)
 	for _, it := range before {
-		if it.Start != intent && it.Removal != intent {
+		if it.Start != intent && it.Removal != intent && it.Reconfiguration != intent {
 			x.update(it)
 		}
 	}
@@ -26,7 +26,7 @@ func (x *Index) link(intent *record.Intent) []*Instance {
 	switch intent.Stage {
 	case fleet.StageCreate:
 		x.unanswered[intent.ID], refs = intent, x.named[intent]
-	case fleet.StageStart, fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup, fleet.StageStop, fleet.StageReboot:
+	case fleet.StageStart, fleet.StageDrain, fleet.StageDestroy, fleet.StageCleanup, fleet.StageStop, fleet.StageReboot, fleet.StageReconfigure:
 		refs = make([]fleet.Ref, len(intent.Instances))
 		for i, id := range intent.Instances {
 			refs[i] = x.store.Ref(intent, id)
@@ -43,8 +43,11 @@ func (x *Index) link(intent *record.Intent) []*Instance {
 func (x *Index) relink(refs []fleet.Ref, intent, to *record.Intent) []*Instance {
 	set := func(l *links) {
 		link := &l.Start
-		if intent.Kind == fleet.Removal {
+		switch intent.Kind {
+		case fleet.Removal:
 			link = &l.Removal
+		case fleet.Reconfiguration:
+			link = &l.Reconfiguration
 		}
 		if to != nil || *link == intent {
 			*link = to

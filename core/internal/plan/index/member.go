@@ -83,7 +83,7 @@ func (x *Index) Members() []*Member {
 	for _, intent := range x.store.Intents() {
 		if intent.Kind == fleet.Removal {
 			named(intent.Slot).Removal = intent
-		} else if intent.Kind != fleet.Handover {
+		} else if intent.Kind != fleet.Handover && intent.Kind != fleet.Reconfiguration {
 			named(intent.Slot).Start = intent
 		}
 	}

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -22,6 +26,8 @@ type Origin struct {
 	// Revision and Template are what it counts as made from. They are zero if the ledger does not know.
 	Revision int
 	Template *fleet.Slot
+	// Former is what it may still have for the in-place fields of Template, oldest first.
+	Former []fleet.Fields
 
 	tags tags
 	// instances counts those in the index that have it.
@@ -188,7 +194,8 @@ func (r *Revisions) of(t tags) *Origin {
 	o := &Origin{Slot: r.fit(r.Target, t.scope, t.slot, t.revision), Stock: r.stockOf(t), tags: t}
 	r.origins[t] = o
 	if o.Slot != nil {
-		o.Current, o.Revision, o.Template = true, r.Target.Number, o.Slot
+		o.Current = true
+		o.madeFrom(r.Target, o.Slot)
 		// An instance that was adopted says nothing about the template. Nor does one that differs in ignored
 		// fields, unless it has the rest of the change: it stays on trial when only those fields change again,
 		// or a restart is undone.
@@ -198,31 +205,33 @@ func (r *Revisions) of(t tags) *Origin {
 	o.Slot, o.OnStable = r.Target.Slot(t.slot), r.fit(r.Stable, t.scope, t.slot, t.revision) != nil
 	for _, revision := range slices.Backward(r.all) {
 		if slot := r.fit(revision, t.scope, t.slot, t.revision); slot != nil && t.revision != "" {
-			o.Revision, o.Template = revision.Number, slot
+			o.madeFrom(revision, slot)
 			break
 		}
 	}
 	return o
 }
 
-// fit returns the slot of a revision that an instance satisfies, if any. One with no revision tag is
-// about to be adopted, and so fits whatever is in its scope. A scaler's instance may fit a placement
-// other than its own, so that renaming a placement replaces nothing.
+// fit returns the slot of a revision that an instance satisfies, if any.
 func (r *Revisions) fit(revision *fleet.Revision, scope, name, tag string) *fleet.Slot {
-	fits := func(slot *fleet.Slot) bool {
-		return r.scopes[slot.Provider] == scope && (tag == "" || revision.Satisfies(slot, tag))
-	}
-	if slot := revision.Slot(name); slot != nil && fits(slot) {
-		return slot
-	}
-	if r.quorum {
-		return nil
-	}
-	var best *fleet.Slot
-	for i := range revision.Slots {
-		if slot := &revision.Slots[i]; fits(slot) && (best == nil || slot.Priority < best.Priority) {
-			best = slot
+	return revision.Fit(lo.Ternary(r.quorum, fleet.Quorum, fleet.Scaler), name, tag, func(provider string) bool { return r.scopes[provider] == scope })
+}
+
+// madeFrom says what the instances of an origin count as made from.
+func (o *Origin) madeFrom(revision *fleet.Revision, slot *fleet.Slot) {
+	o.Revision, o.Template = revision.Number, slot
+	for _, former := range revision.Former[slot.Name] {
+		if former.Scope == o.tags.scope {
+			o.Former = append(o.Former, former.Fields)
 		}
 	}
-	return best
+}
+
+// Change names the fields that are to change in place.
+func (o *Origin) Change() cause.Cause {
+	var names []string
+	for _, former := range o.Former {
+		names = append(names, former.Differing(fleet.FieldsOf(o.Template.Template).Only(former.Names()))...)
+	}
+	return cause.Cause{Code: cause.InPlace, Other: strings.Join(lo.Uniq(names), " and ")}
 }

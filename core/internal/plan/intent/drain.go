@@ -78,6 +78,11 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 			return false, ended
 		}
 	}
+	// A call that is still on its way could put them back in service.
+	if slices.ContainsFunc(intent.Instances, func(id string) bool { return d.Index.Named(intent, id).Reconfiguring }) {
+		intent.Note(cause.Cause{Code: cause.AwaitsReconfiguration})
+		return false, ended
+	}
 	if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {
 		return true, ended
 	}
@@ -85,7 +90,7 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 		return d.Index.Named(intent, id).Condition == index.Gone || intent.Did(effect.Draining, id)
 	})
 	if len(left) > 0 {
-		d.callBatch(intent, effect.Draining, left)
+		d.callInForce(intent, effect.Draining, left)
 	}
 	return len(left) == 0, step.Latest(ended, intent.Attempt(effect.Draining, "").EndedAt)
 }

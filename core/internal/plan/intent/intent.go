@@ -45,6 +45,8 @@ func work(stage fleet.Stage) func(*Driver, *record.Intent) bool {
 		return (*Driver).awaitStopped
 	case fleet.StageReboot:
 		return (*Driver).awaitReboot
+	case fleet.StageReconfigure:
+		return (*Driver).awaitReconfigured
 	case fleet.StageTag:
 		return (*Driver).awaitTags
 	default:

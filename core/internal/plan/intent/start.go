@@ -52,7 +52,7 @@ func (d *Driver) awaitService(intent *record.Intent) bool {
 		d.Step.Announce(fleet.Warning, "overdue", intent.Waiting)
 	}
 	if len(unfinished) > 0 {
-		d.callBatch(intent, effect.Finishing, unfinished)
+		d.callInForce(intent, effect.Finishing, unfinished)
 	}
 	if len(unseen) > 0 && d.giveUpOn(intent, unseen) {
 		left, unseen = slices.DeleteFunc(left, func(id string) bool { return d.Index.Named(intent, id) == nil }), nil
