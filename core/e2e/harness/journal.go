@@ -31,6 +31,8 @@ type Entry struct {
 	Suspended bool              `json:"suspended"`
 	// Lasting is an impairment that no reboot heals.
 	Lasting bool `json:"lasting"`
+	// Balancer is what an instance is attached to, or detached from.
+	Balancer string `json:"balancer"`
 	// Kind and At are a notice's.
 	Kind instance.NoticeKind `json:"kind"`
 	At   time.Time           `json:"at"`

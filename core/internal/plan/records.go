@@ -42,7 +42,7 @@ func (g *Group) keepRecords(trusted bool) {
 
 func (g *Group) keepRecord(it *index.Instance) {
 	known := g.store.Instance(it.Ref)
-	if it.Condition == index.Gone && it.Start == nil && it.Removal == nil && !it.HooksDue && it.Phase != index.Lost {
+	if it.Condition == index.Gone && it.Start == nil && it.Removal == nil && !it.Reconfiguring && !it.HooksDue && it.Phase != index.Lost {
 		// What a person has said about an instance, and that its hooks ran, must hold if it comes back.
 		if known.Seen = (fleet.Subject{}); !it.Presumed() || !known.LostAt.IsZero() || known.Blank() {
 			g.index.Forget(it)

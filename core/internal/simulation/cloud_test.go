@@ -13,7 +13,6 @@ import (
 	"github.com/remuda/remuda/core/internal/health"
 	"github.com/remuda/remuda/core/internal/pluginhost"
 	"github.com/remuda/remuda/sdk/instance"
-	"github.com/remuda/remuda/sdk/schema"
 )
 
 // cloudLink is one process's instance plugin for one provider.
@@ -25,7 +24,6 @@ type cloudLink struct {
 func (l cloudLink) Info() instance.Info           { return l.provider.info }
 func (l cloudLink) Abilities() instance.Abilities { return l.provider.abilities }
 func (l cloudLink) Declared() instance.Abilities  { return l.provider.abilities }
-func (l cloudLink) Schema() schema.Plugin         { return schema.Plugin{} }
 
 func (l cloudLink) ValidateTemplate(context.Context, json.RawMessage, instance.Use) ([]pluginhost.Problem, error) {
 	return nil, nil
@@ -46,12 +44,22 @@ func (l cloudLink) Destroy(ctx context.Context, ids []string) error {
 	return l.change(ctx, destroy, ids, l.provider.destroy)
 }
 
-func (l cloudLink) Drain(ctx context.Context, _ json.RawMessage, ids []string) error {
-	return l.change(ctx, drain, ids, l.provider.drain)
+func (l cloudLink) Drain(ctx context.Context, template json.RawMessage, ids []string) error {
+	return l.changeEach(ctx, drain, ids, func(m *machine, call arrival) error {
+		if !call.abandoned {
+			m.detach(balancersOf(template))
+		}
+		return l.provider.drain(m)
+	})
 }
 
-func (l cloudLink) Finish(ctx context.Context, _ json.RawMessage, ids []string) error {
-	return l.change(ctx, finish, ids, l.provider.finish)
+func (l cloudLink) Finish(ctx context.Context, template json.RawMessage, ids []string) error {
+	return l.changeEach(ctx, finish, ids, func(m *machine, call arrival) error {
+		if !call.abandoned {
+			m.attach(balancersOf(template))
+		}
+		return l.provider.finish(m)
+	})
 }
 
 func (l cloudLink) Tag(ctx context.Context, id string, tags map[string]string) error {
@@ -71,9 +79,13 @@ func (l cloudLink) Retire(ctx context.Context, _, group, member string) error {
 }
 
 func (l cloudLink) change(ctx context.Context, verb verb, ids []string, effect func(*machine) error) error {
-	return l.changeAll(ctx, verb, ids, func(machines []*machine, _ arrival) (err error) {
+	return l.changeEach(ctx, verb, ids, func(m *machine, _ arrival) error { return effect(m) })
+}
+
+func (l cloudLink) changeEach(ctx context.Context, verb verb, ids []string, effect func(*machine, arrival) error) error {
+	return l.changeAll(ctx, verb, ids, func(machines []*machine, call arrival) (err error) {
 		for _, m := range machines {
-			err = cmp.Or(effect(m), err)
+			err = cmp.Or(effect(m, call), err)
 		}
 		return err
 	})

@@ -80,11 +80,14 @@ func (u *user) undo(g *group) {
 				return
 			}
 			// The first revision is always there to go back to, unless it is the present one or has been dropped.
-			if revisions := next.life.revisions; !next.equals(revisions[0]) && len(revisions) <= 10 && !next.life.pruned && len(g.failures) == 0 {
+			if revisions := next.life.revisions; !next.equals(revisions[0]) && len(revisions)+g.rebalanced <= 10 && !next.life.pruned && len(g.failures) == 0 {
 				g.returns = append(g.returns, turn{instant(next.lasted.from), next})
 			}
 		}
-		next.revision, g.undos = next.backTo(earlier), append(g.undos, next.lasted.from)
+		next.revision, next.balancers, g.undos = next.backTo(earlier), "", append(g.undos, next.lasted.from)
+		if g.balanced {
+			next.triedSince = g.now() // it may have changed only the load balancers
+		}
 		g.retry(next)
 	})
 }
@@ -157,7 +160,7 @@ func (u *user) abandon(g *group) {
 	intent := pick(u.choice, status.AllIntents()...)
 	u.command(g, fleet.Command{Verb: fleet.VerbAbandon, Intent: intent.ID}, func(next *wish, _ fleet.GroupStatus) {
 		at := next.lasted.from
-		g.abandoned[intent.ID] = at
+		g.abandoned[intent.ID], g.balancersWaived = at, g.balancersWaived || intent.Kind == "reconfigure"
 		if l := g.launches[intent.ID]; l != nil {
 			l.waivedAt = at
 		}

@@ -60,7 +60,7 @@ func (u *user) work() {
 	for u.pass(d.upTo(pace)) && u.now() < u.storm {
 		g := pick(d, u.groups...)
 		var weighted []*episode
-		for _, e := range slices.Concat(episodes, upkeepEpisodes, teamEpisodes, stackEpisodes) {
+		for _, e := range slices.Concat(episodes, upkeepEpisodes, teamEpisodes, stackEpisodes, balancerEpisodes) {
 			for range e.weight {
 				if e.suits == nil || e.suits(g) {
 					weighted = append(weighted, &e)

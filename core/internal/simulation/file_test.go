@@ -67,6 +67,7 @@ type block struct {
 	limits
 	size, image, note int
 	flaw              flaw
+	balancers         string
 	// places holds the members or the placements, by name.
 	places map[string]place
 }
@@ -92,7 +93,7 @@ func newTraits(w *world, d dice, name string) traits {
 }
 
 func (g *group) drawBlock(d dice) {
-	g.file = block{image: 1, places: map[string]place{}}
+	g.file = block{image: 1, balancers: balancerSets[0], places: map[string]place{}}
 	g.drawLimits(d)
 	if !g.quorum {
 		g.file.size = max(g.drawSize(d), 1)
@@ -195,6 +196,8 @@ func (g *group) spec(reformatted bool) fleet.Spec {
 			}
 		}
 		g.addToSlot(&slot)
+		g.addBalancers(&slot)
+		g.addAlias(&slot)
 		spec.Slots = append(spec.Slots, slot)
 	}
 	return g.withSecret(spec)

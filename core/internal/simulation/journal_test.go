@@ -19,6 +19,7 @@ const (
 	powerOff      verb = "power off"
 	powerOn       verb = "power on"
 	reboot        verb = "reboot"
+	reconfigure   verb = "reconfigure"
 	readLogs      verb = "read logs"
 	beforeCreate  verb = "before_create"
 	afterHealthy  verb = "after_healthy"
@@ -118,6 +119,7 @@ func (p *process) recordLaunch(provider *provider, request instance.Launch[json.
 	if at, abandoned := g.abandoned[l.token]; abandoned {
 		l.waivedAt = at
 	}
+	l.checkPinned()
 	l.restarts = l.life.restartsOf(request.Tags[instance.TagRevision], l.template, g.pending != nil)
 	if g.prepared[l.member] -= request.Count; g.hooked && g.prepared[l.member] < 0 {
 		p.violate("hooks", "%s is launched for without a before_create hook", g.name)
@@ -159,6 +161,9 @@ func (p *process) recordStep(v verb, machines []*machine) {
 	sent, deposed := p.sending(), p.term != p.election.term
 	for _, m := range machines {
 		p.steps = append(p.steps, step{sent, v, m})
+		if (v == destroy || v == powerOff) && !deposed {
+			m.checkDetached(v)
+		}
 		r := removal{sending: sent, verb: v, machine: m, batch: machines, finished: m.finishedIn == p.term, offeredAt: m.offeredAt}
 		switch {
 		case v == destroy && m.destroySentAt == never:

@@ -70,6 +70,9 @@ func newProvider(w *world, name string) *provider {
 	if w.upkept {
 		p.abilities.PowerOff, p.abilities.Suspend, p.abilities.Reboot, p.abilities.Logs = true, true, true, d.chance(0.7)
 	}
+	if w.balanced {
+		p.abilities.Finish, p.abilities.Drain, p.abilities.Reconfigure, p.abilities.Resolve = true, true, true, true
+	}
 	if w.large() {
 		p.info.MaxBatch = pick(d, 10, 100)
 	}

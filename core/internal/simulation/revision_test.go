@@ -107,7 +107,8 @@ func (m *machine) mayBeCurrent(w *wish) bool {
 }
 
 func (m *machine) surelyCurrent(w *wish) bool {
-	if w.vague {
+	// A ledger that was released has forgotten which hashes a change in place handed on.
+	if w.vague || m.group.balanced && (m.launch == nil && m.adoptedAt < w.life.began || m.launch != nil && m.launch.life != w.life) {
 		return false
 	}
 	if m.launch == nil {

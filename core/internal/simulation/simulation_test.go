@@ -26,7 +26,7 @@ var (
 )
 
 // fixedSeeds ends with those that reach faults which are otherwise met once in thousands.
-const fixedSeeds = "1-750,892,1001-1100,1188,1209,1441,2159,2513,3001-3100,4697,5437,7632,8537,9221,9840,10256,12646,14024,15925,16133,20051,31626,35490,37230,39021,39073,39849,44274," +
+const fixedSeeds = "1-750,892,1001-1100,1188,1206,1209,1400,1441,2159,2513,2648,3001-3100,4697,5437,7632,8537,9221,9840,10256,12646,14024,15925,16133,20051,31626,35490,37230,39021,39073,39849,44274," +
 	"46565,50042,52098,55109,55706,55887,56595,58717,63331,67673,69700,71441,73640,77283,78967,79768,81031,98812"
 
 func TestMain(m *testing.M) {
@@ -101,11 +101,12 @@ func chosenSeeds(t *testing.T) (chosen []uint64) {
 
 // features says which seeds have each of the features that -with can name.
 var features = map[string]func(seed uint64) bool{
-	"releases": hasReleases, // waves, gates, checks or drain times
-	"upkeep":   hasUpkeep,   // warm pools, reboots, standby or notices
-	"renames":  hasRenames,
-	"stacks":   hasStack,
-	"teams":    hasTeam, // secrets, keys, receivers, saved plans or pruning
+	"releases":  hasReleases, // waves, gates, checks or drain times
+	"upkeep":    hasUpkeep,   // warm pools, reboots, standby or notices
+	"renames":   hasRenames,
+	"balancers": hasBalancers, // load balancers or aliases
+	"stacks":    hasStack,
+	"teams":     hasTeam, // secrets, keys, receivers, saved plans or pruning
 }
 
 func hasChosenFeatures(t *testing.T, seed uint64) bool {

@@ -88,6 +88,7 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 		g.generation, g.wish().generation = status.Generation, status.Generation
 		g.learnRevisions(status)
 		g.learnLaunches(status)
+		g.learnBalancers(status)
 	}
 	halted := strings.Contains(status.Reason, "has halted") || strings.Contains(status.Reason, "has no template")
 	if halted && status.Phase == fleet.Blocked && !g.halts.cover(g.now()) {
@@ -130,6 +131,7 @@ func (g *group) learnRevert(window span, status fleet.GroupStatus, last bool) {
 	g.witnessRevert(window)
 	g.fail(window)
 	g.change(window, func(next *wish) {
+		next.balancers = ""
 		if told := next.life.numbered[status.Revision]; told != nil && last && next.withTemplatesOf(told).equals(told) {
 			next.revision = told
 		} else {

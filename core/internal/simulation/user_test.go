@@ -34,6 +34,7 @@ func newUser(w *world) *user {
 		g := &group{
 			world: w, traits: newTraits(w, d, name), naming: naming{label: name}, demand: d.IntN(smallSize + 1),
 			abandoned: map[string]moment{}, launches: map[string]*launch{}, prepared: map[string]int{},
+			balancing: balancing{attached: map[string]map[string]bool{}}, aliasing: aliasing{w.balanced && w.dice("alias "+name).chance(0.3), 1},
 		}
 		if w.releases {
 			g.drawRelease(w.dice("release " + name))
@@ -64,6 +65,7 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 			next.life = &life{
 				began: next.lasted.from, firstImage: b.image,
 				numbered: map[int]*revision{}, tags: map[string]tagged{}, promotedAt: map[int]moment{}, passed: map[int][]moment{},
+				balancers: map[int]string{},
 			}
 			next.presence, next.paused, next.size, g.stable = active, false, b.size, r
 			if g.metric != noMetric {
@@ -74,6 +76,10 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 		}
 		if b.size != next.fileSize && g.metric == noMetric {
 			next.size = b.size
+		}
+		if g.balanced && next.balancers != b.balancers {
+			g.rebalanced++
+			next.balancers, next.triedSince = b.balancers, g.now()
 		}
 		next.fileSize, next.limits, next.revision = b.size, b.limits, r
 		g.retry(next)
@@ -96,13 +102,20 @@ func (u *user) apply(g *group, reformatted bool) {
 	}
 	defer u.locked(func() { u.applies = append(u.applies, span{asked, u.now()}) })
 	u.locked(func() {
-		u.note("user: edits %s to size %d, %v, %+v", g.name, g.file.size, g.file.slots(), g.file.limits)
+		u.note("user: edits %s to size %d, %v in %q, %+v", g.name, g.file.size, g.file.slots(), g.file.balancers, g.file.limits)
 	})
 	u.propose(g, fleet.Proposal{Groups: []fleet.Spec{spec}, Moves: g.moved}, g.applied(g.file))
 }
 
 func (u *user) propose(g *group, proposal fleet.Proposal, effect func(*wish, fleet.GroupStatus)) {
 	u.request(g, "apply", &request{effect: effect}, func(p *process) (fleet.Receipt, error) {
+		if g.aliased {
+			defer u.locked(func() { g.named = unreviewed })
+			var err error
+			if proposal.Basis, err = u.review(g, p, proposal); err != nil {
+				return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "there is no plan: %v", err)
+			}
+		}
 		receipts, err := p.engine.Apply(u.ctx, proposal)
 		if err != nil {
 			return fleet.Receipt{}, err

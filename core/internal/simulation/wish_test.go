@@ -21,6 +21,8 @@ type group struct {
 	gate
 	leadership
 	stack
+	balancing
+	aliasing
 	// promotions are when the user promoted a rollout.
 	promotions []moment
 	// abandoned holds when each intent was given up.
@@ -60,6 +62,8 @@ type wish struct {
 	paused     bool
 	// size is what is wanted of a scaler, and fileSize what the last apply gave.
 	size, fileSize int
+	// balancers is empty after an undo or a revert, until status has shown where that led.
+	balancers string
 	limits
 	*revision
 	// triedSince is when its revision was last asked for, or resumed.
@@ -76,6 +80,8 @@ type life struct {
 	// numbered holds the revisions by the numbers that status has given them.
 	numbered map[int]*revision
 	tags     map[string]tagged
+	// balancers holds those of each revision, by number.
+	balancers map[int]string
 	// promotedAt holds when the user first promoted each image.
 	promotedAt map[int]moment
 	// passed keeps what wavesPassed has worked out.

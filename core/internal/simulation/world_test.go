@@ -73,6 +73,8 @@ type setting struct {
 	renames bool
 	// stacked has each group depend on the one before.
 	stacked bool
+	// balanced gives them load balancers, which change in place, and aliases.
+	balanced bool
 	// maxSize bounds a scaler.
 	maxSize int
 	// storm is how long commands and faults go on, and faultPace the longest time between faults, or zero for none.
@@ -114,6 +116,7 @@ func newWorld(seed uint64) *world {
 	if w.stacked = hasStack(seed) && !w.large(); w.stacked {
 		w.storm += 60 * time.Second // groups take turns
 	}
+	w.balanced = hasBalancers(seed)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
 	w.team = newTeam(w)

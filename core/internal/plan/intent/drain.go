@@ -79,9 +79,15 @@ func (d *Driver) drain(intent *record.Intent) (done bool, ended time.Time) {
 		}
 	}
 	// A call that is still on its way could put them back in service.
-	if slices.ContainsFunc(intent.Instances, func(id string) bool { return d.Index.Named(intent, id).Reconfiguring }) {
-		intent.Note(cause.Cause{Code: cause.AwaitsReconfiguration})
-		return false, ended
+	for _, id := range intent.Instances {
+		switch it := d.Index.Named(intent, id); {
+		case it.Reconfiguring:
+			intent.Note(cause.Cause{Code: cause.AwaitsReconfiguration})
+			return false, ended
+		case it.Start != nil && it.Start.Attempt(effect.Finishing, "").Running && d.Providers.Named(intent.Provider).Abilities.Drain:
+			intent.Note(cause.Cause{Code: cause.Calling, Other: string(effect.Finishing)})
+			return false, ended
+		}
 	}
 	if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {
 		return true, ended

@@ -2,7 +2,7 @@ package mutate
 
 import "slices"
 
-var mutants = slices.Concat(ownership, size, availability, doubt, proof, liveness, waves, consent, pool, upkeep, renames, teams, order)
+var mutants = slices.Concat(ownership, size, availability, doubt, proof, liveness, waves, consent, pool, upkeep, renames, teams, order, templates)
 
 // ownership breaks G1, G5, G6 and G7.
 var ownership = []mutant{
