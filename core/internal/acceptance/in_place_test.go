@@ -105,6 +105,13 @@ func TestAChangeInPlaceCanBeOvertaken(t *testing.T) {
 		"by an undo": {func(web group) fleet.Receipt { return web.do(fleet.VerbUndo) }, "blue"},
 		"by a third": {func(web group) fleet.Receipt { return web.change("green", "red") }, "red"},
 		"by both":    {func(web group) fleet.Receipt { return web.change(`"green"`, `"green", "blue"`) }, "blue+green"},
+		"by a rollout that is undone": {func(web group) fleet.Receipt {
+			web.do(fleet.VerbPause)
+			web.change("v1", "v2")
+			change := web.do(fleet.VerbUndo)
+			web.do(fleet.VerbResume)
+			return change
+		}, "green"},
 		"while paused and leaderless": {func(web group) fleet.Receipt {
 			web.do(fleet.VerbPause)
 			web.change("green", "red")

@@ -50,7 +50,7 @@ func noteFormer(before, g *fleet.Group) {
 	for _, c := range cohorts(before) {
 		left, old := c.home(before)
 		revision, slot := c.home(g)
-		if slot == nil || slot == old {
+		if slot == nil || revision == left {
 			continue
 		}
 		names := g.InPlace[slot.Provider]
