@@ -112,6 +112,23 @@ func TestAnAliasThatMovesAfterThePlanIsRefused(t *testing.T) {
 	})
 }
 
+func TestASavedPlanAppliesOnlyTheValueThatItShowed(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web, saved := s.movedOn(scaler(2)), s.proposal()
+		saved.Review = s.plan().Review
+		s.cloud.point(latest, "v3")
+		_, err := s.core.Apply(t.Context(), saved)
+		require.ErrorIs(t, err, fleet.ErrConflict)
+		s.idle(time.Minute)
+
+		s.cloud.point(latest, "v2")
+		receipts, err := s.core.Apply(t.Context(), saved)
+		require.NoError(t, err)
+		web.finish(receipts[0])
+		assert.Equal(t, map[string]int{"v2": 2}, web.images())
+	})
+}
+
 func TestAnIgnoredAliasReachesOnlyNewInstances(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		web := s.movedOn(scaler(2, update(`ignore_changes = ["image"]`)))

@@ -31,7 +31,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err := l.check(ctx, proposal); err != nil {
 		return fleet.Preview{}, err
 	}
-	resolved, err := l.resolve(ctx, proposal.Groups, true)
+	resolved, err := l.resolve(ctx, proposal, true)
 	if err != nil {
 		return fleet.Preview{}, err
 	}

@@ -43,15 +43,14 @@ type resolution struct {
 }
 
 // resolveAsPlanned returns a proposal with its aliases resolved, and with the ledger's part of its basis.
-// One that has no basis was not reviewed, and so moves no pin.
+// One that has neither a basis nor a review was not planned, and so moves no pin.
 func (l *leader) resolveAsPlanned(ctx context.Context, proposal fleet.Proposal) (fleet.Proposal, error) {
-	reviewed := proposal.Basis != ""
-	r, err := l.resolve(ctx, proposal.Groups, reviewed)
+	r, err := l.resolve(ctx, proposal, proposal.Basis != "" || proposal.Review != nil)
 	if err != nil {
 		return proposal, err
 	}
 	ofLedger, _, _ := strings.Cut(proposal.Basis, aliasMark)
-	if reviewed && (ofLedger == "" || proposal.Basis != ofLedger+r.basis) {
+	if proposal.Basis != "" && (ofLedger == "" || proposal.Basis != ofLedger+r.basis) {
 		return proposal, fleet.Refuse(fleet.ErrConflict, "an alias no longer resolves as it did in the plan, so nothing was applied; apply again to see the new plan")
 	}
 	proposal.Groups, proposal.Basis = r.groups, ofLedger
@@ -73,11 +72,11 @@ type use struct {
 	slot, held *fleet.Slot
 }
 
-// resolve pins the aliases in some groups, and notes their in-place fields. Aliases that the ledger has pinned
+// resolve pins the aliases in a proposal's groups, and notes their in-place fields. Aliases that the ledger has pinned
 // keep their values unless they are to follow, or if their provider is out of reach.
-func (l *leader) resolve(ctx context.Context, specs []fleet.Spec, follow bool) (resolution, error) {
-	r := l.resolveEach(ctx, specs, follow)
-	for _, spec := range specs {
+func (l *leader) resolve(ctx context.Context, proposal fleet.Proposal, follow bool) (resolution, error) {
+	r := l.resolveEach(ctx, proposal.Groups, proposal.Review.Covers, follow)
+	for _, spec := range proposal.Groups {
 		if err := r.errs[spec.Name]; err != nil {
 			return r, err
 		}
@@ -85,10 +84,10 @@ func (l *leader) resolve(ctx context.Context, specs []fleet.Spec, follow bool) (
 	return r, nil
 }
 
-// resolveEach is resolve for groups that do not stand or fall together.
-func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, follow bool) resolution {
+// resolveEach is resolve for groups that do not stand or fall together. It leaves those that are not wanted.
+func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, wanted func(group string) bool, follow bool) resolution {
 	r := resolution{groups: slices.Clone(specs), warnings: map[string][]string{}, errs: map[string]error{}}
-	uses := l.findAliases(ctx, r)
+	uses := l.findAliases(ctx, r, wanted)
 	if len(uses) == 0 {
 		return r
 	}
@@ -142,10 +141,13 @@ func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, follow boo
 }
 
 // findAliases readies groups to be changed, and returns their slots that have aliases. It reaches no platform.
-func (l *leader) findAliases(ctx context.Context, r resolution) (uses []use) {
+func (l *leader) findAliases(ctx context.Context, r resolution, wanted func(string) bool) (uses []use) {
 	known := map[question]bool{}
 	for i := range r.groups {
 		spec := &r.groups[i]
+		if !wanted(spec.Name) {
+			continue
+		}
 		spec.Slots, spec.InPlace = slices.Clone(spec.Slots), inPlaceFields(l.parts.Templates, *spec)
 		for j := range spec.Slots {
 			slot := &spec.Slots[j]

@@ -45,7 +45,7 @@ func (l *leader) checkReview(review *fleet.Review, edits []change) error {
 	now := l.review(edits).Groups
 	for _, name := range slices.Sorted(maps.Keys(review.Groups)) {
 		if now[name] != review.Groups[name] {
-			return fleet.Refuse(fleet.ErrConflict, "the plan is stale: group %.80q has changed since it was made, or it was made on other cores. "+
+			return fleet.Refuse(fleet.ErrConflict, "the plan is stale: group %.80q has changed since it was made, an alias in it has moved, or it was made on other cores. "+
 				"Nothing was applied; `remuda audit` shows the changes, and `remuda plan` makes a new plan", name)
 		}
 	}

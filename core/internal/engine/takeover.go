@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -100,23 +98,15 @@ func (l *leader) seed(ctx context.Context, account *account) error {
 
 // resolveNew returns the file's groups, with the aliases pinned in those that the ledger has never known.
 // It says why for each of those that must be held instead, since a provider must not stop the leader.
-func (l *leader) resolveNew(ctx context.Context) (specs []fleet.Spec, unresolved map[string]*cause.Cause) {
-	specs, unresolved = slices.Clone(l.parts.Groups), map[string]*cause.Cause{}
-	var places []int
-	for i, spec := range specs {
-		if l.ledger.Group(spec.Name) == nil {
-			places = append(places, i)
+func (l *leader) resolveNew(ctx context.Context) (_ []fleet.Spec, unresolved map[string]*cause.Cause) {
+	r := l.resolveEach(ctx, l.parts.Groups, func(name string) bool { return l.ledger.Group(name) == nil }, false)
+	unresolved = map[string]*cause.Cause{}
+	for i, spec := range l.parts.Groups {
+		if err := r.errs[spec.Name]; err != nil {
+			r.groups[i], unresolved[spec.Name] = spec, &cause.Cause{Code: cause.Unresolved, Detail: err.Error()}
 		}
 	}
-	r := l.resolveEach(ctx, lo.Map(places, func(i, _ int) fleet.Spec { return specs[i] }), false)
-	for n, i := range places {
-		if err := r.errs[specs[i].Name]; err != nil {
-			unresolved[specs[i].Name] = &cause.Cause{Code: cause.Unresolved, Detail: err.Error()}
-		} else {
-			specs[i] = r.groups[n]
-		}
-	}
-	return specs, unresolved
+	return r.groups, unresolved
 }
 
 func (l *leader) compareWithFile(known *fleet.Group, spec fleet.Spec) {

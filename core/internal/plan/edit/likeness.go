@@ -49,6 +49,11 @@ func equivalents(g *fleet.Group, slots []fleet.Slot) (accepts map[string][]strin
 // inheritHashes gives each slot the hash of the latest one that launched the same instances, if there is one.
 // All that goes by hashes then takes the two for one, so nothing is replaced or put on trial.
 func inheritHashes(g *fleet.Group, slots []fleet.Slot, inPlace map[string][]string) {
+	aliased := func(slot fleet.Slot) bool { return len(slot.Aliases) > 0 }
+	if len(inPlace)+len(g.InPlace) == 0 && !slices.ContainsFunc(slots, aliased) &&
+		!slices.ContainsFunc(g.Revisions, func(r *fleet.Revision) bool { return slices.ContainsFunc(r.Slots, aliased) }) {
+		return // every hash is that of its own template
+	}
 	for i, slot := range slots {
 		if earlier := forebear(g, slot, inPlace[slot.Provider]); earlier != nil {
 			slots[i].Hash = earlier.Hash

@@ -3,15 +3,15 @@ package mutate
 // templates breaks what is promised of aliases, and of fields that change in place.
 var templates = []mutant{
 	{
-		"alias: apply what the plan did not show", "601-900", "engine/resolve.go",
-		`if reviewed && (ofLedger == "" || proposal.Basis != ofLedger+r.basis) {`, `if reviewed && ofLedger == "" {`,
+		"alias: apply what the plan did not show", "669", "engine/resolve.go",
+		`(ofLedger == "" || proposal.Basis != ofLedger+r.basis)`, `ofLedger == ""`,
 	},
 	{
-		"alias: launch from it unresolved", "601-900", "engine/pins.go",
+		"alias: launch from it unresolved", "608", "engine/pins.go",
 		`slot.Template = values.Over(slot.Template)`, ``,
 	},
 	{
-		"in place: replace the instances", "601-900", "engine/pins.go",
+		"in place: replace the instances", "636", "engine/pins.go",
 		`if field.InPlace {`, `if field.Path {`,
 	},
 	{
