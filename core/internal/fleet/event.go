@@ -33,8 +33,8 @@ type Event struct {
 var EventTypes = []string{
 	"abandon", "adopt", "apply", "autoscale", "blocked", "console", "destroy", "destroyed", "enter-standby", "exit-standby", "export",
 	"handoff", "handover", "hook", "hook-failed", "import", "launch", "launch-failed", "leader", "ledger-migrated", "left", "lost",
-	"notice", "overdue", "pause", "placement-rests", "wait-over", "pool-return", "pool-start", "pool-start-failed", "pool-stop", "promote", "protect", "prune",
-	"reboot", "reboot-failed", "rekey", "release", "removal-called-off", "remove", "replace", "restart", "resume", "returned",
+	"notice", "overdue", "pause", "placement-rests", "pool-return", "pool-start", "pool-start-failed", "pool-stop", "promote", "protect", "prune",
+	"reboot", "reboot-failed", "reconfigure", "rekey", "release", "removal-called-off", "remove", "replace", "restart", "resume", "returned",
 	"rollout-complete", "rollout-halted", "rollout-promoted", "rollout-reverted", "rollout-wave", "save-rejected", "scale",
-	"standby", "step-down", "token-create", "token-revoke", "undo", "unprotect",
+	"standby", "step-down", "token-create", "token-revoke", "undo", "unprotect", "wait-over",
 }

@@ -15,16 +15,16 @@ var templates = []mutant{
 		`if field.InPlace {`, `if field.Path {`,
 	},
 	{
-		"in place: be steady meanwhile", "601-900", "plan/status.go",
+		"in place: be steady meanwhile", "650", "plan/status.go",
 		`r.idle() && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && r.budget.Pending == 0 && !r.store.Reconfiguring()`,
 		`(r.idle() || r.store.Reconfiguring()) && r.held.Code != cause.Deciding && !r.rollout().UnderWay() && r.budget.Pending == 0`,
 	},
 	{
-		"in place: forget a change that is overtaken", "601-900", "plan/edit/former.go",
+		"in place: forget a change that is overtaken", "652", "plan/edit/former.go",
 		`append(slices.Clip(left.Former[old.Name]), `, `append(left.Former[old.Name][:0:0], `,
 	},
 	{
-		"in place: drain by the latest values alone", "601-900", "supervisor/calls.go",
+		"in place: drain by the latest values alone", "652", "supervisor/calls.go",
 		`slices.Concat([]fleet.Fields{nil}, e.Former)`, `[]fleet.Fields{nil}`,
 	},
 	{
@@ -36,7 +36,7 @@ var templates = []mutant{
 		`it.Start.Attempt(effect.Finishing, "").Running &&`, `false &&`,
 	},
 	{
-		"in place: attach one that is out of service", "601-900", "plan/index/class.go",
+		"in place: attach one that is out of service", "636", "plan/index/class.go",
 		`return c.Phase == Active && c.Running && !c.Drained && c.Task == NoTask`, `return c.Phase <= Active && c.Running`,
 	},
 }
