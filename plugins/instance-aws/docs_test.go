@@ -15,7 +15,7 @@ import (
 )
 
 func manual(t *testing.T) string {
-	page, err := os.ReadFile("../../docs/instance-aws.md")
+	page, err := os.ReadFile("../../docs/plugins/instance-aws.md")
 	require.NoError(t, err)
 	return string(page)
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // TestRealAccount launches, stops, starts, reboots and terminates one instance with the user's own credentials.
-// docs/instance-aws.md says how to run it.
+// docs/plugins/instance-aws.md says how to run it.
 func TestRealAccount(t *testing.T) {
 	template := smokeTemplate(t)
 	template.TargetGroupARNs, template.RootVolume = strings.Fields(smoke("TARGET_GROUP")), &aws.RootVolume{Disk: aws.Disk{VolumeType: "gp3"}}

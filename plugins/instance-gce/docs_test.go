@@ -17,7 +17,7 @@ import (
 
 func manual(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/instance-gce.md")
+	page, err := os.ReadFile("../../docs/plugins/instance-gce.md")
 	require.NoError(t, err)
 	return string(page)
 }

@@ -49,7 +49,7 @@ const (
 	opDetach    op = "detach"
 )
 
-// entry is one line of the journal. docs/instance-mock.md says which fields each op has.
+// entry is one line of the journal. docs/plugins/instance-mock.md says which fields each op has.
 type entry struct {
 	Time stamp `json:"time"`
 	Op   op    `json:"op"`

@@ -77,7 +77,7 @@ func tick(ctx context.Context) error {
 }
 
 func TestEveryCheckHasAFlawAndIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/conformance.md")
+	manual, err := os.ReadFile("../../docs/plugins/conformance.md")
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		for kind, of := range map[string]struct {
@@ -92,7 +92,7 @@ func TestEveryCheckHasAFlawAndIsInTheManual(t *testing.T) {
 			caught := lo.Uniq(lo.Compact(lo.MapToSlice(of.flaws, func(_ string, v verdict) string { return v.check })))
 			assert.ElementsMatch(t, checks, caught, kind)
 			row := "| " + kind + " | `" + strings.Join(checks, "`, `") + "` |"
-			assert.True(t, strings.Contains(string(manual), row), "docs/conformance.md lacks the row\n%s", row)
+			assert.True(t, strings.Contains(string(manual), row), "docs/plugins/conformance.md lacks the row\n%s", row)
 		}
 	})
 }

@@ -54,7 +54,7 @@ func (c *core) setLedgerAside() {
 	require.NoError(c.site.t, os.Rename(ledger, ledger+".migrated"))
 }
 
-// The steps are those of docs/install.md.
+// The steps are those of docs/guide/install.md.
 func TestGoingBack(t *testing.T) {
 	onEachElector(t, func(s *site, c *core) {
 		t := s.t

@@ -16,7 +16,7 @@ import (
 	"github.com/remuda/remuda/internal/testkit/pgtest"
 )
 
-// The steps are those of docs/high-availability.md.
+// The steps are those of docs/guide/high-availability.md.
 func TestMoveFromOneCoreToEtcd(t *testing.T) {
 	t.Parallel()
 	groups := func(image string) string { return scaler("web", 2, image) + quorum("db", "v1", "a", "b", "c") }

@@ -10,7 +10,7 @@ import (
 	"github.com/remuda/remuda/sdk/instance"
 )
 
-// Entry is a line of the mock's journal. It follows docs/instance-mock.md and shares no code with the mock.
+// Entry is a line of the mock's journal. It follows docs/plugins/instance-mock.md and shares no code with the mock.
 type Entry struct {
 	Time time.Time `json:"time"`
 	Op   string    `json:"op"`

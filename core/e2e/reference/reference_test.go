@@ -34,7 +34,7 @@ func TestFieldTablesAreCurrent(t *testing.T) {
 			printed := harness.New(t).Spawn(harness.Command{Args: []string{"plugin", "schema", binary, "--format", "markdown"}}).Must()
 			tables := "\n" + printed + "\n"
 
-			path := filepath.Join(testbin.Root(t), "docs", name+".md")
+			path := filepath.Join(testbin.Root(t), "docs", "plugins", name+".md")
 			page, err := os.ReadFile(path)
 			require.NoError(t, err)
 			before, rest, _ := strings.Cut(string(page), begin)

@@ -47,7 +47,7 @@ func TestPythonExample(t *testing.T) {
 	assert.True(t, now.link.child.cmd.ProcessState.Success(), "it exits by itself when its stdin closes")
 }
 
-// TestTutorial builds the Go files of docs/plugins.md as a module outside the checkout.
+// TestTutorial builds the Go files of docs/plugins/writing.md as a module outside the checkout.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	testbin.SkipIfShort(t)
@@ -58,8 +58,8 @@ func TestTutorial(t *testing.T) {
 		require.NoError(t, err)
 		return string(text)
 	}
-	files := regexp.MustCompile("(?s)```go\n// (\\w+\\.go)\n\n(.*?)```").FindAllStringSubmatch(read("docs/plugins.md"), -1)
-	require.Len(t, files, strings.Count(read("docs/plugins.md"), "```go"), "every Go block starts with its file's name")
+	files := regexp.MustCompile("(?s)```go\n// (\\w+\\.go)\n\n(.*?)```").FindAllStringSubmatch(read("docs/plugins/writing.md"), -1)
+	require.Len(t, files, strings.Count(read("docs/plugins/writing.md"), "```go"), "every Go block starts with its file's name")
 	for _, file := range files {
 		b.write(file[1], file[2], 0o600)
 	}

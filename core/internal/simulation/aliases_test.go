@@ -38,9 +38,9 @@ func (l cloudLink) Resolve(_ context.Context, template json.RawMessage) (_ json.
 	return json.Marshal(fields)
 }
 
-// review plans a proposal while the alias names the file's image, and returns the plan's basis. The alias may
+// planAliases plans a proposal while the alias names the file's image, and returns the plan's basis. The alias may
 // move on before the apply. The caller moves it afterwards.
-func (u *user) review(g *group, p *process, proposal fleet.Proposal) (string, error) {
+func (u *user) planAliases(g *group, p *process, proposal fleet.Proposal) (string, error) {
 	u.locked(func() { g.named = g.file.image })
 	preview, err := p.engine.Preview(u.ctx, proposal)
 	if u.choice.chance(0.2) {

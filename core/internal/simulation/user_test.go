@@ -112,7 +112,7 @@ func (u *user) propose(g *group, proposal fleet.Proposal, effect func(*wish, fle
 		if g.aliased {
 			defer u.locked(func() { g.named = unreviewed })
 			var err error
-			if proposal.Basis, err = u.review(g, p, proposal); err != nil {
+			if proposal.Basis, err = u.planAliases(g, p, proposal); err != nil {
 				return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "there is no plan: %v", err)
 			}
 		}

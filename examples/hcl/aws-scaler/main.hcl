@@ -29,7 +29,7 @@ variable "target_group" {
 }
 
 variable "notice_queue" {
-  description = "Brings spot warnings and rebalance advice from EventBridge; see docs/instance-aws.md."
+  description = "Brings spot warnings and rebalance advice from EventBridge; see docs/plugins/instance-aws.md."
   default     = "https://sqs.eu-west-1.amazonaws.com/123456789012/remuda-shop"
 }
 

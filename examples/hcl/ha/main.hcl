@@ -4,7 +4,7 @@
 #   make demo-ha ELECTOR=postgres   # with postgres/elector.hcl in its place
 #
 # That starts the server and runs each core as below, counting n from 0. All of it is on loopback;
-# docs/high-availability.md says what changes on real hosts.
+# docs/guide/high-availability.md says what changes on real hosts.
 #
 #   REMUDA_TOKEN=... bin/remuda run examples/hcl/ha --name a --data-dir a --listen 127.0.0.1:0 --var n=0
 
