@@ -22,7 +22,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha demo-vm build local check test lint generate bench simulate mutate chaos compat install dist clean help
+.PHONY: demo demo-ha demo-vm build local check test lint generate manual bench simulate mutate chaos compat install dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -69,6 +69,9 @@ lint: ## run go vet, golangci-lint and buf lint
 
 generate: ## generate the protocol's Go code
 	$(call tool,buf) buf generate
+
+manual: ## rewrite the tables in docs/ that are generated from the code
+	go test $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/testkit\/manual[] ]/ && $$1 !~ /manual$$/ {print $$1}') -run '^TestManual' -update
 
 bench: ## run the benchmarks, each beside its floor
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./core/internal/plan ./core/internal/registry ./core/internal/discovery ./plugins/state-gossip/internal/replica
