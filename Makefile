@@ -71,7 +71,7 @@ generate: ## generate the protocol's Go code
 	$(call tool,buf) buf generate
 
 manual: ## rewrite the tables in docs/ that are generated from the code
-	go test $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/testkit\/manual[] ]/ && $$1 !~ /manual$$/ {print $$1}') -run '^TestManual' -update
+	go test -p 1 $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/testkit\/manual[] ]/ && $$1 !~ /manual$$/ {print $$1}') -run '^TestManual' -update
 
 bench: ## run the benchmarks, each beside its floor
 	go test -p 1 -run '^$$' -bench . -timeout 30m ./core/internal/plan ./core/internal/registry ./core/internal/discovery ./plugins/state-gossip/internal/replica

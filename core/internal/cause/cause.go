@@ -49,6 +49,15 @@ func (c Cause) Instance() string {
 	return c.ID
 }
 
+// Key returns the code that a status shows, and by which the manual lists the cause. It looks past those that only
+// say what is held up.
+func (c Cause) Key() Code {
+	if c.Because != nil && (c.Code == Doing || c.Code == LaunchWaits || c.Code == RolloutWaits || c.Code == DestroyWaits) {
+		return c.Because.Key()
+	}
+	return c.Code
+}
+
 // Edited returns the cause with each of its details passed through edit.
 func (c Cause) Edited(edit func(string) string) Cause {
 	if c.Detail = edit(c.Detail); c.Because != nil {

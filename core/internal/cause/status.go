@@ -52,13 +52,13 @@ const (
 	StandbyTwin        Code = "standby-twin"
 	ProtectedEnding    Code = "protected-ending"
 	EndsWhileFrozen    Code = "ends-while-frozen"
-	UncheckedPool      Code = "unchecked-pool"
 	MemberOnStandby    Code = "member-on-standby"
 )
 
 // Why a group is not steady: the group as a whole.
 const (
 	Deciding              Code = "deciding"
+	NoLeader              Code = "no-leader"
 	FirstLook             Code = "first-look"
 	JustCommitted         Code = "just-committed"
 	Paused                Code = "paused"
@@ -79,32 +79,38 @@ const (
 	AwaitsReconfiguration Code = "awaits-reconfiguration"
 )
 
-// Warnings, in a status or a plan.
+// Warnings in a status.
 const (
-	NotListedYet    Code = "not-listed-yet"
-	StillExists     Code = "still-exists"
-	NoMemberTag     Code = "no-member-tag"
-	Untried         Code = "untried"
-	ScaledByHand    Code = "scaled-by-hand"
-	Autoscaled      Code = "autoscaled"
-	Incomplete      Code = "incomplete"
-	ProtectedStays  Code = "protected-stays"
-	SmallQuorum     Code = "small-quorum"
-	SizeStays       Code = "size-stays"
-	WhilePaused     Code = "while-paused"
-	DataSetAside    Code = "data-set-aside"
-	DataGoes        Code = "data-goes"
-	NameWasMoved    Code = "name-was-moved"
-	LooksRenamed    Code = "looks-renamed"
-	WhileHeld       Code = "while-held"
-	FailedMeanwhile Code = "failed-meanwhile"
-	BusyUnanswered  Code = "busy-unanswered"
-	Leaderless      Code = "leaderless"
-	FailedBefore    Code = "failed-before"
-	OnStandby       Code = "on-standby"
-	PoolTrouble     Code = "pool-trouble"
-	KeepsPin        Code = "keeps-pin"
-	CannotStop      Code = "cannot-stop"
+	NotListedYet     Code = "not-listed-yet"
+	StillExists      Code = "still-exists"
+	NoMemberTag      Code = "no-member-tag"
+	Untried          Code = "untried"
+	FailedMeanwhile  Code = "failed-meanwhile"
+	BusyUnanswered   Code = "busy-unanswered"
+	Leaderless       Code = "leaderless"
+	OnStandby        Code = "on-standby"
+	PoolTrouble      Code = "pool-trouble"
+	AutoscaleTrouble Code = "autoscale-trouble"
+)
+
+// Remarks in a plan, or on a size or a pool.
+const (
+	ScaledByHand   Code = "scaled-by-hand"
+	UncheckedPool  Code = "unchecked-pool"
+	Autoscaled     Code = "autoscaled"
+	Incomplete     Code = "incomplete"
+	ProtectedStays Code = "protected-stays"
+	SmallQuorum    Code = "small-quorum"
+	SizeStays      Code = "size-stays"
+	WhilePaused    Code = "while-paused"
+	DataSetAside   Code = "data-set-aside"
+	DataGoes       Code = "data-goes"
+	NameWasMoved   Code = "name-was-moved"
+	LooksRenamed   Code = "looks-renamed"
+	WhileHeld      Code = "while-held"
+	FailedBefore   Code = "failed-before"
+	KeepsPin       Code = "keeps-pin"
+	CannotStop     Code = "cannot-stop"
 )
 
 // A warning that probes are behind their schedule, and why they are.

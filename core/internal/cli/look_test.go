@@ -37,12 +37,13 @@ web    scaler  steady   2/2      2/2         2
 func TestStatusShowsOneGroup(t *testing.T) {
 	web := steadyWeb()
 	web.Phase, web.Reason, web.SizeReason, web.Warnings = fleet.Updating, "at the canary", "scaled by hand", []string{"zone b is full"}
+	web.ReasonCode = "awaits-promotion"
 	web.Rollout = &fleet.RolloutStatus{From: 1, To: 2, Canary: 1, AwaitingPromotion: true}
 	web.Placements = []fleet.PlacementStatus{{Name: "b", Provider: "mock.lab", Instances: 2, Problem: "no capacity"}}
 	web.Intents = []fleet.IntentStatus{{ID: "f00", Kind: "launch", Stage: "sent", Count: 1, Waiting: "to be listed"}}
 	startCore(t, holding(web))
 	assert.Equal(t, result{stdout: `web is updating: scaler at revision 2
-  Reason       at the canary
+  Reason       at the canary [awaits-promotion]
   Instances    2 desired, 2 running, 2 healthy, 2 up to date
   Size         scaled by hand
   Rollout      revision 1 to 2, with a canary of 1, awaiting promotion

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -103,7 +104,7 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	fact := func(style display.Style, label, text string) {
 		p.Paragraph(style.Of(fmt.Sprintf("  %-13s", label)), text)
 	}
-	fact(display.Faint, "Reason", group.Reason)
+	fact(display.Faint, "Reason", withCode(group.Reason, group.ReasonCode))
 	fact(display.Faint, "Instances", fmt.Sprintf("%d desired, %d running, %d healthy, %d up to date",
 		group.Desired, group.Running, group.Healthy, group.UpToDate))
 	if pool := group.Pool; pool != nil {
@@ -132,9 +133,17 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	if isStale(group, now) {
 		fact(display.Yellow, "Observed", ago(group.ObservedAt, now))
 	}
-	for _, warning := range group.Warnings {
-		fact(display.Yellow, "Warning", warning)
+	for i, warning := range group.Warnings {
+		fact(display.Yellow, "Warning", withCode(warning, lo.NthOrEmpty(group.WarningCodes, i)))
 	}
+}
+
+// withCode adds the code by which the manual lists a cause. An older core sends none.
+func withCode(text string, code cause.Code) string {
+	if code == "" {
+		return text
+	}
+	return text + " [" + string(code) + "]"
 }
 
 func drawPlacements(p *display.Printer, placements []fleet.PlacementStatus, now time.Time) {

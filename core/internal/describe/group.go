@@ -12,10 +12,20 @@ import (
 // Unobserved returns the status of a group that no step has described yet.
 func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
 	return fleet.GroupStatus{
-		Name: g.Name, Tag: g.OtherTag, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), Revision: g.Target,
+		Name: g.Name, Tag: g.OtherTag, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), ReasonCode: why.Key(), Revision: g.Target,
 		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Desired: g.Desired(),
 		Intents: []fleet.IntentStatus{},
 	}
+}
+
+// Explain gives a status its phase, and the reason for it.
+func Explain(status *fleet.GroupStatus, g *fleet.Group, phase fleet.Phase, why cause.Cause) {
+	status.Phase, status.Reason, status.ReasonCode = phase, Cause(g, why), why.Key()
+}
+
+// Warn adds a warning to a status.
+func Warn(status *fleet.GroupStatus, g *fleet.Group, warning cause.Cause) {
+	status.Warnings, status.WarningCodes = append(status.Warnings, Cause(g, warning)), append(status.WarningCodes, warning.Key())
 }
 
 // Overtaken returns a status as it reads now that the group may have changed since it was observed.
@@ -26,7 +36,7 @@ func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 	status.Name, status.Tag = g.Name, g.OtherTag
 	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
 	status.Revision, status.Desired, status.Rollout, status.WaitsFor = g.Target, g.Desired(), nil, nil
-	status.Phase, status.Reason = fleet.Converging, Cause(g, cause.Cause{Code: cause.JustCommitted})
+	Explain(&status, g, fleet.Converging, cause.Cause{Code: cause.JustCommitted})
 	switch {
 	case g.Paused:
 		status.Phase = fleet.Paused

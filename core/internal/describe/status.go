@@ -52,6 +52,7 @@ var statuses = map[cause.Code]string{
 	cause.SelfIsNext:         "this core runs on $id, which is next to go; another core must lead for that",
 
 	cause.Deciding:              "deciding on the next step",
+	cause.NoLeader:              "no core leads, so nothing is changed$also",
 	cause.FirstLook:             "waiting for the first look at it",
 	cause.JustCommitted:         "a change has just been committed",
 	cause.Paused:                "nothing changes until `remuda resume $group`",
@@ -106,6 +107,8 @@ var statuses = map[cause.Code]string{
 	cause.KeepsPin:        "instance.$provider could not say what its aliases name now, so they keep their pinned values: $detail",
 	cause.CannotStop:      "instance.$provider cannot stop instances as the pool asks, so none is launched there",
 	cause.FailedBefore:    "this template was tried as revision $revision and failed: $detail",
+
+	cause.AutoscaleTrouble: "$detail",
 
 	cause.ProbesLate:     "health checks have been behind schedule since $at, so failures are found late: $because",
 	cause.ProbesCrowded:  "more are due than this core can make; lengthen health.interval, or give the core more processors",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/cause"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/core/internal/ledger"
@@ -97,7 +98,7 @@ func (l *leader) unsupervised() []fleet.GroupStatus {
 			continue
 		}
 		if status, err := l.registry.Group(name); err == nil {
-			status.Phase, status.Reason = fleet.Blocked, lostReason
+			status.Phase, status.Reason, status.ReasonCode = fleet.Blocked, lostReason, cause.LedgerLost
 			statuses = append(statuses, status)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/leadership"
 	"github.com/remuda/remuda/sdk/schema"
@@ -58,13 +60,13 @@ func (e *Engine) Status() fleet.ClusterStatus {
 // secondHand qualifies a status from the state: with no leader, nobody is keeping it true.
 func secondHand(status fleet.GroupStatus, standing leadership.Status) fleet.GroupStatus {
 	if standing.Leader.Name == "" {
-		status.Phase, status.Reason = fleet.Unknown, noLeader(standing)
+		status.Phase, status.Reason, status.ReasonCode = fleet.Unknown, noLeader(standing), cause.NoLeader
 	}
 	return status
 }
 
 func noLeader(standing leadership.Status) string {
-	return strings.TrimSuffix("no core leads, so nothing is changed: "+standing.Problem, ": ")
+	return describe.Cause(&fleet.Group{}, cause.Cause{Code: cause.NoLeader, Detail: standing.Problem})
 }
 
 // Group describes one group with all of its instances at once.
@@ -86,7 +88,7 @@ func (e *Engine) statusOf(name string) (_ fleet.GroupStatus, known bool, _ error
 		case err != nil:
 			return status, false, noSuchGroup(name)
 		case l != nil:
-			status.Phase, status.Reason = fleet.Blocked, lostReason
+			status.Phase, status.Reason, status.ReasonCode = fleet.Blocked, lostReason, cause.LedgerLost
 			return status, true, nil
 		}
 		return secondHand(status, standing), true, nil

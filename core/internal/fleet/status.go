@@ -1,6 +1,10 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"github.com/remuda/remuda/core/internal/cause"
+)
 
 // Phase sums up a group. Every phase but Steady comes with a reason.
 type Phase string
@@ -53,7 +57,9 @@ type GroupStatus struct {
 	Kind        Kind     `json:"kind"`
 	Phase       Phase    `json:"phase"`
 	Reason      string   `json:"reason"`
-	Revision    int      `json:"revision"`
+	// ReasonCode is what to look Reason up by.
+	ReasonCode cause.Code `json:"reason_code,omitempty"`
+	Revision   int        `json:"revision"`
 	// Generation rises with each command that changes the group. ObservedGeneration is the one that
 	// the rest of this status describes.
 	Generation         int64 `json:"generation"`
@@ -84,9 +90,10 @@ type GroupStatus struct {
 	Rollout    *RolloutStatus    `json:"rollout,omitempty"`
 	WaitsFor   *WaitStatus       `json:"waits_for,omitempty"`
 	Placements []PlacementStatus `json:"placements,omitempty"`
-	// Warnings are worth a look but hold nothing up.
-	Warnings []string       `json:"warnings,omitempty"`
-	Intents  []IntentStatus `json:"intents"`
+	// Warnings are worth a look but hold nothing up. WarningCodes has the code of each.
+	Warnings     []string       `json:"warnings,omitempty"`
+	WarningCodes []cause.Code   `json:"warning_codes,omitempty"`
+	Intents      []IntentStatus `json:"intents"`
 	// Instances is nil in a listing of groups.
 	Instances []InstanceStatus `json:"instances,omitzero"`
 }

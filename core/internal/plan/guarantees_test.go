@@ -1,8 +1,10 @@
 package plan_test
 
 import (
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -16,6 +18,22 @@ func (w *world) holds(ok bool, guarantee string) {
 	if !ok {
 		require.Fail(w.t, guarantee, "%s\nmembers %+v, rollout %+v, records %+v\nintents %+v",
 			strings.Join(w.log, "\n"), w.group.Members, w.group.Rollout, w.group.Instances, w.out.Status.Intents)
+	}
+}
+
+var troubleshooting = sync.OnceValues(func() (string, error) {
+	page, err := os.ReadFile("../../../docs/guide/troubleshooting.md")
+	return string(page), err
+})
+
+// checkCodes requires that the manual explain whatever a status shows.
+func (w *world) checkCodes() {
+	page, err := troubleshooting()
+	require.NoError(w.t, err)
+	status := w.out.Status
+	w.holds(len(status.WarningCodes) == len(status.Warnings) && (status.Reason == "") == (status.ReasonCode == ""), "a cause has no code")
+	for _, code := range append(slices.Clone(status.WarningCodes), status.ReasonCode) {
+		w.holds(code == "" || strings.Contains(page, "`"+string(code)+"`"), "the manual does not explain "+string(code))
 	}
 }
 

@@ -59,14 +59,17 @@ func (r report) summarise() fleet.GroupStatus {
 		status.Rollout.AwaitingPromotion, reason = true, cause.Cause{Code: cause.AwaitsPromotion}
 	}
 	status.AwaitingStandby = phase == fleet.Converging && reason.Code == cause.MemberOnStandby && r.whole(status.Desired-status.Standby)
-	status.Phase, status.Reason = phase, r.say(reason)
+	describe.Explain(&status, r.store.Group, phase, reason)
 	if !r.probeDelay.None() {
-		status.ProbesLateSince, status.Warnings = r.probeDelay.At, append(status.Warnings, r.say(r.probeDelay))
+		status.ProbesLateSince = r.probeDelay.At
+		describe.Warn(&status, r.store.Group, r.probeDelay)
 	}
 	for _, warning := range r.step.Warnings {
-		status.Warnings = append(status.Warnings, r.say(warning))
+		describe.Warn(&status, r.store.Group, warning)
 	}
-	status.Warnings = append(status.Warnings, r.demand.Warnings...)
+	for _, warning := range r.demand.Warnings {
+		describe.Warn(&status, r.store.Group, cause.Cause{Code: cause.AutoscaleTrouble, Detail: warning})
+	}
 
 	if phase == fleet.Blocked && !r.blocked {
 		r.step.Announce(fleet.Warning, "blocked", reason)

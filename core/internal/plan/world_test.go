@@ -236,6 +236,7 @@ func (w *world) changes() plan.Changes {
 // step takes one step and its effects, and reports whether another is called for in the same second.
 func (w *world) step() (again bool) {
 	w.out = w.planner.Step(w.now, w.changes())
+	w.checkCodes()
 	before := w.group.Clone()
 	w.group.Apply(w.out.Writes)
 	w.checkStep(before)

@@ -65,7 +65,7 @@ func (g *heldGroup) status(now time.Time) fleet.GroupStatus {
 	default:
 		status.Reason = "no leader has reported on it since this core started"
 	}
-	status.Phase = fleet.Unknown
+	status.Phase, status.ReasonCode = fleet.Unknown, ""
 	return status
 }
 
