@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,10 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/testkit/manual"
 	"github.com/remuda/remuda/sdk/schema"
 )
-
-var update = flag.Bool("update", false, "rewrite the expected results in testdata")
 
 func kind(k schema.Kind) schema.Type { return schema.Type{Kind: k} }
 
@@ -113,7 +111,7 @@ func TestEveryBlock(t *testing.T) {
 	specs, err := config.Groups(schemas)
 	require.NoError(t, err)
 	got := string(lo.Must(json.MarshalIndent(specs, "", "  "))) + "\n"
-	if *update {
+	if *manual.Update {
 		require.NoError(t, os.WriteFile("testdata/everything.json", []byte(got), 0o644))
 	}
 	assert.Equal(t, sample(t, "everything.json"), got)

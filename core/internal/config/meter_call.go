@@ -143,17 +143,19 @@ func priceRegex(all bool) price {
 	}
 }
 
+const maxRegexSteps = 100_000
+
 // chargeRegex allows for every step of a pattern being tried at every byte, with a copy of its groups.
 func (m *meter) chargeRegex(pattern, text string, all bool, at hcl.Range) {
 	// The text's own weight covers an ordinary pattern, and a few passes for its matches.
-	const ordinarySteps, fewMatches, maxSteps = 32, 32, 100_000
+	const ordinarySteps, fewMatches = 32, 32
 	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return // The function reports it.
 	}
 	steps := stepsIn(tree)
-	if steps > maxSteps {
-		m.refuse(errorAt(at, "Limit exceeded", "A regular expression is limited to %d characters, with its repeats written out.", maxSteps))
+	if steps > maxRegexSteps {
+		m.refuse(errorAt(at, "Limit exceeded", "A regular expression is limited to %d characters, with its repeats written out.", maxRegexSteps))
 	}
 	perByte := max(steps-ordinarySteps, 0) * (1 + tree.MaxCap()/16) / 2
 	if m.charge(steps*valueWeight+len(text)*perByte, at); !all || m.overrun != nil {

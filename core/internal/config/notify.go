@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -39,8 +40,8 @@ func (b block) receiver(name string) fleet.Receiver {
 			b.invalid("events", errors.New("is empty; leave it out to send every warning"))
 		}
 	}
-	if i := slices.IndexFunc(receiver.Events, func(kind string) bool { return !slices.Contains(fleet.EventTypes, kind) }); i >= 0 {
-		b.invalid("events", fmt.Errorf("has %.40q, which is no type of event. The types are %s", receiver.Events[i], strings.Join(fleet.EventTypes, ", ")))
+	if i := slices.IndexFunc(receiver.Events, func(kind string) bool { return fleet.EventTypes[kind] == "" }); i >= 0 {
+		b.invalid("events", fmt.Errorf("has %.40q, which is no type of event. The types are %s", receiver.Events[i], strings.Join(slices.Sorted(maps.Keys(fleet.EventTypes)), ", ")))
 	}
 	return receiver
 }

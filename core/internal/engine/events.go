@@ -32,7 +32,7 @@ func (e *Engine) record(events ...fleet.Event) {
 			fields = append(fields, "group", event.Group)
 		}
 		e.log.Log(level, event.Message, fields...)
-		if e.parts.Audit && !slices.Contains(fleet.EventTypes, event.Type) {
+		if e.parts.Audit && fleet.EventTypes[event.Type] == "" {
 			e.log.Error("an event's type is not listed, so no notify block can name it", "event", event.Type)
 		}
 		if event.ID == "" {

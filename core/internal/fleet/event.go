@@ -28,13 +28,3 @@ type Event struct {
 	// Output is the end of what a hook printed, or of an instance's console.
 	Output string `json:"output,omitempty"`
 }
-
-// EventTypes lists every Type, so that a misspelt one in a notify block is refused.
-var EventTypes = []string{
-	"abandon", "adopt", "apply", "autoscale", "blocked", "console", "destroy", "destroyed", "enter-standby", "exit-standby", "export",
-	"handoff", "handover", "hook", "hook-failed", "import", "launch", "launch-failed", "leader", "ledger-migrated", "left", "lost",
-	"notice", "overdue", "pause", "placement-rests", "pool-return", "pool-start", "pool-start-failed", "pool-stop", "promote", "protect", "prune",
-	"reboot", "reboot-failed", "reconfigure", "rekey", "release", "removal-called-off", "remove", "replace", "restart", "resume", "returned",
-	"rollout-complete", "rollout-halted", "rollout-promoted", "rollout-reverted", "rollout-wave", "save-rejected", "scale",
-	"standby", "step-down", "token-create", "token-revoke", "undo", "unprotect", "wait-over",
-}

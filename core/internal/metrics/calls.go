@@ -47,10 +47,10 @@ func NewCalls() *Calls {
 			Name: "remuda_provider_calls_total", Help: "Calls made to the instance provider.",
 		}, []string{"provider", "method"}),
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "remuda_provider_errors_total", Help: "Calls to the instance provider that failed, by the error's class.",
+			Name: "remuda_provider_errors_total", Help: "Calls to the instance provider that failed, unless this core gave them up. The class busy is routine: the step is still under way.",
 		}, []string{"provider", "method", "class"}),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "remuda_provider_call_duration_seconds", Help: "How long calls to the instance provider took.",
+			Name: "remuda_provider_call_duration_seconds", Help: "How long calls to the instance provider took, except Watch.",
 			Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 15, 60},
 		}, []string{"provider", "method"}),
 	}

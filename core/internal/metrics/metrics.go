@@ -26,10 +26,8 @@ type Core interface {
 // since those are made for all groups.
 func Handler(core Core, calls *Calls) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		statusCollector{core: core}, calls.total, calls.errors, calls.duration,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
+	registry.MustRegister(ownCollectors(core, calls)...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		seen := registry
 		if caller := access.CallerOf(r.Context()); caller.Limited() {
@@ -38,6 +36,10 @@ func Handler(core Core, calls *Calls) http.Handler {
 		}
 		promhttp.HandlerFor(seen, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	})
+}
+
+func ownCollectors(core Core, calls *Calls) []prometheus.Collector {
+	return []prometheus.Collector{statusCollector{core: core}, calls.total, calls.errors, calls.duration}
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -49,7 +51,7 @@ var (
 	leader      = describe("leader", "Whether this core leads.")
 	leaderKnown = describe("leader_known", "Whether this core knows of a leader.")
 	warnings    = describe("warnings", "The warnings about the cluster that status shows, such as a notify block that fails.")
-	leaderTerm  = describe("leader_term", "The leader's term, or 0 without one.")
+	leaderTerm  = describe("leader_term", "A number that rises with each change of leader, or 0 without one.")
 
 	pluginUp       = describe("plugin_up", "Whether the plugin is running.", "kind", "plugin")
 	pluginRestarts = describe("plugin_restarts_total", "Restarts of the plugin since this core started.", "kind", "plugin")

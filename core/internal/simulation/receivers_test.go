@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ type message struct {
 }
 
 func newReceivers(w *world, d dice) (receivers []*receiver) {
-	for i, events := range [][]string{fleet.EventTypes, {"rollout-reverted", "autoscale", "apply", "undo", "pause", "rekey"}} {
+	for i, events := range [][]string{slices.Sorted(maps.Keys(fleet.EventTypes)), {"rollout-reverted", "autoscale", "apply", "undo", "pause", "rekey"}} {
 		name := fmt.Sprint("hook-", i)
 		r := &receiver{Receiver: fleet.Receiver{Name: name, URL: "http://" + name + ".invalid", Events: events}, accepted: map[string]message{}}
 		for at := d.upTo(w.storm); at < 2*w.storm; {

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
@@ -61,4 +63,16 @@ func Code[T ~string](words ...T) string {
 		}
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// Number returns a number with commas between its thousands.
+func Number(n int) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// Size returns a number of bytes in the largest unit that divides it.
+func Size(bytes int) string {
+	units := []string{"bytes", "KiB", "MiB", "GiB"}
+	for len(units) > 1 && bytes%1024 == 0 {
+		bytes, units = bytes/1024, units[1:]
+	}
+	return Number(bytes) + " " + units[0]
 }
