@@ -38,15 +38,40 @@ func (l cloudLink) Resolve(_ context.Context, template json.RawMessage) (_ json.
 	return json.Marshal(fields)
 }
 
-// planAliases plans a proposal while the alias names the file's image, and returns the plan's basis. The alias may
-// move on before the apply. The caller moves it afterwards.
-func (u *user) planAliases(g *group, p *process, proposal fleet.Proposal) (string, error) {
-	u.locked(func() { g.named = g.file.image })
-	preview, err := p.engine.Preview(u.ctx, proposal)
-	if u.choice.chance(0.2) {
-		u.locked(func() { g.named = unreviewed })
+// pointAliases has the alias of each of a proposal's groups name its file's image, until moveAliases.
+func (u *user) pointAliases(proposal fleet.Proposal) (found bool) {
+	u.locked(func() {
+		for _, spec := range proposal.Groups {
+			if g := u.labelled(spec.Name); g.aliased {
+				g.named, found = g.file.image, true
+			}
+		}
+	})
+	return found
+}
+
+func (u *user) moveAliases(proposal fleet.Proposal) {
+	u.locked(func() {
+		for _, spec := range proposal.Groups {
+			u.labelled(spec.Name).named = unreviewed
+		}
+	})
+}
+
+// submit applies a proposal. One with aliases is planned first, and they may move on before the apply.
+func (u *user) submit(p *process, proposal fleet.Proposal) ([]fleet.Receipt, error) {
+	if u.pointAliases(proposal) {
+		defer u.moveAliases(proposal)
+		preview, err := p.engine.Preview(u.ctx, proposal)
+		if u.choice.chance(0.2) {
+			u.moveAliases(proposal)
+		}
+		if err != nil {
+			return nil, fleet.Refuse(fleet.ErrConflict, "there is no plan: %v", err)
+		}
+		proposal.Basis = preview.Basis
 	}
-	return preview.Basis, err
+	return p.engine.Apply(u.ctx, proposal)
 }
 
 // checkPinned holds a launch to an image that a plan has shown.

@@ -26,24 +26,26 @@ type act struct {
 // deed is a request, or a change that status has shown Remuda to make by itself.
 type deed struct {
 	act
-	group  string
+	group  *group
 	window span
 	// done and undecided are both false for a request that changed nothing.
 	done, undecided bool
 }
 
 func (d *deed) String() string {
-	return fmt.Sprintf("%s's %s in %s at %.3f (%s)", d.Actor, d.action, d.group, d.window.from.Seconds(), d.Message)
+	return fmt.Sprintf("%s's %s in %s at %.3f (%s)", d.Actor, d.action, d.group.name, d.window.from.Seconds(), d.Message)
 }
 
-// sign gives the next request an author, and a message that no other has.
-func (u *user) sign(g *group, what string) *deed {
+// sign gives the next request an author, and a message that no other has. It returns a deed for each group.
+func (u *user) sign(what string, groups ...*group) (deeds []*deed) {
 	n := len(u.team.deeds)
 	action, _, _ := strings.Cut(what, " ")
 	author := fleet.Author{Actor: []string{"ci", "on-call", "root"}[n%3], Message: fmt.Sprint("ticket ", n)}
-	d := &deed{act: act{author, action}, group: g.name, window: span{u.now(), never}}
-	u.team.deeds, u.ctx = append(u.team.deeds, d), fleet.WithAuthor(u.world.ctx, author)
-	return d
+	for _, g := range groups {
+		deeds = append(deeds, &deed{act: act{author, action}, group: g, window: span{u.now(), never}})
+	}
+	u.team.deeds, u.ctx = append(u.team.deeds, deeds...), fleet.WithAuthor(u.world.ctx, author)
+	return deeds
 }
 
 func (u *user) signOff(d *deed) {
@@ -55,18 +57,22 @@ func (d *deed) learn(before *wish, status fleet.GroupStatus, changes int64) {
 	if gone := status.Name == ""; d != nil {
 		d.done = changes > 0 || gone == (before.presence == active) && before.presence != leaving
 		d.undecided = gone && !d.done
+		// A group that only passes a wait on has a new generation too, and needs no entry.
+		if g := d.group; d.done && d.action == "apply" && g.needs != nil && status.Name == g.status.Name && status.Change == g.status.Change {
+			d.done, d.undecided = false, true
+		}
 	}
 }
 
 func (g *group) witnessRevert(window span) {
-	g.team.deeds = append(g.team.deeds, &deed{act: reverting, group: g.name, window: window, done: true})
+	g.team.deeds = append(g.team.deeds, &deed{act: reverting, group: g, window: window, done: true})
 }
 
 // witnessResize allows for a new group, which takes the size that it is found at without asking the autoscaler.
 func (g *group) witnessResize(window span, size int) {
 	w := g.wish()
 	found := w.size == g.minSize && size <= count(g.machines, func(m *machine) bool { return m.launch == nil || m.launch.life != w.life })
-	g.team.deeds = append(g.team.deeds, &deed{act: resizing, group: g.name, window: window, done: !found, undecided: found})
+	g.team.deeds = append(g.team.deeds, &deed{act: resizing, group: g, window: window, done: !found, undecided: found})
 }
 
 // readTrail returns the trail as of now, when status has told of all that is in it.
@@ -86,7 +92,7 @@ func (u *user) readTrail() (trail []fleet.AuditEntry, read bool) {
 
 func (t *team) tellsOf(e fleet.AuditEntry, d *deed) bool {
 	at := e.Time.Sub(t.epoch)
-	return act{e.Author, e.Action} == d.act && e.Group == d.group && d.window.from <= at && at <= d.window.to
+	return act{e.Author, e.Action} == d.act && t.labelled(e.Group) == d.group && d.window.from <= at && at <= d.window.to
 }
 
 // checkTrail holds the audit trail to the deeds, both ways.
@@ -133,7 +139,7 @@ func (t *team) explains(e fleet.AuditEntry) bool {
 		// Status misses a resize if the next leader takes it back at once, or if a request hides it.
 		soon := span{at, at + 2*longestFault + lease}
 		hidden := slices.ContainsFunc(t.deeds, func(d *deed) bool { return d.done && spans{soon}.touch(d.window) })
-		return t.group(e.Group).metric != noMetric && (t.takeovers.touch(soon) || hidden)
+		return t.labelled(e.Group).metric != noMetric && (t.takeovers.touch(soon) || hidden)
 	}
 	return false
 }

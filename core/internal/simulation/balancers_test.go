@@ -28,13 +28,6 @@ type balancing struct {
 	balancersWaived bool
 }
 
-// hasBalancers picks about a quarter of the seeds that nothing else relies on, on streams of their own.
-// Their groups are behind load balancers, and some ask for their images by an alias.
-func hasBalancers(seed uint64) bool {
-	relied := slices.Concat(seedsWithoutUpkeep, []uint64{619, 751, 772, 830, 933, 1463, 2529, 9840, 10256, 12646, 16133, 20051, 46565, 50042, 55887, 69700, 71441, 73640, 77283, 98812})
-	return seed > 3*plainSeeds && !slices.Contains(relied, seed) && newDice(seed, "balancers").chance(0.25)
-}
-
 func (l cloudLink) Schema() schema.Plugin {
 	return schema.Plugin{Template: []schema.Field{{Name: "balancers", InPlace: true}}}
 }

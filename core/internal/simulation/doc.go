@@ -4,6 +4,7 @@
 //
 //	go test ./core/internal/simulation                          the fixed seeds
 //	go test ./core/internal/simulation -seeds 42 -history -v    one seed, with its history
+//	go test ./core/internal/simulation -seeds 1-99:stacks+teams with just these features; a last + draws more
 //	make simulate SEEDS=1-100000                                a range, on every processor
 //	make mutate                                                 breaks the core, to see the checks fail
 //

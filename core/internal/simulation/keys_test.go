@@ -133,7 +133,7 @@ func (t *team) noteStored(wasEmpty bool) {
 // storedPasswords returns those that a holder of the keys can read in the group's part of the elector.
 func (g *group) storedPasswords() (passwords []string) {
 	for name, value := range g.election.entries {
-		if !slices.Contains(strings.Split(name, "/"), g.name) {
+		if !slices.Contains(strings.Split(name, "/"), g.label) {
 			continue
 		}
 		texts := [][]byte{value}

@@ -13,8 +13,11 @@ type savedPlan struct {
 	made  span
 	// outdated reports that a deposed leader made it or answered, from a ledger that was no longer the latest.
 	outdated bool
-	try      *deed
-	err      error
+	// image is what the group's alias named, and aliasMoved reports that it no longer did at the try.
+	image      int
+	aliasMoved bool
+	try        *deed
+	err        error
 }
 
 // meanwhile is what may happen between a plan and its apply.
@@ -52,6 +55,9 @@ func (u *user) planAndApplyLater(g *group) {
 	}
 	for range pick(u.choice, 1, 1, 2) {
 		pick(u.choice, meanwhile...)(u, pick(u.choice, u.groups...))
+		if u.renames && u.choice.chance(0.3) {
+			u.mayRename(pick(u.choice, u.groups...))
+		}
 	}
 	for range pick(u.choice, 1, 1, 1, 2) {
 		u.applyPlan(g, proposal, *plan, effect)
@@ -66,6 +72,9 @@ func (u *user) savePlan(g *group) (proposal fleet.Proposal, _ *savedPlan) {
 	}
 	for _, other := range u.groups {
 		alone := fleet.Proposal{Groups: []fleet.Spec{other.spec(false)}}
+		if u.pointAliases(alone) {
+			defer u.moveAliases(alone)
+		}
 		if other != g {
 			if preview, err := p.engine.Preview(u.ctx, alone); err != nil || preview.Changed {
 				continue
@@ -73,11 +82,11 @@ func (u *user) savePlan(g *group) (proposal fleet.Proposal, _ *savedPlan) {
 		}
 		proposal.Groups = append(proposal.Groups, alone.Groups...)
 	}
-	plan := &savedPlan{made: instant(u.now())}
+	plan := &savedPlan{made: instant(u.now()), image: g.file.image}
 	u.locked(func() { plan.outdated = p.term != u.election.term })
 	preview, err := p.engine.Preview(u.ctx, proposal)
 	changed := filter(preview.Groups, func(shown fleet.GroupPreview) bool { return shown.Action != fleet.ActionNone })
-	if err != nil || len(changed) != 1 || changed[0].Name != g.name {
+	if err != nil || len(changed) != 1 || changed[0].Name != g.label {
 		return proposal, nil
 	}
 	proposal.Review, plan.shown, plan.made.to = preview.Review, changed[0], u.now()
@@ -91,11 +100,15 @@ func (u *user) savePlan(g *group) (proposal fleet.Proposal, _ *savedPlan) {
 func (u *user) applyPlan(g *group, proposal fleet.Proposal, plan savedPlan, effect func(*wish, fleet.GroupStatus)) {
 	r := &request{effect: effect}
 	u.request(g, "apply the plan", r, func(p *process) (fleet.Receipt, error) {
+		if plan.aliasMoved = g.aliased && u.choice.chance(0.2); !plan.aliasMoved {
+			u.locked(func() { g.named = plan.image })
+		}
 		receipts, err := p.engine.Apply(u.ctx, proposal)
 		u.locked(func() {
+			g.named, u.applies = unreviewed, append(u.applies, span{r.deed.window.from, u.now()})
 			plan.try, plan.err, plan.outdated = r.deed, err, plan.outdated || p.term != u.election.term
 			u.team.plans = append(u.team.plans, &plan)
-			if err == nil && (len(receipts) != 1 || receipts[0].Group != g.name) {
+			if err == nil && (len(receipts) != 1 || receipts[0].Group != plan.shown.Name) {
 				u.violate("plans", "a plan that changes only %s gives %v", g.name, receipts)
 			}
 		})
@@ -116,8 +129,8 @@ func (t *team) checkPlans(trail []fleet.AuditEntry) {
 		sure := filter(changes, func(d *deed) bool { return d.done && d.window.from > p.made.to && d.window.to < p.try.window.from })
 		i := slices.IndexFunc(trail, func(e fleet.AuditEntry) bool { return t.tellsOf(e, p.try) })
 		switch refused := isRefusal(p.err) && !errors.Is(p.err, fleet.ErrUnavailable); {
-		case refused && len(changes) == 0 && !p.outdated && !t.moves.touch(wait):
-			t.violateAt(wait.to, "plans", "a plan is refused, although nobody has changed %s: %v", p.try.group, p.err)
+		case refused && len(changes) == 0 && !p.outdated && !p.aliasMoved && !t.moves.touch(wait):
+			t.violateAt(wait.to, "plans", "a plan is refused, although nobody has changed %s: %v", p.try.group.name, p.err)
 		case p.err == nil && !p.try.done:
 			t.violateAt(wait.to, "plans", "a plan is accepted, and changes nothing")
 		case i < 0:

@@ -1,17 +1,12 @@
 package simulation
 
 import (
-	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-const (
-	gateInterval = 4 * time.Second
-	// plainSeeds is how many of the first seeds have no release settings.
-	plainSeeds = 200
-)
+const gateInterval = 4 * time.Second
 
 // These flaws show only in a group that has the gate, the check or the hook to find them.
 const (
@@ -32,14 +27,6 @@ type release struct {
 	hooksRevert                    bool
 	asksReady, asksLead, handsOver bool
 	maxWait, drainTime             time.Duration
-}
-
-// pinnedSeeds would have release settings, but are kept as they were when they found a fault or caught a mutant.
-var pinnedSeeds = []uint64{892, 1092, 2513, 8537, 35490, 37230, 39073, 44274, 55706}
-
-// hasReleases picks about a third of the seeds. They draw on streams of their own, and so shift nothing in the rest.
-func hasReleases(seed uint64) bool {
-	return seed > plainSeeds && !slices.Contains(pinnedSeeds, seed) && newDice(seed, "releases").chance(0.36)
 }
 
 func (g *group) drawRelease(d dice) {

@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,12 +12,6 @@ type naming struct {
 	label string
 	// moved is the block of the last rename, until the user deletes it.
 	moved []fleet.Move
-}
-
-// hasRenames picks a quarter of the later seeds, and leaves alone those that are kept for what they reach.
-func hasRenames(seed uint64) bool {
-	kept := slices.Contains(seedsWithoutUpkeep, seed) || slices.Contains(strings.Split(fixedSeeds, ","), fmt.Sprint(seed))
-	return seed > 3000 && !kept && newDice(seed, "renames").chance(0.25)
 }
 
 // labels are all that the group may be called.

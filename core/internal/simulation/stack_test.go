@@ -27,16 +27,6 @@ type sequence struct {
 	earlier             *group
 }
 
-// seedsWithoutStacks are kept as they were when they found a fault or caught a mutant.
-var seedsWithoutStacks = slices.Concat(seedsWithoutUpkeep, []uint64{
-	1463, 2529, 3008, 3013, 3026, 3087, 9840, 10256, 12646, 16133, 20051, 46565, 50042, 55887, 69700, 71441, 73640, 77283, 98812,
-})
-
-// hasStack picks about a tenth of the later seeds, on a stream of its own.
-func hasStack(seed uint64) bool {
-	return seed > 5*plainSeeds && !slices.Contains(seedsWithoutStacks, seed) && newDice(seed, "stack").chance(0.1)
-}
-
 // drawChain returns the names of a stack's groups, each of which depends on the one before.
 func drawChain(d dice) []string {
 	return pick(d, []string{quorumName, scalerName}, []string{scalerName, quorumName}, []string{quorumName, scalerName, balancerName})
@@ -57,6 +47,7 @@ func (u *user) applyStack(moves ...fleet.Move) (applied bool) {
 	var proposal fleet.Proposal
 	requests := make([]*request, len(u.groups))
 	u.locked(func() {
+		deeds := u.sign("apply", u.groups...)
 		for i, g := range u.groups {
 			u.note("user: asks %s to apply %s, among all, at size %d, %v, %+v", p.name, g.name, g.file.size, g.file.slots(), g.file.limits)
 			spec, moved, effect := g.spec(false), g.moved, g.applied(g.file)
@@ -66,7 +57,7 @@ func (u *user) applyStack(moves ...fleet.Move) (applied bool) {
 			if i > 0 {
 				spec.Policy.DependsOn = []string{proposal.Groups[i-1].Name}
 			}
-			requests[i] = &request{term: p.term, answeredAt: never, effect: func(next *wish, status fleet.GroupStatus) {
+			requests[i] = &request{term: p.term, answeredAt: never, deed: deeds[i], effect: func(next *wish, status fleet.GroupStatus) {
 				applied, g.label, g.moved = true, spec.Name, moved
 				effect(next, status)
 			}}
@@ -74,11 +65,12 @@ func (u *user) applyStack(moves ...fleet.Move) (applied bool) {
 		}
 	})
 	asked := u.now()
-	receipts, err := p.engine.Apply(u.ctx, proposal)
+	receipts, err := u.submit(p, proposal)
 	u.locked(func() {
 		u.applies = append(u.applies, span{asked, u.now()})
 		u.note("user: is told %v, %v", receipts, err)
 		for i, g := range u.groups {
+			u.signOff(requests[i].deed)
 			switch requests[i].answeredAt = u.now(); {
 			case err == nil && p.term == u.election.term:
 				requests[i].receipt = &receipts[i]

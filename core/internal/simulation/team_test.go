@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/engine"
@@ -28,18 +25,9 @@ type team struct {
 // habits are what a seed's team uses.
 type habits struct{ keepsSecrets, encrypts, listens, savesPlans, prunes bool }
 
-// seedsWithoutTeam are kept as they were when they caught a mutant, as are the fixed ones that found a fault.
-var seedsWithoutTeam = slices.Concat(seedsWithoutUpkeep, []uint64{619, 751, 772, 830, 933, 1463, 2529})
-
-// hasTeam picks about a third of the later seeds, on streams of their own.
-func hasTeam(seed uint64) bool {
-	pinned := slices.Contains(seedsWithoutTeam, seed) || slices.Contains(strings.Split(fixedSeeds, ","), strconv.FormatUint(seed, 10))
-	return seed > 3*plainSeeds && !pinned && newDice(seed, "team").chance(0.35)
-}
-
 func newTeam(w *world) *team {
 	t := &team{world: w}
-	if !hasTeam(w.seed) {
+	if !w.teamed {
 		return t
 	}
 	d := w.dice("habits")

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"slices"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -23,17 +22,6 @@ type pooling struct {
 	// poolPercent, unless zero, takes the place of poolSize.
 	poolSize, poolPercent int
 	reuse                 bool
-}
-
-// seedsWithoutUpkeep are kept as they were when they found a fault or caught a mutant.
-var seedsWithoutUpkeep = slices.Concat(pinnedSeeds, []uint64{
-	481, 512, 521, 540, 564, 582, 653, 682, 700, 903, 1139, 1343, 2159, 4697, 5437, 5519, 7632, 9221, 14024, 15925, 31626, 39021, 39849,
-	52098, 55109, 56595, 58717, 63331, 67673, 78967, 79768, 81031,
-})
-
-// hasUpkeep picks about a third of the seeds, on streams of their own.
-func hasUpkeep(seed uint64) bool {
-	return seed > 2*plainSeeds && !slices.Contains(seedsWithoutUpkeep, seed) && newDice(seed, "upkeep").chance(0.35)
 }
 
 func (g *group) drawUpkeep(d dice) {

@@ -109,14 +109,7 @@ func (u *user) apply(g *group, reformatted bool) {
 
 func (u *user) propose(g *group, proposal fleet.Proposal, effect func(*wish, fleet.GroupStatus)) {
 	u.request(g, "apply", &request{effect: effect}, func(p *process) (fleet.Receipt, error) {
-		if g.aliased {
-			defer u.locked(func() { g.named = unreviewed })
-			var err error
-			if proposal.Basis, err = u.planAliases(g, p, proposal); err != nil {
-				return fleet.Receipt{}, fleet.Refuse(fleet.ErrConflict, "there is no plan: %v", err)
-			}
-		}
-		receipts, err := p.engine.Apply(u.ctx, proposal)
+		receipts, err := u.submit(p, proposal)
 		if err != nil {
 			return fleet.Receipt{}, err
 		}
@@ -150,7 +143,7 @@ func (u *user) request(g *group, what string, r *request, send func(*process) (f
 	u.locked(func() {
 		u.note("user: asks %s to %s in %s", p.name, what, g.name)
 		r.term, r.answeredAt, g.pending = p.term, never, r
-		r.deed = u.sign(g, what)
+		r.deed = u.sign(what, g)[0]
 	})
 	receipt, err := send(p)
 	u.locked(func() {

@@ -69,6 +69,8 @@ type setting struct {
 	releases bool
 	// upkept gives them warm pools, reboots, standby and notices.
 	upkept bool
+	// teamed has the user work as a team does.
+	teamed bool
 	// renames has the user move groups to other names.
 	renames bool
 	// stacked has each group depend on the one before.
@@ -101,22 +103,21 @@ func newSetting(d dice) setting {
 
 func (s setting) large() bool { return s.maxSize > smallSize }
 
-func newWorld(seed uint64) *world {
+func newWorld(s seed) *world {
 	w := &world{
-		seed: seed, setting: newSetting(newDice(seed, "setting")), epoch: time.Now(),
+		seed: s.number, setting: newSetting(newDice(s.number, "setting")), epoch: time.Now(),
 		streams: map[string]dice{}, machines: map[string]*machine{}, news: make(chan struct{}, 1),
 	}
-	if w.releases = hasReleases(seed); w.releases {
+	if w.releases = s.has(withReleases); w.releases {
 		w.storm += 30 * time.Second // rollouts take longer
 	}
-	if w.upkept = hasUpkeep(seed); w.upkept {
+	if w.upkept = s.has(withUpkeep); w.upkept {
 		w.storm += 40 * time.Second // a pool takes time to fill
 	}
-	w.renames = hasRenames(seed)
-	if w.stacked = hasStack(seed) && !w.large(); w.stacked {
+	if w.stacked = s.has(withStacks) && !w.large(); w.stacked {
 		w.storm += 60 * time.Second // groups take turns
 	}
-	w.balanced = hasBalancers(seed)
+	w.teamed, w.balanced, w.renames = s.has(withTeams), s.has(withBalancers), s.has(withRenames)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.note("world: %+v", w.setting)
 	w.team = newTeam(w)

@@ -74,7 +74,7 @@ type simulation string
 // failure is a seed that has failed, and why.
 type failure struct{ seed, why string }
 
-var failureLine = regexp.MustCompile(`(?m)^seed (\d+): (.*)$`)
+var failureLine = regexp.MustCompile(`(?m)^seed (\S+): (.*)$`)
 
 // run returns the first failure, or nil if every seed passes.
 func (s simulation) run(ctx context.Context, seeds string) (*failure, error) {

@@ -3,31 +3,31 @@ package mutate
 // doubt breaks G10.
 var doubt = []mutant{
 	{
-		"ignore the breaker", "34", "plan/budget/breaker.go",
+		"ignore the breaker", "34:plain", "plan/budget/breaker.go",
 		`b.breakerOpen = tripped || !b.Step.Reached(m.closedAt.Add(b.Index.ProbeWindow))`, `b.breakerOpen = false`,
 	},
 	{
-		"divide the breaker by the desired size", "682", "plan/budget/breaker.go",
+		"divide the breaker by the desired size", "682:plain", "plan/budget/breaker.go",
 		`tooMany(b.Store.Policy, count, count+healthy) || m.tripped && count > 0 && healthy == 0`, `tooMany(b.Store.Policy, count, b.Store.Desired())`,
 	},
 	{
-		"repair a quorum that has no majority", "700", "plan/budget/removal.go",
+		"repair a quorum that has no majority", "700:plain", "plan/budget/removal.go",
 		`func (v *votes) majority() bool { return v.serving > v.voters/2 }`, `func (v *votes) majority() bool { return true }`,
 	},
 	{
-		"believe a list that omits most of a group", "35", "plan/budget/absence.go",
+		"believe a list that omits most of a group", "35:plain", "plan/budget/absence.go",
 		`case (mass || `, `case (mass && before[it.Ref] || `,
 	},
 	{
-		"believe a new leader's first list", "97", "plan/takeover.go",
+		"believe a new leader's first list", "97:plain", "plan/takeover.go",
 		`return max(t.expected-t.found-t.named, 0)`, `return 0`,
 	},
 	{
-		"give no grace to a missing instance that answers", "116", "plan/budget/absence.go",
+		"give no grace to a missing instance that answers", "116:plain", "plan/budget/absence.go",
 		`!in.Step.Reached(since.Add(it.Check.Grace.Std())):`, `!in.Step.Reached(since):`,
 	},
 	{
-		"keep the younger twin", "7", "plan/index/member.go",
+		"keep the younger twin", "7:plain", "plan/index/member.go",
 		`		OlderFirst(a, b),`, `		OlderFirst(b, a),`,
 	},
 }
@@ -35,35 +35,35 @@ var doubt = []mutant{
 // proof breaks G9.
 var proof = []mutant{
 	{
-		"prove a revision at size 0", "107", "plan/rollout/proof.go",
+		"prove a revision at size 0", "107:plain", "plan/rollout/proof.go",
 		`return r.alone() && whole && seenHealthy && !inDoubt`, `return r.alone() && (r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt)`,
 	},
 	{
-		"let a dip in size promote a canary", "106", "plan/rollout/proof.go",
+		"let a dip in size promote a canary", "106:plain", "plan/rollout/proof.go",
 		`return w.last() && vouched`, `return w.last() && vouched || w.canary && r.everywhere() && r.Store.Rollout.Halted == nil`,
 	},
 	{
-		"fill vacancies from an untried revision", "6", "plan/rollout/spread.go",
+		"fill vacancies from an untried revision", "6:plain", "plan/rollout/spread.go",
 		`case !r.Store.Rollout.Served || !r.Index.Any(served):`, `case false:`,
 	},
 	{
-		"launch one canary too many", "20", "plan/rollout/spread.go",
+		"launch one canary too many", "20:plain", "plan/rollout/spread.go",
 		`limit = r.reach()`, `limit = r.reach() + 1`,
 	},
 	{
-		"go on launching after a halt", "31", "plan/rollout/spread.go",
+		"go on launching after a halt", "31:plain", "plan/rollout/spread.go",
 		`		return Halted`, `		return Trial`,
 	},
 	{
-		"promote without being asked", "12", "plan/rollout/proof.go",
+		"promote without being asked", "12:plain", "plan/rollout/proof.go",
 		` && (!w.canary || r.Store.Policy.Update.AutoPromote):`, `:`,
 	},
 	{
-		"revive a member on the untried revision", "12", "plan/rollout/spread.go",
+		"revive a member on the untried revision", "12:plain", "plan/rollout/spread.go",
 		`		return t.Index.Stable`, `		return t.Index.Target`,
 	},
 	{
-		"skip the canary of an undo that was never proven", "107", "plan/edit/command.go",
+		"skip the canary of an undo that was never proven", "107:plain", "plan/edit/command.go",
 		`e.Rolling() && earlier.Proven && earlier.Failure == ""`, `e.Rolling()`,
 	},
 }
@@ -71,15 +71,15 @@ var proof = []mutant{
 // liveness has a sound rollout fail, a broken one go on, or a group stay short.
 var liveness = []mutant{
 	{
-		"fail a rollout for three deaths among many", "1139", "plan/rollout/failure.go",
+		"fail a rollout for three deaths among many", "1139:plain", "plan/rollout/failure.go",
 		` && record.Failures*servedPerFailure > others:`, `:`,
 	},
 	{
-		"restart the deadline at each command", "105", "plan/intent/start.go",
+		"restart the deadline at each command", "105:plain", "plan/intent/start.go",
 		`step.Latest(intent.StageAt, d.Store.ResumedAt)`, `step.Latest(intent.StageAt, d.ChangedAt)`,
 	},
 	{
-		"keep launching in a placement that never works", "42", "plan/backoff/backoff.go",
+		"keep launching in a placement that never works", "42:plain", "plan/backoff/backoff.go",
 		`return sl.faults > 0 && `, `return false && `,
 	},
 }

@@ -16,7 +16,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 			require.False(t, names[m.name], "another mutant has this name")
 			names[m.name] = true
 			require.NotEqual(t, m.old, m.new)
-			require.NotEmpty(t, m.seeds)
+			require.Contains(t, m.seeds, ":", "a seed that does not name its features changes when one is added")
 			edited, err := m.apply("../..")
 			require.NoError(t, err)
 			_, err = parser.ParseFile(token.NewFileSet(), m.file, edited, parser.SkipObjectResolution)
