@@ -16,6 +16,8 @@ var (
 	// These have the manual's names.
 	reverting = act{fleet.Author{Actor: "auto-revert"}, "revert"}
 	resizing  = act{fleet.Author{Actor: "autoscaler"}, "autoscale"}
+	// relaying leaves no entry, but spoils a saved plan.
+	relaying = act{action: "relay"}
 )
 
 type act struct {

@@ -129,6 +129,19 @@ func (u *user) destroyStack(*group) {
 	u.applyStack()
 }
 
+// learnRelay reports a generation that the apply of a later group has given this one, to pass a wait on.
+func (g *group) learnRelay(window span, changes int64) bool {
+	applying := func(other *group) bool {
+		return other.needs == g && other.pending != nil && other.pending.deed != nil && other.pending.deed.action == "apply"
+	}
+	if changes != 1 || g.needs == nil || !slices.ContainsFunc(g.groups, applying) {
+		return false
+	}
+	g.change(window, func(*wish) {})
+	g.team.deeds = append(g.team.deeds, &deed{act: relaying, group: g, window: window, undecided: true})
+	return true
+}
+
 // lacksDependency reports a group that cannot be applied alone.
 func (g *group) lacksDependency() bool { return g.needs != nil && g.needs.wish().presence != active }
 

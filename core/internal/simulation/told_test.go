@@ -74,7 +74,7 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 	if revertedFirst {
 		g.learnRevert(window, status, changes == 0)
 	}
-	if !g.learnOutcome(status, term, changes) && changes != 0 && status.Name != "" {
+	if !g.learnOutcome(status, term, changes) && changes != 0 && status.Name != "" && !g.learnRelay(window, changes) {
 		g.violate("G6", "%s went from generation %d to %d unasked", g.name, g.generation, status.Generation)
 	}
 	g.checkLabel(status)

@@ -43,9 +43,11 @@ func retarget(g *fleet.Group, next fleet.Revision, now time.Time) {
 	switch {
 	case g.Target == next.Number && g.Rollout.Halted == nil:
 	case before.Rolling() && g.Rollout.Halted == nil && next.Number != g.Stable && sameInstances(before.Revision(g.Target), &next):
-		// A change in place costs a rollout none of its progress, and may mend what has failed so far.
+		// A change in place costs a rollout none of its progress, ends no wait, and may mend what has failed so far.
 		r := g.Rollout
-		g.Target, g.Rollout = next.Number, fleet.Rollout{ID: r.ID, Promoted: r.Promoted, Ungated: r.Ungated, Passed: r.Passed, Bake: r.Bake, Readings: r.Readings, Served: r.Served}
+		g.Target, g.Rollout = next.Number, fleet.Rollout{
+			ID: r.ID, Held: r.Held, Promoted: r.Promoted, Ungated: r.Ungated, Passed: r.Passed, Bake: r.Bake, Readings: r.Readings, Served: r.Served,
+		}
 	default:
 		if g.Target, g.Rollout = next.Number, (fleet.Rollout{}); g.Rolling() {
 			g.Rollout.ID = g.Generation

@@ -39,6 +39,10 @@ var order = []mutant{
 		"	e.Rollout.Held = held\n", "	_ = held\n",
 	},
 	{
+		"order: let a change in place end the wait", "38:teams+balancers+stacks+renames", "plan/edit/revisions.go",
+		`Held: r.Held, `, ``,
+	},
+	{
 		"order: look no further than a group that does not change", "1209:upkeep+stacks", "plan/wait.go",
 		`s.Settled = len(r.store.Awaits) == 0`, `s.Settled = true`,
 	},
