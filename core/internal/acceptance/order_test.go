@@ -424,3 +424,20 @@ func TestASavedPlanLetsAGroupGoOnOnlyIfItSaidSo(t *testing.T) {
 		assert.Equal(t, map[string]int{"lb-2": 1}, s.lb().images())
 	})
 }
+
+func TestAChangeInPlaceEndsNoWait(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.cloud.script(func(f *faults) { f.balanced = true })
+		s.settle(unhurried, tier("db", threeMembers, update("canary = 1")), inBlue(groupBlock("web", "size = 2", after("db"))))
+		s.edit(`"v1"`, `"v2"`)
+		s.bump("db")
+		s.db().awaitCanary()
+		s.web().change("blue", "green")
+		s.idle(time.Minute)
+		assert.Zero(t, s.web().createsOf("v2"))
+		s.db().do(fleet.VerbPromote)
+		s.awaitAllSteady()
+		assert.Equal(t, map[string]int{"v2": 2}, s.web().images())
+		assert.Equal(t, map[string]int{"green": 2}, s.web().balanced())
+	})
+}

@@ -15,7 +15,7 @@ import (
 
 // dependency plays the group "db", which the world's group comes to depend on.
 func (s *script) dependency(event string) {
-	db := fleet.Group{Definition: fleet.Definition{Name: "db", Life: fleet.Active}}
+	db := fleet.Group{Definition: fleet.Definition{Name: "db", Life: fleet.Active, Policy: fleet.Policy{Kind: fleet.Scaler}}}
 	if s.db.Group != nil {
 		db = *s.db.Group
 	}
