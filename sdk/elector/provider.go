@@ -17,7 +17,7 @@ var ErrDeposed = wire.ErrDeposed
 
 // Constructor makes a provider from its settings, a struct tagged as package schema describes.
 // It should succeed while the backing store is down, so that a core can start and say so.
-// A provider that implements io.Closer is closed when the plugin ends, and resigns there.
+// A provider that implements io.Closer is closed when its core stops it or dies, and resigns there.
 type Constructor[Settings any] func(ctx context.Context, env sdk.Env, settings Settings) (Provider, error)
 
 // Term numbers one unbroken spell of leadership. Later terms are larger; zero is no term.

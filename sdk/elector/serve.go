@@ -25,8 +25,9 @@ const resignTimeout = 5 * time.Second
 // Name the binary remuda-elector-TYPE, and print nothing to standard output before this call.
 func Serve[Settings any](construct Constructor[Settings]) {
 	serve.Main(serve.Kind[Settings, Provider]{
-		Name: "elector",
-		New:  closeAfterCore(construct),
+		Name:           "elector",
+		New:            construct,
+		CloseAfterCore: true,
 		Register: func(s *grpc.Server, current func() (Provider, error)) {
 			pb.RegisterElectorServiceServer(s, &server{current: current})
 		},

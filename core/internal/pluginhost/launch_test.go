@@ -188,29 +188,36 @@ func TestRunByHand(t *testing.T) {
 	assert.Contains(t, string(out), `instance "puppet"`)
 }
 
+// debug starts a plugin as a person would, with its input left open, and returns the setting that attaches a core.
+func (b bench) debug(program string, args ...string) (*exec.Cmd, string) {
+	cmd := exec.Command(b.path(program), append([]string{"--debug"}, args...)...)
+	_, err := cmd.StdinPipe()
+	require.NoError(b.t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(b.t, err)
+	require.NoError(b.t, cmd.Start())
+	b.t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if _, setting, ok := strings.Cut(lines.Text(), "REMUDA_ATTACH="); ok {
+			setting = strings.Trim(setting, "'")
+			if _, socket, _ := strings.Cut(setting, "="); len(args) == 0 { // it made a folder for the socket
+				b.t.Cleanup(func() { _ = os.RemoveAll(filepath.Dir(socket)) })
+			}
+			return cmd, setting
+		}
+	}
+	require.FailNow(b.t, "the plugin did not say how to attach")
+	return nil, ""
+}
+
 func TestAttachToPluginUnderDebugger(t *testing.T) {
 	b := newBench(t)
 	b.timing.ping, b.timing.cloudCall = 20*time.Millisecond, time.Nanosecond
-	debug := func(args ...string) (*exec.Cmd, string) {
-		cmd := exec.Command(b.path("remuda-instance-puppet"), append([]string{"--debug"}, args...)...)
-		out, err := cmd.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, cmd.Start())
-		t.Cleanup(func() {
-			_ = cmd.Process.Kill()
-			_ = cmd.Wait()
-		})
-		for lines := bufio.NewScanner(out); lines.Scan(); {
-			if _, setting, ok := strings.Cut(lines.Text(), "REMUDA_ATTACH="); ok {
-				return cmd, strings.Trim(setting, "'")
-			}
-		}
-		require.FailNow(t, "the plugin did not say how to attach")
-		return nil, ""
-	}
-	first, setting := debug()
+	first, setting := b.debug("remuda-instance-puppet")
 	_, socket, _ := strings.Cut(setting, "=")
-	defer os.RemoveAll(filepath.Dir(socket))
 	t.Setenv("REMUDA_ATTACH", setting)
 
 	b.Dirs = nil // it need not be installed
@@ -224,7 +231,7 @@ func TestAttachToPluginUnderDebugger(t *testing.T) {
 
 	require.NoError(t, first.Process.Kill())
 	_ = first.Wait()
-	second, _ := debug(socket)
+	second, _ := b.debug("remuda-instance-puppet", socket)
 	await(t, func() bool {
 		_, err := p.List(t.Context(), instance.Filter{})
 		return err == nil

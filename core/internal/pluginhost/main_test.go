@@ -32,6 +32,7 @@ var roles = map[string]func(){
 	"remuda-instance-stagehand": func() { instance.Serve(newStagehand) },
 	"remuda-instance-mock":      func() { instance.Serve(mock.New) },
 	"remuda-elector-bolt":       func() { elector.Serve(inFolder(openElector)) },
+	"remuda-elector-usher":      func() { elector.Serve(newUsher) },
 	"remuda-state-bolt":         func() { state.Serve(inFolder(openState)) },
 	"core":                      playCore,
 }

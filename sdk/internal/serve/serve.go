@@ -25,8 +25,12 @@ import (
 	"github.com/remuda/remuda/sdk/schema"
 )
 
-// closeTimeout bounds a provider's Close, so that a stuck one leaves no orphan.
-const closeTimeout = 5 * time.Second
+const (
+	// closeTimeout bounds a provider's Close, so that a stuck one leaves no orphan.
+	closeTimeout = 5 * time.Second
+	// coreGrace is how long a plugin that was told to end serves a core that may have been told so too.
+	coreGrace = time.Second
+)
 
 // Kind is what differs between instance, elector and state plugins.
 type Kind[Settings, Provider any] struct {
@@ -34,6 +38,8 @@ type Kind[Settings, Provider any] struct {
 	New  func(context.Context, sdk.Env, Settings) (Provider, error)
 	// Register adds the kind's own service, which gets the configured provider from current.
 	Register func(server *grpc.Server, current func() (Provider, error))
+	// CloseAfterCore is for a provider whose Close gives up what a running core relies on.
+	CloseAfterCore bool
 	// Template, Declare and Info are set for instance plugins only.
 	Template func() ([]schema.Field, error)
 	Declare  func(*pb.DescribeResponse)
@@ -63,15 +69,15 @@ func (s *service[Settings, Provider]) serveCore() error {
 	// Without this, logging to a dead core would end the process before the provider is closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// A plugin that was frozen when its core died is woken with SIGHUP.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	ctx, end := context.WithCancel(ctx)
-	defer end()
+	released, release := context.WithCancel(context.Background())
+	defer release()
 
 	// Only the core holds the other end of stdin, so it closes however the core ends.
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
-		end()
+		release()
 	}()
 	go func() {
 		plugin.Serve(&plugin.ServeConfig{
@@ -83,9 +89,20 @@ func (s *service[Settings, Provider]) serveCore() error {
 			GRPCServer: s.newServer,
 			Logger:     s.log,
 		})
-		end()
+		release()
 	}()
-	<-ctx.Done()
+	select {
+	case <-released.Done():
+	case <-signalled.Done():
+	}
+	if s.kind.CloseAfterCore {
+		select {
+		case <-released.Done():
+		case <-time.After(coreGrace):
+			s.log.Info("ending without closing the provider, since the core still runs")
+			return nil
+		}
+	}
 	return s.shutDown()
 }
 
