@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ const (
 )
 
 var (
+	errPanicked  = errors.New("it has hit a fault in Remuda, which the core's log shows")
 	errPaused    = errors.New("the group is paused")
 	errWithdrawn = errors.New("it has been changed, or is no longer needed")
 )
@@ -123,7 +125,7 @@ func (x *executor) startThen(key effect.Key, scrubber *fleet.Scrubber, run try, 
 	x.mu.Unlock()
 	x.running.Go(func() {
 		result := effect.Result{Key: key}
-		if err := run(ctx, &result); err != nil {
+		if err := x.attempt(ctx, run, &result); err != nil {
 			result.Failure = &fleet.Failure{Class: sdk.ClassOf(err), Message: scrubber.Scrub(err.Error())}
 			x.manager.Log.Debug("an effect failed", "group", x.name(), "intent", key.Intent, "action", key.Action, "error", result.Failure.Message)
 		}
@@ -131,6 +133,17 @@ func (x *executor) startThen(key effect.Key, scrubber *fleet.Scrubber, run try, 
 		x.forget(key)
 		then(result)
 	})
+}
+
+// attempt turns a panic into a failure of no class, which leaves open whether a call took effect.
+func (x *executor) attempt(ctx context.Context, run try, result *effect.Result) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			x.manager.Log.Error("an effect panicked", "group", x.name(), "panic", fault, "stack", string(debug.Stack()))
+			err = errPanicked
+		}
+	}()
+	return run(ctx, result)
 }
 
 func (x *executor) forget(key effect.Key) {

@@ -27,6 +27,7 @@ const listLag = time.Minute
 type cloud struct {
 	instance.Provider[json.RawMessage]
 	launches atomic.Int32
+	panics   atomic.Bool
 }
 
 func (c *cloud) Info() instance.Info {
@@ -37,6 +38,9 @@ func (c *cloud) List(context.Context, instance.Filter) ([]instance.Instance, err
 
 func (c *cloud) Create(_ context.Context, launch instance.Launch[json.RawMessage]) ([]instance.Instance, error) {
 	c.launches.Add(1)
+	if c.panics.Swap(false) {
+		panic("after the launch was sent")
+	}
 	return []instance.Instance{{ID: launch.Token, State: instance.Pending}}, nil
 }
 
@@ -91,5 +95,16 @@ func TestAnotherCoresLastChangeIsGivenTimeToShowInLists(t *testing.T) {
 		require.Zero(t, c.launches.Load())
 		time.Sleep(listLag)
 		require.EqualValues(t, 1, c.launches.Load())
+	})
+}
+
+func TestALaunchThatPanicsIsWaitedForLikeOneWhoseReplyWasLost(t *testing.T) {
+	withEmptyScaler(t, func(t *testing.T, c *cloud, change func(func(*fleet.Group))) {
+		c.panics.Store(true)
+		change(func(group *fleet.Group) { group.Size = 1 })
+		time.Sleep(listLag - time.Second)
+		require.EqualValues(t, 1, c.launches.Load())
+		time.Sleep(time.Hour)
+		require.Greater(t, c.launches.Load(), int32(1))
 	})
 }
