@@ -80,7 +80,7 @@ func objection(pkg, imported string) string {
 		return ""
 	case within(pkg, "plugins") && ours && !within(imported, "sdk", strings.Join(strings.Split(pkg, "/")[:2], "/")):
 		return "a bundled plugin has only what a third party's has"
-	case within(pkg, "sdk", "internal/wire") && ours && !within(imported, "sdk", "internal/wire"):
+	case within(pkg, "sdk", "internal/wire", "internal/conformance") && ours && !within(imported, "sdk", "internal/wire", "internal/conformance"):
 		return "the SDK stands alone"
 	case within(pkg, "sdk", "plugins") && within(imported, "github.com/hashicorp/hcl", "github.com/zclconf"):
 		return "only the core reads HCL"

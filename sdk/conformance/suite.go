@@ -6,20 +6,21 @@
 //		conformance.Instance(t, New, conformance.Values{"dir": t.TempDir()}, conformance.Values{"image": "v1"})
 //	}
 //
-// For a provider that is already made, or outside a test, build a Suite. One that is built on Cores
-// also restarts the providers.
+// For a provider that is already made, or outside a test, build a Suite. It skips the rules about restarts.
 //
 // The checks are real: against a cloud they start a few machines at a time. They remove what they
 // made, even after a failure or an interrupt, and nothing else.
 package conformance
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strings"
+	"testing"
 	"time"
+
+	"github.com/remuda/remuda/internal/conformance"
+	"github.com/remuda/remuda/sdk/elector"
+	"github.com/remuda/remuda/sdk/instance"
+	"github.com/remuda/remuda/sdk/state"
 )
 
 // Suite is the checks of one kind, bound to the providers under test.
@@ -27,32 +28,12 @@ type Suite struct {
 	// Timeout bounds each check, beyond the provider's list lag. Zero means two minutes.
 	Timeout time.Duration
 
-	// MaxInstances is the most instances that exist at a time, and zero means DefaultMaxInstances. A check that
-	// needs more is skipped. To check paging, set it above what one page of the platform's lists holds.
+	// MaxInstances is the most instances that exist at a time, and zero means four. A check that needs more is
+	// skipped. To check paging, set it above what one page of the platform's lists holds.
 	MaxInstances int
 
-	checks []check
-	lag    time.Duration
+	checks conformance.Suite
 }
-
-// DefaultMaxInstances is enough for every check but that of paging.
-const DefaultMaxInstances = 4
-
-// attempts is how often a check is made if the machine is too slow for its failure to count.
-const attempts = 3
-
-type check struct {
-	name string
-	// needs names earlier checks, with spaces between. If one fails this one would too, and so blame the wrong rule.
-	needs string
-	// instances is the most that it has at a time.
-	instances int
-	run       func(*trial)
-	rule      string
-}
-
-// broken maps a check to the failed one that it is or rests on.
-type broken map[string]string
 
 // Result is the outcome of one check.
 type Result struct {
@@ -67,61 +48,44 @@ type Result struct {
 	Took    time.Duration
 }
 
+// InstanceSuite checks an instance provider. The template must suit a scaler, and boot an instance that keeps running.
+func InstanceSuite[Template any](provider instance.Provider[Template], template Template) Suite {
+	return Suite{checks: conformance.InstanceSuite(provider, template)}
+}
+
+// ElectorSuite checks the providers of two cores in a cluster that no real core belongs to; see
+// NewClusterName. For an elector that serves only one core, pass the same provider twice.
+func ElectorSuite(first, second elector.Provider) Suite {
+	return Suite{checks: conformance.ElectorSuite(first, second)}
+}
+
+// StateSuite checks a state provider and, if it has peers on other cores, that they come to agree.
+// Their cluster must be one that no real core belongs to; see NewClusterName.
+func StateSuite(provider state.Provider, peers ...state.Provider) Suite {
+	return Suite{checks: conformance.StateSuite(provider, peers...)}
+}
+
+// NewClusterName returns a cluster name that no real cluster has. Give it to the providers of one Suite
+// as their sdk.Env.Cluster.
+func NewClusterName() string { return conformance.NewClusterName() }
+
 // Run makes the checks in turn, and passes each result to report, which may be nil.
 // It returns the failures, joined. If ctx ends, it cleans up and stops.
 func (s Suite) Run(ctx context.Context, report func(Result)) error {
-	var failures []error
-	failed := broken{}
-	for _, check := range s.checks {
-		if ctx.Err() != nil {
-			break
-		}
-		result := s.run(ctx, check, failed)
-		if result.Err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", result.Check, result.Err))
-		}
+	return s.bounded().Run(ctx, func(result conformance.Result) {
 		if report != nil {
-			report(result)
+			report(Result(result))
 		}
-	}
-	return errors.Join(append(failures, ctx.Err())...)
+	})
 }
 
-func (s Suite) run(ctx context.Context, check check, failed broken) Result {
-	result := Result{Check: check.name, Rule: check.rule}
-	for need := range strings.FieldsSeq(check.needs) {
-		if cause := failed[need]; cause != "" {
-			failed[check.name] = cause
-			result.Skipped = fmt.Sprintf("it rests on %s, which failed", cause)
-			return result
-		}
-	}
-	bounds := bounds{time: cmp.Or(s.Timeout, 2*time.Minute) + 2*s.lag, instances: cmp.Or(s.MaxInstances, DefaultMaxInstances)}
-	if check.instances > bounds.instances {
-		result.Skipped = fmt.Sprintf("it needs %d instances, and may make %d", check.instances, bounds.instances)
-		return result
-	}
+// Test runs each check as a subtest.
+func (s Suite) Test(t *testing.T) {
+	t.Helper()
+	s.bounded().Test(t)
+}
 
-	began := time.Now()
-	var outcome outcome
-	var litter error
-	for range attempts {
-		outcome = try(ctx, bounds, check.run)
-		litter = outcome.tidy(context.WithoutCancel(ctx), bounds)
-		if outcome.excuse == "" || litter != nil || ctx.Err() != nil {
-			break
-		}
-	}
-	switch {
-	case outcome.err == nil:
-	case ctx.Err() != nil:
-		result.Err = fmt.Errorf("interrupted: %w", ctx.Err())
-	case outcome.excuse != "":
-		result.Err = fmt.Errorf("the rule could not be checked, because %s; use a longer lease or a quieter machine", outcome.excuse)
-	default:
-		result.Err = fmt.Errorf("%w\nThe rule: %s", outcome.err, check.rule)
-		failed[check.name] = check.name
-	}
-	result.Err, result.Skipped, result.Took = errors.Join(result.Err, litter), outcome.skipped, time.Since(began)
-	return result
+func (s Suite) bounded() conformance.Suite {
+	s.checks.Timeout, s.checks.MaxInstances = s.Timeout, s.MaxInstances
+	return s.checks
 }

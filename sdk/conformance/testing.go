@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/remuda/remuda/internal/conformance"
 	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/instance"
@@ -39,52 +40,36 @@ func NewInstanceSuite[Settings, Template any](t *testing.T, construct instance.C
 	if err != nil {
 		t.Fatalf("checking the template: %v", err)
 	}
-	return InstanceSuiteOn(build(t, construct, settings), decoded)
+	return Suite{checks: conformance.InstanceSuiteOn(build(t, construct, settings), decoded)}
 }
 
 // Elector tests an elector plugin, as two cores with the same settings in a cluster of their own.
 func Elector[Settings any](t *testing.T, construct elector.Constructor[Settings], settings Values) {
 	t.Helper()
-	ElectorSuiteOn(build(t, construct, settings, settings)).Test(t)
+	conformance.ElectorSuiteOn(build(t, construct, settings, settings)).Test(t)
 }
 
 // State tests a state plugin, as one core for each of the settings. It takes two to check that cores agree.
 func State[Settings any](t *testing.T, construct state.Constructor[Settings], settings Values, peers ...Values) {
 	t.Helper()
-	StateSuiteOn(build(t, construct, append([]Values{settings}, peers...)...)).Test(t)
-}
-
-// Test runs each check as a subtest.
-func (s Suite) Test(t *testing.T) {
-	t.Helper()
-	failed := broken{}
-	for _, check := range s.checks {
-		t.Run(check.name, func(t *testing.T) {
-			switch result := s.run(t.Context(), check, failed); {
-			case result.Err != nil:
-				t.Error(result.Err)
-			case result.Skipped != "":
-				t.Skip(result.Skipped)
-			}
-		})
-	}
+	conformance.StateSuiteOn(build(t, construct, append([]Values{settings}, peers...)...)).Test(t)
 }
 
 // build makes the providers of one cluster, which last as long as the test. A further core has the last settings.
-func build[Settings, Provider any](t *testing.T, construct func(context.Context, sdk.Env, Settings) (Provider, error), each ...Values) *Cores[Provider] {
+func build[Settings, Provider any](t *testing.T, construct func(context.Context, sdk.Env, Settings) (Provider, error), each ...Values) *conformance.Cores[Provider] {
 	t.Helper()
 	dir, err := os.Getwd()
 	if err != nil {
 		t.Fatal(err)
 	}
 	data := t.TempDir()
-	cores, err := StartCores(t.Context(), len(each), func(_ context.Context, seat Seat) (Process[Provider], error) {
+	cores, err := conformance.StartCores(t.Context(), len(each), func(_ context.Context, seat conformance.Seat) (conformance.Process[Provider], error) {
 		settings, err := decode[Settings](each[min(seat.Index, len(each)-1)])
 		if validator, ok := any(&settings).(interface{ Validate() error }); ok && err == nil {
 			err = validator.Validate()
 		}
 		if err != nil {
-			return Process[Provider]{}, fmt.Errorf("checking the settings: %w", err)
+			return conformance.Process[Provider]{}, fmt.Errorf("checking the settings: %w", err)
 		}
 		return inProcess(construct, settings, sdk.Env{
 			Cluster: seat.Cluster, Core: seat.Core, ConfigDir: dir, DataDir: filepath.Join(data, seat.Cluster, seat.Core),
@@ -102,18 +87,18 @@ func build[Settings, Provider any](t *testing.T, construct func(context.Context,
 	return cores
 }
 
-func inProcess[Settings, Provider any](construct func(context.Context, sdk.Env, Settings) (Provider, error), settings Settings, env sdk.Env) (Process[Provider], error) {
+func inProcess[Settings, Provider any](construct func(context.Context, sdk.Env, Settings) (Provider, error), settings Settings, env sdk.Env) (conformance.Process[Provider], error) {
 	if err := os.MkdirAll(env.DataDir, 0o700); err != nil {
-		return Process[Provider]{}, err
+		return conformance.Process[Provider]{}, err
 	}
 	// As in a plugin, the context lasts until the provider has been closed.
 	ctx, cancel := context.WithCancel(context.Background())
 	provider, err := construct(ctx, env, settings)
 	if err != nil {
 		cancel()
-		return Process[Provider]{}, fmt.Errorf("making the provider: %w", err)
+		return conformance.Process[Provider]{}, fmt.Errorf("making the provider: %w", err)
 	}
-	return Process[Provider]{Provider: provider, Stop: func() error {
+	return conformance.Process[Provider]{Provider: provider, Stop: func() error {
 		defer cancel()
 		if closer, ok := any(provider).(io.Closer); ok {
 			return closer.Close()

@@ -12,7 +12,7 @@ import (
 	"github.com/remuda/remuda/core/internal/cli/display"
 	"github.com/remuda/remuda/core/internal/cli/plugintest"
 	"github.com/remuda/remuda/core/internal/pluginhost"
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 )
 
 func (a *app) pluginTestCommand(host *pluginhost.Host) *cobra.Command {

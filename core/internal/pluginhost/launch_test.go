@@ -108,7 +108,7 @@ func TestDiscoveryOrder(t *testing.T) {
 		assert.Equal(t, plugin.Type == "plain", plugin.Version == "")
 	}
 	assert.Equal(t, []string{
-		first.path("remuda-elector-bolt"), onPath.path("remuda-instance-mock"), first.path("remuda-instance-plain"),
+		first.path("remuda-elector-bolt"), first.path("remuda-elector-usher"), onPath.path("remuda-instance-mock"), first.path("remuda-instance-plain"),
 		first.path("remuda-instance-puppet"), first.path("remuda-instance-stagehand"), first.path("remuda-state-bolt"),
 	}, paths)
 	_, err := first.Find(Plugin{Kind: KindState, Type: "stray"})

@@ -14,8 +14,8 @@ import (
 
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/pluginhost"
+	"github.com/remuda/remuda/internal/conformance"
 	"github.com/remuda/remuda/sdk"
-	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/elector"
 	"github.com/remuda/remuda/sdk/instance"
 	"github.com/remuda/remuda/sdk/schema"

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/pluginhost"
+	"github.com/remuda/remuda/internal/conformance"
 	mock "github.com/remuda/remuda/plugins/instance-mock"
 	"github.com/remuda/remuda/sdk"
-	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pluginhost"
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 )
 
 // exitPatience is how long the protocol gives a plugin to exit. Closing its handle kills it after that.

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/internal/conformance"
 	mock "github.com/remuda/remuda/plugins/instance-mock"
 	"github.com/remuda/remuda/sdk"
-	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

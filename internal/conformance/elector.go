@@ -4,9 +4,7 @@ import (
 	"github.com/remuda/remuda/sdk/elector"
 )
 
-// ElectorSuite checks the providers of two cores in a cluster that no real core belongs to; see
-// NewClusterName. For an elector that serves only one core, pass the same provider twice.
-// It skips the rules about restarts.
+// ElectorSuite checks the providers of two cores, but for the rules about restarts.
 func ElectorSuite(first, second elector.Provider) Suite {
 	return ElectorSuiteOn(readyMade(first, second))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 )
 
 var instanceFlaws = map[string]verdict{
@@ -115,7 +115,7 @@ func TestInterruptedRunCleansUp(t *testing.T) {
 		c := newCloud("none", time.Minute)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
-		require.ErrorIs(t, conformance.InstanceSuite(c, struct{}{}).Run(ctx, nil), context.DeadlineExceeded)
+		require.ErrorIs(t, conformance.InstanceSuite(c, struct{}{}).Run(ctx, func(conformance.Result) {}), context.DeadlineExceeded)
 		assert.Greater(t, len(c.machines), 1)
 		assert.Equal(t, []string{bystander}, c.living())
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remuda/remuda/internal/conformance"
 	"github.com/remuda/remuda/sdk"
-	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

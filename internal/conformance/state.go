@@ -4,8 +4,7 @@ import (
 	"github.com/remuda/remuda/sdk/state"
 )
 
-// StateSuite checks a state provider and, if it has peers on other cores, that they come to agree.
-// Their cluster must be one that no real core belongs to; see NewClusterName. It skips the rule about restarts.
+// StateSuite checks a state provider and its peers, but for the rule about restarts.
 func StateSuite(provider state.Provider, peers ...state.Provider) Suite {
 	return StateSuiteOn(readyMade(append([]state.Provider{provider}, peers...)...))
 }

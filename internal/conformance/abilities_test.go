@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/remuda/remuda/internal/conformance"
 	"github.com/remuda/remuda/sdk"
-	"github.com/remuda/remuda/sdk/conformance"
 	"github.com/remuda/remuda/sdk/instance"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 )
 
 var electorFlaws = map[string]verdict{

@@ -248,6 +248,5 @@ func randomHex(digits int) string {
 	return hex.EncodeToString(random)
 }
 
-// NewClusterName returns a cluster name that no real cluster has. Give it to the providers of one Suite
-// as their sdk.Env.Cluster.
+// NewClusterName returns a cluster name that no real cluster has.
 func NewClusterName() string { return "conformance-" + randomHex(8) }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/remuda/remuda/sdk/conformance"
+	"github.com/remuda/remuda/internal/conformance"
 )
 
 // bystander is an instance, entry or record that is not the suite's.
