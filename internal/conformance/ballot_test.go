@@ -40,9 +40,9 @@ type cluster struct {
 type ballot struct {
 	*store
 	*cluster
-	core   string
-	won    elector.Term
-	killed bool
+	core          string
+	won, resigned elector.Term
+	killed        bool
 }
 
 func newStore(flaw string) *store { return &store{flaw: flaw, clusters: map[string]*cluster{}} }
@@ -174,15 +174,29 @@ func (b *ballot) Renew(_ context.Context, term elector.Term) (time.Duration, err
 	var stall time.Duration
 	b.locked(func() { stall = time.Until(b.stalledUntil) })
 	time.Sleep(stall)
-	if b.flaw == "extends nothing" {
+	var resigned, won bool
+	b.locked(func() { resigned, won = b.until.IsZero(), term == b.won })
+	switch {
+	case b.flaw == "extends nothing":
 		return lease, b.during(term, func() {})
+	case b.flaw == "promises no time":
+		return 0, b.during(term, b.extend)
+	case b.flaw == "renews a resigned term" && won && resigned, b.flaw == "renews a lapsed term" && won && b.overtaken(term):
+		return lease, nil
 	}
 	return lease, b.during(term, b.extend)
+}
+
+// overtaken reports whether another core was elected while this one had yet to resign the term.
+func (b *ballot) overtaken(term elector.Term) (is bool) {
+	b.locked(func() { is = b.last.Term > term && b.resigned != term && b.last.Name != b.core })
+	return is
 }
 
 func (b *ballot) Resign(_ context.Context, term elector.Term) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.resigned = max(b.resigned, term)
 	switch {
 	case b.flaw == "resigns only to itself" && term == b.won:
 		b.won = 0
@@ -253,6 +267,16 @@ func (b *ballot) Commit(_ context.Context, term elector.Term, changes elector.Ch
 		return nil
 	case "writes key by key", "writes key by key, under a lock":
 		return b.commitByHalves(changes)
+	case "checks the term only afterwards":
+		b.locked(apply)
+		time.Sleep(commitTime)
+		return b.during(term, func() {})
+	case "hides that it was deposed":
+		time.Sleep(commitTime)
+		if err := b.during(term, apply); !errors.Is(err, elector.ErrDeposed) {
+			return err
+		}
+		return nil
 	case "rewrites what it read":
 		var ledger map[string][]byte
 		b.locked(func() { ledger = maps.Clone(b.ledger) })

@@ -165,8 +165,10 @@ func (c *cloud) matches(filter instance.Filter, m instance.Instance) bool {
 	return filter.Matches(m)
 }
 
-func (c *cloud) Create(_ context.Context, launch instance.Launch[struct{}]) ([]instance.Instance, error) {
+func (c *cloud) Create(ctx context.Context, launch instance.Launch[struct{}]) ([]instance.Instance, error) {
 	switch {
+	case c.flaw == "starts nothing when cancelled" && ctx.Err() != nil:
+		return nil, nil
 	case c.flaw == "overstates its batch" && launch.Count > 4:
 		return nil, sdk.Errorf(sdk.Invalid, "too many")
 	case c.flaw == "refuses overlong tags" && len(launch.Tags[instance.TagRevision]) > 63:
@@ -242,6 +244,8 @@ func (c *cloud) launch(launch instance.Launch[struct{}]) (created []instance.Ins
 	switch c.flaw {
 	case "invents a state":
 		created[0].State = "booting"
+	case "returns no ID":
+		created[0].ID = ""
 	case "records tokens afterwards":
 		if !c.killed.Load() {
 			c.locked(func() { c.known[launch.Token] = ids })
@@ -330,6 +334,8 @@ func (c *cloud) Watch(ctx context.Context, filter instance.Filter, emit func([]i
 		filter = instance.Filter{Tags: map[string]string{instance.TagCluster: filter.Tags[instance.TagCluster]}}
 	case "emits from two goroutines":
 		go emit(nil)
+	case "begins a watch with a list":
+		emit([]instance.Instance{{ID: bystander, State: instance.Running}})
 	}
 	emit(nil)
 	for {

@@ -18,13 +18,16 @@ var electorFlaws = map[string]verdict{
 
 	"elects two":                      {"leader", "a second core won"},
 	"does not wait its turn":          {"leader", "instead of waiting"},
+	"promises no time":                {"leader", "extended the term by 0s"},
 	"counts terms by itself":          {"terms", "followed the term"},
 	"resigns any term":                {"resign", "resigning the old term"},
 	"resigns only to itself":          {"resign", "waited out the lease"},
+	"renews a resigned term":          {"resign", "after it was resigned"},
 	"takes no lock":                   {"races", ""},
 	"renews by itself":                {"expiry", "went unrenewed"},
 	"overstates its lease":            {"expiry", "promised 10s"},
 	"extends nothing":                 {"expiry", "promised 10s"},
+	"renews a lapsed term":            {"expiry", "had run out could be renewed"},
 	"never says nobody":               {"observe", "gave up waiting"},
 	"drops the address":               {"observe", "Address:http"},
 	"hangs when cancelled":            {"cancel", "did not return after its context ended"},
@@ -40,6 +43,8 @@ var electorFlaws = map[string]verdict{
 	"rewrites what it read":           {"parallel", "Read returned"},
 	"writes key by key":               {"atomic", "a part of a commit that was under way"},
 	"checks the term only at first":   {"atomic", "after its term had ended"},
+	"checks the term only afterwards": {"atomic", "ErrDeposed took effect"},
+	"hides that it was deposed":       {"atomic", "though it had succeeded"},
 	"mixes clusters":                  {"clusters", "elected nobody"},
 	"shares a ledger among clusters":  {"clusters", "of the first one's ledger"},
 	"does not resign when it stops":   {"stop", "waited out the lease"},
@@ -53,7 +58,7 @@ func TestElectorFlawsAreExplained(t *testing.T) {
 		s := newStore(flaw)
 		verdict.expect(t, s.suite(t))
 		assert.Equal(t, map[string][]byte{bystander: {1}}, s.home.ledger)
-		if flaw != "resigns only to itself" {
+		if flaw != "resigns only to itself" && flaw != "promises no time" { // which leave no way to tidy up
 			assert.Zero(t, s.home.leader())
 		}
 	})

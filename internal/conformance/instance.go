@@ -78,7 +78,7 @@ func InstanceSuiteOn[Template any](cores *Cores[instance.Provider[Template]], te
 		{"notices", "destroy", 1, in(lab[Template].checkNotices),
 			"A notice has a known kind and a time, which is the same in every list. The core would take one whose time moves for a new one."},
 		{"resolve", "destroy", 1, in(lab[Template].checkResolve),
-			"Resolve returns a template that is valid, holds no alias and can be launched, and returns one that holds none unchanged. The template is instance.Aliased. The core stores the result, and replaces every instance when it changes."},
+			"Resolve returns a template that is valid, holds no alias, can be launched, and is the same until an alias moves. It returns one that holds none unchanged. The template is instance.Aliased. The core stores the result, and replaces every instance when it changes."},
 		{"reconfigure", "destroy", 1, in(lab[Template].checkReconfigure),
 			"Reconfigure is idempotent, assumes nothing about an earlier call, skips an absent instance, and leaves the others running with their IDs and tags. The core repeats it after a failover."},
 	}}

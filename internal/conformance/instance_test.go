@@ -25,6 +25,7 @@ var instanceFlaws = map[string]verdict{
 	"loses replies":         {"create", "connection reset"},
 	"starts one too many":   {"create", "but left the instances"},
 	"tags afterwards":       {"create", "a List during Create"},
+	"returns no ID":         {"create", "returned the IDs"},
 	"invents a state":       {"create", `unknown state "booting"`},
 
 	"has no tokens, and launches when throttled": {"create", "but left the instances"},
@@ -52,6 +53,7 @@ var instanceFlaws = map[string]verdict{
 	"takes no lock on a token":             {"tokens", "but left the instances"},
 	"hangs when cancelled":                 {"cancel", "did not return after its context ended"},
 	"lists a part when cancelled":          {"cancel", "returned no error"},
+	"starts nothing when cancelled":        {"cancel", "says that capacity ran out"},
 	"has a scope for each process":         {"scope", "after a restart"},
 	"does not stop":                        {"restart", "still running"},
 	"destroys its machines when it stops":  {"restart", "since the plugin was stopped"},
@@ -60,6 +62,7 @@ var instanceFlaws = map[string]verdict{
 	"saves tokens only when it is stopped": {"replay", "repeated after a restart"},
 	"keeps tokens in its data folder":      {"failover", "repeated by another core"},
 	"records tokens afterwards":            {"crash", "but left the instances"},
+	"begins a watch with a list":           {"watch", "began by emitting"},
 	"never emits Gone":                     {"watch", "the instance as gone"},
 	"watches the whole cluster":            {"watch", "which its filter does not select"},
 	"emits from two goroutines":            {"watch", "before it had returned"},

@@ -88,10 +88,13 @@ func (b *board) write(put []state.Record, deleted []string) {
 }
 
 func (b *board) apply(put []state.Record, deleted []string) {
-	if b.flaw != "has one version" {
+	if b.flaw != "has one version" && (b.flaw != "deletes under the same version" || len(deleted) == 0) {
 		b.version++
 	}
 	for _, record := range put {
+		if b.flaw == "reuses a value's bytes" {
+			record.Value = append(b.records[record.Key][:0], record.Value...)
+		}
 		if b.records[record.Key] = record.Value; b.flaw == "cuts values" {
 			b.records[record.Key] = record.Value[:min(len(record.Value), 64<<10)]
 		}
@@ -124,6 +127,12 @@ func (b *board) Snapshot(ctx context.Context, prefix string) (state.Snapshot, er
 		time.Sleep(time.Hour)
 	}
 	snapshot := b.snapshot(prefix)
+	if b.flaw == "sorts backwards" {
+		slices.Reverse(snapshot.Records)
+	}
+	if b.flaw == "needs a prefix" && prefix == "" {
+		snapshot.Records = nil
+	}
 	if b.flaw == "reads in pages" && len(snapshot.Records) > 8 {
 		time.Sleep(5 * time.Millisecond)
 		snapshot.Records = append(snapshot.Records[:8], slices.DeleteFunc(b.snapshot(prefix).Records,
@@ -149,6 +158,9 @@ func (b *board) snapshot(prefix string) state.Snapshot {
 }
 
 func (b *board) Watch(ctx context.Context, prefix string, emit func(state.Update)) error {
+	if b.flaw == "watches the parent too" {
+		prefix = strings.TrimSuffix(prefix, "node/")
+	}
 	var last state.Snapshot
 	for first := true; ; first = false {
 		now := b.snapshot(prefix)
@@ -160,6 +172,9 @@ func (b *board) Watch(ctx context.Context, prefix string, emit func(state.Update
 		}
 		if b.flaw == "emits a key twice" {
 			update.Put = slices.Concat(update.Put, update.Put)
+		}
+		if b.flaw == "emits no version" {
+			update.Version = 0
 		}
 		if first || now.Version != last.Version {
 			b.deliver(update, emit)
@@ -186,12 +201,18 @@ var stateFlaws = map[string]verdict{
 	"ignores the prefix":             {"snapshot", `returned the key "bystander"`},
 	"takes the prefix for a pattern": {"snapshot", "g/a-b/1"},
 	"has one version":                {"snapshot", "the version went from 0 to 0"},
+	"reuses a value's bytes":         {"snapshot", "had already been returned"},
+	"sorts backwards":                {"snapshot", "\" after \""},
+	"needs a prefix":                 {"snapshot", "of the empty prefix"},
+	"deletes under the same version": {"delete", "did not rise"},
 	"deletes by prefix":              {"delete", "but the writes left"},
 	"cuts values":                    {"sizes", "65536 bytes"},
 	"truncates writes":               {"sizes", "1000 records after a Put of"},
 	"rewrites what it read":          {"races", ""},
 	"reads in pages":                 {"races", "never held together"},
 	"never emits deletes":            {"watch", "gave up waiting for Watch"},
+	"watches the parent too":         {"watch", "emitted the key"},
+	"emits no version":               {"watch", "no later than the one before"},
 	"emits a key twice":              {"watch", "twice in one update"},
 	"subscribes late":                {"watch", "gap/a"},
 	"blocks on watchers":             {"slow-watcher", "while a watcher was stuck"},

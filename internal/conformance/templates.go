@@ -99,6 +99,7 @@ func (l lab[Template]) checkResolve() {
 	refusal := l.refusal(resolved, instance.Use{})
 	l.require(refusal == "", "Resolve returned a template that is not valid: %s", refusal)
 	l.require(l.text(resolve(resolved)) == first, "Resolve changed a template that it had itself returned")
+	l.require(l.text(resolve(l.template)) == first, "Resolve gave one template two meanings in a row")
 
 	if aliased { // every other check launches the template as it was given
 		l.template = resolved

@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ type catalogue struct {
 }
 
 func (c catalogue) Create(ctx context.Context, launch instance.Launch[server]) ([]instance.Instance, error) {
-	if launch.Template.Image == "deleted" {
+	if launch.Template.Image == "deleted" || c.flaw == "cannot launch an alias" && launch.Template.HasAlias() {
 		return nil, errors.New("no such image")
 	}
 	created, err := c.cloud.Create(ctx, instance.Launch[struct{}]{Token: launch.Token, Count: launch.Count, Tags: launch.Tags})
@@ -56,7 +57,9 @@ func (c catalogue) Resolve(_ context.Context, template server) (server, error) {
 		template.Image = ""
 	case c.flaw == "resolves to what cannot be launched":
 		template.Image = "deleted"
-	case c.flaw == "resolves again and again" || template.HasAlias():
+	case c.flaw == "resolves by chance" && template.HasAlias():
+		template.Image = rand.Text()
+	case c.flaw == "resolves again and again" || template.Image == "latest" || template.HasAlias():
 		template.Image = strings.TrimPrefix(template.Image, "family/") + "-v7"
 	}
 	return template, nil
@@ -87,6 +90,9 @@ var templateFlaws = map[string]verdict{
 	"resolves to nothing":                 {"resolve", "not valid: no image"},
 	"resolves to what cannot be launched": {"resolve", "no such image"},
 	"resolves again and again":            {"resolve", "had itself returned"},
+	"resolves by chance":                  {"resolve", "two meanings"},
+	"hides an alias":                      {"resolve", "said it held no alias"},
+	"cannot launch an alias":              {"create", "no such image"},
 	"cannot reconfigure the absent":       {"reconfigure", "no such machine"},
 	"cannot reconfigure the gone":         {"reconfigure", "no such machine"},
 	"trusts the old template":             {"reconfigure", "not attached"},
@@ -99,7 +105,10 @@ func TestTemplateFlawsAreExplained(t *testing.T) {
 	eachFlaw(t, templateFlaws, func(t *testing.T, flaw string, verdict verdict) {
 		c := catalogue{newCloud(flaw, 0), map[string][]string{}}
 		var provider instance.Provider[server] = c
+		template := server{Image: "family/debian", Balancers: []string{"web"}}
 		switch flaw {
+		case "hides an alias":
+			template.Image = "latest"
 		case "declares what it lacks":
 			provider = struct{ instance.Provider[server] }{c}
 		case "cannot resolve":
@@ -108,7 +117,7 @@ func TestTemplateFlawsAreExplained(t *testing.T) {
 				instance.Reconfigurer[server]
 			}{c, c}
 		}
-		verdict.expect(t, conformance.InstanceSuite(provider, server{Image: "family/debian", Balancers: []string{"web"}}))
+		verdict.expect(t, conformance.InstanceSuite(provider, template))
 		assert.Equal(t, []string{bystander}, c.living())
 	})
 }
@@ -121,5 +130,23 @@ func (unasked) Resolve(context.Context, struct{}) (struct{}, error) { return str
 func TestAResolversTemplateMustBeAliased(t *testing.T) {
 	eachFlaw(t, map[string]verdict{"none": {"resolve", "no method HasAlias"}}, func(t *testing.T, flaw string, verdict verdict) {
 		verdict.expect(t, conformance.InstanceSuite(unasked{newCloud(flaw, 0)}, struct{}{}))
+	})
+}
+
+// marked has a field that could change in place, and rigid is a provider that cannot change it.
+type (
+	marked struct {
+		Balancers []string `remuda:"balancers,in_place"`
+	}
+	rigid struct{ *cloud }
+)
+
+func (r rigid) Create(ctx context.Context, launch instance.Launch[marked]) ([]instance.Instance, error) {
+	return r.cloud.Create(ctx, instance.Launch[struct{}]{Token: launch.Token, Count: launch.Count, Tags: launch.Tags})
+}
+
+func TestOnlyAReconfigurersTemplateMarksAField(t *testing.T) {
+	eachFlaw(t, map[string]verdict{"none": {"declared", "marks a field in_place"}}, func(t *testing.T, flaw string, verdict verdict) {
+		verdict.expect(t, conformance.InstanceSuite(rigid{newCloud(flaw, 0)}, marked{}))
 	})
 }
