@@ -128,3 +128,11 @@ func TestOwningTheSchemaIsEnough(t *testing.T) {
 	server.Query(`CREATE SCHEMA remuda AUTHORIZATION remuda`)
 	a.lead().commit(entry("web", "3"))
 }
+
+func TestAnotherProgramsTableIsLeftAlone(t *testing.T) {
+	server := start(t)
+	server.Query(`CREATE SCHEMA remuda AUTHORIZATION remuda; CREATE TABLE remuda.ledger AS SELECT 'paid' AS invoice`)
+	err := open(t, "a", settingsFor(server.Endpoint)).isRefused("choose another")
+	assert.Equal(t, sdk.Invalid, sdk.ClassOf(err))
+	assert.Equal(t, "paid", server.Query(`SELECT invoice FROM remuda.ledger`))
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/elector"
 )
 
@@ -151,6 +152,9 @@ func (p *provider) readElection(ctx context.Context) (election, error) {
 		if err := remedy(ctx); err != nil {
 			return election{}, err
 		}
+	}
+	if hasCode(err, undefinedTable) {
+		err = sdk.Errorf(sdk.Invalid, "%w; the schema %s has tables that Remuda did not make, or has lost one; choose another", err, p.db.schema)
 	}
 	return election{}, err
 }
