@@ -35,8 +35,8 @@ func TestAnInstancesLifeOverTheWire(t *testing.T) {
 		require.NoError(t, err)
 		return string(output)
 	}
-	assert.Equal(t, instance.Abilities{PowerOff: true, Suspend: true, Reboot: true}, p.Declared())
-	assert.Equal(t, instance.Abilities{Watch: true, Tag: true, PowerOff: true, Suspend: true, Reboot: true, Logs: true}, p.Abilities())
+	assert.Equal(t, instance.Abilities{PowerOff: true, Suspend: true, Reboot: true, Resolve: true, Reconfigure: true}, p.Declared())
+	assert.Equal(t, instance.Abilities{Watch: true, Tag: true, PowerOff: true, Suspend: true, Reboot: true, Logs: true, Resolve: true, Reconfigure: true}, p.Abilities())
 
 	t.Run("each call reaches its method", func(t *testing.T) {
 		for _, call := range []func(context.Context, []string) error{p.Reboot, p.Suspend, p.PowerOn, p.PowerOff} {
