@@ -215,9 +215,10 @@ func (s *shapes) name(of reflect.Type) string {
 
 func (s *shapes) table(t *testing.T) string {
 	var rows [][]string
-	for i := 0; i < len(*s); i++ { // it grows meanwhile
-		name, fields := s.name((*s)[i]), []string{}
-		for _, field := range reflect.VisibleFields((*s)[i]) {
+	for len(rows) < len(*s) { // naming a field's type may add one
+		shape := (*s)[len(rows)]
+		name, fields := s.name(shape), []string{}
+		for _, field := range reflect.VisibleFields(shape) {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" && name != "Spec" && name != "Field" {
 				fields = append(fields, strings.TrimSuffix(key+": "+s.name(field.Type), ": string"))
 			}
