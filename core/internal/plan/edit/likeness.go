@@ -3,7 +3,6 @@ package edit
 import (
 	"bytes"
 	"slices"
-	"sync"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -62,7 +61,13 @@ func inheritHashes(g *fleet.Group, slots []fleet.Slot, inPlace map[string][]stri
 }
 
 func forebear(g *fleet.Group, slot fleet.Slot, inPlace []string) *fleet.Slot {
-	fields := sync.OnceValue(func() fleet.Fields { return fleet.FieldsOf(slot.Template) })
+	var parsed fleet.Fields // only when it is needed, since most slots have not changed
+	fields := func() fleet.Fields {
+		if parsed == nil {
+			parsed = fleet.FieldsOf(slot.Template)
+		}
+		return parsed
+	}
 	for _, revision := range slices.Backward(g.Revisions) {
 		candidates, free := revision.Slots, inPlace
 		if namesake := revision.Slot(slot.Name); namesake != nil {
