@@ -30,6 +30,8 @@ type Read struct {
 
 	// Group leaves the other groups out of a status.
 	Group string
+	// ID leaves the other instances out of a group.
+	ID string
 	// Limit, unless zero, bounds a group's instances, and Exceptions leaves out the ordinary ones.
 	Limit      int
 	Exceptions bool
@@ -48,6 +50,9 @@ func (r Read) query() url.Values {
 	}
 	if r.Group != "" {
 		query.Set("group", r.Group)
+	}
+	if r.ID != "" {
+		query.Set("id", r.ID)
 	}
 	if r.Limit > 0 {
 		query.Set("limit", strconv.Itoa(r.Limit))

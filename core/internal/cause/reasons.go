@@ -8,6 +8,7 @@ const (
 	Unlisted    Code = "unlisted"
 	Unfinished  Code = "unfinished"
 	Unprobed    Code = "unprobed"
+	Starting    Code = "starting"
 	FailsProbes Code = "fails-probes"
 	NotReady    Code = "not-ready"
 	Ails        Code = "ails"

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/cli/scaffold"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -51,14 +52,21 @@ func (a *app) endpoint() (api.Endpoint, error) {
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return endpoint, fleet.Refuse(api.ErrUnreachable, "no core is running here: there is no %s\n"+
-			"Start one with `remuda run`, or point at one with --data-dir, or with --addr and %s.",
-			api.EndpointPath(a.dataFolder()), access.TokenVariable)
+			"%s\nTo reach a core elsewhere, use --data-dir, or --addr and %s.",
+			api.EndpointPath(a.dataFolder()), howToStart(), access.TokenVariable)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return endpoint, fmt.Errorf("%w; run as the core's user, or use --addr with %s", err, access.TokenVariable)
 	}
 	endpoint.CACert = cmp.Or(a.caCert, endpoint.CACert)
 	return endpoint, err
+}
+
+func howToStart() string {
+	if file, err := scaffold.Configuration("."); file == "" && err == nil {
+		return "This folder has no configuration: write one with `remuda init`, then start a core with `remuda run`."
+	}
+	return "Start one with `remuda run`."
 }
 
 func (a *app) remoteEndpoint(address string) (api.Endpoint, error) {

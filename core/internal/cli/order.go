@@ -88,6 +88,10 @@ func (a *app) orderCommand(o order) *cobra.Command {
 					return err
 				}
 			}
+			follow := a.await
+			if o.verb == fleet.VerbReboot && waiting.wait {
+				follow = a.awaitReboot(instanceID(ctx, core, args[0], command.Instance))
+			}
 			receipt, err := core.Command(ctx, args[0], command)
 			if err != nil {
 				return err
@@ -98,7 +102,7 @@ func (a *app) orderCommand(o order) *cobra.Command {
 			}
 			result := orderResult{Receipt: receipt}
 			if waiting.wait {
-				result.Wait, err = a.await(ctx, await.Wait{Goals: []await.Goal{{Receipt: receipt, End: o.end}}}, waiting.timeout)
+				result.Wait, err = follow(ctx, await.Wait{Goals: []await.Goal{{Receipt: receipt, End: o.end}}}, waiting.timeout)
 			}
 			return cmp.Or(a.printJSON(result), err)
 		}),

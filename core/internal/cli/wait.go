@@ -66,12 +66,19 @@ timed out; 3 at a canary that awaits promotion.`,
 
 func (a *app) awaitLatest(ctx context.Context, group string, timeout time.Duration) error {
 	result, err := a.await(ctx, await.Wait{Group: group}, timeout)
+	// The latest change is then the revert itself, which has come about. Scripts rely on its exit code.
+	for _, progress := range result.With(await.Steady) {
+		if status := progress.Status; status.Reverted != nil && status.Revert == status.Change {
+			a.warn("%s is back at revision %d, because its last change was reverted: %s", status.Name, status.Revision, status.Reverted.Cause)
+		}
+	}
 	return cmp.Or(a.printJSON(result), a.advise(err))
 }
 
 // waitResult is what --json says of a wait.
 type waitResult struct {
-	// Outcome is that of the group which decided the wait, or "timeout", "interrupted" or "error".
+	// Outcome is that of the group which decided the wait, or "timeout", "interrupted", "error" or, for a reboot,
+	// "replaced" or "refused".
 	Outcome await.Outcome `json:"outcome"`
 	await.Report
 }

@@ -54,7 +54,7 @@ func drawProgress(p *display.Printer, report await.Report) {
 // replacement is still starting.
 func progressBar(progress await.Progress) display.Text {
 	status := progress.Status
-	if status == nil || status.Phase == fleet.Destroying {
+	if status == nil || status.Phase == fleet.Destroying || progress.Outcome == await.Reverted {
 		return display.Text{}
 	}
 	done, total := min(status.Healthy, status.UpToDate), status.Desired
@@ -83,7 +83,8 @@ func progressWord(progress await.Progress) display.Text {
 
 func describeCounts(progress await.Progress) string {
 	status := progress.Status
-	if status == nil || progress.Outcome == await.Gone {
+	// Just after a revert, the counts may still be those of the revision that failed.
+	if status == nil || progress.Outcome == await.Gone || progress.Outcome == await.Reverted {
 		return ""
 	}
 	if status.Phase == fleet.Destroying {

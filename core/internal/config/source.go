@@ -53,7 +53,7 @@ func findIn(path string) ([]string, error) {
 		}
 	}
 	if len(names) == 0 {
-		return nil, errors.New("the folder holds no .hcl or .hcl.json file")
+		return nil, errors.New("the folder holds no .hcl or .hcl.json file; run `remuda init` there to write a starter file")
 	}
 	return names, nil
 }

@@ -69,6 +69,8 @@ type GroupStatus struct {
 	Change int64 `json:"change"`
 	// Reverted is the last change that was taken back.
 	Reverted *Reversion `json:"reverted,omitempty"`
+	// Revert is the Change that the last revert made. While the two are equal, nothing has been applied since.
+	Revert int64 `json:"revert,omitempty"`
 	// ObservedAt is the time of the oldest list or probe that this status rests on.
 	ObservedAt time.Time `json:"observed_at"`
 	// ProbesLateSince is set while the leader cannot keep the schedule of the group's health checks.

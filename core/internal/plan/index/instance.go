@@ -125,6 +125,8 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 		wrong = cause.Cause{Code: cause.NotReady, Detail: it.Checked(fleet.Ready).Detail}
 	case it.Probe.CheckedAt.IsZero() || it.Condition == Unprobed:
 		wrong = cause.Cause{Code: cause.Unprobed}
+	case it.Condition == Booting && !it.Overdue:
+		wrong = cause.Cause{Code: cause.Starting, Detail: it.Probe.Detail}
 	default:
 		wrong = cause.Cause{Code: cause.FailsProbes, Detail: it.Probe.Detail}
 	}
