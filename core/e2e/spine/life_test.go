@@ -47,6 +47,18 @@ func TestRebootsByRepairAndByHand(t *testing.T) {
 	assert.Equal(t, 2, r.judge().Group("db").Reboots)
 }
 
+func TestWaitingForARebootThatEndsInAReplacementFails(t *testing.T) {
+	r := startSteady(t, mock(), group("db", `members = ["db-0", "db-1", "db-2"]`, `update { deadline = "2s" }`))
+	doomed := r.core.Group("db").Instances[0]
+	r.core.Must("pause", "db")
+	r.cloud.Hand("impair", doomed.ID, "--lasting")
+	reboot := r.core.Spawn("reboot", "db", doomed.Member, "--wait")
+	r.awaitEvent("reboot " + doomed.ID)
+	r.core.Must("resume", "db")
+	refused(t, reboot.Wait(), doomed.ID+" was replaced")
+	assert.NotContains(t, r.live("db"), doomed.ID)
+}
+
 func TestARebootedServerKeepsItsIDAndPort(t *testing.T) {
 	r := startServers(t)
 	before := r.core.Group("db").Instances[0]

@@ -52,7 +52,7 @@ type Writer interface {
 	// Logs takes an instance's ID, or its member's name.
 	Logs(ctx context.Context, group, instance string) (fleet.Logs, error)
 	StepDown(ctx context.Context) error
-	// Export returns the ledger as JSON, secrets included. With handoff this ledger never acts again.
+	// Export returns the ledger as JSON, secrets included. With handoff this ledger stops acting until an import.
 	Export(ctx context.Context, handoff bool) ([]byte, error)
 	// Import commits the groups of an export, paused.
 	Import(ctx context.Context, export []byte) ([]fleet.Receipt, error)

@@ -43,9 +43,19 @@ func (a *app) planCommand() *cobra.Command {
 	var detailedExitCode bool
 	var out string
 	cmd := &cobra.Command{
-		Use:               "plan [PATH...]",
-		Short:             "Show what apply would change, and why",
-		Example:           "  remuda plan --out release.plan --format markdown > comment.md\n  remuda apply release.plan",
+		Use:   "plan [PATH...]",
+		Short: "Show what apply would change, and why",
+		Long: `Show how the files differ from the ledger, and which instances would be created, replaced
+or destroyed, and why. Nothing changes.
+
+The plan says what becomes of the data of a member that leaves. It suggests a moved block
+for a new group that is like one which PATH leaves out.
+
+Plan and apply read the files here and need no plugin. They warn if the files' providers
+differ from those that the core started with.`,
+		Example: `  remuda plan
+  remuda plan --out release.plan --format markdown > comment.md   # for a pull request
+  remuda apply release.plan`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
 	}
@@ -83,15 +93,17 @@ func (a *app) applyCommand() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "apply [PATH...]",
-		Short: "Commit the groups in PATH",
-		Long: `Show the plan for the groups in PATH, ask, and commit all of them or none.
-It fails if the ledger has moved since the plan. Groups that PATH leaves out stay, unless --prune.
+		Short: "Show the plan, ask, and commit all the groups in PATH or none",
+		Long: `Show the plan for the groups in PATH, ask, and commit all of them or none. It fails if
+the ledger has moved since the plan. Groups that PATH leaves out stay, unless --prune.
 
-PATH may be a plan that "remuda plan --out" saved. That has been reviewed, so apply does not ask: it does
-what the plan showed, or refuses if a group that it changes has changed since.
+PATH may be a plan that "remuda plan --out" saved. That has been reviewed, so apply does not
+ask. It does what the plan showed, or refuses if a group that it changes has changed since.
 
-With --wait, the exit codes are those of remuda wait.`,
-		Example:           "  remuda apply fleet.hcl --var version=2 --yes --wait --timeout 10m",
+With --wait, the exit codes are those of remuda wait, and a reverted change gives 1. A group
+that was already blocked or paused, and that this apply does not change, only gets a warning.`,
+		Example: `  remuda apply --wait
+  remuda apply fleet.hcl --var version=2 --yes --timeout 10m   # in a script`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, paths []string) error {

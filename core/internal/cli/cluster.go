@@ -21,6 +21,7 @@ type clusterResult struct {
 
 func (a *app) clusterCommand() *cobra.Command {
 	cmd := parent("cluster", "Show the cores, their plugins and the leader", a.stepDownCommand())
+	cmd.Example = "  remuda cluster\n" + cmd.Example
 	cmd.RunE = a.withCore(func(ctx context.Context, core *api.Client, _ []string) error {
 		status, _, err := core.Status(ctx, api.Read{})
 		if err != nil {
@@ -59,9 +60,10 @@ func drawCores(p *display.Printer, cores []fleet.CoreStatus, now time.Time) {
 
 func (a *app) stepDownCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "step-down",
-		Short: "Have the leader end its term, so that another core can lead",
-		Args:  argsAsInUse,
+		Use:     "step-down",
+		Short:   "Have the leader end its term, and name the next leader",
+		Example: `  remuda cluster step-down --message "patching its host"`,
+		Args:    argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, _ []string) error {
 			if err := core.StepDown(ctx); err != nil {
 				return err

@@ -18,7 +18,11 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
-func (a *app) dataFolder() string { return cmp.Or(a.dataDir, os.Getenv("REMUDA_DATA_DIR"), ".remuda") }
+const defaultDataFolder = ".remuda"
+
+func (a *app) dataFolder() string {
+	return cmp.Or(a.dataDir, os.Getenv("REMUDA_DATA_DIR"), defaultDataFolder)
+}
 
 // remoteAddress is empty when the core is to be found through its data folder. A flag beats the environment.
 func (a *app) remoteAddress() string {
@@ -53,7 +57,7 @@ func (a *app) endpoint() (api.Endpoint, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return endpoint, fleet.Refuse(api.ErrUnreachable, "no core is running here: there is no %s\n"+
 			"%s\nTo reach a core elsewhere, use --data-dir, or --addr and %s.",
-			api.EndpointPath(a.dataFolder()), howToStart(), access.TokenVariable)
+			api.EndpointPath(a.dataFolder()), a.howToStart(), access.TokenVariable)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return endpoint, fmt.Errorf("%w; run as the core's user, or use --addr with %s", err, access.TokenVariable)
@@ -62,8 +66,8 @@ func (a *app) endpoint() (api.Endpoint, error) {
 	return endpoint, err
 }
 
-func howToStart() string {
-	if file, err := scaffold.Configuration("."); file == "" && err == nil {
+func (a *app) howToStart() string {
+	if file, err := scaffold.Configuration("."); file == "" && err == nil && a.dataFolder() == defaultDataFolder {
 		return "This folder has no configuration: write one with `remuda init`, then start a core with `remuda run`."
 	}
 	return "Start one with `remuda run`."

@@ -19,8 +19,12 @@ func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
 	var from *since
 	cmd := &cobra.Command{
-		Use:               "events [GROUP]",
-		Short:             "Show what was done, and why",
+		Use:   "events [GROUP]",
+		Short: "Show what was done, and why",
+		Long: `Show what was done, and why. Events include the output of hooks, and the consoles of new
+instances that failed.`,
+		Example: `  remuda events web --since 1h
+  remuda events --follow`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {

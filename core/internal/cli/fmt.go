@@ -13,8 +13,10 @@ import (
 func (a *app) fmtCommand() *cobra.Command {
 	var check bool
 	cmd := &cobra.Command{
-		Use:               "fmt [PATH...]",
-		Short:             "Rewrite files in the canonical layout, and name those that changed",
+		Use:   "fmt [PATH...]",
+		Short: "Rewrite files in the canonical layout, and name those that changed",
+		Example: `  remuda fmt
+  remuda fmt --check   # in CI`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
 		RunE: func(_ *cobra.Command, paths []string) error {

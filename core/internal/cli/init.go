@@ -18,7 +18,11 @@ func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [FOLDER]",
 		Short: "Write a starter file that runs as it is",
-		Args:  argsAsInUse,
+		Long: `Write a starter file, remuda.hcl, in a folder that has no configuration. It runs three
+web servers on this machine, and needs no cloud account.`,
+		Example: `  remuda init
+  remuda init demo   # in a new folder`,
+		Args: argsAsInUse,
 		RunE: func(_ *cobra.Command, args []string) error {
 			folder := cmp.Or(optional(args), ".")
 			file, err := scaffold.Starter(folder)

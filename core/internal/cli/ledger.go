@@ -28,14 +28,21 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write the ledger, secrets included, to FILE or standard output",
-		Args:  argsAsInUse,
+		Long: `Write the ledger, secrets included, to standard output or to a FILE that only you can read.
+If the ledger is encrypted, so is the export: keep the key too.
+
+With --handoff, this ledger then stops acting, even after a restart, so that other cores can
+take its groups over. It acts again only if you import an export into it.`,
+		Example: `  remuda ledger export ledger.json             # a backup
+  remuda ledger export --handoff ledger.json   # a move to other cores`,
+		Args: argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
 			file := cmp.Or(optional(args), "-")
 			if _, err := os.Stat(file); err == nil && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file), ".json"), ".hcl") {
 				return fmt.Errorf("%s is a configuration file, so it stays as it is; name the file to write the export to", file)
 			}
 			if handoff && !yes {
-				a.stderr.Line("After a handoff this ledger never acts again. Its instances keep running, unmanaged until you import the export elsewhere and resume its groups.")
+				a.stderr.Line("After a handoff this ledger does not act until you import an export into it. Its instances keep running, unmanaged until you import the export elsewhere and resume its groups.")
 				if err := a.confirm(ctx, "Hand it off?"); err != nil {
 					return err
 				}
@@ -72,7 +79,7 @@ func (a *app) exportCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&handoff, "handoff", false, "retire this ledger for good, to move it to another elector")
+	cmd.Flags().BoolVar(&handoff, "handoff", false, "then stop this ledger from acting until an import, to move its groups to other cores")
 	a.addChangeFlags(cmd, &yes)
 	return cmd
 }
@@ -82,7 +89,11 @@ func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [FILE]",
 		Short: "Commit the groups of an export, paused, from FILE or standard input",
-		Args:  argsAsInUse,
+		Long: `Ask, and commit the groups of an export, paused. Check each with remuda status, and then
+resume it. Reading the export from standard input needs --yes.`,
+		Example: `  remuda ledger import ledger.json
+  remuda ledger import --yes < ledger.json`,
+		Args: argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
 			file := cmp.Or(optional(args), "-")
 			if file == "-" && display.IsTerminal(a.streams.In) {

@@ -24,8 +24,10 @@ func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	var tail int
 	cmd := &cobra.Command{
-		Use:               "logs GROUP ID",
-		Short:             "Show the end of an instance's console or output",
+		Use:   "logs GROUP ID",
+		Short: "Show the end of an instance's console or output",
+		Example: `  remuda logs web p-1f3a --tail 50
+  remuda logs db db-0 --follow   # a member's name serves as its ID`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 	}

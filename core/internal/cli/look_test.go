@@ -155,6 +155,17 @@ func TestWatchersRideOutARestart(t *testing.T) {
 	assert.Zero(t, <-events.code)
 }
 
+func TestAnEmptyFolderPointsToInit(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, line := range []string{"status", "plan", "validate", "run --listen 127.0.0.1:0"} {
+		got := remuda(t, strings.Fields(line)...)
+		assert.Equal(t, 1, got.code, line)
+		assert.Contains(t, got.stderr, "`remuda init`", line)
+	}
+	require.Zero(t, remuda(t, "init").code)
+	assert.NotContains(t, remuda(t, "status").stderr, "remuda init")
+}
+
 func TestFailingToReachACoreNamesTheNextStep(t *testing.T) {
 	fails := func(want string, args ...string) {
 		t.Helper()

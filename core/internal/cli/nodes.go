@@ -16,8 +16,19 @@ func (a *app) nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes [GROUP]",
 		Short: "List the machines in the registry",
-		Example: `  remuda nodes --format ansible > inventory.ini
-  remuda nodes web --in-service --json`,
+		Long: `List the machines in the registry, or those of one group or registry block.
+
+--format ansible writes an INI inventory with a section for each group (my-db becomes my_db).
+Hosts have ansible_host, remuda_id, remuda_member, remuda_health, remuda_port, remuda_cpus
+and remuda_memory_mb, where known.
+
+--format hosts writes lines such as "10.0.0.1 db-0.db.demo.remuda db-0".
+
+In both, a host is named after its member, or else its instance's name, with the ID added
+where two would share a name. Characters that mean something in the format become "-".
+Nodes with no address are left out.`,
+		Example: `  remuda nodes web --in-service --json
+  remuda nodes --format ansible > inventory.ini`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 	}

@@ -22,8 +22,9 @@ type order struct {
 	name string
 	// operand is the argument after GROUP, if any: N, ID or INTENT.
 	operand string
-	short   string
-	asks    bool
+	// more follows short in the command's own help.
+	short, more, example string
+	asks                 bool
 	// end is what --wait waits for. An order with none takes effect at once and has no --wait.
 	end   await.End
 	flags func(*cobra.Command, *fleet.Command)
@@ -31,30 +32,56 @@ type order struct {
 
 func (a *app) groupCommands() []*cobra.Command {
 	return a.orderCommands(
-		order{verb: fleet.VerbScale, operand: "N", end: await.EndSteady, short: "Set a scaler's size, until the size in its file changes"},
+		order{verb: fleet.VerbScale, operand: "N", end: await.EndSteady, short: "Set a scaler's size, until the size in its file changes",
+			more:    `An autoscaled group refuses it. "remuda apply --reset-scale" goes back to the size in the file.`,
+			example: "  remuda scale web 5 --wait"},
 		order{verb: fleet.VerbReplace, operand: "ID", asks: true, end: await.EndSteady, short: "Replace one instance",
+			more: "It waits until the group can spare the instance, unless you give --force.",
+			example: `  remuda replace web p-1f3a --wait
+  remuda replace db db-0   # a member's name serves as its ID`,
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
 				cmd.Flags().BoolVar(&command.Force, "force", false, "even if that costs a quorum its majority, or a scaler its availability")
 			}},
-		order{verb: fleet.VerbReboot, operand: "ID", end: await.EndSteady, short: "Drain an instance, reboot it and put it back in service"},
+		order{verb: fleet.VerbReboot, operand: "ID", end: await.EndSteady, short: "Drain an instance, reboot it and put it back in service",
+			more: `It waits until the group can spare the instance. One that does not come back healthy is
+replaced. --wait then exits 1, as it does if the provider refuses the reboot.`,
+			example: `  remuda reboot web p-1f3a --wait
+  remuda reboot db db-0   # a member's name serves as its ID`},
 		order{verb: fleet.VerbAdopt, operand: "ID", asks: true, end: await.EndSteady, short: "Take an existing instance into a group",
+			example: `  remuda adopt web i-0a1b2c3d
+  remuda adopt db i-0e4f5a6b --member db-0`,
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
 				cmd.Flags().StringVar(&command.Member, "member", "", "the `name` of the quorum member that it becomes")
 			}},
-		order{verb: fleet.VerbProtect, operand: "ID", short: "Keep an instance from being removed"},
-		order{verb: fleet.VerbUnprotect, operand: "ID", end: await.EndSteady, short: "Let a protected instance be removed again"},
-		order{verb: fleet.VerbPause, short: "Stop changing a group; its status stays live"},
-		order{verb: fleet.VerbResume, end: await.EndSteady, short: "Let a paused group change again"},
-		order{verb: fleet.VerbAbandon, operand: "INTENT", asks: true, end: await.EndSteady, short: "Close a stuck intent, waiving the guarantees for it"},
-		order{verb: fleet.VerbDestroy, asks: true, end: await.EndGone, short: "Remove a group and its instances"},
-		order{verb: fleet.VerbRelease, asks: true, end: await.EndGone, short: "Forget a group and leave its instances running"},
+		order{verb: fleet.VerbProtect, operand: "ID", short: "Keep an instance from being removed",
+			example: `  remuda protect web p-1f3a
+  remuda protect db db-0   # a member's name serves as its ID`},
+		order{verb: fleet.VerbUnprotect, operand: "ID", end: await.EndSteady, short: "Let a protected instance be removed again",
+			example: `  remuda unprotect web p-1f3a
+  remuda unprotect db db-0   # a member's name serves as its ID`},
+		order{verb: fleet.VerbPause, short: "Stop changing a group; its status stays live",
+			example: `  remuda pause web --message "looking into the outage"`},
+		order{verb: fleet.VerbResume, end: await.EndSteady, short: "Let a paused group change again",
+			example: "  remuda resume web --wait"},
+		order{verb: fleet.VerbAbandon, operand: "INTENT", asks: true, end: await.EndSteady, short: "Close a stuck intent, waiving the guarantees for it",
+			more: `An intent is a launch or removal that is under way. "remuda status GROUP" lists them. The first
+four characters of an ID are enough, if no other starts with them.`,
+			example: "  remuda abandon web 1319"},
+		order{verb: fleet.VerbDestroy, asks: true, end: await.EndGone, short: "Remove a group and its instances",
+			example: "  remuda destroy web --wait"},
+		order{verb: fleet.VerbRelease, asks: true, end: await.EndGone, short: "Forget a group and leave its instances running",
+			example: "  remuda release web"},
 	)
 }
 
 func (a *app) standbyCommand() *cobra.Command {
 	return parent("standby", "Take an instance out of service to look into it, or put it back", a.orderCommands(
-		order{verb: fleet.VerbEnterStandby, name: "enter", operand: "ID", end: await.EndSteady, short: "Drain an instance, and leave it running"},
-		order{verb: fleet.VerbExitStandby, name: "exit", operand: "ID", end: await.EndSteady, short: "Put an instance on standby back in service"},
+		order{verb: fleet.VerbEnterStandby, name: "enter", operand: "ID", end: await.EndSteady, short: "Drain an instance, and leave it running",
+			example: `  remuda standby enter web p-1f3a --wait
+  remuda standby enter db db-0   # a member's name serves as its ID`},
+		order{verb: fleet.VerbExitStandby, name: "exit", operand: "ID", end: await.EndSteady, short: "Put an instance on standby back in service",
+			example: `  remuda standby exit web p-1f3a --wait
+  remuda standby exit db db-0   # a member's name serves as its ID`},
 	)...)
 }
 
@@ -78,6 +105,8 @@ func (a *app) orderCommand(o order) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               strings.TrimSpace(cmp.Or(o.name, string(o.verb)) + " GROUP " + o.operand),
 		Short:             o.short,
+		Long:              strings.TrimSpace(o.short + ".\n\n" + o.more),
+		Example:           o.example,
 		ValidArgsFunction: a.completeFromCore,
 		Args: cobra.MatchAll(argsAsInUse, func(_ *cobra.Command, args []string) error {
 			return o.readOperand(args[len(args)-1], &command)

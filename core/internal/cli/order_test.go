@@ -128,6 +128,36 @@ func TestWaitingExitCodes(t *testing.T) {
 	assert.Contains(t, remuda(t, "wait", "wbe").stderr, `there is no group "wbe"`)
 }
 
+func TestWaitingAfterARevertWarnsUntilTheNextChange(t *testing.T) {
+	for revert, warning := range map[int64]string{
+		5: "Warning: web is back at revision 2, because its last change was reverted: never healthy\n",
+		4: "",
+	} {
+		web := steadyWeb()
+		web.Reverted, web.Revert = &fleet.Reversion{Change: 3, Cause: "never healthy"}, revert
+		startCore(t, holding(web))
+		for _, got := range []result{remuda(t, "wait"), remuda(t, "rollout", "status", "web")} {
+			assert.Zero(t, got.code)
+			assert.Equal(t, warning, got.stderr)
+		}
+	}
+}
+
+func TestWaitingForARebootThatTheProviderRefusedFails(t *testing.T) {
+	state := holding(steadyWeb())
+	state.Events = []fleet.Event{
+		{ID: "1", Group: "web", Type: "reboot-failed", Message: "p-2 could not be rebooted: it is locked"},
+		{ID: "2", Group: "web", Type: "reboot", Message: "rebooting p-2"},
+		{ID: "3", Group: "web", Type: "reboot-failed", Message: "p-1 could not be rebooted: it is locked"},
+	}
+	startCore(t, state)
+	got := remuda(t, "reboot", "web", "p-1", "--wait", "--json")
+	assert.Equal(t, 1, got.code)
+	assert.Contains(t, got.stderr, "Error: p-1 could not be rebooted: it is locked")
+	assert.EqualValues(t, "refused", decode[orderResult](t, got).Wait.Outcome)
+	assert.Zero(t, remuda(t, "reboot", "web", "p-2", "--wait").code, "its failure was an earlier reboot's")
+}
+
 func TestATimeoutSaysWhatItWasWaitingOn(t *testing.T) {
 	web := steadyWeb()
 	web.Phase, web.Reason, web.Healthy = fleet.Converging, "p-2 is starting", 1

@@ -33,8 +33,10 @@ func addPluginDirFlag(cmd *cobra.Command, dirs *[]string) {
 func (a *app) pluginListCommand(host *pluginhost.Host) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
-		Short: "List the plugins that a core here would find",
-		Args:  argsAsInUse,
+		Short: "List the plugins that a core here would find, and what is wrong with any",
+		Example: `  remuda plugin list
+  remuda plugin list --plugin-dir ./bin`,
+		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			installed := api.List(host.Installed(cmd.Context()))
 			return a.report(installed, func(p *display.Printer) {

@@ -29,7 +29,10 @@ They also stop and kill the plugin. To check paging, raise --instances above wha
 page of the platform's lists holds.
 
 Settings and a template come from --config, or else from an example.hcl beside the
-plugin or in this folder. A setting named dir is a temporary folder unless you give it.
+plugin or in this folder: the first block of the plugin's type, and the first scaler that
+uses it. --setting and --template set single fields over those. A setting named dir is a
+temporary folder unless you give it. An elector runs as two cores.
+
 ` + pluginNaming,
 		Example: `  remuda plugin test ./remuda-instance-mycloud
   remuda plugin test process --template 'command=["sleep", "600"]'`,

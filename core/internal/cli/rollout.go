@@ -15,28 +15,36 @@ import (
 )
 
 func (a *app) rolloutCommand() *cobra.Command {
-	cmd := parent("rollout", "Follow, promote, undo or restart a group's rollout", a.rolloutStatusCommand(), a.rolloutHistoryCommand())
-	cmd.AddCommand(a.orderCommands(
-		order{verb: fleet.VerbPromote, end: await.EndSteady, short: "Let a rollout go on past its canary, a bake or a gate without data"},
-		order{verb: fleet.VerbUndo, asks: true, end: await.EndSteady, short: "Roll back to an earlier revision",
+	orders := a.orderCommands(
+		order{verb: fleet.VerbPromote, end: await.EndSteady, short: "Let a rollout go on past its canary, a bake, a gate without data, or a wait for other groups",
+			example: "  remuda rollout promote web --wait"},
+		order{verb: fleet.VerbUndo, asks: true, end: await.EndSteady, short: "Show the difference, and roll back to an earlier revision",
+			more: "Change your file to match, or the next apply rolls forward again.",
+			example: `  remuda rollout undo web --wait
+  remuda rollout undo web --to-revision 3`,
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
-				cmd.Flags().IntVar(&command.Revision, "to-revision", 0, "the revision to go back to (default the one before)")
+				cmd.Flags().IntVar(&command.Revision, "to-revision", 0, "the `number` of the revision to go back to (default the last that was proven healthy)")
 			}},
-		order{verb: fleet.VerbRestart, asks: true, end: await.EndSteady, short: "Replace every instance, within the update limits"},
+		order{verb: fleet.VerbRestart, asks: true, end: await.EndSteady, short: "Replace every instance, within the update limits",
+			example: "  remuda rollout restart web --wait"},
 		order{verb: fleet.VerbPrune, asks: true, end: await.EndSteady, short: "Drop a group's old revisions, and their secrets with them",
+			example: "  remuda rollout prune web --keep 2",
 			flags: func(cmd *cobra.Command, command *fleet.Command) {
-				cmd.Flags().IntVar(&command.Keep, "keep", 0, "how many of the latest to keep, beside the current one")
+				cmd.Flags().IntVar(&command.Keep, "keep", 0, "keep the latest `N`, beside the current one")
 			}},
-	)...)
-	return cmd
+	)
+	return parent("rollout", "Follow, promote, undo or restart a group's rollout",
+		append([]*cobra.Command{a.rolloutStatusCommand(), a.rolloutHistoryCommand()}, orders...)...)
 }
 
 func (a *app) rolloutStatusCommand() *cobra.Command {
 	var waiting waitFlags
 	var watch bool
 	cmd := &cobra.Command{
-		Use:               "status GROUP",
-		Short:             "Follow a rollout to its end, with the exit codes of remuda wait",
+		Use:   "status GROUP",
+		Short: "Follow a rollout to its end, with the exit codes of remuda wait",
+		Example: `  remuda rollout status web
+  remuda rollout status web --watch=false   # without waiting`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {
@@ -59,7 +67,7 @@ func (a *app) rolloutHistoryCommand() *cobra.Command {
 	var revision int
 	cmd := &cobra.Command{
 		Use:               "history GROUP",
-		Short:             "List the revisions that a group can go back to",
+		Short:             "List the revisions that a group can go back to, and who made them",
 		Example:           "  remuda rollout history web\n  remuda rollout history web --revision 3",
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,

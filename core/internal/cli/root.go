@@ -106,10 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 	section("Change a group", append(a.groupCommands(), a.standbyCommand(), a.rolloutCommand())...)
 	section("Look after the cluster", a.clusterCommand(), a.ledgerCommand(), a.tokenCommand())
 	root.AddCommand(a.pluginCommand(), a.versionCommand())
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		onlyHoldsOthers(completion)
-	}
+	addCobraCommands(root)
 	return root
 }
 

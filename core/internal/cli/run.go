@@ -39,23 +39,30 @@ func (a *app) runCommand() *cobra.Command {
 	var keyFile string
 	cmd := &cobra.Command{
 		Use:   "run [PATH...]",
-		Short: "Run a core",
-		Long: `Run a core until it is interrupted. Stopping it leaves instances running.
+		Short: "Run a core, the daemon that keeps groups as their files describe",
+		Long: `Run a core, the daemon that keeps groups as their files describe, until SIGINT or SIGTERM.
+Stopping it leaves instances running.
 
-It commits the groups that the ledger has never known. Changes to the others need
-remuda apply, so a core that restarts with an old file undoes nothing.`,
+It commits only the groups that the ledger has never known. Changes to the others need
+remuda apply, so a core that restarts with an old file undoes nothing.
+
+A core collects garbage as with GOGC=40, and rarely while it is idle. Set GOGC or
+GOMEMLIMIT to choose otherwise.`,
+		Example: `  remuda run           # on the files in this folder
+  remuda run --watch   # and apply each save
+  remuda run /etc/remuda --listen 10.0.0.1:7460 --tls-cert core.pem --tls-key core.key`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&where.listen, "listen", "127.0.0.1:"+defaultPort, "the API's `address`; port 0 picks a free one; off loopback it needs TLS")
-	flags.StringVar(&where.advertise, "advertise", "", "the `URL` at which other cores and clients reach this one (default from --listen)")
+	flags.StringVar(&where.advertise, "advertise", "", "the `URL` at which other cores and clients reach this one (default from --listen, with the host's name for 0.0.0.0)")
 	flags.StringVar(&where.tlsCert, "tls-cert", "", "PEM `file` of the API's certificate")
 	flags.StringVar(&where.tlsKey, "tls-key", "", "PEM `file` of the API's private key")
 	flags.StringVar(&keyFile, "ledger-key-file", "", "`file` of the keys that encrypt the ledger, the newest first (or $"+seal.Variable+")")
 	flags.StringVar(&options.Name, "name", "", "this core's `name` (default the host's, and the port unless it is "+defaultPort+")")
 	flags.StringVar(&options.Self, "self", "", "the `ID` of the managed instance that this core runs on, to be rolled last")
-	flags.BoolVar(&options.Watch, "watch", false, "apply the files at start and on each save")
+	flags.BoolVar(&options.Watch, "watch", false, "apply the files at start and on each save; needs the built-in elector")
 	level := addChoiceFlag(cmd, "log-level", "info", "trace", "debug", "warn", "error")
 	format := addChoiceFlag(cmd, "log-format", "text", "json")
 	addVariableFlags(cmd, &options.Source.Options)

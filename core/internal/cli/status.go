@@ -28,8 +28,15 @@ const (
 func (a *app) statusCommand() *cobra.Command {
 	var watch, all bool
 	cmd := &cobra.Command{
-		Use:               "status [GROUP]",
-		Short:             "Show every group, or one group with its instances",
+		Use:   "status [GROUP]",
+		Short: "Show every group, or one group with its instances",
+		Long: `Show every group, or one group with its rollout, placements, open intents and instances.
+An answer that is out of date shows its age.
+
+Of a group with over 100 instances, it lists the first 100 that are not healthy, are out of
+service, are protected, or have a notice. --all and --json list every one.`,
+		Example: `  remuda status
+  remuda status web --watch`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, args []string) error {

@@ -19,7 +19,9 @@ func (a *app) uiCommand() *cobra.Command {
 		Use:   "ui",
 		Short: "Print the dashboard's link, and on a terminal open it",
 		Long:  "Print the dashboard's link, and on a terminal open it. The link holds a viewer's token, which\nsees what yours does and ends with it at the latest.",
-		Args:  argsAsInUse,
+		Example: `  remuda ui
+  remuda ui --no-open --expires 1h   # a link to share`,
+		Args: argsAsInUse,
 		RunE: a.withCore(func(ctx context.Context, core *api.Client, _ []string) error {
 			pass, err := core.Pass(ctx, expires)
 			if err != nil {

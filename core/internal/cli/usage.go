@@ -31,11 +31,45 @@ func argsAsInUse(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// parent makes a command that holds others. Its example is the first line of each of theirs.
 func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short}
+	cmd := &cobra.Command{Use: name, Short: short, Example: firstExamples(children)}
 	cmd.AddCommand(children...)
 	onlyHoldsOthers(cmd)
 	return cmd
+}
+
+func firstExamples(commands []*cobra.Command) string {
+	lines := make([]string, len(commands))
+	for i, cmd := range commands {
+		first, _, _ := strings.Cut(cmd.Example, "\n")
+		first, _, _ = strings.Cut(first, "#")
+		lines[i] = strings.TrimRight(first, " ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// addCobraCommands adds help and completion, with the examples that cobra leaves out.
+func addCobraCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	examples := map[string]string{
+		"bash": "  source <(remuda completion bash)", "zsh": "  source <(remuda completion zsh)",
+		"fish": "  remuda completion fish | source", "powershell": "  remuda completion powershell | Out-String | Invoke-Expression",
+	}
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Short, cmd.Use, cmd.Example = "Show a command's help, with examples", "help [COMMAND]", "  remuda help rollout undo"
+		case "completion":
+			for _, shell := range cmd.Commands() {
+				shell.Example = examples[shell.Name()]
+			}
+			cmd.Short = "Print a script with which bash, zsh, fish or powershell completes commands, groups, instances and intents"
+			cmd.Example = firstExamples(cmd.Commands())
+			onlyHoldsOthers(cmd)
+		}
+	}
 }
 
 // onlyHoldsOthers has a command fail on a name that is none of its children's, where cobra would show

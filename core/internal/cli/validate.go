@@ -20,8 +20,10 @@ type validateResult struct {
 func (a *app) validateCommand() *cobra.Command {
 	var source engine.Source
 	cmd := &cobra.Command{
-		Use:               "validate [PATH...]",
-		Short:             "Check files against their plugins, with no core or credentials",
+		Use:   "validate [PATH...]",
+		Short: "Check files against their plugins, with no core or credentials",
+		Example: `  remuda validate
+  remuda validate fleet.hcl --var-file production.vars`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, paths []string) error {

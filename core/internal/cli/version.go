@@ -25,9 +25,10 @@ func version() string {
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  argsAsInUse,
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  remuda version",
+		Args:    argsAsInUse,
 		RunE: func(*cobra.Command, []string) error {
 			build := struct {
 				Version  string `json:"version"`

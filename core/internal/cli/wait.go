@@ -50,10 +50,16 @@ func (a *app) waitCommand() *cobra.Command {
 		Use:   "wait [GROUP]",
 		Short: "Wait until a group, or every group, is steady",
 		Long: `Wait until a group, or every group, is freshly observed steady at its latest change.
-A core that restarts, or a new leader, does not end the wait.
+A core that restarts, or a new leader, does not end the wait. A paused group keeps it waiting.
+A timeout or Ctrl-C ends the waiting, not the change.
 
 Exit codes: 0 steady, or gone after a destroy; 1 reverted, superseded, blocked or
-timed out; 3 at a canary that awaits promotion.`,
+timed out; 3 at a canary that awaits promotion.
+
+If a change was reverted before the wait began, the latest change is the revert itself: this
+warns of it and exits 0. A script that must notice a revert should use remuda apply --wait.`,
+		Example: `  remuda wait
+  remuda wait web --timeout 10m`,
 		Args:              argsAsInUse,
 		ValidArgsFunction: a.completeFromCore,
 		RunE: func(cmd *cobra.Command, args []string) error {
