@@ -46,7 +46,7 @@ func serve(address string, handler http.Handler) error {
 	if err != nil {
 		return err
 	}
-	log.Printf("listening on http://%s", listener.Addr())
+	log.Printf("process %d is listening on http://%s", os.Getpid(), listener.Addr())
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: patience}
 	failed := make(chan error, 1)
