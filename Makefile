@@ -22,7 +22,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha demo-vm build local check test lint generate manual bench simulate mutate chaos compat install dist clean help
+.PHONY: demo demo-ha demo-vm build local check test lint generate manual bench simulate mutate chaos compat install uninstall dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -98,6 +98,9 @@ compat: ## upgrade from the released version, and run with its plugins and comma
 install: ## install the core and every plugin into PREFIX/bin
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
 	$(BUILD) -o "$(DESTDIR)$(PREFIX)/bin/" $(PROGRAMS)
+
+uninstall: ## remove from PREFIX/bin what install put there
+	programs=$$(go list $(PROGRAMS)) && for program in $$programs; do rm -f "$(DESTDIR)$(PREFIX)/bin/$${program##*/}"; done
 
 dist: ## build static archives and their checksums into dist/
 	scripts/dist.sh "$(DIST)" "$(VERSION)" "$(PLATFORMS)" $(PROGRAMS)

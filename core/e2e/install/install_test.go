@@ -64,6 +64,7 @@ func TestAnArchiveBringsUpServers(t *testing.T) {
 	require.Contains(t, run(t, dist, filepath.Join(bin, "remuda"), "version"), "v0.0.1")
 	require.Contains(t, run(t, dist, "go", "version", "-m", filepath.Join(bin, "remuda")), "CGO_ENABLED=0")
 	bringUpServers(t, bin)
+	t.Run("as a service", func(t *testing.T) { followServiceSteps(t, filepath.Join(dist, name)) })
 }
 
 func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
@@ -72,7 +73,7 @@ func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
 	testbin.Need(t, "git")
 	_, err := os.Stat(filepath.Join(testbin.Root(t), ".git"))
 	testbin.SkipIfLacking(t, "a git checkout", err)
-	clone, prefix, gobin := clonePath(t), t.TempDir(), t.TempDir()
+	clone, prefix, gobin := clonePath(t), t.TempDir(), filepath.Join(t.TempDir(), "bin")
 	run(t, "", "git", "clone", "--quiet", "--depth=1", "file://"+testbin.Root(t), clone)
 	run(t, clone, "make", "install", "PREFIX="+prefix, localOnly)
 	run(t, clone, "env", "GOBIN="+gobin, "go", "install", testbin.NoDebugInfo, "./...")
@@ -84,6 +85,11 @@ func TestACloneInstallsAndIsNotNeededAfterwards(t *testing.T) {
 	}, strings.Fields(run(t, gobin, "env", "LC_ALL=C", "ls")))
 	bringUpServers(t, filepath.Join(prefix, "bin"))
 	bringUpServers(t, gobin)
+
+	const foreign = "remuda-instance-mycloud"
+	run(t, gobin, "touch", foreign)
+	run(t, testbin.Root(t), "make", "uninstall", "PREFIX="+filepath.Dir(gobin))
+	require.Equal(t, []string{foreign}, strings.Fields(run(t, gobin, "ls")))
 }
 
 // bringUpServers runs init and run in an empty folder.
