@@ -64,6 +64,7 @@ func TestAnArchiveBringsUpServers(t *testing.T) {
 	require.Contains(t, run(t, dist, filepath.Join(bin, "remuda"), "version"), "v0.0.1")
 	require.Contains(t, run(t, dist, "go", "version", "-m", filepath.Join(bin, "remuda")), "CGO_ENABLED=0")
 	bringUpServers(t, bin)
+	requireLinksResolve(t, filepath.Join(dist, name))
 	t.Run("as a service", func(t *testing.T) { followServiceSteps(t, filepath.Join(dist, name)) })
 }
 
