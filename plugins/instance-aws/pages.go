@@ -15,13 +15,13 @@ type paginator[Page any] interface {
 }
 
 // pagesOf yields each page, until an error. Once it has a page, it waits out the rate limit instead of giving up.
-func pagesOf[Page any](ctx context.Context, pages paginator[Page]) iter.Seq2[Page, error] {
+func pagesOf[Page any](ctx context.Context, pages paginator[Page], options ...func(*ec2.Options)) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		for first := true; pages.HasMorePages(); first = false {
 			var page Page
 			var err error
 			_ = sdk.RetryThrottled(ctx, func() error { // err is what counts, as the SDK gave it
-				if page, err = pages.NextPage(ctx); err == nil || first {
+				if page, err = pages.NextPage(ctx, options...); err == nil || first {
 					return nil
 				}
 				return classify(err, "reading the next page")

@@ -35,8 +35,7 @@ func (p *provider) readSpotRequests(ctx context.Context, machines []machine) {
 		Filters:    []types.Filter{{Name: aws.String("status-code"), Values: []string{"marked-for-*"}}},
 		MaxResults: aws.Int32(pageSize),
 	}
-	for pages := ec2.NewDescribeSpotInstanceRequestsPaginator(p.ec2, query); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx, once)
+	for page, err := range pagesOf(ctx, ec2.NewDescribeSpotInstanceRequestsPaginator(p.ec2, query), once) {
 		if err != nil {
 			if err = classify(err, "reading spot requests"); sdk.ClassOf(err) == sdk.Denied {
 				p.spotDeniedAt.Store(new(time.Now()))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/remuda/remuda/plugins/instance-gce/gcefake"
 	"github.com/remuda/remuda/sdk"
@@ -209,5 +210,33 @@ func TestVMsMoveBetweenBackendsOneAfterAnother(t *testing.T) {
 	for _, event := range cloud.Events(gcefake.Leaving, gcefake.Joined)[4:] {
 		out += map[gcefake.EventKind]int{gcefake.Leaving: 1, gcefake.Joined: -1}[event.Kind]
 		assert.LessOrEqual(t, out, 1, "VMs in neither group")
+	}
+}
+
+func TestCallsForSeveralZonesMoveOneVMAtATime(t *testing.T) {
+	t.Parallel()
+	cloud, p := setup(t, gcefake.Options{DrainTime: 50 * time.Millisecond, CheckTime: 100 * time.Millisecond})
+	addBalancers(cloud)
+	cloud.AddBackendService("next", "next")
+	var ids []string
+	for _, zone := range []string{zoneA, zoneA, zoneB} {
+		placed := checked
+		placed.Zone = zone
+		ids = append(ids, create(t, p, scalerLaunch(1, placed))...)
+	}
+	whileBusy(t, func() error { return p.Finish(t.Context(), checked, ids) })
+
+	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		var calls errgroup.Group
+		for _, id := range ids { // as the core does for members
+			calls.Go(func() error { return p.Reconfigure(t.Context(), checked, behind("next", "next"), []string{id}) })
+		}
+		require.NoError(collect, calls.Wait())
+	}, time.Minute, 10*time.Millisecond)
+	out, events := 0, cloud.Events(gcefake.Leaving, gcefake.Serving)
+	require.Len(t, events, 9)
+	for _, event := range events[3:] {
+		out += map[gcefake.EventKind]int{gcefake.Leaving: 1, gcefake.Serving: -1}[event.Kind]
+		assert.LessOrEqual(t, out, 1, "VMs that no balancer uses")
 	}
 }

@@ -13,7 +13,11 @@ func TestConformance(t *testing.T) {
 	const moment = 40 * time.Millisecond
 	cloud := gcefake.New(t, gcefake.Options{ListLag: 4 * moment, OperationTime: moment, StopTime: moment, DrainTime: moment, PageSize: 3})
 	cloud.AddGroup(zoneA, "web")
-	conformance.Instance(t, New,
+	cloud.AddBackendService("web", "web")
+	cloud.PublishImage("debian-cloud", "debian-12", "debian-12-bookworm-v20260101")
+	suite := conformance.NewInstanceSuite(t, New,
 		conformance.Values{"project": gcefake.Project, "zones": []string{zoneA}, "endpoint": cloud.URL, "list_lag": "200ms"},
-		conformance.Values{"machine_type": "e2-small", "image": "debian-cloud/debian-12", "instance_group": "web"})
+		conformance.Values{"machine_type": "e2-small", "image_family": "debian-cloud/debian-12", "instance_group": "web", "backend_services": []string{"web"}})
+	suite.MaxInstances = 12
+	suite.Test(t)
 }

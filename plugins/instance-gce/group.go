@@ -65,6 +65,20 @@ func (p *provider) inGroups(ctx context.Context, t Template, ids []string, step 
 
 // read takes a missing group as empty: there is nothing to leave, and joining reports it.
 func (g *instanceGroup) read(ctx context.Context, vms []*computepb.Instance) error {
+	if err := g.readDraining(ctx); err != nil {
+		return err
+	}
+	request := &computepb.ListInstancesInstanceGroupsRequest{Project: g.project, Zone: g.zone, InstanceGroup: g.name}
+	members, err := collect(g.groups.ListInstances(ctx, request, once).All())
+	if err != nil && !isNotFound(err) {
+		return classify(err, "listing %s", g)
+	}
+	names := lo.KeyBy(members, func(member *computepb.InstanceWithNamedPorts) string { return path.Base(member.GetInstance()) })
+	g.inside, g.outside = lo.FilterReject(vms, func(vm *computepb.Instance, _ int) bool { return names[vm.GetName()] != nil })
+	return nil
+}
+
+func (g *instanceGroup) readDraining(ctx context.Context) error {
 	running, err := g.findOperations(ctx, g.zone, "status != DONE")
 	if err != nil {
 		return err
@@ -73,14 +87,6 @@ func (g *instanceGroup) read(ctx context.Context, vms []*computepb.Instance) err
 		return strings.HasSuffix(operation.GetTargetLink(), "/instanceGroups/"+g.name) &&
 			strings.HasSuffix(strings.ToLower(operation.GetOperationType()), "removeinstances")
 	})
-
-	request := &computepb.ListInstancesInstanceGroupsRequest{Project: g.project, Zone: g.zone, InstanceGroup: g.name}
-	members, err := collect(g.groups.ListInstances(ctx, request, once).All())
-	if err != nil && !isNotFound(err) {
-		return classify(err, "listing %s", g)
-	}
-	names := lo.KeyBy(members, func(member *computepb.InstanceWithNamedPorts) string { return path.Base(member.GetInstance()) })
-	g.inside, g.outside = lo.FilterReject(vms, func(vm *computepb.Instance, _ int) bool { return names[vm.GetName()] != nil })
 	return nil
 }
 

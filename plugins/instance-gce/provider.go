@@ -3,6 +3,7 @@ package gce
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,6 +31,8 @@ type provider struct {
 	listings    listingCache
 	lifted      liftedMarks
 	provisional *provisional
+	// moves holds the names of the instance groups that a call is taking VMs out of, to put them in another.
+	moves sync.Map
 }
 
 var (

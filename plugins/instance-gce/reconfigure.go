@@ -49,26 +49,24 @@ func (g *instanceGroup) joinOnceDrained(ctx context.Context) error {
 	return g.join(ctx)
 }
 
-// moveSome takes a tenth of the VMs out of one group and then into the other, so that the rest go on serving.
-// The core may split its VMs among calls. So a step waits for all of the new group, and is made within one call.
+// moveSome takes a tenth of a zone's VMs out of one group and then into the other, so that the rest go on serving.
+// The core splits its VMs among calls, and gives each member its own. So only one call takes a step at a time, and
+// the step waits for both groups in every zone.
 func (p *provider) moveSome(ctx context.Context, old *instanceGroup, to Template) error {
+	moving := sdk.Errorf(sdk.Busy, "VMs are moving from %s to %s, a few at a time", old, to.InstanceGroup)
 	if old.draining {
 		return old.stillDraining()
 	}
 	if err := p.Finish(ctx, to, idsOfVMs(old.outside)); err != nil {
 		return err
 	}
-	if to.mark() != unmarked {
-		said, err := old.verdictsOn(ctx, old.zone, to.mark())
-		if err != nil {
+	if _, taken := p.moves.LoadOrStore(old.name, true); taken {
+		return moving
+	}
+	defer p.moves.Delete(old.name)
+	for _, zone := range lo.Union(p.zones, []string{old.zone}) {
+		if err := old.awaitLastStep(ctx, zone, to); err != nil {
 			return err
-		}
-		for _, one := range said {
-			for _, name := range slices.Sorted(maps.Keys(one.states)) {
-				if err := said.checkHealthy(name); err != nil {
-					return err
-				}
-			}
 		}
 	}
 	step := old.inside[:max(1, min(len(old.inside), (len(old.inside)+len(old.outside))/10))]
@@ -79,7 +77,34 @@ func (p *provider) moveSome(ctx context.Context, old *instanceGroup, to Template
 	if err := p.Finish(ctx, to, idsOfVMs(step)); err != nil {
 		return err
 	}
-	return sdk.Errorf(sdk.Busy, "VMs are moving from %s to %s, a few at a time", old, to.InstanceGroup)
+	return moving
+}
+
+// awaitLastStep is Busy while a zone has VMs that are draining from the group, or that the new balancers do not use yet.
+func (g *instanceGroup) awaitLastStep(ctx context.Context, zone string, to Template) error {
+	there := &instanceGroup{api: g.api, zone: zone, name: g.name}
+	if err := there.readDraining(ctx); err != nil {
+		return err
+	} else if there.draining {
+		return there.stillDraining()
+	}
+	if to.mark() == unmarked {
+		return nil
+	}
+	said, err := g.verdictsOn(ctx, zone, to.mark())
+	if sdk.ClassOf(err) == sdk.Invalid && zone != g.zone {
+		return nil // the balancers have no backend there
+	} else if err != nil {
+		return err
+	}
+	for _, one := range said {
+		for _, name := range slices.Sorted(maps.Keys(one.states)) {
+			if err := said.checkHealthy(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func idsOfVMs(vms []*computepb.Instance) []string {
