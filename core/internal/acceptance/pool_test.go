@@ -421,3 +421,19 @@ func TestAPoolInstanceTakesNoOrderThatWouldPutItInService(t *testing.T) {
 		assert.Equal(t, "create, power_off, destroy", s.life(warm, ever))
 	})
 }
+
+func TestAScaleOutWhileInstancesReturnToThePoolMakesNoneTooMany(t *testing.T) {
+	forEach(t, map[string]time.Duration{"draining": 100 * time.Millisecond, "stopping": 2 * time.Second, "stopped": time.Minute},
+		func(t *testing.T, s *site, delay time.Duration) {
+			web := s.live(distant(), scaler(2, warmPool(2, "reuse = true")))
+			first, began := web.ids(), moment()
+			web.scale(0)
+			time.Sleep(delay)
+			web.scale(2)
+			web.awaitRest()
+			assert.Len(t, web.ids(), 2)
+			assert.Len(t, web.pool(), 2)
+			assert.Subset(t, append(web.ids(), web.pool()...), first)
+			assert.LessOrEqual(t, web.since(began, harness.Limits{MaxLive: 2, MaxPool: 4}).Creates, 2)
+		})
+}

@@ -55,6 +55,8 @@ type faults struct {
 	finishTime time.Duration
 	// balanced, likewise, gives it a load balancer, which Finish and Drain journal "register" and "deregister" with.
 	balanced bool
+	// turnedAway is an instance that the load balancer never takes, so that a Finish which names it stays busy.
+	turnedAway string
 	// dated is a plugin that neither resolves nor reconfigures.
 	dated bool
 	// reconfigureTime is how long a reconfiguration is busy between attaching an instance and detaching it.

@@ -56,12 +56,19 @@ func (p *provider) finishTime() (takes time.Duration) {
 	return takes
 }
 
-func (p *provider) Finish(ctx context.Context, template json.RawMessage, ids []string) error {
+func (p *provider) Finish(ctx context.Context, template json.RawMessage, ids []string) (failure error) {
 	if err := p.run.sleep(ctx, p.finishTime()); err != nil {
 		return err
 	}
-	p.byHand("register", ids, func(m *machine) { p.attach(m, balancersOf(template)) })
-	return nil
+	if p.locked(func() { failure = p.faults.refusals["Finish"] }); failure != nil {
+		return failure
+	}
+	p.byHand("register", ids, func(m *machine) {
+		if p.attach(m, balancersOf(template)); m.now().ID == p.faults.turnedAway {
+			failure = sdk.Errorf(sdk.Busy, "the load balancer does not use them all yet")
+		}
+	})
+	return failure
 }
 
 func (p *provider) Drain(ctx context.Context, template json.RawMessage, ids []string) error {

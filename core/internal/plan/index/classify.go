@@ -58,7 +58,7 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	c.Stale = len(it.Origin.Former) > 0 && c.Section == Working && x.reconfigured[it.Ref] != x.Target.Generation
 	c.Reconfiguring = it.Reconfiguration != nil
 	c.Vetoed, c.Unused = c.New && x.vetoes(it.Origin), c.Section == Pool && it.Warming
-	c.MayReboot = known.Reboots < x.store.Policy.Reboots && c.Running && !c.New && !c.Trial && x.canReboot(it)
+	c.MayReboot = known.Reboots < x.store.Policy.Reboots && c.Running && !c.New && !c.Trial && x.abilities(it).Reboot
 	if known.Reboots > 0 {
 		clock.Reached(known.RebootedAt.Add(RebootMemory)) // so that its record is looked at then
 	}
@@ -103,13 +103,14 @@ func (x *Index) classify(it *Instance) (Class, time.Time) {
 	return c, clock.WakeAt
 }
 
-func (x *Index) canReboot(it *Instance) bool {
+// abilities returns what an instance's provider can do.
+func (x *Index) abilities(it *Instance) instance.Abilities {
 	for _, view := range x.providers.Views {
 		if view.Scope == it.Scope {
-			return view.Abilities.Reboot
+			return view.Abilities
 		}
 	}
-	return false
+	return instance.Abilities{}
 }
 
 func (x *Index) phase(it *Instance, known fleet.InstanceRecord) Phase {
@@ -151,6 +152,8 @@ func (x *Index) condition(it *Instance, c Class, clock *step.Step) Condition {
 		return notYet(c)
 	case c.Rebooting && it.Start.Stage == fleet.StageReboot:
 		return Booting
+	case x.turnedAway(it):
+		return Unhealthy
 	}
 	running := x.running(it, c, clock)
 	if c.Rebooting && running < Unready && running != Unprobed {
@@ -173,6 +176,8 @@ func (x *Index) running(it *Instance, c Class, clock *step.Step) Condition {
 	unfinished := c.New && c.Phase != Draining && !x.Finished(it)
 	booting := it.State == instance.Pending || unfinished && it.Start.Attempt(effect.Finishing, "").Failure != nil
 	switch {
+	case it.Impaired && x.leavesStandby(it):
+		return Unprobed // a load balancer's last verdict stands until the instance has rejoined it
 	case it.Impaired || booting && c.Overdue:
 		return Unhealthy
 	case booting:

@@ -96,11 +96,6 @@ func OlderFirst(a, b *Instance) int {
 	return strings.Compare(a.Scope, b.Scope)
 }
 
-// Finished reports whether the provider has done its part in starting an instance.
-func (x *Index) Finished(it *Instance) bool {
-	return it.Start == nil || it.Start.Pool || !x.providers.Views[it.Start.Provider].Abilities.Finish || x.store.Slot(it.Start) == nil || it.Start.Did(effect.Finishing, it.ID)
-}
-
 // Ailment returns a cause about an instance that is not healthy, with what is wrong as its Because.
 func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 	wrong := cause.Cause{Code: cause.InState, Other: string(it.State), Detail: it.Detail}
@@ -116,7 +111,9 @@ func (x *Index) Ailment(it *Instance, code cause.Code) cause.Cause {
 	case it.State != instance.Running:
 	case it.Impaired:
 		wrong.Code = cause.Impaired
-	case it.New && !x.Finished(it):
+	case it.Removal != nil && x.turnedAway(it):
+		wrong = *it.Removal.Cause.Because
+	case it.New && !x.Finished(it) || x.turnedAway(it):
 		wrong = cause.Cause{Code: cause.Unfinished}
 		if failure := it.Start.Attempt(effect.Finishing, "").Failure; failure != nil {
 			wrong.Detail = failure.Message

@@ -126,7 +126,9 @@ func (d *Driver) call(intent *record.Intent, action effect.Action, build func(ef
 		case failure.NeedsPerson():
 			waiting.Code, call.Split = cause.CallDenied, true
 		case failure.Class == sdk.Busy:
-			waiting.Code, call.Split = cause.CallBusy, d.Step.Now.Sub(intent.StageAt) > 2*time.Minute
+			// The split comes well before the deadline, which would be held against the whole batch.
+			patience := min(2*time.Minute, d.Store.Policy.Update.Deadline.Std()/4)
+			waiting.Code, call.Split = cause.CallBusy, d.Step.Now.Sub(intent.StageAt) > patience
 		default:
 			waiting.Code, call.Split = cause.CallFailed, failure.Class != sdk.Throttled && attempt.Failures >= 3
 		}
