@@ -105,12 +105,14 @@ func (l *awsLab) peak() (peak int) {
 	return peak
 }
 
-// leastServing is the fewest healthy targets that a deregistration left (G4).
+// leastServing is the fewest instances that a deregistration left healthy in some target group (G4).
 func (l *awsLab) leastServing() int {
 	least, targets := math.MaxInt, l.cloud.Targets()
 	for _, left := range targets {
 		if !left.DeregisteredAt.IsZero() {
-			least = min(least, lo.CountBy(targets, func(t ec2fake.Target) bool { return awsDuring(left.DeregisteredAt, t.HealthyAt, t.DeregisteredAt) }))
+			least = min(least, len(lo.Uniq(lo.FilterMap(targets, func(t ec2fake.Target, _ int) (string, bool) {
+				return t.InstanceID, awsDuring(left.DeregisteredAt, t.HealthyAt, t.DeregisteredAt)
+			}))))
 		}
 	}
 	return least

@@ -228,3 +228,20 @@ group "db" {
 		assert.Contains(t, disk.Tags, "remuda-retired")
 	}
 }
+
+func TestAWSTargetThatIsCuredOnStandbyReturns(t *testing.T) {
+	lab := newAWSLab(t, awsPace)
+	core := lab.run(awsScalerWith(awsWatched, ""))
+	core.AwaitSteady("web")
+	sick := lab.kept()[0].ID
+	core.Must("protect", "web", sick)
+	lab.cloud.FailHealthChecks(sick) // until it registers again
+	core.AwaitPhase("web", fleet.Blocked, "unhealthy in target group")
+	core.Must("standby", "enter", "web", sick)
+	core.Await("web", "its standby", func(s fleet.GroupStatus) bool { return s.Standby == 1 && s.Phase == fleet.Steady })
+
+	core.Must("unprotect", "web", sick)
+	core.Must("standby", "exit", "web", sick, "--wait")
+	assert.Equal(t, sick, lab.kept()[0].ID)
+	assert.Equal(t, map[ec2fake.Target]int{{Group: ec2fake.TargetGroup, Port: 8080}: 3}, lab.registrations())
+}

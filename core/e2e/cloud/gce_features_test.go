@@ -194,3 +194,32 @@ func TestGCEMembersKeepExternalAddressesAndCreatedDisks(t *testing.T) {
 	lab.destroy("db")
 	require.Equal(t, first, disks())
 }
+
+func TestGCEVMThatItsBalancerDoesNotTakeBackIsReplaced(t *testing.T) {
+	lab := newBalancedGCELab(t)
+	lab.start(strings.Replace(gceScaler(2, gceBalanced, ""), "max_surge", "max_unavailable = 1\nmax_surge", 1))
+	vms := lab.settle("web", 2, gceAny)
+	lab.apply("max_surge", "deadline = \"6s\"\nmax_surge")
+	lab.core.Must("reboot", "web", vms[0].ID())
+	harness.Eventually(t, "its drain", func() bool { return len(lab.cloud.Events(gcefake.Leaving)) > 0 })
+	lab.cloud.SetSick(func(vm gcefake.VM) bool { return vm.ID() == vms[0].ID() })
+	lab.settle("web", 2, gceNot(vms[0]))
+	assert.NotContains(t, lab.core.Log(), "removal-called-off")
+}
+
+func TestGCEVMThatIsCuredOnStandbyReturns(t *testing.T) {
+	lab := newBalancedGCELab(t)
+	lab.start(gceScaler(2, gceBalanced, ""))
+	sick := lab.settle("web", 2, gceAny)[0]
+	lab.core.Must("protect", "web", sick.ID())
+	lab.cloud.SetSick(func(vm gcefake.VM) bool { return vm.ID() == sick.ID() })
+	lab.core.AwaitPhase("web", fleet.Blocked, "unhealthy in backend service")
+	lab.core.Must("standby", "enter", "web", sick.ID())
+	lab.core.Await("web", "its standby", func(s fleet.GroupStatus) bool { return s.Standby == 1 && s.Phase == fleet.Steady })
+
+	lab.cloud.SetSick(nil)
+	lab.core.Must("unprotect", "web", sick.ID())
+	lab.core.Must("standby", "exit", "web", sick.ID(), "--wait")
+	lab.settle("web", 2, gceAny)
+	assert.Contains(t, lab.cloud.GroupMembers(gcefake.ZoneA, "web"), sick.Name)
+}

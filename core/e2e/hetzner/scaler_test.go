@@ -177,3 +177,16 @@ func TestANewTokenChangesNothingAndAnotherProjectBlocks(t *testing.T) {
 	assert.Empty(t, other.Events())
 	assert.Equal(t, servers, lab.cloud.Servers())
 }
+
+func TestAServerThatItsLoadBalancerDoesNotTakeBackIsReplaced(t *testing.T) {
+	lab := newLab(t)
+	lab.start(strings.Replace(scaler(2, balanced, ""), "max_surge", "max_unavailable = 1\nmax_surge", 1))
+	servers := lab.settle("web", 2, anyServer)
+	lab.apply("max_surge", "deadline = \"6s\"\nmax_surge")
+	lab.core.Must("reboot", "web", fmt.Sprint(servers[0].ID))
+	harness.Eventually(t, "the reset", func() bool { return lab.count(hetznerfake.Reset) == 1 })
+	lab.cloud.Change(servers[0].ID, func(s *hetznerfake.Server) { s.Sick = true })
+	lab.settle("web", 2, func(s hetznerfake.Server) bool { return s.ID != servers[0].ID })
+	assert.Contains(t, lab.cloud.Targets("web"), servers[1].ID)
+	assert.NotContains(t, lab.core.Log(), "removal-called-off")
+}
