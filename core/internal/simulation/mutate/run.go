@@ -1,5 +1,5 @@
 // Package mutate breaks the core in one small way at a time, and requires the simulation alone to catch each.
-// The source is never changed: each mutant is compiled through an overlay.
+// The source is never changed: the mutants are compiled through an overlay.
 //
 //	go run ./core/internal/simulation/mutate/main.go                every mutant
 //	go run ./core/internal/simulation/mutate/main.go -only canary   those whose names match
@@ -46,7 +46,7 @@ func run(ctx context.Context, only, seeds string) error {
 		return err
 	}
 	defer b.close()
-	sound, err := b.build(ctx, nil)
+	sound, grafted, err := b.buildAll(ctx, chosen)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func run(ctx context.Context, only, seeds string) error {
 		slots <- struct{}{}
 		trying.Go(func() {
 			defer func() { <-slots }()
-			caught, err := catch(ctx, b, sound, &m, seeds)
+			caught, err := catch(ctx, b, sound, &m, slices.Contains(grafted, m.name), seeds)
 			switch {
 			case err != nil:
 				fmt.Printf("ERROR     %s: %v\n", m.name, err)
@@ -80,12 +80,14 @@ func run(ctx context.Context, only, seeds string) error {
 }
 
 // catch returns a seed that fails with the mutant and passes without it, or nil.
-func catch(ctx context.Context, b *bench, sound simulation, m *mutant, seeds string) (*failure, error) {
-	broken, err := b.build(ctx, m)
-	if err != nil {
-		return nil, err
+func catch(ctx context.Context, b *bench, sound simulation, m *mutant, grafted bool, seeds string) (_ *failure, err error) {
+	broken := simulation{sound.program, m.name}
+	if !grafted {
+		if broken, err = b.buildOne(ctx, m); err != nil {
+			return nil, err
+		}
+		defer os.Remove(broken.program)
 	}
-	defer os.Remove(string(broken))
 	caught, err := broken.run(ctx, m.seeds+","+seeds)
 	if caught == nil {
 		return nil, err
