@@ -52,6 +52,7 @@ func simulate(s seed) *world {
 	}
 	w.user.work()
 	w.user.settle()
+	w.user.review()
 	w.end()
 	w.judge()
 	return w
