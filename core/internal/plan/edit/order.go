@@ -19,10 +19,11 @@ func (c Change) holds() bool {
 	return c.creates() || c.Next.Waits() || changesTemplates(c.Next) && c.Next.Rollout.ID != c.Old.Rollout.ID
 }
 
-// changesTemplates reports a rollout that does more than resize a quorum, which no other group holds up.
+// changesTemplates reports a rollout that does more than resize a quorum or change fields in place, which no other
+// group holds up.
 func changesTemplates(g *fleet.Group) bool {
 	stable, target := g.Revision(g.Stable), g.Revision(g.Target)
-	return g.Rolling() && (g.Policy.Kind == fleet.Scaler || stable.Restart != target.Restart || slices.ContainsFunc(target.Slots, func(slot fleet.Slot) bool {
+	return g.Rolling() && !sameInstances(stable, target) && (g.Policy.Kind == fleet.Scaler || stable.Restart != target.Restart || slices.ContainsFunc(target.Slots, func(slot fleet.Slot) bool {
 		old := stable.Slot(slot.Name)
 		return old != nil && (old.Hash != slot.Hash || old.Provider != slot.Provider)
 	}))
@@ -175,7 +176,7 @@ func (s *Stack) prerequisites(g *fleet.Group) (awaits []fleet.Prerequisite) {
 	for _, name := range g.Policy.DependsOn {
 		s.order(name)
 		other, c := s.group(name), s.changes[name]
-		if g.Unstarted || awaited[name] || c != nil && c.Next != c.Old || other.Rolling() || len(other.Awaits) > 0 {
+		if g.Unstarted || awaited[name] || c != nil && c.Next != c.Old || other.Rolling() || other.Reconfiguring() || len(other.Awaits) > 0 {
 			awaits = append(awaits, other.AsPrerequisite())
 		}
 	}
