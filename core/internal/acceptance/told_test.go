@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/sdk"
 )
 
 // harms each leave an instance in need of a replacement.
@@ -149,6 +151,23 @@ func TestAShrinkIsNotToldAsGoingBack(t *testing.T) {
 
 		s.edit("v1", "v2")
 		assert.Empty(t, s.plan().Groups[0].Instances[0].Data, "a member that is replaced stays")
+	})
+}
+
+func TestAPlanTellsOfTheDataOfAMemberThatHasNoInstance(t *testing.T) {
+	forEach(t, map[string]string{"it retires": groupBlock("db", `members = ["a", "b"]`), "the group goes": ""}, func(t *testing.T, s *site, file string) {
+		db := s.steadyQuorum()
+		s.cloud.refuse("Create", sdk.Errorf(sdk.Denied, "no"))
+		s.cloud.kill(db.members()["c"])
+		s.idle(5 * time.Minute)
+		s.write(unhurried, file)
+		preview, err := s.prune()
+		require.NoError(t, err)
+		changes := lo.Filter(preview.Groups[0].Instances, func(change fleet.InstanceChange, _ int) bool { return change.Slot == "c" })
+		require.Len(t, changes, 1)
+		assert.Equal(t, fleet.ActionDestroy, changes[0].Action)
+		assert.Zero(t, changes[0].Count)
+		assert.Contains(t, changes[0].Data, "instance.mock.lab")
 	})
 }
 

@@ -138,6 +138,8 @@ func describeChange(change fleet.InstanceChange, kind fleet.Kind) string {
 	}
 	if len(change.IDs) > 0 {
 		subject += " (" + someOf(change.IDs) + ")"
+	} else if change.Count == 0 {
+		subject += ", which has no instance"
 	}
 	// The planner words a reason for one instance, and then gathers those that share it.
 	why := change.Why

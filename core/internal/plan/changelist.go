@@ -10,6 +10,7 @@ import (
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/budget"
 	"github.com/remuda/remuda/core/internal/plan/index"
+	"github.com/remuda/remuda/core/internal/plan/provider"
 )
 
 // lister is the reviewer of a preview. It looks to the end of the work, and not just to its next step.
@@ -18,6 +19,8 @@ type lister struct {
 	listed   map[*index.Instance]bool
 	removals []budget.Removal
 	launches []budget.Launch
+	// vacant has the removals of members that leave, and have no instance to destroy.
+	vacant []budget.Removal
 }
 
 func (l *lister) Remove(r budget.Removal) budget.Verdict {
@@ -30,6 +33,8 @@ func (l *lister) Remove(r budget.Removal) budget.Verdict {
 	}
 	if it := r.Instance; it != nil && it.Exists() && !l.listed[it] {
 		l.listed[it], l.removals = true, append(l.removals, r)
+	} else if (it == nil || !it.Exists()) && r.Member != nil && ends(r) {
+		l.vacant = append(l.vacant, r)
 	}
 	return budget.Admitted
 }
@@ -105,6 +110,9 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 		}
 		add(action, r.Instance.Member+r.Instance.Instance.Placement, why, 1, r.Instance.ID).data = g.fateOfData(r)
 	}
+	for _, r := range l.vacant {
+		add(fleet.ActionDestroy, r.Member.Name, r.Cause, 0).data = g.fateOfData(r)
+	}
 	for _, it := range g.index.All(func(c index.Class) bool { return c.Task == index.Adopt }) {
 		if !l.listed[it] {
 			add(fleet.ActionAdopt, it.Member+it.Instance.Placement, cause.Cause{Code: cause.Untagged}, 1, it.ID)
@@ -143,10 +151,18 @@ func (g *Group) listChanges() (changes []change, order []*index.Instance) {
 	return changes, order
 }
 
+// ends reports a removal that nothing takes the place of.
+func ends(r budget.Removal) bool { return r.Reason == fleet.Retire || r.Reason == fleet.Destroy }
+
 // fateOfData says what becomes of a member's data, if the removal is its last.
 func (g *Group) fateOfData(r budget.Removal) cause.Cause {
-	p := g.providers.Of(r.Instance.Scope)
-	if r.Instance.Member == "" || r.Reason != fleet.Retire && r.Reason != fleet.Destroy || p == nil {
+	var p *provider.Provider
+	if r.Instance == nil {
+		p = g.providers.OfMember(g.store.Revisions, r.Member.Name)
+	} else if r.Instance.Member != "" {
+		p = g.providers.Of(r.Instance.Scope)
+	}
+	if p == nil || !ends(r) {
 		return cause.Cause{}
 	}
 	return cause.Cause{Code: lo.Ternary(p.Abilities.Retire, cause.DataSetAside, cause.DataGoes), Provider: p.Name}

@@ -103,12 +103,7 @@ func (d *Driver) removalOf(r budget.Removal) *fleet.Intent {
 	intent := &fleet.Intent{Kind: fleet.Removal, Stage: fleet.StageDrain, Reason: cmp.Or(destinations[r.To].reason, r.Reason), Cause: r.Cause, To: r.To}
 	it := r.Instance
 	if it == nil {
-		intent.Provider, intent.Slot, intent.Subject = d.Providers.Listed[0].Name, r.Member.Name, &fleet.Subject{Member: r.Member.Name}
-		for _, revision := range d.Store.Revisions {
-			if slot := revision.Slot(r.Member.Name); slot != nil && d.Providers.Named(slot.Provider) != nil {
-				intent.Provider = slot.Provider
-			}
-		}
+		intent.Provider, intent.Slot, intent.Subject = d.Providers.OfMember(d.Store.Revisions, r.Member.Name).Name, r.Member.Name, &fleet.Subject{Member: r.Member.Name}
 		return intent
 	}
 	p, hooked := d.Providers.Of(it.Scope), d.Store.HasDestroyHooks(it.Member)

@@ -99,6 +99,16 @@ func (s *Set) Of(scope string) *Provider {
 	return s.find(func(p *Provider) bool { return p.Scope == scope })
 }
 
+// OfMember returns the provider that is to retire a member which has no instance.
+func (s *Set) OfMember(revisions []*fleet.Revision, member string) *Provider {
+	for _, revision := range slices.Backward(revisions) {
+		if slot := revision.Slot(member); slot != nil && s.Named(slot.Provider) != nil {
+			return s.Named(slot.Provider)
+		}
+	}
+	return s.Listed[0]
+}
+
 // AllSound reports whether every listed provider is sound.
 func (s *Set) AllSound() bool { return s.find(func(p *Provider) bool { return !p.Sound }) == nil }
 
