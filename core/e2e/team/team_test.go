@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -70,17 +71,29 @@ func requireRefused(t *testing.T, p *harness.Process, complaint string) {
 	require.Contains(t, result.Stderr, complaint)
 }
 
-func get(t *testing.T, core *harness.Core, token, path string) (status int, body string) {
+// open returns an answer whose body has yet to be read.
+func open(t *testing.T, core *harness.Core, token, method, path, body string) *http.Response {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, core.Endpoint.Address+path, nil)
+	request, err := http.NewRequestWithContext(t.Context(), method, core.Endpoint.Address+path, strings.NewReader(body))
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Timeout: 2 * time.Minute}).Do(request)
 	require.NoError(t, err)
+	return response
+}
+
+func send(t *testing.T, core *harness.Core, token, method, path, body string) (status int, answer string) {
+	t.Helper()
+	response := open(t, core, token, method, path, body)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	return response.StatusCode, string(text)
+}
+
+func get(t *testing.T, core *harness.Core, token, path string) (status int, body string) {
+	t.Helper()
+	return send(t, core, token, http.MethodGet, path, "")
 }
 
 // filesHolding returns the files under a folder that hold any of the texts.

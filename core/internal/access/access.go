@@ -72,20 +72,6 @@ func (g Grant) RequireGroup(group string) error {
 	return fleet.Refuse(ErrForbidden, "group %.80q is forbidden to the token %q, which is limited to %.200q", group, g.Name, g.Groups)
 }
 
-// Seen returns the items whose groups the grant reaches.
-func Seen[T any](g Grant, items []T, groupOf func(T) string) []T {
-	if !g.Limited() {
-		return items
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !g.Sees(groupOf(item)) })
-}
-
-// Status returns a status without the groups that the grant does not reach.
-func (g Grant) Status(status fleet.ClusterStatus) fleet.ClusterStatus {
-	status.Groups = Seen(g, status.Groups, func(group fleet.GroupStatus) string { return group.Name })
-	return status
-}
-
 // Caller is whoever sent a request.
 type Caller struct {
 	Grant

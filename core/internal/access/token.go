@@ -1,12 +1,15 @@
 package access
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -110,6 +113,19 @@ func Revoke(tokens []Token, name string) ([]Token, error) {
 		return nil, fleet.Refuse(fleet.ErrNotFound, "there is no token %.80q; `remuda token list` shows them", name)
 	}
 	return left, nil
+}
+
+// FollowRenames returns the tokens with each group's new name in place of its old one, and reports whether any had one.
+func FollowRenames(tokens []Token, renamed map[string]string) (_ []Token, changed bool) {
+	tokens = slices.Clone(tokens)
+	for i, token := range tokens {
+		groups := lo.Map(token.Groups, func(name string, _ int) string { return cmp.Or(renamed[name], name) })
+		if !slices.Equal(groups, token.Groups) {
+			slices.Sort(groups)
+			tokens[i].Groups, changed = slices.Compact(groups), true
+		}
+	}
+	return tokens, changed
 }
 
 // IsIssued reports whether a secret looks like a named token's, or a pass that a person asked for.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,24 +36,28 @@ func (s *Server) admit(route route) http.Handler {
 		r.Body = http.MaxBytesReader(w, r.Body, route.limit)
 		ctx, end := context.WithCancelCause(context.WithValue(r.Context(), admitterKey{}, s))
 		defer end(nil)
-		recheck := time.AfterFunc(recheckInterval, func() { end(s.awaitRefusal(ctx, r)) })
+		admitted := r.WithContext(ctx)
+		recheck := time.AfterFunc(recheckInterval, func() { end(awaitRefusal(admitted)) })
 		defer recheck.Stop()
-		route.handler(w, r.WithContext(ctx))
+		route.handler(w, admitted)
 	})
 }
 
 type admitterKey struct{}
 
-// readmit refuses a request whose token has stopped holding since it was let in.
+// readmit refuses a request whose token has stopped holding, or has followed a rename, since it was let in.
 func readmit(r *http.Request) error {
-	_, err := r.Context().Value(admitterKey{}).(*Server).identify(r)
+	caller, err := r.Context().Value(admitterKey{}).(*Server).identify(r)
+	if err == nil && !slices.Equal(caller.Groups, callerOf(r).Groups) {
+		return fleet.Refuse(fleet.ErrUnavailable, "one of the token's groups has just been renamed, and nothing was changed; try again")
+	}
 	return err
 }
 
 // awaitRefusal returns when a request's token no longer holds, or the request has ended.
-func (s *Server) awaitRefusal(ctx context.Context, r *http.Request) error {
+func awaitRefusal(r *http.Request) error {
 	for {
-		if _, err := s.identify(r); err != nil || !pause.For(ctx, recheckInterval) {
+		if err := readmit(r); err != nil || !pause.For(r.Context(), recheckInterval) {
 			return err
 		}
 	}

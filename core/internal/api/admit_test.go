@@ -20,6 +20,8 @@ import (
 	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/api"
 	"github.com/remuda/remuda/core/internal/api/apitest"
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 )
 
@@ -134,6 +136,18 @@ func TestALimitedTokenSeesNoOtherGroup(t *testing.T) {
 		status, _ := send(t, core, route, token, strings.NewReader(body))
 		assert.Equal(t, http.StatusForbidden, status, route)
 	}
+}
+
+func TestALimitedTokenIsNotToldOfACycleThroughAnotherGroup(t *testing.T) {
+	core := apitest.Start(t, oneGroup)
+	limited, wide := issue(t, core, "web-team", access.Operator, "web"), issue(t, core, "wide", access.Operator, "web", "hidden")
+	cycle := describe.Refusal(fleet.ErrInvalid, &fleet.Group{}, cause.Cause{Code: cause.DependsOnItself, Groups: []string{"hidden"}})
+	core.Update(func(s *apitest.State) { s.Err = cycle })
+	status, body := send(t, core, "POST /v1/plan", limited, nil)
+	assert.Equal(t, http.StatusForbidden, status)
+	assert.NotContains(t, body, "hidden")
+	_, body = send(t, core, "POST /v1/plan", wide, nil)
+	assert.Contains(t, body, "through hidden")
 }
 
 func TestAFollowerPassesOnWhoAskedAndWhatTheySaid(t *testing.T) {

@@ -55,11 +55,17 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// eventsFor returns the events that a request asks for, and that its caller sees.
+// eventsFor returns the events that a request asks for, and that its caller sees. A group has those from
+// before its renames too.
 func (s *Server) eventsFor(r *http.Request) []fleet.Event {
 	query, caller := r.URL.Query(), callerOf(r)
 	group := query.Get("group")
-	return slices.DeleteFunc(s.backend.Events(query.Get("after")), func(event fleet.Event) bool {
-		return group != "" && event.Group != group || !caller.Sees(event.Group)
-	})
+	events := s.backend.Events(query.Get("after"))
+	if group == "" && !caller.Limited() {
+		return events
+	}
+	names := s.names()
+	return caller.Events(slices.DeleteFunc(events, func(event fleet.Event) bool {
+		return group != "" && event.Group != group && names.Now(event.Group, event.Tag) != group
+	}), names)
 }

@@ -47,7 +47,7 @@ func (s *Server) atLeader(w http.ResponseWriter, r *http.Request, handler http.H
 		writeError(w, err)
 	case leader == "":
 		// This core may have let the caller in as a follower, by an older list of tokens than its ledger's.
-		if _, err := s.identify(r); err != nil {
+		if err := readmit(r); err != nil {
 			writeError(w, err)
 			return
 		}

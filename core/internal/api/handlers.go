@@ -58,35 +58,12 @@ func (s *Server) audit(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	answerList(w, slices.Values(access.Seen(callerOf(r).Grant, entries, func(entry fleet.AuditEntry) string { return entry.Group })))
+	answerList(w, slices.Values(callerOf(r).Audit(entries, s.names())))
 }
 
 func (s *Server) logs(w http.ResponseWriter, r *http.Request) {
 	logs, err := s.backend.Logs(r.Context(), r.PathValue("name"), r.URL.Query().Get("instance"))
 	answer(w, logs, err)
-}
-
-func (s *Server) plan(r *http.Request, proposal fleet.Proposal) (fleet.Preview, error) {
-	caller := callerOf(r)
-	if err := checkReach(caller, proposal); err != nil {
-		return fleet.Preview{}, err
-	}
-	preview, err := s.backend.Preview(r.Context(), proposal)
-	preview.Groups, preview.Kept = List(preview.Groups), access.Seen(caller.Grant, preview.Kept, func(name string) string { return name })
-	return preview, err
-}
-
-// checkReach refuses a proposal whose plan could show a group that the caller does not see.
-func checkReach(caller access.Caller, proposal fleet.Proposal) error {
-	if proposal.Prune && caller.Limited() {
-		return fleet.Refuse(access.ErrForbidden, "--prune is forbidden to the token %q, which is limited to some groups", caller.Name)
-	}
-	for _, spec := range proposal.Groups {
-		if err := caller.RequireGroup(spec.Name); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *Server) observe(w http.ResponseWriter, r *http.Request) {

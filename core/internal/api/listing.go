@@ -85,7 +85,7 @@ func (s *Server) group(w http.ResponseWriter, r *http.Request) {
 		instances = it.Filter(instances, fleet.InstanceStatus.IsException)
 	}
 	group.Intents = List(group.Intents)
-	answerObject(w, group, "instances", page(w, instances, asked.limit))
+	answerObject(w, callerOf(r).Group(group), "instances", page(w, instances, asked.limit))
 }
 
 func answerList[T any](w http.ResponseWriter, items iter.Seq[T]) {

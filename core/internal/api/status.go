@@ -19,6 +19,8 @@ func (s *Server) statusOf(r *http.Request) fleet.ClusterStatus {
 	return status
 }
 
+func (s *Server) names() fleet.Names { return fleet.NamesOf(s.backend.Status().Groups) }
+
 func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	status := s.statusOf(r)
 	head := struct {

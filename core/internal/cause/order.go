@@ -1,5 +1,7 @@
 package cause
 
+import "slices"
+
 // What waits for other groups. Each is as grave as what lies behind it, if anything does.
 const (
 	LaunchWaits  Code = "launch-waits"
@@ -26,3 +28,15 @@ const (
 	DependsOnLeaving Code = "depends-on-leaving"
 	DependsOnItself  Code = "depends-on-itself"
 )
+
+// Mentions returns the other groups that a wait, or a cycle, tells of.
+func (c Cause) Mentions() []string {
+	groups := c.Groups
+	if slices.Contains([]Code{OtherPaused, OtherAtCanary, OtherBlocked, OtherReverted, OtherUndone, OtherGone}, c.Code) {
+		groups = []string{c.Other}
+	}
+	if c.Because == nil {
+		return groups
+	}
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(groups, c.Because.Mentions()))))
+}

@@ -56,6 +56,7 @@ const (
 	ImportsNamesake    Code = "imports-namesake"
 	MovesOntoGroup     Code = "moves-onto-group"
 	MovesTogether      Code = "moves-together"
+	MovesWithoutKey    Code = "moves-without-key"
 	ScalesQuorum       Code = "scales-quorum"
 	ScalesAutoscaled   Code = "scales-autoscaled"
 	BadSize            Code = "bad-size"

@@ -107,6 +107,7 @@ const (
 	DataGoes       Code = "data-goes"
 	NameWasMoved   Code = "name-was-moved"
 	LooksRenamed   Code = "looks-renamed"
+	NameIsGranted  Code = "name-is-granted"
 	WhileHeld      Code = "while-held"
 	FailedBefore   Code = "failed-before"
 	KeepsPin       Code = "keeps-pin"

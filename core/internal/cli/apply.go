@@ -180,11 +180,12 @@ func (a *app) makePlan(ctx context.Context, core *api.Client, paths []string, fl
 	if proposal.Groups, err = a.targeted(files, groups, flags); err != nil {
 		return plan{}, err
 	}
+	proposal.Untargeted = lo.Without(namesOf(groups), namesOf(proposal.Groups)...)
 	preview, err := core.Preview(ctx, proposal)
 	if err != nil {
 		return plan{}, files.Locate(err)
 	}
-	proposal.Basis, preview.Kept = preview.Basis, absentFrom(groups, preview.Kept)
+	proposal.Basis = preview.Basis
 	return newPlan(proposal, preview, files.Locate), nil
 }
 

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/api"
+	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/secretfile"
 )
@@ -24,9 +24,6 @@ type planFile struct {
 	Proposal  fleet.Proposal `json:"proposal"`
 }
 
-// planStart tells a saved plan from a configuration, even if it was reformatted or cut short.
-var planStart = regexp.MustCompile(`^\s*\{\s*"(remuda_plan|created_at)"`)
-
 func savePlan(name string, p plan) error {
 	if p.review == nil {
 		return errors.New("the leader is too old to save a plan; upgrade the cores")
@@ -36,7 +33,7 @@ func savePlan(name string, p plan) error {
 	}
 	// `plan --out fleet.hcl`, for `plan --out FILE fleet.hcl`, must not cost anyone their configuration.
 	if info, err := os.Stat(name); err == nil && info.Size() > 0 && info.Mode().IsRegular() {
-		if text, _ := readTextFile(name, api.MaxDocumentBytes); !planStart.Match(text) {
+		if text, _ := readTextFile(name, api.MaxDocumentBytes); !config.IsSavedPlan(text) {
 			return fmt.Errorf("%s exists and is not a saved plan, so it stays as it is; choose another name for --out", name)
 		}
 	}
@@ -52,7 +49,7 @@ func readSavedPlan(paths []string) (*planFile, error) {
 			continue
 		}
 		text, _ := readTextFile(name, api.MaxDocumentBytes) // as a configuration, it gets a better message
-		if !planStart.Match(text) {
+		if !config.IsSavedPlan(text) {
 			continue
 		}
 		var file planFile

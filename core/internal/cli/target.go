@@ -28,9 +28,8 @@ func (a *app) targeted(files *config.Config, groups []fleet.Spec, flags planFlag
 	return selected, err
 }
 
-// absentFrom returns the names that none of the groups has.
-func absentFrom(groups []fleet.Spec, names []string) []string {
-	return lo.Without(names, lo.Map(groups, func(spec fleet.Spec, _ int) string { return spec.Name })...)
+func namesOf(groups []fleet.Spec) []string {
+	return lo.Map(groups, func(spec fleet.Spec, _ int) string { return spec.Name })
 }
 
 // stuckBefore returns the status of each group that a plan leaves unchanged, and that is blocked or paused already.

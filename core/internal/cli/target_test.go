@@ -31,7 +31,7 @@ func TestTargetTakesAGroupAndItsDependencies(t *testing.T) {
 	require.Zero(t, got.code, got.stderr)
 	assert.Equal(t, []string{"lb", "web"}, lo.Map(core.State().Proposals[0].Groups, func(s fleet.Spec, _ int) string { return s.Name }))
 	assert.Contains(t, got.stderr, "what its groups depend on: web")
-	assert.NotContains(t, got.stdout, "Not in these files")
+	assert.Equal(t, []string{"db"}, core.State().Proposals[0].Untargeted)
 
 	for _, flags := range [][]string{{"--target", "wbe"}, {"--target", ""}, {"--target", "web", "--prune"}} {
 		assert.Equal(t, 1, remuda(t, append([]string{"apply", file, "--yes"}, flags...)...).code, flags)

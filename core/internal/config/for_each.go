@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/samber/lo"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -28,6 +29,10 @@ type declared struct {
 type family struct {
 	repeats bool
 	groups  []declared
+}
+
+func (f family) keys() []string {
+	return lo.Map(f.groups, func(g declared, _ int) string { return g.key })
 }
 
 func (f family) find(key string) (declared, bool) {

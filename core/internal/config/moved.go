@@ -12,12 +12,17 @@ import (
 
 var movedSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "from", Required: true}, {Name: "to", Required: true}}}
 
-// move is a moved block.
+// address is a group's label, and its key if it has one.
+type address []string
+
+func (a address) name() string { return strings.Join(a, "-") }
+func (a address) keyed() bool  { return len(a) > 1 }
+
+// move is a moved block, or one key's part in a block that moves a whole for_each.
 type move struct {
-	fleet.Move
-	header, to hcl.Range
-	// label is that of the block that To belongs to, which is To itself unless it has a key.
-	label string
+	from, to     address
+	part         bool
+	header, toAt hcl.Range
 }
 
 func (c *Config) declareMove(block *hcl.Block) hcl.Diagnostics {
@@ -28,16 +33,13 @@ func (c *Config) declareMove(block *hcl.Block) hcl.Diagnostics {
 	from, fromDiags := groupAddress(content.Attributes["from"])
 	to, toDiags := groupAddress(content.Attributes["to"])
 	if diags = fromDiags.Extend(toDiags); !diags.HasErrors() {
-		c.moves = append(c.moves, move{
-			Move:   fleet.Move{From: strings.Join(from, "-"), To: strings.Join(to, "-")},
-			header: block.DefRange, to: content.Attributes["to"].Expr.Range(), label: to[0],
-		})
+		c.moves = append(c.moves, move{from: from, to: to, header: block.DefRange, toAt: content.Attributes["to"].Expr.Range()})
 	}
 	return diags
 }
 
-// groupAddress returns a group's label, and its key if it has one. It is not evaluated, since the group may be gone.
-func groupAddress(attribute *hcl.Attribute) ([]string, hcl.Diagnostics) {
+// groupAddress does not evaluate the address, since the group may be gone.
+func groupAddress(attribute *hcl.Attribute) (address, hcl.Diagnostics) {
 	if reference, diags := hcl.AbsTraversalForExpr(attribute.Expr); !diags.HasErrors() {
 		steps := stepNames(reference)
 		_, keyed := reference[len(reference)-1].(hcl.TraverseIndex)
@@ -62,27 +64,78 @@ func (c *Config) Propose(groups []fleet.Spec) (fleet.Proposal, error) {
 }
 
 func (e *evaluation) checkedMoves(groups []fleet.Spec) (moves []fleet.Move) {
-	for _, m := range e.moves {
-		moves = append(moves, m.Move)
+	expanded := e.movesByKey()
+	for _, m := range expanded {
+		moves = append(moves, fleet.Move{From: m.from.name(), To: m.to.name(), Label: lo.Ternary(m.part, m.from[0], "")})
 	}
 	former, err := fleet.FormerNames(groups, moves)
 	if wrong, ok := errors.AsType[fleet.MoveError](err); ok {
-		e.fail(e.moves[wrong.Index].header, "Invalid move", "%s.", strings.ToUpper(wrong.Message[:1])+wrong.Message[1:])
+		e.fail(expanded[wrong.Index].header, "Invalid move", "%s.", strings.ToUpper(wrong.Message[:1])+wrong.Message[1:])
 		return nil
 	}
 	declared := lo.SliceToMap(groups, func(spec fleet.Spec) (string, bool) { return spec.Name, true })
-	for _, m := range e.moves {
-		switch source := e.blocks["group"][strings.ToLower(m.label)]; {
-		case former[m.To] == nil || declared[m.To] || len(e.diags) > maxDiagnostics:
-		case source == nil || source.Labels[0] != m.label:
-			labels := lo.Map(e.sorted("group"), func(source *hcl.Block, _ int) string { return source.Labels[0] })
-			e.fail(m.to, "Unknown group", "There is no group block named %q.%s", m.label, didYouMean(m.label, labels))
-		case m.To == m.label:
-			e.fail(m.to, "Missing key", `Group %q has for_each. Move each of its groups by itself, to group.%[1]s["KEY"].`, m.label)
-		case declared[m.label]:
-			e.fail(m.to, "Unexpected key", "Group %q has no for_each.", m.label)
+	for _, m := range expanded {
+		switch label := m.to[0]; {
+		case former[m.to.name()] == nil || declared[m.to.name()] || len(e.diags) > maxDiagnostics:
+		case e.groupBlock(label) == nil:
+			e.fail(m.toAt, "Unknown group", "There is no group block named %q.%s", label, e.groupHint(label))
+		case !m.to.keyed():
+			e.fail(m.toAt, "Missing key", `Group %q has for_each. Move one group to group.%[1]s["KEY"].`, label)
+		case declared[label]:
+			e.fail(m.toAt, "Unexpected key", "Group %q has no for_each.", label)
 		}
 		// A key that for_each lacks is no mistake: another environment may have it.
 	}
 	return moves
+}
+
+// movesByKey returns the moves, with one for each key in place of a block that moves a whole for_each.
+// It stops soon after the limit.
+func (e *evaluation) movesByKey() (moves []move) {
+	// wholeInto has by label the moves that have no key. keysFrom has the keys that have a move of their own,
+	// and single the names that were one group's until they were given a key.
+	wholeInto, keysFrom, single := map[string][]int{}, map[string][]string{}, map[string]bool{}
+	for i, m := range e.moves {
+		switch {
+		case m.from.keyed():
+			keysFrom[m.from[0]] = append(keysFrom[m.from[0]], m.from[1])
+		case m.to.keyed():
+			single[m.from[0]] = true
+		default:
+			wholeInto[m.to[0]] = append(wholeInto[m.to[0]], i)
+		}
+	}
+	whole, work := map[int]bool{}, 0
+	var expand func(label string, keys []string)
+	expand = func(label string, keys []string) {
+		for _, i := range wholeInto[label] {
+			m := e.moves[i]
+			if whole[i] || work > 2*fleet.MaxMoves {
+				continue
+			}
+			work += len(keys)
+			if whole[i] = true; e.groupBlock(m.from[0]) != nil {
+				e.fail(m.header, "Invalid move", "Group %q is moved to %q, but is still declared. To move only some of its groups, give each its key.", m.from[0], label)
+				continue
+			}
+			for _, key := range lo.Without(keys, keysFrom[m.from[0]]...) {
+				if from := (address{m.from[0], key}); fleet.CheckName(from.name()) == nil { // or else there never was such a group
+					moves = append(moves, move{from: from, to: address{label, key}, part: true, header: m.header, toAt: m.toAt})
+				}
+			}
+			if !single[m.from[0]] {
+				expand(m.from[0], lo.Union(keys, keysFrom[m.from[0]]))
+			}
+		}
+	}
+	for _, source := range e.sorted("group") {
+		if label := source.Labels[0]; wholeInto[label] != nil {
+			e.used = usage{}
+			f, diags := e.family(source, source.DefRange)
+			if e.report(diags); f.repeats {
+				expand(label, lo.Union(f.keys(), keysFrom[label]))
+			}
+		}
+	}
+	return append(moves, lo.Reject(e.moves, func(_ move, i int) bool { return whole[i] })...)
 }

@@ -108,8 +108,8 @@ func (e *evaluation) referredTo(steps []string, at hcl.Range) (family, hcl.Diagn
 		return family{}, errorAt(at, "Invalid reference", "A group is named as group.NAME.")
 	}
 	label := steps[1]
-	source := e.blocks["group"][strings.ToLower(label)]
-	if source == nil || source.Labels[0] != label {
+	source := e.groupBlock(label)
+	if source == nil {
 		return family{}, errorAt(at, "Unknown group", "There is no group block named %q in these files.%s", label, e.groupHint(label))
 	}
 	// What a block's for_each refers to is that block's own dependency.
@@ -121,10 +121,17 @@ func (e *evaluation) referredTo(steps []string, at hcl.Range) (family, hcl.Diagn
 	}
 	g, found := f.find(steps[2])
 	if !found {
-		keys := lo.Map(f.groups, func(g declared, _ int) string { return g.key })
-		return f, errorAt(at, "Unknown group", "group.%s has for_each, and no key %.80q. One of its groups is named as group.%[1]s[KEY].%[3]s", label, steps[2], didYouMean(steps[2], keys))
+		return f, errorAt(at, "Unknown group", "group.%s has for_each, and no key %.80q. One of its groups is named as group.%[1]s[KEY].%[3]s", label, steps[2], didYouMean(steps[2], f.keys()))
 	}
 	return family{repeats: true, groups: []declared{g}}, nil
+}
+
+// groupBlock returns the block with just that label, or nil.
+func (c *Config) groupBlock(label string) *hcl.Block {
+	if source := c.blocks["group"][strings.ToLower(label)]; source != nil && source.Labels[0] == label {
+		return source
+	}
+	return nil
 }
 
 func (e *evaluation) groupHint(label string) string {

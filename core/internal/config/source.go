@@ -188,6 +188,9 @@ func (s *sources) parseContent(name string, content []byte) (hcl.Body, hcl.Diagn
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
+	if IsSavedPlan(text) && !s.secretFiles[name] { // a variable may have any name
+		return nil, notConfiguration(name)
+	}
 	// Without a final newline, a heredoc that ends the file would be unterminated.
 	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n')

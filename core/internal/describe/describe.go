@@ -20,7 +20,11 @@ func Cause(g *fleet.Group, c cause.Cause) string {
 
 // Refusal returns the error, of one of fleet's sorts, for a request that is refused.
 func Refusal(sort error, g *fleet.Group, c cause.Cause) error {
-	return fleet.Refuse(sort, "%s", Cause(g, c))
+	err := fleet.Refuse(sort, "%s", Cause(g, c))
+	if mentions := c.Mentions(); len(mentions) > 0 {
+		return fleet.MentionError{Err: err, Mentions: mentions}
+	}
+	return err
 }
 
 // doings is by the kind of an intent or, for a removal that destroys nothing, its stage.

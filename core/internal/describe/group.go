@@ -21,6 +21,7 @@ func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
 // Explain gives a status its phase, and the reason for it.
 func Explain(status *fleet.GroupStatus, g *fleet.Group, phase fleet.Phase, why cause.Cause) {
 	status.Phase, status.Reason, status.ReasonCode = phase, Cause(g, why), why.Key()
+	status.Mentions = why.Mentions()
 }
 
 // Warn adds a warning to a status.

@@ -98,6 +98,7 @@ var statuses = map[cause.Code]string{
 	cause.DataGoes:        "what is on a destroyed member's own disk is lost; instance.$provider is not asked to delete or empty a volume that was attached to it",
 	cause.NameWasMoved:    "the last group of this name was renamed to $other; this is a new one, with none of its instances or data",
 	cause.LooksRenamed:    "it is like $other, which these files leave out; to rename that and keep its instances and data, add a moved block with from = group.$other and to = group.$group",
+	cause.NameIsGranted:   "a token that is limited to the name $group, and not to $other, will reach this group; `remuda token list` shows which",
 	cause.WhileHeld:       "the group is held back until this is applied",
 	cause.FailedMeanwhile: "revision $revision has failed, which takes effect when the group goes on: $because",
 	cause.BusyUnanswered:  "$instance counts as busy, since its check gives no answer: $detail",

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/edit"
@@ -31,15 +34,15 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 	if err := l.check(ctx, proposal); err != nil {
 		return fleet.Preview{}, err
 	}
-	resolved, err := l.resolve(ctx, proposal, true)
-	if err != nil {
-		return fleet.Preview{}, err
-	}
-	proposal.Groups = resolved.groups
 	moved, err := l.readMoves(ctx, proposal)
 	if err != nil {
 		return fleet.Preview{}, err
 	}
+	resolved, err := l.resolve(ctx, proposal, moved, true)
+	if err != nil {
+		return fleet.Preview{}, err
+	}
+	proposal.Groups = resolved.groups
 	preview := fleet.Preview{Basis: l.basis() + resolved.basis, Groups: []fleet.GroupPreview{}}
 	edits, kept, err := l.edits(proposal, moved)
 	if err != nil {
@@ -63,7 +66,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 		group.Warnings = append(group.Warnings, resolved.warnings[group.Name]...)
 		preview.Groups = append(preview.Groups, group)
 	}
-	l.adviseOfMoves(edits, &preview)
+	l.adviseOfMoves(access.CallerOf(ctx), edits, &preview)
 	return preview, nil
 }
 
@@ -80,11 +83,11 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	if err := l.check(ctx, proposal); err != nil {
 		return nil, err
 	}
-	proposal, err := l.resolveAsPlanned(ctx, proposal)
+	moved, err := l.readMoves(ctx, proposal)
 	if err != nil {
 		return nil, err
 	}
-	moved, err := l.readMoves(ctx, proposal)
+	proposal, err = l.resolveAsPlanned(ctx, proposal, moved)
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +131,11 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 	if review, cluster := proposal.Review, l.parts.Wiring.Cluster; review != nil && review.Cluster != cluster {
 		return fleet.Refuse(fleet.ErrConflict, "the plan was made for cluster %.80q, and this is %q; nothing was applied", review.Cluster, cluster)
 	}
-	if err := l.checkCluster(proposal); err != nil {
-		return err
+	if ours := l.parts.Wiring.Cluster; proposal.Cluster != "" && proposal.Cluster != ours {
+		return fleet.Refuse(fleet.ErrConflict, "the files are for cluster %.80q, and this core runs %q; check the variables, and which core you are talking to", proposal.Cluster, ours)
+	}
+	if proposal.Prune && len(proposal.Untargeted) > 0 {
+		return fleet.Refuse(fleet.ErrInvalid, "a proposal that prunes must have all of its groups, and this one leaves out %.80q", proposal.Untargeted[0])
 	}
 	if len(proposal.Groups) > fleet.MaxGroups {
 		return fleet.Refuse(fleet.ErrInvalid, "there are %d groups, and the limit is %d", len(proposal.Groups), fleet.MaxGroups)
@@ -147,7 +153,7 @@ func (l *leader) check(ctx context.Context, proposal fleet.Proposal) error {
 	return checkTemplates(ctx, l.parts.Templates, proposal.Groups)
 }
 
-// edits works a proposal out against the ledger. kept names the groups that it leaves as they are.
+// edits works a proposal out against the ledger. kept names the groups that its files do not have, and that stay.
 func (l *leader) edits(proposal fleet.Proposal, moved moves) (edits []change, kept []string, err error) {
 	proposed, names := map[string]bool{}, naming{leader: l, moves: moved}
 	for _, spec := range proposal.Groups {
@@ -161,6 +167,12 @@ func (l *leader) edits(proposal fleet.Proposal, moved moves) (edits []change, ke
 		edits = append(edits, c)
 		for _, vacated := range c.vacated {
 			proposed[vacated.Name] = true
+		}
+	}
+	for name := range lo.Keyify(proposal.Untargeted) {
+		proposed[name] = true
+		for _, former := range moved.former[name] {
+			proposed[former] = true
 		}
 	}
 	for _, old := range l.groups() {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -30,7 +31,7 @@ func (e *Engine) asCore(ctx context.Context) context.Context {
 // note adds a change that an event tells of.
 func (a *account) note(notes *fleet.Notes, event fleet.Event, diff ...fleet.Difference) {
 	notes.Audit = append(notes.Audit, fleet.AuditEntry{
-		Time: time.Now(), Author: a.author, Action: event.Type, Group: event.Group, Detail: event.Message, Diff: diff,
+		Time: time.Now(), Author: a.author, Action: event.Type, Group: event.Group, Tag: event.Tag, Detail: event.Message, Diff: diff,
 	})
 	event.Actor, event.Comment = a.author.Actor, a.author.Message
 	a.events = append(a.events, event)
@@ -41,7 +42,7 @@ func (a *account) note(notes *fleet.Notes, event fleet.Event, diff ...fleet.Diff
 func (a *account) noteGroup(notes *fleet.Notes, action, detail string, old, next *fleet.Group) {
 	a.author.Message = fleet.NewScrubber(next.Secrets()).Scrub(a.author.Message)
 	edit.Sign(old, next, a.author)
-	a.note(notes, fleet.Event{Type: action, Group: next.Name, Message: detail}, describe.Changes(old, next)...)
+	a.note(notes, fleet.Event{Type: action, Group: next.Name, Tag: next.OtherTag, Message: detail}, describe.Changes(old, next)...)
 }
 
 // announce follows the commit.
@@ -58,13 +59,17 @@ func (a *account) announce() {
 }
 
 // Audit returns the audit trail's entries from a time on, for one group or with no name for all.
+// A group has those from before its renames too.
 func (e *Engine) Audit(group string, since time.Time) ([]fleet.AuditEntry, error) {
 	l, err := e.mustLead()
 	if err != nil {
 		return nil, err
 	}
-	entries := slices.DeleteFunc(l.ledger.Audit(), func(entry fleet.AuditEntry) bool { return group != "" && entry.Group != group })
-	if len(entries) == 0 && group != "" && l.ledger.Group(group) == nil {
+	known := l.ledger.Group(group)
+	entries := slices.DeleteFunc(l.ledger.Audit(), func(entry fleet.AuditEntry) bool {
+		return group != "" && entry.Group != group && (known == nil || known.MovedTo != "" || known.Tag() != cmp.Or(entry.Tag, entry.Group))
+	})
+	if len(entries) == 0 && group != "" && known == nil {
 		return nil, noSuchGroup(group) // a misspelt name must not look like a quiet group
 	}
 	return slices.DeleteFunc(entries, func(entry fleet.AuditEntry) bool { return entry.Time.Before(since) }), nil

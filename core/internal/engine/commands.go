@@ -122,6 +122,19 @@ func (l *leader) lookUp(ctx context.Context, group *fleet.Group, id string) (_ *
 	return nil, "", nil
 }
 
+// ownerOf returns the group that has an instance's group tag, or else the tombstone of one that had it, or nil.
+func (l *leader) ownerOf(found *instance.Instance) *fleet.Group {
+	if found == nil {
+		return nil
+	}
+	tag := found.Tags[instance.TagGroup]
+	if g := l.ledger.Tagged(tag); g != nil {
+		return g
+	}
+	g, _ := lo.Find(l.ledger.Groups(), func(g *fleet.Group) bool { return g.Tag() == tag && g.MovedTo == "" })
+	return g
+}
+
 // Observe has one group, or with no name all of them, listed and probed afresh.
 func (e *Engine) Observe(_ context.Context, name string) (time.Time, []fleet.Receipt, error) {
 	l, err := e.mustLead()

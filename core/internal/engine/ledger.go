@@ -89,7 +89,7 @@ func (e *Engine) Import(ctx context.Context, export []byte) ([]fleet.Receipt, er
 		if admitted != nil && admitted.Life != fleet.Removed {
 			receipt := admitted.Receipt("import " + admitted.Name + ", paused")
 			receipts = append(receipts, receipt)
-			account.note(notes, fleet.Event{Type: "import", Group: receipt.Group, Message: receipt.Message})
+			account.note(notes, fleet.Event{Type: "import", Group: receipt.Group, Tag: admitted.OtherTag, Message: receipt.Message})
 		}
 		return admitted, err
 	})

@@ -35,24 +35,22 @@ type moves struct {
 
 func exists(g *fleet.Group) bool { return g != nil && g.Life != fleet.Removed }
 
-// checkCluster refuses files that are for another environment.
-func (l *leader) checkCluster(proposal fleet.Proposal) error {
-	if ours := l.parts.Wiring.Cluster; proposal.Cluster != "" && proposal.Cluster != ours {
-		return fleet.Refuse(fleet.ErrConflict, "the files are for cluster %.80q, and this core runs %q; check the variables, and which core you are talking to", proposal.Cluster, ours)
-	}
-	return nil
-}
-
 // readMoves follows a proposal's moves. Where the ledger has no group to rename, because that was released or
 // the ledger was lost, it asks the providers whether there are instances to take over.
 func (l *leader) readMoves(ctx context.Context, proposal fleet.Proposal) (m moves, err error) {
 	if m.former, err = fleet.FormerNames(proposal.Groups, proposal.Moves); err != nil {
 		return m, err
 	}
+	if err := l.checkKeys(proposal); err != nil {
+		return m, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
 	m.stranded, m.renamed = map[string]bool{}, map[string]string{}
 	for _, spec := range proposal.Groups {
+		if !proposal.Review.Covers(spec.Name) {
+			continue // a saved plan that showed no rename makes none
+		}
 		names := m.former[spec.Name]
 		for _, name := range names {
 			m.renamed[name] = spec.Name
@@ -71,6 +69,27 @@ func (l *leader) readMoves(ctx context.Context, proposal fleet.Proposal) (m move
 		}
 	}
 	return m, nil
+}
+
+// checkKeys refuses to take a single group for a for_each block, since the move would quietly leave it behind.
+func (l *leader) checkKeys(proposal fleet.Proposal) error {
+	moving := lo.SliceToMap(proposal.Moves, func(move fleet.Move) (string, bool) { return move.From, true })
+	for _, move := range proposal.Moves {
+		if g := l.ledger.Group(move.Label); exists(g) && !moving[g.Name] {
+			return describe.Refusal(fleet.ErrConflict, g, cause.Cause{Code: cause.MovesWithoutKey})
+		}
+	}
+	return nil
+}
+
+// continued returns the group that the ledger has under a name, or under one that is moved to it, or nil.
+func (l *leader) continued(name string, moved moves) *fleet.Group {
+	for _, name := range append(slices.Clone(moved.former[name]), name) {
+		if g := l.ledger.Group(name); exists(g) {
+			return g
+		}
+	}
+	return nil
 }
 
 // isBlank reports a name that has no group, or one that has been held since a core's file put it there.
@@ -203,17 +222,4 @@ func (l *leader) followNames(c change) {
 	if renamed := l.ledger.Tagged(c.displaced.Tag()); renamed != nil {
 		l.supervisors.Notify(renamed.Name) // it has a former name less
 	}
-}
-
-// ownerOf returns the group that has an instance's group tag, or else the tombstone of one that had it, or nil.
-func (l *leader) ownerOf(found *instance.Instance) *fleet.Group {
-	if found == nil {
-		return nil
-	}
-	tag := found.Tags[instance.TagGroup]
-	if g := l.ledger.Tagged(tag); g != nil {
-		return g
-	}
-	g, _ := lo.Find(l.ledger.Groups(), func(g *fleet.Group) bool { return g.Tag() == tag && g.MovedTo == "" })
-	return g
 }

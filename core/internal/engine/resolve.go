@@ -44,8 +44,8 @@ type resolution struct {
 
 // resolveAsPlanned returns a proposal with its aliases resolved, and with the ledger's part of its basis.
 // One that has neither a basis nor a review was not planned, and so moves no pin.
-func (l *leader) resolveAsPlanned(ctx context.Context, proposal fleet.Proposal) (fleet.Proposal, error) {
-	r, err := l.resolve(ctx, proposal, proposal.Basis != "" || proposal.Review != nil)
+func (l *leader) resolveAsPlanned(ctx context.Context, proposal fleet.Proposal, moved moves) (fleet.Proposal, error) {
+	r, err := l.resolve(ctx, proposal, moved, proposal.Basis != "" || proposal.Review != nil)
 	if err != nil {
 		return proposal, err
 	}
@@ -74,8 +74,8 @@ type use struct {
 
 // resolve pins the aliases in a proposal's groups, and notes their in-place fields. Aliases that the ledger has pinned
 // keep their values unless they are to follow, or if their provider is out of reach.
-func (l *leader) resolve(ctx context.Context, proposal fleet.Proposal, follow bool) (resolution, error) {
-	r := l.resolveEach(ctx, proposal.Groups, proposal.Review.Covers, follow)
+func (l *leader) resolve(ctx context.Context, proposal fleet.Proposal, moved moves, follow bool) (resolution, error) {
+	r := l.resolveEach(ctx, proposal.Groups, moved, proposal.Review.Covers, follow)
 	for _, spec := range proposal.Groups {
 		if err := r.errs[spec.Name]; err != nil {
 			return r, err
@@ -85,9 +85,9 @@ func (l *leader) resolve(ctx context.Context, proposal fleet.Proposal, follow bo
 }
 
 // resolveEach is resolve for groups that do not stand or fall together. It leaves those that are not wanted.
-func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, wanted func(group string) bool, follow bool) resolution {
+func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, moved moves, wanted func(group string) bool, follow bool) resolution {
 	r := resolution{groups: slices.Clone(specs), warnings: map[string][]string{}, errs: map[string]error{}}
-	uses := l.findAliases(ctx, r, wanted)
+	uses := l.findAliases(ctx, r, moved, wanted)
 	if len(uses) == 0 {
 		return r
 	}
@@ -141,7 +141,7 @@ func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, wanted fun
 }
 
 // findAliases readies groups to be changed, and returns their slots that have aliases. It reaches no platform.
-func (l *leader) findAliases(ctx context.Context, r resolution, wanted func(string) bool) (uses []use) {
+func (l *leader) findAliases(ctx context.Context, r resolution, moved moves, wanted func(string) bool) (uses []use) {
 	known := map[question]bool{}
 	for i := range r.groups {
 		spec := &r.groups[i]
@@ -166,7 +166,7 @@ func (l *leader) findAliases(ctx context.Context, r resolution, wanted func(stri
 				known[q] = has
 			}
 			if known[q] {
-				uses = append(uses, use{spec, slot, heldFor(l.ledger.Group(spec.Name), slot)})
+				uses = append(uses, use{spec, slot, heldFor(l.continued(spec.Name, moved), slot)})
 			}
 		}
 	}

@@ -99,7 +99,7 @@ func (l *leader) seed(ctx context.Context, account *account) error {
 // resolveNew returns the file's groups, with the aliases pinned in those that the ledger has never known.
 // It says why for each of those that must be held instead, since a provider must not stop the leader.
 func (l *leader) resolveNew(ctx context.Context) (_ []fleet.Spec, unresolved map[string]*cause.Cause) {
-	r := l.resolveEach(ctx, l.parts.Groups, func(name string) bool { return l.ledger.Group(name) == nil }, false)
+	r := l.resolveEach(ctx, l.parts.Groups, moves{}, func(name string) bool { return l.ledger.Group(name) == nil }, false)
 	unresolved = map[string]*cause.Cause{}
 	for i, spec := range l.parts.Groups {
 		if err := r.errs[spec.Name]; err != nil {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/remuda/remuda/core/internal/config"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/pause"
@@ -116,8 +118,9 @@ func (w *watcher) apply(ctx context.Context, l *leader, proposal fleet.Proposal)
 		w.reject(err)
 		return true
 	}
+	inFile := lo.SliceToMap(proposal.Groups, func(spec fleet.Spec) (string, bool) { return spec.Name, true })
 	for _, group := range l.groups() {
-		if !slices.ContainsFunc(proposal.Groups, func(spec fleet.Spec) bool { return spec.Name == group.Name }) {
+		if !inFile[group.Name] {
 			w.engine.log.Warn("a group is no longer in the file, and stays until `remuda destroy`", "group", group.Name)
 		}
 	}

@@ -48,7 +48,9 @@ type AuditEntry struct {
 	// Action is a stable word for programs, such as "apply" or "token-revoke".
 	Action string `json:"action"`
 	// Group is empty for a change to the cluster.
-	Group  string       `json:"group"`
+	Group string `json:"group"`
+	// Tag is as in Event.
+	Tag    string       `json:"tag,omitempty"`
 	Detail string       `json:"detail"`
 	Diff   []Difference `json:"diff,omitempty"`
 }

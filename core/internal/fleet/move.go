@@ -6,13 +6,15 @@ import (
 	"slices"
 )
 
-// MaxMoves bounds the moved blocks of a proposal.
+// MaxMoves bounds the moves of a proposal.
 const MaxMoves = MaxGroups
 
 // Move is a moved block: the group that was called From is now called To.
 type Move struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Label is the block that From belongs to, if the move is one key's part in that of a whole for_each.
+	Label string `json:"label,omitempty"`
 }
 
 // Tag is the value of its instances' group tag. A group keeps it for life, since providers file members' data
@@ -25,6 +27,21 @@ func (d *Definition) Identify(name, tag string) {
 		d.OtherTag = ""
 	}
 }
+
+// Names has the groups' present names, by tag.
+type Names map[string]string
+
+// NamesOf returns the names of the groups in a status.
+func NamesOf(groups []GroupStatus) Names {
+	names := make(Names, len(groups))
+	for _, g := range groups {
+		names[cmp.Or(g.Tag, g.Name)] = g.Name
+	}
+	return names
+}
+
+// Now returns what a group that had a name and a tag is called now. One that has gone keeps the name that it had.
+func (n Names) Now(name, tag string) string { return cmp.Or(n[cmp.Or(tag, name)], name) }
 
 // MoveError is a move that is wrong whatever the ledger holds.
 type MoveError struct {
@@ -40,7 +57,7 @@ func (e MoveError) Unwrap() error { return ErrInvalid }
 // No move may start at one of the groups, which is what makes it safe to apply them again.
 func FormerNames(groups []Spec, moves []Move) (map[string][]string, error) {
 	if len(moves) > MaxMoves {
-		return nil, MoveError{MaxMoves, fmt.Sprintf("there are %d moved blocks, and the limit is %d", len(moves), MaxMoves)}
+		return nil, MoveError{MaxMoves, fmt.Sprintf("the moved blocks rename more than %d groups, which is the limit; delete those that have been applied", MaxMoves)}
 	}
 	declared, from, into := map[string]bool{}, map[string]bool{}, map[string][]string{}
 	for _, group := range groups {

@@ -51,6 +51,15 @@ type WaitStatus struct {
 	Canary string `json:"canary,omitempty"`
 }
 
+// MentionError is a refusal that names other groups than the one that it is about.
+type MentionError struct {
+	Err      error
+	Mentions []string
+}
+
+func (e MentionError) Error() string { return e.Err.Error() }
+func (e MentionError) Unwrap() error { return e.Err }
+
 // Depths returns, for the named groups and all that come before them, the length of the longest chain of
 // groups before each. If there is a cycle it returns that instead, with its first group again at the end.
 func Depths(names []string, before func(name string) []string) (depths map[string]int, cycle []string) {

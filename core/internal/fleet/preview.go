@@ -21,6 +21,8 @@ const (
 type Proposal struct {
 	Groups []Spec `json:"groups"`
 	Moves  []Move `json:"moves,omitempty"`
+	// Untargeted names the groups that the files have and Groups lacks.
+	Untargeted []string `json:"untargeted,omitempty"`
 	// Cluster, unless empty, is the only one that may take the proposal.
 	Cluster string `json:"cluster,omitempty"`
 	// Prune destroys the groups that the proposal leaves out.
@@ -100,7 +102,7 @@ type InstanceChange struct {
 	// Slot is the member or placement, if any.
 	Slot  string `json:"slot,omitempty"`
 	Count int    `json:"count"`
-	// IDs is empty for instances that do not exist yet.
+	// IDs is empty for instances that do not exist yet. Count is zero for a member that leaves and has no instance.
 	IDs []string `json:"ids,omitempty"`
 	Why string   `json:"why"`
 	// Data says what becomes of the data of a member that leaves.

@@ -59,7 +59,9 @@ type GroupStatus struct {
 	Reason      string   `json:"reason"`
 	// ReasonCode is what to look Reason up by.
 	ReasonCode cause.Code `json:"reason_code,omitempty"`
-	Revision   int        `json:"revision"`
+	// Mentions names the other groups that Reason tells of.
+	Mentions []string `json:"mentions,omitempty"`
+	Revision int      `json:"revision"`
 	// Generation rises with each command that changes the group. ObservedGeneration is the one that
 	// the rest of this status describes.
 	Generation         int64 `json:"generation"`

@@ -83,16 +83,22 @@ func prunes(old, next *fleet.Group) bool {
 	return false
 }
 
-// commit makes the writes with their notes. A ledger that was handed off takes none.
+// commit makes the writes with their notes.
 func (l *Ledger) commit(notes fleet.Notes, writes ...write) error {
-	if l.HandedOff() {
-		return errHandedOff
-	}
-	c := l.newCommit(nil, notes)
-	if err := c.addGroups(writes); err != nil {
+	c, err := l.prepare(notes, writes)
+	if err != nil {
 		return err
 	}
 	return c.send()
+}
+
+// prepare returns a commit that is ready to send. A ledger that was handed off takes none.
+func (l *Ledger) prepare(notes fleet.Notes, writes []write) (*commit, error) {
+	if l.HandedOff() {
+		return nil, errHandedOff
+	}
+	c := l.newCommit(nil, notes)
+	return c, c.addGroups(writes)
 }
 
 var errHandedOff = fleet.Refuse(fleet.ErrConflict, "%s", HandedOffReason)

@@ -145,7 +145,9 @@ func (l *Ledger) Import(text []byte, admit func(present, imported *fleet.Snapsho
 	next.HandedOff, next.HandedOffAt = false, time.Time{}
 	c := l.newCommit(&next, fleet.Notes{Notifications: notes.Notifications})
 	c.mergeAudit(theirs.Audit, notes.Audit)
-	c.importTokens(theirs.Tokens)
+	if !c.importTokens(theirs.Tokens) {
+		c.moveTokens(writes)
+	}
 	if err := c.addGroups(writes); err != nil {
 		return nil, err
 	}

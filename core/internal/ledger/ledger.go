@@ -199,7 +199,12 @@ func (l *Ledger) Update(change func(notes *fleet.Notes) ([]*fleet.Group, error))
 	for i, g := range groups {
 		writes[i] = write{name: g.Name, mutation: l.replacement(g), edit: true}
 	}
-	return l.commit(notes, writes...)
+	c, err := l.prepare(notes, writes)
+	if err != nil {
+		return err
+	}
+	c.moveTokens(writes)
+	return c.send()
 }
 
 // Writer is the hold that a supervisor has on its group. It keeps a copy of the group, and writes mutations.

@@ -144,8 +144,8 @@ func (g *Group) Step(now time.Time, changes Changes) Ready {
 	}
 	for _, event := range g.step.Events {
 		ready.Events = append(ready.Events, fleet.Event{
-			Time: now, Level: event.Level, Type: event.Type, Group: g.store.Name,
-			Instance: event.Cause.Instance(), Message: describe.Cause(g.store.Group, event.Cause),
+			Time: now, Level: event.Level, Type: event.Type, Group: g.store.Name, Tag: g.store.OtherTag,
+			Instance: event.Cause.Instance(), Message: describe.Cause(g.store.Group, event.Cause), Mentions: event.Cause.Mentions(),
 		})
 	}
 	ready.Writes, ready.Effects, ready.WakeAt = g.store.Flush(), g.step.Effects, g.step.WakeAt

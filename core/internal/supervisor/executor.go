@@ -190,3 +190,11 @@ func (x *executor) admitted(ctx context.Context, act func() error, queues ...cha
 	}
 	return sdk.Errorf(sdk.Throttled, "not sent: %w", err)
 }
+
+// record files an event under the name that the group has by now.
+func (x *executor) record(event fleet.Event) {
+	if event.Group = x.name(); event.Group != x.tag {
+		event.Tag = x.tag
+	}
+	x.manager.Reporter.Record(event)
+}

@@ -24,7 +24,7 @@ func (x *executor) runHooks(e effect.Hooks, peers func() []fleet.InstanceStatus,
 			return err
 		}, x.hookSlots)
 		for _, result := range results {
-			x.manager.Reporter.Record(x.eventOf(e, result, scrubber))
+			x.record(x.eventOf(e, result, scrubber))
 		}
 		if err == nil || len(results) == 0 {
 			return err
@@ -69,7 +69,7 @@ func (x *executor) eventOf(e effect.Hooks, result hooks.Result, scrubber *fleet.
 		name = strconv.Quote(result.Hook.Name)
 	}
 	event := fleet.Event{
-		Time: time.Now(), Level: fleet.Info, Type: "hook", Group: x.name(), Instance: e.Subject.ID, Output: scrubber.Scrub(result.Output),
+		Time: time.Now(), Level: fleet.Info, Type: "hook", Instance: e.Subject.ID, Output: scrubber.Scrub(result.Output),
 		Message: fmt.Sprintf("%s hook %s for %s (%s)", e.Action, name, cmp.Or(e.Subject.Member, e.Subject.ID, "a new instance"), e.Reason),
 	}
 	switch {

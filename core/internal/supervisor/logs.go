@@ -58,14 +58,14 @@ func (x *executor) saveConsole(e effect.SaveConsole, group *fleet.Group, scrubbe
 		return c.send(ctx, func() error {
 			text, err := readLogs(ctx, x.manager.inventories[e.Provider].Source, e.Subject.ID, scrubber)
 			event := fleet.Event{
-				Time: time.Now(), Level: fleet.Warning, Type: "console", Group: x.name(), Instance: e.Subject.ID, Output: fleet.LastLines(text, consoleLines),
+				Time: time.Now(), Level: fleet.Warning, Type: "console", Instance: e.Subject.ID, Output: fleet.LastLines(text, consoleLines),
 				Message: describe.Cause(group, cause.Cause{Code: cause.Console, ID: e.Subject.ID, Member: e.Subject.Member}),
 			}
 			if err != nil {
 				event.Message += fmt.Sprintf(", could not be read: %s", scrubber.Scrub(err.Error()))
 			}
 			if err != nil || event.Output != "" {
-				x.manager.Reporter.Record(event)
+				x.record(event)
 			}
 			return err
 		})

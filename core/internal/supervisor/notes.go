@@ -14,7 +14,7 @@ func (s *supervisor) notesOn(old *fleet.Group, ready plan.Ready) (notes fleet.No
 	for i := range ready.Events {
 		event := &ready.Events[i]
 		event.Message = s.secrets.Scrub(event.Message)
-		entry := fleet.AuditEntry{Time: time.Now(), Group: old.Name, Detail: event.Message}
+		entry := fleet.AuditEntry{Time: time.Now(), Group: old.Name, Tag: old.OtherTag, Detail: event.Message}
 		switch event.Type {
 		case "autoscale":
 			entry.Actor, entry.Action = fleet.ActorAutoscaler, "autoscale"

@@ -120,9 +120,8 @@ func (e *editor) resume() (cause.Cause, error) {
 // promote ends what a rollout is waiting for: other groups, its canary's promotion, a bake, or a gate's data.
 func (e *editor) promote() (cause.Cause, error) {
 	if e.Waits() {
-		done := cause.Cause{Code: cause.DidEndWait, Groups: e.Awaited()}
 		e.EndWait()
-		return done, nil
+		return cause.Cause{Code: cause.DidEndWait}, nil
 	}
 	record, update := &e.Rollout, e.Policy.Update
 	if record.Halted != nil && record.Halted.Code == cause.GateSilent {
