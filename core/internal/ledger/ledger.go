@@ -223,6 +223,9 @@ func (l *Ledger) Writer(tag string) *Writer { return &Writer{ledger: l, tag: tag
 // Once that is committed, and before any other write, it calls then.
 func (w *Writer) Write(step func(edited *fleet.Snapshot, notes *fleet.Notes) fleet.Mutation, then func()) error {
 	return w.ledger.inTurn(w.ledger.findTagged, w.tag, func(g *group) error {
+		if g.Life == fleet.Removed {
+			return fleet.Refuse(fleet.ErrNotFound, "group %q was released while this write waited its turn", g.Name)
+		}
 		var edited *fleet.Snapshot
 		if w.seen != g || w.edits != g.edits {
 			w.seen, w.edits, edited = g, g.edits, w.ledger.Snapshot(g.Name)

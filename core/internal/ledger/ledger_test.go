@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -206,6 +207,19 @@ func TestAWriterIsGivenTheGroupOnlyAfterAnothersEdit(t *testing.T) {
 	require.Equal(t, []bool{true, false}, []bool{step(), step()})
 	require.NoError(t, put(l, new(*l.Group("web"))))
 	require.Equal(t, []bool{true, false}, []bool{step(), step()})
+}
+
+func TestAStepThatWaitedForAReleaseDoesNotRun(t *testing.T) {
+	l := frozen(t).open(t)
+	stepped := make(chan error)
+	require.NoError(t, l.Edit("web", func(old *fleet.Snapshot, _ *fleet.Notes) (*fleet.Snapshot, error) {
+		go func() { stepped <- write(l, "web", fleet.Mutation{}) }()
+		for range 1000 {
+			runtime.Gosched() // so that it has found the group, and waits its turn
+		}
+		return fleet.NewSnapshot(edit.Tombstone(old.Group, time.Now())), nil
+	}))
+	require.ErrorIs(t, <-stepped, fleet.ErrNotFound)
 }
 
 func TestAWriteOfUnknownOutcomeEndsTheTerm(t *testing.T) {
