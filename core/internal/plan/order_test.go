@@ -37,6 +37,7 @@ func (s *script) dependency(event string) {
 	default:
 		require.Fail(s.t, "a dependency never "+event)
 	}
+	db.Revisions = []*fleet.Revision{{Number: db.Stable}, {Number: db.Target, Restart: 1}}
 	s.db.Group = &db
 }
 
