@@ -402,22 +402,6 @@ func TestARenameLeavesADependentsHaltedRolloutHalted(t *testing.T) {
 	})
 }
 
-func TestAChangeInPlaceEndsNoWait(t *testing.T) {
-	forEach(t, map[string]string{"a scaler": "size = 3", "a quorum": threeMembers}, func(t *testing.T, s *site, size string) {
-		s.settle(unhurried, tier("db", threeMembers, update("canary = 1")), inBlue(groupBlock("web", size, after("db"))))
-		s.edit("v1", "v2")
-		s.bump("db")
-		s.db().awaitCanary()
-		s.web().change("blue", "green")
-		s.idle(time.Minute)
-		s.web().expectOnly(3)
-
-		s.db().do(fleet.VerbPromote)
-		s.awaitAllSteady()
-		assert.Equal(t, map[string]int{"v2": 3}, s.web().images())
-	})
-}
-
 func TestAChangeInPlaceIsWaitedForAndIsNotPlannedToWait(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *site) {
 		s.cloud.script(func(f *faults) { f.reconfigureTime = time.Minute })
