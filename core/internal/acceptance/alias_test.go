@@ -3,6 +3,7 @@ package acceptance
 import (
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -177,6 +178,65 @@ func TestANewGroupWhoseAliasCannotBeResolvedAtStartIsHeld(t *testing.T) {
 		s.web().awaitSteady()
 		s.web().finish(s.web().scale(3))
 		assert.Equal(t, map[string]int{"v1": 3}, s.web().images())
+	})
+}
+
+func TestASaveThatIsSlowToResolveUndoesNoApply(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.cloud.point(latest, "v1")
+		web := s.live(distant(), onLatest(scaler(2)))
+		s.cloud.point(latest, "v2")
+		planned := s.proposal()
+		planned.Basis = s.plan().Basis
+		s.edit("one", "two")
+
+		var applying sync.WaitGroup
+		applying.Go(func() {
+			_, err := s.core.Apply(t.Context(), planned)
+			assert.NoError(t, err)
+		})
+		time.Sleep(400 * time.Millisecond)
+		_, err := s.core.Apply(t.Context(), s.proposal())
+		require.ErrorIs(t, err, fleet.ErrUnavailable)
+		applying.Wait()
+		s.apply() // as --watch does
+		web.awaitSteady()
+		assert.Equal(t, map[string]int{"v2": 2}, web.images())
+	})
+}
+
+func TestAGroupThatIsHeldUnresolvedNeverLaunchesFromItsAlias(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.cloud.point(latest, "v1")
+		s.cloud.refuse("Resolve", errors.New("no route to host"))
+		s.write(unhurried, onLatest(scaler(2)))
+		s.start()
+		s.web().awaitPhase(fleet.Blocked, "no route to host")
+		_, err := s.core.Preview(t.Context(), s.proposal())
+		require.ErrorIs(t, err, fleet.ErrUnavailable)
+		_, err = s.core.Apply(t.Context(), s.proposal())
+		require.ErrorIs(t, err, fleet.ErrUnavailable)
+
+		s.cloud.refuse("Resolve", nil)
+		s.apply()
+		s.cloud.point(latest, "v2")
+		s.web().finish(s.web().scale(3))
+		assert.Equal(t, map[string]int{"v1": 3}, s.web().images())
+	})
+}
+
+func TestALostLedgerReplacesNothingIfTheAliasHasNotMoved(t *testing.T) {
+	forEach(t, map[string][]string{"with the state": {}, "alone": {"ledger.db"}}, func(t *testing.T, s *site, lost []string) {
+		s.cloud.point(latest, "v1")
+		s.settle(unhurried, onLatest(scaler(2)))
+		s.cloud.refuse("Resolve", errors.New("no route to host"))
+		s.loseData(lost...)
+		s.web().awaitPhase(fleet.Blocked, "")
+		s.cloud.refuse("Resolve", nil)
+		plan := s.plan()
+		assert.Empty(t, planned(plan))
+		s.web().finish(s.applyAsPlanned(plan))
+		s.web().expectOnly(2)
 	})
 }
 

@@ -87,7 +87,7 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	if err != nil {
 		return nil, err
 	}
-	proposal, err = l.resolveAsPlanned(ctx, proposal, moved)
+	resolved, err := l.resolveAsPlanned(ctx, &proposal, moved)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +97,9 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	err = l.ledger.Update(func(notes *fleet.Notes) (changed []*fleet.Group, err error) {
 		if proposal.Basis != "" && proposal.Basis != l.basis() {
 			return nil, fleet.Refuse(fleet.ErrConflict, "the ledger has changed since the plan was made, so nothing was applied; apply again to see the new plan")
+		}
+		if err := l.checkPins(resolved, moved); err != nil {
+			return nil, err
 		}
 		if edits, _, err = l.edits(proposal, moved); err == nil {
 			relays, _, err = l.order(edits, moved, proposal.Review)

@@ -28,11 +28,14 @@ func inPlaceFields(templates map[string]Templates, spec fleet.Spec) map[string][
 // heldFor returns the slot of a group's target that a slot follows on from: its namesake or, for a new
 // member or placement, another with the same aliases at the same provider.
 func heldFor(group *fleet.Group, slot *fleet.Slot) *fleet.Slot {
-	if group == nil || group.Life == fleet.Removed {
+	if group == nil {
 		return nil
 	}
 	target := group.Revision(group.Target)
 	if held := target.Slot(slot.Name); held != nil && held.Provider == slot.Provider {
+		if group.HeldSinceSeeded() && len(held.Aliases) == 0 {
+			return nil // it has no pins to keep, and must get some before it launches
+		}
 		return held
 	}
 	fields := fleet.FieldsOf(slot.Template)
@@ -99,7 +102,7 @@ func (l *leader) asPinned(group *fleet.Group, spec fleet.Spec) fleet.Spec {
 	spec.Slots, spec.InPlace = slices.Clone(spec.Slots), inPlaceFields(l.parts.Templates, spec)
 	for i := range spec.Slots {
 		slot := &spec.Slots[i]
-		if u := (use{&spec, slot, group.Revision(group.Target).Slot(slot.Name)}); u.held != nil && len(u.held.Aliases) > 0 && u.unchanged() {
+		if u := (use{&spec, group, slot, group.Revision(group.Target).Slot(slot.Name)}); u.held != nil && len(u.held.Aliases) > 0 && u.unchanged() {
 			pin(&spec, slot, u.pins(), l.parts.Templates[slot.Provider].Schema().Template)
 		}
 	}

@@ -37,24 +37,44 @@ type resolution struct {
 	groups []fleet.Spec
 	// basis changes with what any alias is taken to name. It is empty if there is none.
 	basis string
+	// generations has, for each group with aliases, the generation of the one whose pins were read.
+	generations map[string]int64
 	// warnings and errs are by group. One that has an error is not resolved.
 	warnings map[string][]string
 	errs     map[string]error
 }
 
-// resolveAsPlanned returns a proposal with its aliases resolved, and with the ledger's part of its basis.
+// resolveAsPlanned resolves a proposal's aliases, and leaves it the ledger's part of its basis.
 // One that has neither a basis nor a review was not planned, and so moves no pin.
-func (l *leader) resolveAsPlanned(ctx context.Context, proposal fleet.Proposal, moved moves) (fleet.Proposal, error) {
-	r, err := l.resolve(ctx, proposal, moved, proposal.Basis != "" || proposal.Review != nil)
+func (l *leader) resolveAsPlanned(ctx context.Context, proposal *fleet.Proposal, moved moves) (resolution, error) {
+	r, err := l.resolve(ctx, *proposal, moved, proposal.Basis != "" || proposal.Review != nil)
 	if err != nil {
-		return proposal, err
+		return r, err
 	}
 	ofLedger, _, _ := strings.Cut(proposal.Basis, aliasMark)
 	if proposal.Basis != "" && (ofLedger == "" || proposal.Basis != ofLedger+r.basis) {
-		return proposal, fleet.Refuse(fleet.ErrConflict, "an alias no longer resolves as it did in the plan, so nothing was applied; apply again to see the new plan")
+		return r, fleet.Refuse(fleet.ErrConflict, "an alias no longer resolves as it did in the plan, so nothing was applied; apply again to see the new plan")
 	}
 	proposal.Groups, proposal.Basis = r.groups, ofLedger
-	return proposal, nil
+	return r, nil
+}
+
+// checkPins refuses a resolution whose pins may be out of date, since committing it could move them back.
+// It is worth trying again, as --watch does.
+func (l *leader) checkPins(r resolution, moved moves) error {
+	for name, generation := range r.generations {
+		if generationOf(l.continued(name, moved)) != generation {
+			return fleet.Refuse(fleet.ErrUnavailable, "group %q changed while its aliases were being resolved, so nothing was applied; try again", name)
+		}
+	}
+	return nil
+}
+
+func generationOf(group *fleet.Group) int64 {
+	if group == nil {
+		return 0
+	}
+	return group.Generation
 }
 
 // question is a template with aliases, and answer what its provider makes of that now.
@@ -66,9 +86,10 @@ type answer struct {
 	err     error
 }
 
-// use is a slot that has aliases, and the slot in the ledger, if any, that may have pinned them.
+// use is a slot that has aliases, and the group and slot in the ledger, if any, that may have pinned them.
 type use struct {
 	spec       *fleet.Spec
+	group      *fleet.Group
 	slot, held *fleet.Slot
 }
 
@@ -86,7 +107,7 @@ func (l *leader) resolve(ctx context.Context, proposal fleet.Proposal, moved mov
 
 // resolveEach is resolve for groups that do not stand or fall together. It leaves those that are not wanted.
 func (l *leader) resolveEach(ctx context.Context, specs []fleet.Spec, moved moves, wanted func(group string) bool, follow bool) resolution {
-	r := resolution{groups: slices.Clone(specs), warnings: map[string][]string{}, errs: map[string]error{}}
+	r := resolution{groups: slices.Clone(specs), generations: map[string]int64{}, warnings: map[string][]string{}, errs: map[string]error{}}
 	uses := l.findAliases(ctx, r, moved, wanted)
 	if len(uses) == 0 {
 		return r
@@ -148,6 +169,7 @@ func (l *leader) findAliases(ctx context.Context, r resolution, moved moves, wan
 		if !wanted(spec.Name) {
 			continue
 		}
+		group := l.continued(spec.Name, moved)
 		spec.Slots, spec.InPlace = slices.Clone(spec.Slots), inPlaceFields(l.parts.Templates, *spec)
 		for j := range spec.Slots {
 			slot := &spec.Slots[j]
@@ -166,7 +188,7 @@ func (l *leader) findAliases(ctx context.Context, r resolution, moved moves, wan
 				known[q] = has
 			}
 			if known[q] {
-				uses = append(uses, use{spec, slot, heldFor(l.continued(spec.Name, moved), slot)})
+				uses, r.generations[spec.Name] = append(uses, use{spec, group, slot, heldFor(group, slot)}), generationOf(group)
 			}
 		}
 	}
@@ -227,8 +249,8 @@ func (l *leader) scrub(u use, err error) string {
 	for _, source := range l.parts.Sources {
 		secrets = append(secrets, source.Secrets...)
 	}
-	if group := l.ledger.Group(u.spec.Name); group != nil && group.Life != fleet.Removed {
-		secrets = append(secrets, group.Revision(group.Target).Secrets...)
+	if u.group != nil {
+		secrets = append(secrets, u.group.Revision(u.group.Target).Secrets...)
 	}
 	return fleet.NewScrubber(secrets).Scrub(err.Error())
 }

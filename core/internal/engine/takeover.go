@@ -54,7 +54,12 @@ func (l *leader) holdRewound() error {
 // seed commits the file's groups that the ledger has never known. It changes no other, so that a core
 // restarted with an old file undoes nothing.
 func (l *leader) seed(ctx context.Context, account *account) error {
-	specs, unresolved := l.resolveNew(ctx)
+	former, err := fleet.FormerNames(l.parts.Groups, l.parts.Moves)
+	if err != nil {
+		return err
+	}
+	names := naming{leader: l, moves: moves{former: former}}
+	specs, unresolved := l.resolveNew(ctx, names.moves)
 	// If the state knows a group that the ledger does not, the ledger is not the one that these files
 	// were last applied to, and it may have forgotten a destroy as well.
 	hold := sync.OnceValue(func() *cause.Cause {
@@ -66,11 +71,6 @@ func (l *leader) seed(ctx context.Context, account *account) error {
 		}
 		return nil
 	})
-	former, err := fleet.FormerNames(l.parts.Groups, l.parts.Moves)
-	if err != nil {
-		return err
-	}
-	names := naming{leader: l, moves: moves{former: former}}
 	err = l.ledger.Update(func(notes *fleet.Notes) (seeded []*fleet.Group, _ error) {
 		for _, spec := range specs {
 			if known := l.ledger.Group(spec.Name); known != nil {
@@ -98,8 +98,8 @@ func (l *leader) seed(ctx context.Context, account *account) error {
 
 // resolveNew returns the file's groups, with the aliases pinned in those that the ledger has never known.
 // It says why for each of those that must be held instead, since a provider must not stop the leader.
-func (l *leader) resolveNew(ctx context.Context) (_ []fleet.Spec, unresolved map[string]*cause.Cause) {
-	r := l.resolveEach(ctx, l.parts.Groups, moves{}, func(name string) bool { return l.ledger.Group(name) == nil }, false)
+func (l *leader) resolveNew(ctx context.Context, moved moves) (_ []fleet.Spec, unresolved map[string]*cause.Cause) {
+	r := l.resolveEach(ctx, l.parts.Groups, moved, func(name string) bool { return l.ledger.Group(name) == nil }, false)
 	unresolved = map[string]*cause.Cause{}
 	for i, spec := range l.parts.Groups {
 		if err := r.errs[spec.Name]; err != nil {

@@ -174,6 +174,11 @@ func (g *Group) Revision(number int) *Revision {
 // Rolling reports a target that has yet to be proven.
 func (g *Group) Rolling() bool { return g.Target != g.Stable }
 
+// HeldSinceSeeded reports a group that a starting core took from its file, and that has never been let act.
+func (g *Group) HeldSinceSeeded() bool {
+	return g.Hold != nil && (g.Hold.Code == cause.LedgerLost || g.Hold.Code == cause.Unresolved)
+}
+
 // Reconfiguring reports that some instance may have yet to be changed in place.
 func (g *Group) Reconfiguring() bool {
 	return slices.ContainsFunc(g.Revisions, func(r *Revision) bool { return len(r.Former) > 0 })

@@ -16,6 +16,7 @@ import (
 // Apply returns what a group becomes when a spec is applied to it, or old itself if nothing changes.
 // old is nil for a group that the ledger has never known.
 func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*fleet.Group, error) {
+	old = pinSeed(old, spec)
 	slots, err := hashed(old, spec)
 	if err != nil {
 		return nil, err

@@ -131,3 +131,22 @@ func pinHistory(g *fleet.Group, next fleet.Revision) {
 		}
 	}
 }
+
+// pinSeed returns a group that has been held since it was seeded as if its aliases had been resolved then. It has
+// launched nothing, so it takes the resolved templates' hashes, which any instances of a lost ledger carry.
+func pinSeed(old *fleet.Group, spec fleet.Spec) *fleet.Group {
+	if old == nil || !old.HeldSinceSeeded() {
+		return old
+	}
+	g := *old
+	pinHistory(&g, fleet.Revision{Slots: spec.Slots, Secrets: spec.Secrets})
+	for _, revision := range g.Revisions {
+		if revision == old.Revision(revision.Number) {
+			continue // any other is a copy that pinHistory has made
+		}
+		for i, slot := range revision.Slots {
+			revision.Slots[i].Hash, _ = fleet.HashTemplate(slot.Template) // it has been hashed before
+		}
+	}
+	return &g
+}
