@@ -47,7 +47,7 @@ func (g Grant) Group(status fleet.GroupStatus) fleet.GroupStatus {
 	if g.betrays(status.Reason, status.Mentions) {
 		status.Reason, status.ReasonCode = "it waits for a group that your token does not reach", ""
 	}
-	status.Mentions = g.Among(status.Mentions)
+	status.Mentions, status.DependsOn = g.Among(status.Mentions), g.Among(status.DependsOn)
 	if waits := status.WaitsFor; waits != nil {
 		status.WaitsFor = &fleet.WaitStatus{Groups: g.Among(waits.Groups), Canary: lo.Ternary(g.Sees(waits.Canary), waits.Canary, "")}
 	}

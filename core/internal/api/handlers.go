@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -53,12 +54,17 @@ func (s *Server) audit(w http.ResponseWriter, r *http.Request) {
 		writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter since must be a time, such as 2026-01-31T09:00:00Z"))
 		return
 	}
+	limit, limitErr := parseLimit(r)
 	entries, err := s.backend.Audit(query.Get("group"), since)
-	if err != nil {
+	if err := cmp.Or(limitErr, err); err != nil {
 		writeError(w, err)
 		return
 	}
-	answerList(w, slices.Values(callerOf(r).Audit(entries, s.names())))
+	entries = callerOf(r).Audit(entries, s.names())
+	if limit > 0 {
+		entries = entries[max(len(entries)-limit, 0):]
+	}
+	answerList(w, slices.Values(entries))
 }
 
 func (s *Server) logs(w http.ResponseWriter, r *http.Request) {

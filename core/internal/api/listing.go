@@ -28,10 +28,8 @@ type listing struct {
 func parseListing(r *http.Request) (l listing, err error) {
 	query := r.URL.Query()
 	l.Query = fleet.Query{Group: query.Get("group"), ID: query.Get("id"), Address: query.Get("address")}
-	if query.Has("limit") {
-		if l.limit, err = strconv.Atoi(query.Get("limit")); err != nil || l.limit < 1 || l.limit > maxLimit {
-			return l, fleet.Refuse(fleet.ErrInvalid, "the parameter limit must be a number from 1 to %d; leave it out for all", maxLimit)
-		}
+	if l.limit, err = parseLimit(r); err != nil {
+		return l, err
 	}
 	if after := query.Get("after"); after != "" {
 		text, err := base64.RawURLEncoding.DecodeString(after)
@@ -40,6 +38,16 @@ func parseListing(r *http.Request) (l listing, err error) {
 		}
 	}
 	return l, nil
+}
+
+// parseLimit returns zero for a request that has none.
+func parseLimit(r *http.Request) (int, error) {
+	query := r.URL.Query()
+	limit, err := strconv.Atoi(query.Get("limit"))
+	if query.Has("limit") && (err != nil || limit < 1 || limit > maxLimit) {
+		return 0, fleet.Refuse(fleet.ErrInvalid, "the parameter limit must be a number from 1 to %d; leave it out for all", maxLimit)
+	}
+	return limit, nil
 }
 
 // page returns the first items, and says in a header where to go on if there are more.

@@ -65,7 +65,7 @@ var (
 		reads("GET /v1/groups/{name}/history", Backend.History, "The group's revisions."),
 		reads("GET /v1/groups/{name}/history/{revision}", Backend.RevisionDiff, "What one revision changed."),
 		reads("GET /v1/groups/{name}/logs", Backend.Logs, "The end of the logs of `?instance=ID`."),
-		reads("GET /v1/audit", Backend.Audit, "The audit trail. It takes `?group=NAME` and `?since=TIME`."),
+		reads("GET /v1/audit", Backend.Audit, "The audit trail. It takes `?group=NAME`, `?since=TIME`, and `?limit=N` for the latest N."),
 		takes("POST /v1/step-down", (*Server).stepDown, "Has the leader give up the lead."),
 		takes("POST /v1/ledger/export", (*Server).export, "The ledger, secrets included."),
 		reads("POST /v1/ledger/import", Backend.Import, "Commits the groups of the export that is its body, paused."),

@@ -17,12 +17,13 @@ const (
 
 // Why a group is not steady: its launches.
 const (
-	CannotLaunch Code = "cannot-launch"
-	LaunchDenied Code = "launch-denied"
-	LaunchRests  Code = "launch-rests"
-	CrashLoop    Code = "crash-loop"
-	Warned       Code = "warned"
-	NeverHealthy Code = "never-healthy"
+	CannotLaunch   Code = "cannot-launch"
+	LaunchDenied   Code = "launch-denied"
+	LaunchRests    Code = "launch-rests"
+	CrashLoop      Code = "crash-loop"
+	Warned         Code = "warned"
+	NoneHealthyYet Code = "none-healthy-yet"
+	NeverHealthy   Code = "never-healthy"
 )
 
 // Why a group is not steady: the budget.
@@ -67,6 +68,7 @@ const (
 	Bakes                 Code = "bakes"
 	AwaitsGate            Code = "awaits-gate"
 	Halted                Code = "halted"
+	StaysReverted         Code = "stays-reverted"
 	NoTemplate            Code = "no-template"
 	LastLook              Code = "last-look"
 	NewerTag              Code = "newer-tag"

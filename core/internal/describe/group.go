@@ -14,7 +14,7 @@ func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
 	return fleet.GroupStatus{
 		Name: g.Name, Tag: g.OtherTag, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), ReasonCode: why.Key(), Revision: g.Target,
 		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Revert: g.Revert, Desired: g.Desired(),
-		Intents: []fleet.IntentStatus{},
+		Failure: failure(g), DependsOn: g.Policy.DependsOn, Intents: []fleet.IntentStatus{},
 	}
 }
 
@@ -29,6 +29,14 @@ func Warn(status *fleet.GroupStatus, g *fleet.Group, warning cause.Cause) {
 	status.Warnings, status.WarningCodes = append(status.Warnings, Cause(g, warning)), append(status.WarningCodes, warning.Key())
 }
 
+func failure(g *fleet.Group) *fleet.FailureStatus {
+	if g.Failed == 0 || g.Reverted == nil || g.Life != fleet.Active {
+		return nil
+	}
+	why := cause.Cause{Code: cause.StaysReverted, Revision: g.Failed, Detail: g.Reverted.Cause}
+	return &fleet.FailureStatus{Revision: g.Failed, Message: Cause(g, why)}
+}
+
 // Overtaken returns a status as it reads now that the group may have changed since it was observed.
 func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 	if status.ObservedGeneration == g.Generation && status.Desired == g.Desired() {
@@ -37,6 +45,7 @@ func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 	status.Name, status.Tag = g.Name, g.OtherTag
 	status.Generation, status.Change, status.Reverted, status.Revert = g.Generation, g.Change, g.Reverted, g.Revert
 	status.Revision, status.Desired, status.Rollout, status.WaitsFor = g.Target, g.Desired(), nil, nil
+	status.Failure, status.DependsOn, status.Troubled = failure(g), g.Policy.DependsOn, false
 	Explain(&status, g, fleet.Converging, cause.Cause{Code: cause.JustCommitted})
 	switch {
 	case g.Paused:

@@ -95,6 +95,7 @@ var waiting = []advice{
 
 var warnings = []advice{
 	{of(cause.AutoscaleTrouble), "A metric cannot be read, or demand is above `max`.", "Fix the metric, or raise `max`."},
+	{of(cause.NoneHealthyYet), "No instance has passed its health check after a minute.", "Read `remuda logs`. Unless they are slow to start, fix the template or the health check, and apply."},
 	{of(cause.PoolTrouble), "The warm pool cannot be filled.", "Fix what the warning names."},
 	{of(cause.ProbesLate), "Health checks are behind schedule, so failures are found late.", "Lengthen `health.interval`, or raise the limit that the warning names."},
 	{of(cause.BusyUnanswered), "A `busy` check gives no answer, so the instance counts as busy.", "Fix the check."},
@@ -114,7 +115,7 @@ var (
 		"What is wrong with an instance", "Why an instance is launched or removed", "Why a rollout failed", "What a gate's reading found",
 		"Where a revision came from", "What a command did", "Why a request is refused", "The end of a wait", "Remarks in a plan", "Events",
 	}
-	unshown = of(cause.Doing, cause.Queued, cause.Warned, cause.ProbesCrowded, cause.FewDescriptors, cause.FewProcesses)
+	unshown = of(cause.StaysReverted, cause.Doing, cause.Queued, cause.Warned, cause.ProbesCrowded, cause.FewDescriptors, cause.FewProcesses)
 )
 
 func TestManualExplainsEveryCodeOfAStatus(t *testing.T) {

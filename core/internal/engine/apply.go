@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -103,6 +104,7 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 		}
 		if edits, _, err = l.edits(proposal, moved); err == nil {
 			relays, _, err = l.order(edits, moved, proposal.Review)
+			relays = append(relays, failuresSeen(edits, relays)...)
 		}
 		for _, c := range edits {
 			if c.next != c.old {
@@ -127,6 +129,19 @@ func (l *leader) apply(ctx context.Context, proposal fleet.Proposal) ([]fleet.Re
 	}
 	account.announce()
 	return receipts, nil
+}
+
+// failuresSeen returns, without their failures, the groups that an apply would not otherwise write. Their files
+// have been put back as they were before the revision that failed.
+func failuresSeen(edits []change, written []*fleet.Group) (groups []*fleet.Group) {
+	for _, c := range edits {
+		if c.next == c.old && c.old.Failed != 0 && !slices.ContainsFunc(written, func(g *fleet.Group) bool { return g.Name == c.old.Name }) {
+			seen := *c.old
+			seen.Failed = 0
+			groups = append(groups, &seen)
+		}
+	}
+	return groups
 }
 
 // check refuses a proposal that is wrong whatever the ledger holds.

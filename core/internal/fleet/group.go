@@ -43,6 +43,8 @@ type Definition struct {
 	Revert int64 `json:"revert,omitempty"`
 	// TakenBack is the Change that the last revert or undo made, until an apply changes the group.
 	TakenBack int64 `json:"taken_back,omitempty"`
+	// Failed is the revision that the last revert left, until an undo or any apply, even one that changes nothing.
+	Failed int `json:"failed,omitempty"`
 
 	// InPlace names, by provider, the template fields that it changes on running instances.
 	InPlace map[string][]string `json:"in_place,omitempty"`

@@ -37,12 +37,17 @@ func (p Policy) Use() instance.Use {
 	return instance.Use{PowerOff: pool != nil && pool.State == PoolStopped, Suspend: pool != nil && pool.State == PoolSuspended, Reboot: p.Reboots > 0}
 }
 
+// MaxPoolShown bounds the instances in a PoolStatus, which travels whole with each change of its group's status.
+const MaxPoolShown = 100
+
 // PoolStatus describes a warm pool. GroupStatus.Warm has how many of its instances are ready.
 type PoolStatus struct {
 	Size int `json:"size"`
 	// Warming counts the instances that are booting or being stopped.
 	Warming int            `json:"warming"`
 	Intents []IntentStatus `json:"intents,omitempty"`
+	// Instances are the oldest, up to MaxPoolShown.
+	Instances []InstanceStatus `json:"instances,omitempty"`
 }
 
 // AllIntents returns the group's open intents, and then its pool's.

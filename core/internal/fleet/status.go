@@ -61,7 +61,9 @@ type GroupStatus struct {
 	ReasonCode cause.Code `json:"reason_code,omitempty"`
 	// Mentions names the other groups that Reason tells of.
 	Mentions []string `json:"mentions,omitempty"`
-	Revision int      `json:"revision"`
+	// Troubled reports that something has gone wrong, which Remuda is still trying to put right by itself.
+	Troubled bool `json:"troubled,omitempty"`
+	Revision int  `json:"revision"`
 	// Generation rises with each command that changes the group. ObservedGeneration is the one that
 	// the rest of this status describes.
 	Generation         int64 `json:"generation"`
@@ -73,6 +75,8 @@ type GroupStatus struct {
 	Reverted *Reversion `json:"reverted,omitempty"`
 	// Revert is the Change that the last revert made. While the two are equal, nothing has been applied since.
 	Revert int64 `json:"revert,omitempty"`
+	// Failure is set from a revert until the next apply or undo.
+	Failure *FailureStatus `json:"failure,omitempty"`
 	// ObservedAt is the time of the oldest list or probe that this status rests on.
 	ObservedAt time.Time `json:"observed_at"`
 	// ProbesLateSince is set while the leader cannot keep the schedule of the group's health checks.
@@ -92,6 +96,7 @@ type GroupStatus struct {
 	// SizeReason says why Desired is not simply the size in the file.
 	SizeReason string            `json:"size_reason,omitempty"`
 	Rollout    *RolloutStatus    `json:"rollout,omitempty"`
+	DependsOn  []string          `json:"depends_on,omitempty"`
 	WaitsFor   *WaitStatus       `json:"waits_for,omitempty"`
 	Placements []PlacementStatus `json:"placements,omitempty"`
 	// Warnings are worth a look but hold nothing up. WarningCodes has the code of each.
@@ -106,6 +111,13 @@ type GroupStatus struct {
 type Reversion struct {
 	Change int64  `json:"change"`
 	Cause  string `json:"cause"`
+}
+
+// FailureStatus describes a revision that failed and was reverted.
+type FailureStatus struct {
+	Revision int `json:"revision"`
+	// Message says why, and what to do.
+	Message string `json:"message"`
 }
 
 // RolloutStatus describes a move between revisions that is under way.
@@ -166,6 +178,8 @@ type InstanceStatus struct {
 	// Leader and Busy report that its checks of those roles pass.
 	Leader bool `json:"leader,omitempty"`
 	Busy   bool `json:"busy,omitempty"`
+	// Notice is the kind of the provider's notice, if it has given one: termination, maintenance or advice.
+	Notice string `json:"notice,omitempty"`
 }
 
 // IsException reports whether the instance is worth showing when its group is too large to show whole.

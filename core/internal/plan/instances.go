@@ -76,7 +76,7 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 	status := fleet.InstanceStatus{
 		ID: it.ID, Member: it.Member, Address: it.Address, Port: it.Port, State: string(it.State), Health: it.Health(),
 		Revision: it.Origin.Revision, Name: it.Name, Provider: g.providerOf(it), Placement: it.Instance.Placement, Protected: it.Protected,
-		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB,
+		LaunchedAt: it.LaunchedAt, CPUs: it.CPUs, MemoryMB: it.MemoryMB, Notice: string(it.Notice.Kind),
 		InService: sound && it.Phase == index.Active && it.Section == index.Working && !it.Checked(fleet.Ready).Fails(), Leader: it.Leads, Busy: it.Checked(fleet.Busy).Passes(),
 	}
 	if it.Current && it.Placement != nil {
@@ -94,6 +94,8 @@ func (g *Group) describe(it *index.Instance) fleet.InstanceStatus {
 		status.State, status.Detail = "draining", describe.Cause(g.store.Group, it.Removal.Cause)
 	case it.Removal != nil:
 		status.State, status.Detail = "destroying", describe.Cause(g.store.Group, it.Removal.Cause)
+	case it.Warm():
+		status.Health, status.Detail = fleet.HealthUnknown, describe.Cause(g.store.Group, it.Warning())
 	case it.Condition != index.Healthy:
 		status.Detail = describe.Cause(g.store.Group, *g.index.Ailment(it, cause.Ails).Because)
 	case it.Reboot:

@@ -55,6 +55,10 @@ func (r report) describePool(status *fleet.GroupStatus) {
 		Size: r.store.PoolSize(), Intents: intents,
 		Warming: instances.Count(func(c index.Class) bool { return c.Staying() && c.Poolable() && !c.Warm() }),
 	}
+	queue := instances.Queue(func(c index.Class) bool { return c.Condition != index.Gone }, index.OlderFirst, false)
+	for it := queue.Pop(); it != nil && len(status.Pool.Instances) < fleet.MaxPoolShown; it = queue.Pop() {
+		status.Pool.Instances = append(status.Pool.Instances, r.describe(it))
+	}
 	if gravest.Severity() > cause.Waiting {
 		r.step.Warn(cause.Cause{Code: cause.PoolTrouble}.For(gravest))
 	}

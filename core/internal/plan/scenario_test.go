@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -286,9 +287,12 @@ func (s *script) spec(set options) fleet.Spec {
 		}{image, zone, s.file["secret"]})
 		require.NoError(s.t, err)
 		made := fleet.Slot{Name: name, Provider: providerName, Template: template, Sensitive: [][]string{{"secret"}}}
-		if s.file["probe"] == "yes" {
+		if s.file["probe"] == "yes" || s.file["probe"] == "patient" {
 			second := fleet.Duration(time.Second)
 			made.Health = &fleet.HealthCheck{TCP: true, Interval: second, Timeout: second, Failures: 3, Grace: 10 * second}
+			if s.file["probe"] == "patient" {
+				made.Health.Grace = 300 * second
+			}
 		}
 		for point := range strings.FieldsFuncSeq(s.file["hooks"], isComma) {
 			made.Hooks = append(made.Hooks, fleet.Hook{Point: fleet.HookPoint(point), Command: []string{"hook"}, Timeout: fleet.Duration(time.Minute)})
@@ -323,7 +327,7 @@ func (s *script) policy() fleet.Policy {
 		policy.DependsOn = []string{"db"}
 	}
 	update := &policy.Update
-	update.Deadline = fleet.Duration(30 * time.Second)
+	update.Deadline = fleet.Duration(lo.Ternary(s.file["probe"] == "patient", 10*time.Minute, 30*time.Second))
 	for key, value := range s.file {
 		var err error
 		switch key {

@@ -60,6 +60,7 @@ func (r report) summarise() fleet.GroupStatus {
 	}
 	status.AwaitingStandby = phase == fleet.Converging && reason.Code == cause.MemberOnStandby && r.whole(status.Desired-status.Standby)
 	describe.Explain(&status, r.store.Group, phase, reason)
+	r.noteTrouble(&status, reason)
 	if !r.probeDelay.None() {
 		status.ProbesLateSince = r.probeDelay.At
 		describe.Warn(&status, r.store.Group, r.probeDelay)

@@ -29,7 +29,7 @@ type description struct {
 // traits are what many nodes have in common. They share one copy, which is never changed.
 type traits struct {
 	provider, member, placement string
-	state, detail               string
+	state, detail, notice       string
 	health                      fleet.Health
 	revision, cpus, memoryMB    int
 	protected, inService        bool
@@ -75,7 +75,7 @@ func (c *traitsCache) describe(i *fleet.InstanceStatus) description {
 		traits: c.share(traits{
 			provider: i.Provider, member: i.Member, placement: i.Placement, state: i.State, detail: i.Detail, health: i.Health,
 			revision: i.Revision, cpus: i.CPUs, memoryMB: i.MemoryMB, protected: i.Protected, inService: i.InService,
-			leader: i.Leader, busy: i.Busy,
+			leader: i.Leader, busy: i.Busy, notice: i.Notice,
 		}),
 	}
 }
@@ -89,7 +89,7 @@ func (d *description) status() fleet.InstanceStatus {
 	status := fleet.InstanceStatus{
 		ID: d.id, Member: d.member, Address: d.address, Port: int(d.port), State: d.state, Health: d.health,
 		Revision: d.revision, Name: d.name, Provider: d.provider, Placement: d.placement, Protected: d.protected,
-		Detail: d.detail, CPUs: d.cpus, MemoryMB: d.memoryMB, InService: d.inService, Leader: d.leader, Busy: d.busy,
+		Detail: d.detail, CPUs: d.cpus, MemoryMB: d.memoryMB, InService: d.inService, Leader: d.leader, Busy: d.busy, Notice: d.notice,
 	}
 	if d.launchedAt != noTime {
 		status.LaunchedAt = time.Unix(0, d.launchedAt).UTC()

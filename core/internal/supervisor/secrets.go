@@ -39,6 +39,9 @@ func (s *secrets) clean(status fleet.GroupStatus) fleet.GroupStatus {
 		for i := range pool.Intents {
 			pool.Intents[i].Waiting = s.Scrub(pool.Intents[i].Waiting)
 		}
+		for i := range pool.Instances {
+			pool.Instances[i].Detail = s.Scrub(pool.Instances[i].Detail)
+		}
 	}
 	for i := range status.Placements {
 		status.Placements[i].Problem = s.Scrub(status.Placements[i].Problem)

@@ -49,7 +49,7 @@ func Apply(old *fleet.Group, spec fleet.Spec, resetScale bool, now time.Time) (*
 		g.Rollout.Readings = nil
 	}
 	g.Policy, g.Provisional, g.Hold = spec.Policy, false, nil
-	g.TakenBack = 0
+	g.TakenBack, g.Failed = 0, 0
 	if len(spec.InPlace) > 0 {
 		g.InPlace = lo.Assign(g.InPlace, spec.InPlace)
 	}

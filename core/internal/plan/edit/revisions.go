@@ -80,6 +80,7 @@ func goBack(g *fleet.Group, earlier *fleet.Revision, how cause.Code, now time.Ti
 	supersede(g)
 	retarget(g, next, now)
 	g.TakenBack = g.Change
+	g.Failed = 0
 	return true
 }
 
@@ -89,7 +90,7 @@ func Revert(g *fleet.Group, failure string, now time.Time) bool {
 	if !goBack(g, g.Revision(g.Stable), cause.RevertedTo, now) {
 		return false
 	}
-	g.Reverted, g.Revert = reversion, g.Change
+	g.Reverted, g.Revert, g.Failed = reversion, g.Change, old.Target
 	Sign(&old, g, fleet.Author{Actor: fleet.ActorRevert})
 	return true
 }
