@@ -30,7 +30,7 @@ var floors = [][]string{
 	{"supervisor"},
 	{"plan"},
 	{"autoscale", "health", "inventory", "discovery", "metrics", "notify"},
-	{"describe", "hooks", "measure", "config", "ledger", "leadership", "registry", "pluginhost", "builtin"},
+	{"describe", "hooks", "measure", "config", "ledger", "leadership", "registry", "pluginhost", "builtin", "history"},
 	{"access"},
 	{"fleet", "seal", "command", "gc", "idmap", "jsonlimit", "jsonstream", "pause", "secretfile"},
 	{"cause"},
