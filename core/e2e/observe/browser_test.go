@@ -18,7 +18,7 @@ import (
 	"github.com/remuda/remuda/internal/testkit/testbin"
 )
 
-// browser is one tab of a headless Chromium, driven by the DevTools protocol over a pair of pipes.
+// browser is a headless Chromium, driven by the DevTools protocol over a pair of pipes.
 type browser struct {
 	t        *testing.T
 	commands *os.File
@@ -62,13 +62,20 @@ func startBrowser(t *testing.T) *browser {
 	})
 
 	b := &browser{t: t, commands: commands, pipe: replies, replies: bufio.NewReader(replies)}
+	b.newTab()
+	return b
+}
+
+// newTab opens a blank tab, to which all further commands go.
+func (b *browser) newTab() {
+	b.t.Helper()
+	b.session = ""
 	var tab struct{ TargetID, SessionID string }
 	b.call("Target.createTarget", params{"url": "about:blank"}, &tab)
 	b.call("Target.attachToTarget", params{"targetId": tab.TargetID, "flatten": true}, &tab)
 	b.session = tab.SessionID
 	b.call("Runtime.enable", params{}, nil)
 	b.call("Log.enable", params{}, nil)
-	return b
 }
 
 // call sends a command and reads up to its reply, which it decodes into result unless that is nil.
@@ -155,4 +162,35 @@ func (b *browser) press(keys ...string) {
 func (b *browser) paste(text string) {
 	b.t.Helper()
 	b.call("Input.insertText", params{"text": text}, nil)
+}
+
+// search replaces what is in the search box.
+func (b *browser) search(text string) {
+	b.t.Helper()
+	b.eval(`document.querySelector("#filter").focus() ?? document.querySelector("#filter").select()`)
+	b.paste(text)
+}
+
+// click presses the mouse just inside an element's corner, once there is such an element.
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`document.querySelector(%q)?.offsetHeight > 0`, selector))
+	var at struct{ X, Y float64 }
+	box := b.eval(fmt.Sprintf(`(e => (e.scrollIntoView({block: "nearest"}), JSON.stringify(e.getBoundingClientRect())))(document.querySelector(%q))`, selector))
+	require.NoError(b.t, json.Unmarshal([]byte(box), &at))
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", params{"type": event, "x": at.X + 6, "y": at.Y + 6, "button": "left", "clickCount": 1}, nil)
+	}
+	b.call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": 0, "y": 0}, nil)
+}
+
+// await waits until a JavaScript expression is true.
+func (b *browser) await(expression string) {
+	b.t.Helper()
+	harness.Eventually(b.t, expression, func() bool { return b.eval(expression) == "true" })
+}
+
+func (b *browser) resize(width, height int) {
+	b.t.Helper()
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
 }

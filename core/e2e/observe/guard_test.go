@@ -21,7 +21,7 @@ func TestOnlyHealthAndStaticFilesNeedNoToken(t *testing.T) {
 	_, core := startMock(t, "", mockGroup("payroll", "size = 1"))
 	before := core.AwaitSteady("payroll")
 	guarded := map[string]string{
-		http.MethodGet: `/metrics /dashboard/overview /v1/discovery/prometheus /v1/status /v1/groups /v1/groups/payroll
+		http.MethodGet: `/metrics /dashboard/overview /dashboard/history /dashboard/instances /dashboard/instance /v1/discovery/prometheus /v1/status /v1/groups /v1/groups/payroll
 			/v1/groups/payroll/history /v1/nodes /v1/cores /v1/events /v1/events?follow=true /v1/schemas /v1/wiring /v1/nothing`,
 		http.MethodPost: `/v1/plan /v1/apply /v1/observe /v1/step-down /v1/ledger/export /v1/ledger/import`,
 	}

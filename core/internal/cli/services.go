@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"sync"
 
 	"github.com/remuda/remuda/core/internal/discovery"
 	"github.com/remuda/remuda/core/internal/engine"
+	"github.com/remuda/remuda/core/internal/history"
 	"github.com/remuda/remuda/core/internal/metrics"
 	"github.com/remuda/remuda/core/internal/ui"
 )
@@ -21,12 +23,13 @@ type services struct {
 
 // startServices starts those that run by themselves, until stop.
 func startServices(ctx context.Context, core *engine.Engine, options engine.Options) (*services, error) {
-	cluster, dashboard := core.Status().Cluster, ui.New(core)
+	sizes := history.Open(options.DataDir, options.Log.Named("history"))
+	cluster, dashboard := core.Status().Cluster, ui.New(core, sizes)
 	s := &services{routes: map[string]http.Handler{
 		"GET /metrics":                 metrics.Handler(core, options.Calls),
 		"GET /v1/discovery/prometheus": discovery.Prometheus(cluster, core),
-		"GET /dashboard/overview":      dashboard,
 	}}
+	maps.Copy(s.routes, dashboard.Routes())
 	ctx, s.cancel = context.WithCancel(ctx)
 	if address := core.Discovery().DNS; address != "" {
 		names, err := discovery.ListenDNS(address, cluster, core)
@@ -41,7 +44,7 @@ func startServices(ctx context.Context, core *engine.Engine, options engine.Opti
 			}
 		})
 	}
-	s.running.Go(func() { dashboard.Run(ctx) })
+	s.running.Go(func() { sizes.Follow(ctx, core) })
 	return s, nil
 }
 

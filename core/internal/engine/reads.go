@@ -120,6 +120,11 @@ func (e *Engine) SelectNodes(query fleet.Query) iter.Seq[fleet.Node] {
 	return e.registry.Nodes(query)
 }
 
+// Departed returns the last word on an instance that has left a group, if that is still remembered.
+func (e *Engine) Departed(group, provider, id string) (fleet.InstanceStatus, bool) {
+	return e.registry.Departed(group, provider, id)
+}
+
 // Events returns the kept events after the given ID.
 func (e *Engine) Events(after string) []fleet.Event { return e.registry.Events(after) }
 

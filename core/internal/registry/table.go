@@ -17,9 +17,10 @@ const pageSize = 256
 type table struct {
 	mu sync.RWMutex
 	// sets is in the order of a listing.
-	sets      []*nodeSet
-	traits    traitsCache
-	followers []Follower
+	sets       []*nodeSet
+	traits     traitsCache
+	followers  []Follower
+	departures departures
 	// leader is nil unless this core leads. led reports that a set may hold the word of an earlier term.
 	leader *Publisher
 	led    bool
@@ -130,6 +131,7 @@ func (t *table) put(s *nodeSet, status *fleet.InstanceStatus) (n *node, changed 
 
 func (t *table) remove(s *nodeSet, n *node) {
 	s.remove(n)
+	t.departures.add(departure{s.owner, n.description})
 	t.tell(s, &n.description, nil)
 }
 

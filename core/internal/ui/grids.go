@@ -1,15 +1,14 @@
 package ui
 
 import (
+	"cmp"
 	"hash/maphash"
-	"iter"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
-	"github.com/remuda/remuda/sdk/instance"
 )
 
 const (
@@ -19,39 +18,46 @@ const (
 	restFactor = 20
 	// maxCells is the largest group that has a cell for each instance.
 	maxCells = 10_000
-	// vacant is the cell of an instance that the group lacks.
-	vacant = '-'
+	// scaledOrder has every letter, trouble first.
+	scaledOrder = "UuWwLlSsNnBbHh-P"
 )
 
 var digestSeed = maphash.MakeSeed()
 
-// grid is a group's instances at a byte each.
+// grid is an owner's instances at a byte each.
 type grid struct {
-	// Cells has a letter for each instance, as static/cells.js reads and writes them.
+	owner
+	// Cells has a letter for each instance. Those of a large group are sorted by kind, and each stand for many.
 	Cells string `json:"cells"`
-	// Scaled is set for a large group, whose cells are sorted by kind and each stand for many instances.
-	Scaled bool `json:"scaled,omitempty"`
-	// Counts says how many instances have each letter.
+	// Counts says how many instances have each letter, and Listed how many can be paged through.
 	Counts map[string]int `json:"counts"`
-	// Digest changes when an instance that the page shows does, so that it fetches them only then.
+	Listed int            `json:"listed"`
+	// Leader names the instance that passes the leader check.
+	Leader string `json:"leader,omitempty"`
+	// Digest changes when an instance does, so that the page fetches them only then.
 	Digest string `json:"digest"`
 }
 
-// grids holds the grid of every group, for all viewers at once.
+// grids holds the grid of every owner, for all viewers at once.
 type grids struct {
 	core Core
 
 	mu         sync.Mutex
-	drawn      map[string]grid
+	drawn      []grid
 	outdated   <-chan struct{}
 	restsUntil time.Time
 }
 
-// current returns a map that is never changed afterwards.
-func (g *grids) current() map[string]grid {
+// current returns a slice that is never changed afterwards.
+func (g *grids) current() []grid {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.drawn == nil || !time.Now().Before(g.restsUntil) && closed(g.outdated) {
+	select {
+	case <-g.outdated:
+		g.outdated = nil
+	default:
+	}
+	if g.outdated == nil && !time.Now().Before(g.restsUntil) {
 		g.draw()
 	}
 	return g.drawn
@@ -59,68 +65,54 @@ func (g *grids) current() map[string]grid {
 
 func (g *grids) draw() {
 	start := time.Now()
-	g.outdated, g.drawn = g.core.Changed(), map[string]grid{}
-	for _, listed := range g.core.Status().Groups {
-		if group, instances, err := g.core.SelectInstances(listed.Name, fleet.Query{}); err == nil { // otherwise it has just gone
-			g.drawn[group.Name] = gridOf(group, instances)
+	g.outdated, g.drawn = g.core.Changed(), nil
+	for _, o := range owners(g.core) {
+		if group, instances, err := o.read(g.core, ""); err == nil { // otherwise it has just gone
+			g.drawn = append(g.drawn, gridOf(o, group, instances))
 		}
 	}
 	g.restsUntil = time.Now().Add(max(minRest, restFactor*time.Since(start)))
 }
 
-func gridOf(group fleet.GroupStatus, instances iter.Seq[fleet.InstanceStatus]) grid {
+func gridOf(o owner, group fleet.GroupStatus, instances cells) grid {
 	var (
-		cells  []byte
-		counts [128]int
-		total  int
-		digest maphash.Hash
+		drawn   = grid{owner: o, Counts: map[string]int{}}
+		working []byte
+		counts  [128]int
+		digest  maphash.Hash
 	)
 	digest.SetSeed(digestSeed)
-	for i := range instances {
-		cell := cellOf(i)
-		if i.Revision != group.Revision {
-			cell += 'a' - 'A'
-		}
+	for i, cell := range instances {
 		counts[cell]++
-		if total++; total <= maxCells {
-			cells = append(cells, cell)
+		if drawn.Listed++; drawn.Listed <= maxCells && cell != pooled {
+			working = append(working, cell)
 		}
-		if total <= maxCells || i.IsException() {
-			maphash.WriteComparable(&digest, i)
+		if i.Leader {
+			drawn.Leader = cmp.Or(i.Member, i.Name, i.ID)
+		}
+		// Hashing all of every instance would be most of the cost of a large group.
+		_, _ = digest.WriteString(i.ID)
+		if _ = digest.WriteByte(cell); drawn.Listed <= maxCells || i.IsException() {
+			maphash.WriteComparable(&digest, *i)
 		}
 	}
-	counts[vacant] = max(group.Desired-total, 0)
-	total += counts[vacant]
-	drawn := grid{Scaled: total > maxCells, Counts: map[string]int{}}
+	drawn.Digest = strconv.FormatUint(digest.Sum64(), 36)
+
+	present := drawn.Listed - counts[pooled]
+	if counts[vacant] = max(group.Desired-present, 0); group.Pool != nil {
+		counts[pooled] = max(counts[pooled], group.Warm+group.Pool.Warming)
+	}
+	total := present + counts[vacant] + counts[pooled]
 	var scaled strings.Builder
-	for _, cell := range "UuLlSsNnHh" + string(vacant) {
+	for _, cell := range scaledOrder {
 		if n := counts[cell]; n > 0 {
 			drawn.Counts[string(cell)] = n
 			// Rounding up keeps a lone failure in sight.
 			scaled.WriteString(strings.Repeat(string(cell), min(n, (n*maxCells+total-1)/total)))
 		}
 	}
-	if drawn.Cells = scaled.String(); !drawn.Scaled {
-		drawn.Cells = string(cells) + strings.Repeat(string(vacant), counts[vacant])
+	if drawn.Cells = scaled.String(); total <= maxCells {
+		drawn.Cells = string(working) + strings.Repeat(string(vacant), counts[vacant]) + strings.Repeat(string(pooled), counts[pooled])
 	}
-	maphash.WriteComparable(&digest, group.Revision)
-	maphash.WriteComparable(&digest, drawn.Scaled)
-	drawn.Digest = strconv.FormatUint(digest.Sum64(), 36)
 	return drawn
-}
-
-// cellOf returns the capital letter of an instance's condition.
-func cellOf(i fleet.InstanceStatus) byte {
-	switch state := instance.State(i.State); {
-	case state != instance.Running && state != instance.Pending:
-		return 'L'
-	case i.Health == fleet.Healthy:
-		return 'H'
-	case i.Health == fleet.Unhealthy:
-		return 'U'
-	case i.Health == fleet.Starting:
-		return 'S'
-	default:
-		return 'N'
-	}
 }

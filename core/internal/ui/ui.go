@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"iter"
 	"net/http"
-	"strconv"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/history"
 )
 
 // policy lets the page load only its own files, talk only to its core, and never turn text into markup.
@@ -28,6 +28,10 @@ type Core interface {
 	Changed() <-chan struct{}
 	Status() fleet.ClusterStatus
 	SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error)
+	SelectNodes(query fleet.Query) iter.Seq[fleet.Node]
+	Departed(group, provider, id string) (fleet.InstanceStatus, bool)
+	BlockNames() []string
+	Events(after string) []fleet.Event
 	Cores() []fleet.CoreStatus
 }
 
@@ -44,34 +48,39 @@ func Files() http.Handler {
 	return mux
 }
 
-// Dashboard serves what the page shows. The page comes from the same binary, so the answer's form is private.
+// Dashboard serves what the page shows. The page comes from the same binary, so the answers' forms are private.
 type Dashboard struct {
-	core  Core
-	grids grids
-	sizes sizes
+	core    Core
+	history *history.History
+	grids   grids
+	// searching lets one search run at a time, so that viewers take one processor at most.
+	searching *semaphore.Weighted
 }
 
-// New returns a core's dashboard. It has sizes to chart only while it is Run.
-func New(core Core) *Dashboard { return &Dashboard{core: core, grids: grids{core: core}} }
-
-type overview struct {
-	// Now is the core's clock in Unix milliseconds, and the next request's `since`.
-	Now    int64               `json:"now"`
-	Status fleet.ClusterStatus `json:"status"`
-	Cores  []fleet.CoreStatus  `json:"cores"`
-	Grids  map[string]grid     `json:"grids"`
-	Sizes  map[string][]size   `json:"sizes"`
+// New returns a core's dashboard.
+func New(core Core, past *history.History) *Dashboard {
+	return &Dashboard{core: core, history: past, grids: grids{core: core}, searching: semaphore.NewWeighted(1)}
 }
 
-// ServeHTTP answers with everything but events and instances. It must sit behind the API's token.
-func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64) // without one, all sizes are sent
-	caller := access.CallerOf(r.Context())
-	now, sizes := d.sizes.since(since)
-	answer := overview{Now: now, Grids: d.grids.current(), Status: caller.Status(d.core.Status()), Cores: d.core.Cores(), Sizes: sizes}
-	if caller.Limited() {
-		answer.Grids, answer.Sizes = lo.PickByKeys(answer.Grids, caller.Groups), lo.PickByKeys(sizes, caller.Groups)
+// Routes returns the handlers by pattern. They must be served to viewers only, and show each what its token sees.
+func (d *Dashboard) Routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /dashboard/overview":  answering(d.overview),
+		"GET /dashboard/history":   answering(d.chart),
+		"GET /dashboard/instances": answering(d.search),
+		"GET /dashboard/instance":  answering(d.inspect),
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has left
+}
+
+// answering serves a read, which fails only while the core cannot tell.
+func answering[T any](read func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		answer, err := read(r)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has left
+	}
 }

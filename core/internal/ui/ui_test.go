@@ -8,51 +8,45 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/remuda/remuda/core/internal/fleet"
+	"github.com/remuda/remuda/core/internal/history"
 )
 
 // oneGroup is a core with a single group, whose instances take cost to read.
 type oneGroup struct {
-	cost time.Duration
-
-	mu      sync.Mutex
+	Core
+	cost    time.Duration
 	group   fleet.GroupStatus
 	changed chan struct{}
 	reads   int
 }
 
-func newCore() *oneGroup {
-	return &oneGroup{changed: make(chan struct{}), group: fleet.GroupStatus{Name: "web", Phase: fleet.Steady, Revision: 2}}
+func serve(t *testing.T, group fleet.GroupStatus) (*oneGroup, *Dashboard) {
+	group.Name, group.Revision = "web", 2
+	core := &oneGroup{changed: make(chan struct{}), group: group}
+	return core, New(core, history.Open(t.TempDir(), hclog.NewNullLogger()))
 }
 
-func (c *oneGroup) change(edit func(*fleet.GroupStatus)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	edit(&c.group)
+func (c *oneGroup) change() {
 	close(c.changed)
 	c.changed = make(chan struct{})
 }
 
-func (c *oneGroup) Changed() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.changed
-}
-
+func (c *oneGroup) Changed() <-chan struct{}  { return c.changed }
 func (c *oneGroup) Cores() []fleet.CoreStatus { return nil }
+func (c *oneGroup) BlockNames() []string      { return nil }
 
 func (c *oneGroup) Status() fleet.ClusterStatus {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return fleet.ClusterStatus{Groups: []fleet.GroupStatus{c.group}}
+	return fleet.ClusterStatus{Groups: []fleet.GroupStatus{{Name: c.group.Name}}}
 }
 
 func (c *oneGroup) SelectInstances(string, fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {
@@ -61,90 +55,104 @@ func (c *oneGroup) SelectInstances(string, fleet.Query) (fleet.GroupStatus, iter
 	return c.group, slices.Values(c.group.Instances), nil
 }
 
-func look(t *testing.T, dashboard *Dashboard, since int64) (seen overview) {
+func ask[T any](t *testing.T, dashboard *Dashboard, route, query string) (seen T) {
 	t.Helper()
 	answer := httptest.NewRecorder()
-	dashboard.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, fmt.Sprint("/?since=", since), nil))
+	dashboard.Routes()["GET /dashboard/"+route].ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/?"+query, nil))
 	require.NoError(t, json.Unmarshal(answer.Body.Bytes(), &seen))
 	return seen
 }
 
-func TestAGridSaysConditionAndRevision(t *testing.T) {
-	group := fleet.GroupStatus{Revision: 2, Desired: 8, Instances: []fleet.InstanceStatus{
-		{State: "running", Health: fleet.Healthy, Revision: 2},
-		{State: "running", Health: fleet.Healthy, Revision: 1},
-		{State: "pending", Health: fleet.Starting, Revision: 2},
-		{State: "running", Health: fleet.Unhealthy},
-		{State: "draining", Health: fleet.Healthy, Revision: 1},
-		{State: "running", Health: fleet.HealthUnknown, Revision: 2},
+func drawn(t *testing.T, group fleet.GroupStatus) grid {
+	_, dashboard := serve(t, group)
+	return ask[overview](t, dashboard, "overview", "").Grids[0]
+}
+
+func idsOf(page found) []string {
+	return lo.Map(page.Instances, func(r row, _ int) string { return r.ID })
+}
+
+func mixedGroup() fleet.GroupStatus {
+	return fleet.GroupStatus{Desired: 9, Warm: 2, Pool: &fleet.PoolStatus{Instances: []fleet.InstanceStatus{{ID: "warm"}}}, Instances: []fleet.InstanceStatus{
+		{ID: "i-10", Address: "127.64.8.25", State: "running", Health: fleet.Healthy, Revision: 2},
+		{ID: "i-1", Address: "127.64.8.2", Port: 80, State: "running", Health: fleet.Healthy, Revision: 1, Member: "Alpha", Leader: true},
+		{ID: "booting", Address: "fd00::1", State: "pending", Health: fleet.Starting, Revision: 2},
+		{ID: "sick", Address: "127.64.8.30", State: "running", Health: fleet.Unhealthy},
+		{ID: "going", State: "draining", Health: fleet.Healthy, Revision: 1, Notice: "termination"},
+		{ID: "unprobed", State: "running", Health: fleet.HealthUnknown, Revision: 2},
+		{ID: "warned", State: "running", Health: fleet.Healthy, Revision: 2, Notice: "advice"},
+		{ID: "aside", State: "standby", Health: fleet.HealthUnknown, Revision: 2},
 	}}
-	instances := slices.Values(group.Instances)
-	before := gridOf(group, instances)
-	assert.Equal(t, "HhSulN--", before.Cells)
-	assert.Equal(t, before, gridOf(group, instances))
+}
+
+func TestAGridSaysConditionAndRevision(t *testing.T) {
+	group := mixedGroup()
+	before := drawn(t, group)
+	assert.Equal(t, "HhSulNWB-PP", before.Cells)
+	assert.Equal(t, "Alpha", before.Leader)
+	assert.Equal(t, before, drawn(t, group))
 	group.Instances[0].Address = "10.0.0.1"
-	assert.NotEqual(t, before.Digest, gridOf(group, instances).Digest)
+	assert.NotEqual(t, before.Digest, drawn(t, group).Digest)
+}
+
+func largeGroup() fleet.GroupStatus {
+	return fleet.GroupStatus{Desired: 100_000, Instances: lo.Times(50_000, func(i int) fleet.InstanceStatus {
+		return fleet.InstanceStatus{
+			ID: fmt.Sprint("i-", i), State: "running", Health: lo.Ternary(i == 40_000, fleet.Unhealthy, fleet.Healthy), Revision: 2, InService: true,
+		}
+	})}
 }
 
 func TestALargeGroupsGridIsBoundedAndShowsALoneFailure(t *testing.T) {
-	group := fleet.GroupStatus{Revision: 2, Desired: 100_000}
-	instances := slices.Repeat([]fleet.InstanceStatus{{State: "running", Health: fleet.Healthy, Revision: 2, InService: true}}, 50_000)
-	instances[40_000].Health = fleet.Unhealthy
-	before := gridOf(group, slices.Values(instances))
-	assert.True(t, before.Scaled)
+	group := largeGroup()
+	before := drawn(t, group)
 	assert.Equal(t, map[string]int{"H": 49_999, "U": 1, "-": 50_000}, before.Counts)
 	assert.Equal(t, "U"+strings.Repeat("H", 5000)+strings.Repeat("-", 5000), before.Cells)
-	instances[40_000].Detail = "it refuses connections"
-	assert.NotEqual(t, before.Digest, gridOf(group, slices.Values(instances)).Digest)
+	group.Instances[40_000].Detail = "it refuses connections"
+	after := drawn(t, group)
+	assert.NotEqual(t, before.Digest, after.Digest)
+	group.Instances[45_000].ID = "its substitute"
+	assert.NotEqual(t, after.Digest, drawn(t, group).Digest)
+}
+
+func TestASearchPrefersWhatIsExact(t *testing.T) {
+	_, dashboard := serve(t, mixedGroup())
+	for text, want := range map[string]string{
+		"127.64.8.2": "i-1", "127.64.8.3": "", "127.64.8.2:80": "i-1", "127.64.8.2:81": "", "FD00:0::1": "booting", "80": "i-1",
+		"127.64.8.": "~ i-10 i-1 sick", "i-1": "i-1", "+ALPHA+": "i-1", "alp": "~ i-1", "leader": "i-1", "nothing": "",
+		"healthy": "i-10 i-1 warned", "unhealthy": "sick", "starting": "booting", "leaving": "going", "unknown": "unprobed",
+		"notice": "going warned", "standby": "aside", "warm+pool": "warm", "old+revision": "i-1 sick going", "missing": "",
+	} {
+		page := ask[found](t, dashboard, "instances", "q="+text)
+		assert.Equal(t, want, lo.Ternary(page.Partial, "~ ", "")+strings.Join(idsOf(page), " "), text)
+	}
+}
+
+func TestInstancesComeAPageAtATime(t *testing.T) {
+	_, dashboard := serve(t, largeGroup())
+	for _, query := range []string{"", "limit=1001", "limit=-1&offset=-5", "limit=x", "q=healthy"} {
+		assert.Len(t, ask[found](t, dashboard, "instances", query).Instances, 1000, query)
+	}
+	page := ask[found](t, dashboard, "instances", "q=healthy&offset=39999&limit=2")
+	assert.Equal(t, []string{"i-39999", "i-40001"}, idsOf(page))
+	assert.Equal(t, 49_999, page.Total)
+	assert.Equal(t, []string{"i-49999"}, idsOf(ask[found](t, dashboard, "instances", "group=web&offset=49999")))
 }
 
 func TestViewersCannotKeepTheCoreBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		core := newCore()
+		core, dashboard := serve(t, fleet.GroupStatus{})
 		core.cost = 100 * time.Millisecond
-		dashboard := New(core)
 		lookForAMinute := func(between func()) (reads int) {
 			core.reads = 0
 			for end := time.Now().Add(time.Minute); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 				between()
-				look(t, dashboard, 0)
+				ask[overview](t, dashboard, "overview", "")
 			}
 			return core.reads
 		}
 		assert.Equal(t, 1, lookForAMinute(func() {}), "a fleet at rest is read once")
-		assert.Equal(t, 29, lookForAMinute(func() { core.change(func(*fleet.GroupStatus) {}) }), "a busy one, 5% of the time")
-	})
-}
-
-func TestSizesAreChangesAndBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		core := newCore()
-		dashboard := New(core)
-		go dashboard.Run(t.Context())
-		time.Sleep(sampleInterval / 2)
-		become := func(phase fleet.Phase, healthy int) {
-			core.change(func(g *fleet.GroupStatus) { g.Phase, g.Desired, g.Healthy = phase, 3, healthy })
-			time.Sleep(3 * sampleInterval)
-		}
-		become(fleet.Steady, 3)
-		become(fleet.Unknown, 0)
-		become(fleet.Steady, 3)
-		first := look(t, dashboard, 0)
-		require.Len(t, first.Sizes["web"], 1)
-
-		become(fleet.Converging, 2)
-		assert.Equal(t, []size{{At: first.Now + 1000, Desired: 3, Healthy: 2}}, look(t, dashboard, first.Now).Sizes["web"])
-
-		for healthy := range 2 * maxSizes {
-			become(fleet.Converging, healthy)
-		}
-		kept := look(t, dashboard, 0).Sizes["web"]
-		require.Len(t, kept, maxSizes)
-		assert.EqualValues(t, maxSizes, kept[0].Healthy)
-
-		core.change(func(g *fleet.GroupStatus) { g.Name = "other" })
-		time.Sleep(sampleInterval)
-		assert.NotContains(t, look(t, dashboard, 0).Sizes, "web")
+		assert.Equal(t, 29, lookForAMinute(core.change), "a busy one, 5% of the time")
 	})
 }
 

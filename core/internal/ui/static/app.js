@@ -1,46 +1,67 @@
 // Ties the page together: the token, the address bar, the keyboard, and what is shown when.
 
+import { BlockPage } from "./block.js";
+import { showCores } from "./cores.js";
 import { byId, fill, h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { forgetColours } from "./grid.js";
 import { GroupPage } from "./group.js";
-import { Overview, verdict } from "./overview.js";
-import { showCores, showEvents } from "./side.js";
-import { dropToken, keepToken, takeTokenFromLink, token } from "./token.js";
-import { duration, groupLink, moment, prose } from "./words.js";
+import { Journal } from "./journal.js";
+import { Overview } from "./overview.js";
+import { verdicts } from "./standing.js";
+import { dropToken, keepToken, shareToken, takeTokenFromLink, token } from "./token.js";
+import { duration, linkTo, moment, prose } from "./words.js";
 
 const THEME_KEY = "remuda.theme";
+// A new tab waits this long for another's token before it asks for one.
+const LENDING_TIME = 500;
+// A search waits this long for the next key.
+const TYPING_TIME = 150;
+const PAGES = { groups: GroupPage, registry: BlockPage };
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const [filter, warnings] = [byId("filter"), byId("warnings")];
+const filter = byId("filter");
 
-const feed = new Feed(render);
+let feed;
+let journal;
 let page;
+let typing;
+
+// follow starts afresh, since another token may see other groups.
+function follow() {
+  feed?.close();
+  journal?.close();
+  [feed, journal] = [new Feed(render), new Journal(render)];
+  byId("journal").replaceChildren(journal.element);
+  route();
+  feed.start();
+}
 
 function render() {
+  if (!feed) return;
   const refused = feed.connection === "refused";
   const showing = !refused && feed.status !== null;
-  byId("fleet").hidden = byId("search").hidden = !showing;
+  byId("fleet").hidden = byId("search").hidden = byId("crumbs").hidden = !showing;
   byId("connection").hidden = refused;
   showGate(refused);
   showConnection();
-  if (!showing) return;
+  if (!showing) {
+    document.title = "Remuda";
+    return;
+  }
 
   const { cluster } = feed.status;
-  document.title = `${feed.connection === "lost" ? "Disconnected" : (page.group ?? verdict(feed.status)[1])} · ${cluster} · Remuda`;
-  fill(byId("crumbs"), h("a", { href: "#/" }, cluster), page.group && h("span", page.group));
+  document.title = `${feed.connection === "lost" ? "Disconnected" : (page.name ?? verdicts(feed.status)[0].words)} · ${cluster} · Remuda`;
+  fill(byId("crumbs"), h("a", { href: "#/" }, cluster), page.name && h("span", page.name));
   page.show(feed, filter.value.trim().toLowerCase());
   showCores(feed);
-  showEvents(feed.events, page.group, warnings.ariaPressed === "true");
+  journal.show(feed, page instanceof GroupPage ? page.name : "");
 }
 
 function showGate(refused) {
   const opening = refused && byId("gate").hidden;
   byId("gate").hidden = !refused;
-  if (refused && token() !== null) {
-    fill(byId("refusal"), "The core refused that token.");
-    dropToken();
-  }
-  if (!refused) fill(byId("refusal"));
+  fill(byId("refusal"), feed.refusal && `The core refused: ${feed.refusal}.`);
+  if (refused) dropToken();
   if (opening) byId("token").focus();
 }
 
@@ -64,30 +85,35 @@ function standing() {
 }
 
 function route() {
-  if (takeTokenFromLink()) feed.start();
-  const left = page?.group;
-  // A group's name holds nothing that a link would escape.
-  const group = location.hash.match(/^#\/groups\/(.+)/)?.[1];
+  const left = page?.name;
+  // A name holds nothing that a link would escape.
+  const [, kind, name, query] = location.hash.match(/^#\/(groups|registry)\/([^?]+)(.*)/) ?? [];
   page?.close();
-  page = group ? new GroupPage(group, render) : new Overview(render);
-  [filter.value, filter.placeholder] = ["", page.filterHint];
+  page = name ? new PAGES[kind](name, render) : new Overview(render);
+  filter.value = new URLSearchParams(query).get("q") ?? "";
   byId("view").replaceChildren(page.element);
   render();
-  (cards().find((card) => card.dataset.group === left) ?? byId("view")).focus({ preventScroll: Boolean(group) });
-  if (group) scrollTo(0, 0);
+  (cards().find((card) => card.dataset.group === left) ?? byId("view")).focus({ preventScroll: Boolean(name) });
+  if (name) scrollTo(0, 0);
 }
 
 const cards = () => [...document.querySelectorAll(".card")];
 
 // stepGroup moves to the next or previous group: its card on the overview, and otherwise its page.
 function stepGroup(by) {
-  if (!page.group) {
+  if (!page.name) {
     const all = cards();
     return all[Math.max(0, all.indexOf(document.activeElement) + by)]?.focus();
   }
   const names = feed.status?.groups.map(({ name }) => name) ?? [];
-  const next = names[names.indexOf(page.group) + by];
-  if (next) location.hash = groupLink(next);
+  const next = names[names.indexOf(page.name) + by];
+  if (next) location.hash = linkTo({ group: next });
+}
+
+// What a search finds is at the top of the page.
+function search() {
+  render();
+  scrollTo(0, 0);
 }
 
 function goBack() {
@@ -95,7 +121,7 @@ function goBack() {
     filter.value = "";
     byId("view").focus({ preventScroll: true });
     render();
-  } else if (page.group) {
+  } else if (page.name) {
     location.hash = "#/";
   }
 }
@@ -116,31 +142,39 @@ function applyTheme() {
 const KEYS = { "/": () => filter.focus(), j: () => stepGroup(1), k: () => stepGroup(-1), t: switchTheme, Escape: goBack };
 
 addEventListener("keydown", (event) => {
-  const typing = event.target instanceof HTMLInputElement && event.key !== "Escape";
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || !KEYS[event.key]) return;
+  const inField = event.target instanceof HTMLInputElement && event.key !== "Escape";
+  if (!page || inField || event.ctrlKey || event.metaKey || event.altKey || !KEYS[event.key]) return;
   event.preventDefault();
   KEYS[event.key]();
 });
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => (takeTokenFromLink() || !feed ? follow() : route()));
 prefersDark.addEventListener("change", () => {
   applyTheme();
   render();
 });
 byId("theme").addEventListener("click", switchTheme);
-filter.addEventListener("input", render);
-filter.addEventListener("keydown", ({ key }) => key === "Enter" && document.querySelector(".card, .instances canvas")?.focus());
-warnings.addEventListener("click", () => {
-  warnings.ariaPressed = warnings.ariaPressed !== "true";
-  render();
+filter.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(search, TYPING_TIME);
+});
+filter.addEventListener("keydown", ({ key }) => {
+  if (key === "Enter") [...document.querySelectorAll(".results a, .card, .instances canvas")].find((result) => result.checkVisibility())?.focus();
+});
+byId("view").addEventListener("click", ({ target }) => {
+  const word = target.closest("[data-search]")?.dataset.search;
+  if (!word) return;
+  filter.value = filter.value === word ? "" : word;
+  search();
 });
 byId("gate").addEventListener("submit", (event) => {
   event.preventDefault();
   keepToken(byId("token").value);
   byId("token").value = "";
-  feed.start();
+  follow();
 });
 
 applyTheme();
 takeTokenFromLink();
-route();
-feed.start();
+shareToken(follow);
+if (token() === null) setTimeout(() => feed ?? follow(), LENDING_TIME);
+else follow();

@@ -23,12 +23,12 @@ export function fill(element, ...children) {
 
 function patch(element, model) {
   const wanted = [...model.childNodes];
-  wanted.forEach((node, i) => {
+  for (const [i, node] of wanted.entries()) {
     const had = element.childNodes[i];
     if (!had) element.append(node);
     else if (had.cloneNode().isEqualNode(node.cloneNode())) patch(had, node);
     else had.replaceWith(node);
-  });
+  }
   while (element.childNodes.length > wanted.length) element.lastChild.remove();
 }
 
@@ -36,9 +36,9 @@ function patch(element, model) {
 export function arrange(element, children) {
   const [wanted, focused] = [new Set(children), document.activeElement];
   for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
-  children.forEach((child, i) => {
+  for (const [i, child] of children.entries()) {
     if (element.children[i] !== child) element.insertBefore(child, element.children[i] ?? null);
-  });
+  }
   if (focused !== document.activeElement) focused?.focus({ preventScroll: true });
 }
 

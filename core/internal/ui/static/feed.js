@@ -1,33 +1,9 @@
-// Follows the core, at a pace that it sets by how much it has to say.
+// Follows the status and the events, which every page shows.
 
-import { token } from "./token.js";
+import { MAX_PAUSE, Refused, address, get } from "./api.js";
 
-// An answer must begin within PATIENCE, but a large one may take until DEADLINE to arrive.
-const PATIENCE = 8000;
-const DEADLINE = 60_000;
 const MIN_PAUSE = 1000;
-const MAX_PAUSE = 5000;
-// The pause after an answer grows with its size, so that a viewer takes about this much on average.
-const BYTES_PER_MS = 500;
 const MAX_EVENTS = 2000;
-const MAX_SIZES = 2000;
-const MAX_EXCEPTIONS = 1000;
-
-class Refused extends Error {}
-
-async function get(path, signal) {
-  if (!/^[ -~]+$/.test(token() ?? "")) throw new Refused();
-  const silence = new AbortController();
-  const timer = setTimeout(() => silence.abort(), PATIENCE);
-  const response = await fetch(path, {
-    headers: { Authorization: `Bearer ${token()}` },
-    signal: AbortSignal.any([signal, silence.signal, AbortSignal.timeout(DEADLINE)]),
-  }).finally(() => clearTimeout(timer));
-  if (response.status === 401) throw new Refused();
-  const text = await response.text();
-  if (!response.ok) throw new Error(`${path}: HTTP ${response.status}`);
-  return { body: JSON.parse(text), pause: text.length / BYTES_PER_MS };
-}
 
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
@@ -36,17 +12,19 @@ function visible() {
   return new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
 }
 
-// Feed holds the latest word from the core, and calls changed whenever there is more.
+// Feed holds the latest word from the core to one token, and calls changed whenever there is more.
 export class Feed {
-  // connection is "connecting", "live", "lost" or "refused".
+  // connection is "connecting", "live", "lost" or "refused", and refusal says why the last.
   connection = "connecting";
+  refusal = "";
   // now is the core's clock at the last answer, and heardAt the browser's.
   now = 0;
   heardAt = 0;
   status = null;
   cores = [];
-  grids = {};
-  sizes = new Map();
+  // grids has those of the groups by name, and blocks lists those of the registry blocks.
+  grids = new Map();
+  blocks = [];
   events = [];
 
   #changed;
@@ -56,11 +34,9 @@ export class Feed {
     this.#changed = changed;
   }
 
-  // start follows the core until it refuses the token, or start is called again.
+  // start follows the core until it refuses the token, or the feed is closed.
   async start() {
-    this.#following.abort();
-    if (this.connection === "refused") this.connection = "connecting";
-    const { signal } = (this.#following = new AbortController());
+    const { signal } = this.#following;
     for (let failures = 0; !signal.aborted; await visible()) {
       let pause = 0;
       try {
@@ -68,7 +44,7 @@ export class Feed {
         [this.connection, this.heardAt, failures] = ["live", Date.now(), 0];
       } catch (error) {
         if (signal.aborted) return;
-        this.connection = error instanceof Refused ? "refused" : "lost";
+        [this.connection, this.refusal] = error instanceof Refused ? ["refused", error.message] : ["lost", ""];
         pause = ++failures * MIN_PAUSE;
       }
       this.#changed();
@@ -77,54 +53,18 @@ export class Feed {
     }
   }
 
-  async #poll(signal) {
-    const overview = await get(`dashboard/overview?since=${this.now}`, signal);
-    const events = await get(`v1/events?after=${encodeURIComponent(this.events.at(-1)?.id ?? "")}`, signal);
-    const { now, status, cores, grids, sizes } = overview.body;
-    Object.assign(this, { now, status, cores, grids: Object.setPrototypeOf(grids, null) });
-    this.events = this.events.concat(events.body).slice(-MAX_EVENTS);
-    const recent = new Map(Object.entries(sizes));
-    this.sizes = new Map(status.groups.map(({ name }) => [name, extended(this.sizes.get(name) ?? [], recent.get(name))]));
-    return overview.pause;
-  }
-}
-
-function extended(history, recent) {
-  if (!recent) return history;
-  return history.filter(({ at }) => at < recent[0].at).concat(recent).slice(-MAX_SIZES);
-}
-
-// Roster fetches one group's instances, or a large one's exceptions, but only when their digest has changed.
-export class Roster {
-  // group is null until the first answer.
-  group = null;
-  // counts are those of the whole group when it holds only the exceptions, and otherwise null.
-  counts = null;
-
-  #path;
-  #changed;
-  #digest;
-  #restsUntil = 0;
-  #open = new AbortController();
-
-  constructor(name, changed) {
-    this.#path = `v1/groups/${encodeURIComponent(name)}`;
-    this.#changed = changed;
-  }
-
-  async keepUpWith({ digest, scaled, counts }) {
-    if (this.counts && scaled) this.counts = counts;
-    if (digest === this.#digest || Date.now() < this.#restsUntil) return;
-    this.#restsUntil = Infinity;
-    const path = scaled ? `${this.#path}?exceptions=true&limit=${MAX_EXCEPTIONS}` : this.#path;
-    const answer = await get(path, this.#open.signal).catch(() => null); // the feed reports a core that is lost
-    this.#restsUntil = Date.now() + (answer?.pause ?? MAX_PAUSE);
-    if (!answer) return;
-    [this.group, this.counts, this.#digest] = [answer.body, scaled ? counts : null, digest];
-    this.#changed();
-  }
-
   close() {
-    this.#open.abort();
+    this.#following.abort();
+  }
+
+  async #poll(signal) {
+    const overview = await get("dashboard/overview", signal);
+    const events = await get(address("v1/events", { after: this.events.at(-1)?.id }), signal);
+    const { now, status, cores, grids = [] } = overview.body;
+    Object.assign(this, { now, status, cores });
+    this.grids = new Map(grids.filter(({ registry }) => !registry).map((grid) => [grid.group, grid]));
+    this.blocks = grids.filter(({ registry }) => registry);
+    this.events = this.events.concat(events.body).slice(-MAX_EVENTS);
+    return overview.pause;
   }
 }

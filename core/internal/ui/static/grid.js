@@ -89,10 +89,10 @@ export class Grid {
     const pen = this.canvas.getContext("2d");
     const paint = this.#pitch >= DETAILED * devicePixelRatio ? paintShape : paintDot;
     const side = this.#side;
-    for (let i = 0, previous = null; i < this.#cells.length; i++) {
+    for (let i = 0; i < this.#cells.length; i++) {
       const cell = this.#cells[i];
-      if (cell !== previous) pen.fillStyle = pen.strokeStyle = palette[conditionOf(cell) ?? "line-strong"];
-      paint(pen, (previous = cell), ...this.#cornerOf(i), side);
+      if (cell !== this.#cells[i - 1]) pen.fillStyle = pen.strokeStyle = palette[conditionOf(cell) ?? "line-strong"];
+      paint(pen, cell, ...this.#cornerOf(i), side);
     }
   }
 }
@@ -103,7 +103,10 @@ function paintDot(pen, cell, x, y, side) {
   pen.fillRect(x, y, side, side);
 }
 
-// Shapes repeat what colours say: an outdated instance is hollow, and an unhealthy one has a cross.
+// MARKS are drawn in a square of side 100.
+const MARKS = { unhealthy: "M32 32L68 68M68 32L32 68", notice: "M50 24V58M50 68V78", standby: "M39 30V70M61 30V70" };
+
+// Shapes repeat what colours say: an outdated instance is hollow, a starting one is round, and others have a mark.
 function paintShape(pen, cell, x, y, side) {
   const stroke = Math.max(1, Math.round(side / 14));
   const hollow = cell === VACANT || isOutdated(cell);
@@ -115,12 +118,13 @@ function paintShape(pen, cell, x, y, side) {
   pen.fill();
   pen.globalAlpha = 1;
   pen.stroke();
-  if (conditionOf(cell) !== "unhealthy") return;
+  const mark = MARKS[conditionOf(cell)];
+  if (!mark) return;
 
-  const [near, far] = [side * 0.32, side * 0.68];
   pen.save();
   if (!hollow) pen.strokeStyle = palette.panel;
-  pen.lineWidth = Math.max(1.5, stroke);
-  pen.stroke(new Path2D(`M${x + near} ${y + near}L${x + far} ${y + far}M${x + far} ${y + near}L${x + near} ${y + far}`));
+  pen.transform(side / 100, 0, 0, side / 100, x, y);
+  pen.lineWidth = 10;
+  pen.stroke(new Path2D(mark));
   pen.restore();
 }

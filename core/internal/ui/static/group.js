@@ -1,87 +1,99 @@
 // One group's page.
 
+import { NO_GRID } from "./cells.js";
 import { Chart } from "./chart.js";
 import { fill, h } from "./dom.js";
-import { Roster } from "./feed.js";
 import { Instances } from "./instances.js";
-import { Rollout, figure, nothing, phaseBadge, reason } from "./parts.js";
-import { duration, number, prose } from "./words.js";
+import { figure, groupBadge, note, nothing, tablePanel } from "./parts.js";
+import { Rollout, waves } from "./rollout.js";
+import { notesOn } from "./standing.js";
+import { duration, linkTo, number, prose } from "./words.js";
 
 export class GroupPage {
-  filterHint = "Filter instances";
-
   #summary = h("div.summary");
-  #chart = new Chart();
   #notes = h("div.notes");
   #rollout = new Rollout();
-  #instances = new Instances();
+  #waves = h("div");
   #tables = h("div.page");
-  #page = h("div.page",
-    h("div.panel.hero", this.#summary, this.#chart.element, this.#rollout.element, this.#notes),
-    this.#instances.element, this.#tables);
   #absent = h("div");
-  element = h("div", this.#page, this.#absent);
 
-  #roster;
+  #chart;
+  #instances;
+  #page;
 
   constructor(name, changed) {
-    this.group = name;
-    this.#roster = new Roster(name, changed);
+    this.name = name;
+    [this.#chart, this.#instances] = [new Chart(name, changed), new Instances({ group: name }, changed)];
+    this.#page = h("div.page",
+      h("div.panel.hero", this.#summary, this.#chart.element, this.#rollout.element, this.#notes),
+      this.#waves, this.#instances.element, this.#tables);
+    this.element = h("div", this.#page, this.#absent);
   }
 
-  show(feed, filter) {
-    const group = feed.status.groups.find(({ name }) => name === this.group);
-    const grid = feed.grids[this.group];
+  show({ status: { groups }, grids, now }, filter) {
+    const group = groups.find(({ name }) => name === this.name);
+    const renamed = !group && groups.find(({ former_names: former }) => former?.includes(this.name));
+    if (renamed) return location.replace(linkTo({ group: renamed.name }));
     this.#page.hidden = !group;
-    fill(this.#absent, !group && nothing(`There is no group “${this.group}”`, "It may have been destroyed or released. Press `esc` to see the others."));
+    this.#page.classList.toggle("searching", Boolean(filter));
+    fill(this.#absent, !group && nothing(`There is no group “${this.name}”`,
+      "It may have been destroyed or released, or your token may not reach it. Press `esc` to see the others."));
     if (!group) return;
-    if (grid) this.#roster.keepUpWith(grid);
 
-    const observedAt = Date.parse(group.observed_at);
-    fill(this.#summary,
-      h("div",
-        h("div.title", h("h1", group.name), phaseBadge(group)),
-        h("p.subtitle", `${group.kind} · revision ${group.revision} · `, observedAt > 0 ? `observed ${duration(feed.now - observedAt)} ago` : "not observed yet")),
-      h("dl.figures",
-        figure("Healthy", number(group.healthy), group.desired),
-        figure("Running", number(group.running)),
-        figure("Up to date", number(group.up_to_date))));
-    this.#chart.show(feed.sizes.get(this.group), feed.now);
-    this.#rollout.show(group, grid?.counts ?? {});
-    fill(this.#notes, reason(group), notes(group));
-    this.#instances.show(this.#roster, filter, feed.now);
-    fill(this.#tables, intents(group.intents ?? [], feed.now), placements(group.placements ?? []));
+    const grid = grids.get(this.name) ?? NO_GRID;
+    fill(this.#summary, summary(group, grid, now));
+    this.#chart.show(now);
+    this.#rollout.show(group, grid);
+    fill(this.#notes, notesOn(group).map(note), group.size_reason && note(["idle", `size: ${group.size_reason}`]));
+    fill(this.#waves, waves(group, now));
+    this.#instances.show(grid, filter, now);
+    fill(this.#tables, intents(group, now), dependencies(group, groups), placements(group));
   }
 
   close() {
-    this.#roster.close();
+    this.#chart.close();
+    this.#instances.close();
   }
 }
 
-function notes({ warnings = [], reverted, change, size_reason: sizeReason }) {
-  const note = (tone, text) => h("p.reason", { "data-tone": tone }, h("span", prose(text)));
+function summary(group, { leader }, now) {
+  const observedAt = Date.parse(group.observed_at);
+  const facts = [
+    group.kind, `revision ${group.revision}`, leader && `led by ${leader}`, group.former_names && `formerly ${group.former_names.join(", ")}`,
+    observedAt > 0 ? `observed ${duration(now - observedAt)} ago` : "not observed yet",
+  ];
   return [
-    reverted?.change === change - 1 && note("warn", `the last change was taken back: ${reverted.cause}`),
-    warnings.map((warning) => note("warn", warning)),
-    sizeReason && note("idle", `size: ${sizeReason}`),
+    h("div", h("div.title", h("h1", group.name), groupBadge(group)), h("p.subtitle", prose(facts.filter(Boolean).join(" · ")))),
+    h("dl.figures",
+      figure("Healthy", group.healthy, group.desired), figure("Running", group.running), figure("Up to date", group.up_to_date),
+      group.pool && figure("Ready in the pool", group.warm, group.pool.size), group.standby && figure("On standby", group.standby)),
   ];
 }
 
-function table(title, columns, rows) {
-  return rows.length > 0 && h("section.panel.table", h("header", h("h2", title)),
-    h("table", h("thead", h("tr", columns.map((column) => h("th", column)))),
-      h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+function intents(group, now) {
+  const row = (intent, purpose) => [
+    `${intent.kind} ${number(intent.count)}`, intent.stage, [purpose, intent.slot].filter(Boolean).join(" "),
+    duration(now - Date.parse(intent.created_at)), h("code", intent.id), prose(intent.waiting),
+  ];
+  return tablePanel("Open intents", ["Intent", "Stage", "For", "Age", "ID", "Waiting on"], [
+    ...(group.intents ?? []).map((intent) => row(intent)), ...(group.pool?.intents ?? []).map((intent) => row(intent, "pool")),
+  ]);
 }
 
-function intents(open, now) {
-  return table("Open intents", ["Intent", "Stage", "For", "Age", "Waiting on", "ID"], open.map((intent) => [
-    `${intent.kind} ${number(intent.count)}`, intent.stage, intent.slot, duration(now - Date.parse(intent.created_at)),
-    prose(intent.waiting), h("code", intent.id),
-  ]));
+function dependencies(group, groups) {
+  const waits = (one, other) => one.waits_for?.groups?.includes(other.name);
+  const row = (other, relation) => [h("a", { href: linkTo({ group: other.name }) }, other.name), groupBadge(other), relation];
+  const before = new Set(group.depends_on);
+  return tablePanel("Dependencies", ["Group", "Phase", "Order"], [
+    ...groups.filter(({ name }) => before.has(name))
+      .map((other) => row(other, `comes first${waits(group, other) ? `, and ${group.name} is waiting for it` : ""}`)),
+    ...groups.filter((other) => other.depends_on?.includes(group.name))
+      .map((other) => row(other, `comes after${waits(other, group) ? `, and is waiting for ${group.name}` : ""}`)),
+  ]);
 }
 
-function placements(all) {
-  return table("Placements", ["Name", "Provider", "Priority", "Instances", "Problem"], all.map((placement) => [
+function placements(group) {
+  return tablePanel("Placements", ["Name", "Provider", "Priority", "Instances", "Problem"], (group.placements ?? []).map((placement) => [
     placement.name, placement.provider, `${placement.priority}`, number(placement.instances), prose(placement.problem ?? ""),
   ]));
 }

@@ -1,40 +1,38 @@
-// One group's instances: a grid that pointer and arrow keys explore, and the details of the one that they rest on.
+// One owner's instances: a grid that pointer and arrow keys explore, and the details of the one that is chosen.
 
-import { VACANT, cellOf, conditionOf, countsOf } from "./cells.js";
+import { Resource, address } from "./api.js";
+import { VACANT, conditionOf } from "./cells.js";
+import { details } from "./details.js";
 import { fill, h } from "./dom.js";
 import { Grid } from "./grid.js";
-import { badge, legend } from "./parts.js";
-import { count, duration, endpoint, number, prose } from "./words.js";
+import { Listing } from "./listing.js";
+import { legend } from "./parts.js";
 
-const TONES = { healthy: "good", starting: "busy", unhealthy: "bad", leaving: "warn", unknown: "idle" };
-
-const identity = ({ provider, id }) => `${provider}/${id}`;
-
-function matches(i, filter) {
-  const words = [i.id, i.name, i.member, endpoint(i), i.state, i.placement, i.provider].join(" ").toLowerCase();
-  return words.includes(filter) || i.health.startsWith(filter); // "healthy" must not find the unhealthy
-}
+const PAGE = 1000;
 
 export class Instances {
-  #grid = new Grid({ maxPitch: 44, minPitch: 5, maxHeight: 380 });
+  #grid = new Grid({ maxPitch: 44, minPitch: 5, maxHeight: 300 });
   #cursor = h("div.cursor", { hidden: "" });
   #legend = h("div.legend");
+  #remark = h("p.remark");
   #details = h("div.details", { "aria-live": "off" });
-  #note = h("p.nothing", { hidden: "" });
-  element = h("section.panel.instances", h("header", h("h2", "Instances"), this.#legend), this.#note, this.#grid.element, this.#details);
 
-  #group = null;
+  #owner;
+  #changed;
+  #listing;
+  #inspection;
   #filter = "";
   #now = 0;
-  #shown = [];
-  #cells = "";
-  #counts = {};
-  // #chosen is an identity, since places shift as instances come and go. #hovered is a place, or -1.
+  // #chosen is an instance as last seen, and only a person changes which. #hovered is a place, or -1.
   #chosen = null;
   #hovered = -1;
 
-  constructor() {
+  constructor(owner, changed) {
+    [this.#owner, this.#changed] = [owner, changed];
+    [this.#listing, this.#inspection] = [new Listing(PAGE, changed), new Resource(changed)];
     const { canvas, element } = this.#grid;
+    this.element = h("section.panel.instances",
+      h("header", h("h2", owner.registry ? "Nodes" : "Instances"), this.#legend), this.#remark, element, this.#listing.pager, this.#details);
     element.append(this.#cursor);
     Object.assign(canvas, { tabIndex: 0, role: "application", ariaLabel: "Instances. Use the arrow keys to inspect them." });
     canvas.addEventListener("pointermove", (event) => this.#hover(this.#grid.indexAt(event)));
@@ -43,74 +41,75 @@ export class Instances {
     canvas.addEventListener("keydown", (event) => this.#step(event));
   }
 
-  // The first argument is a Roster.
-  show({ group, counts }, filter, now) {
-    if (group && (group !== this.#group || filter !== this.#filter)) {
-      [this.#group, this.#filter] = [group, filter];
-      this.#shown = filter ? group.instances.filter((instance) => matches(instance, filter)) : group.instances;
-      const cells = this.#shown.map((instance) => cellOf(instance, group.revision)).join("");
-      this.#cells = filter || counts ? cells : cells.padEnd(group.desired, VACANT);
-      this.#counts = countsOf(this.#cells);
-      fill(this.#note, prose(`This group is large, so only the first instances that are not healthy, out of service or protected are shown. \`remuda status ${group.name} --all\` lists every one.`));
-    }
-    this.#note.hidden = !counts;
-    fill(this.#legend, legend([counts && !filter ? counts : this.#counts], false));
-    this.#now = now;
-    this.#grid.show(this.#cells);
-    this.#inspect();
+  show(grid, filter, now) {
+    if (filter && filter !== this.#filter) this.#chosen = null;
+    [this.#filter, this.#now] = [filter, now];
+    const listing = this.#listing;
+    listing.keep(this.#owner, filter, grid);
+    if (listing.fresh) this.#chosen ??= this.#shown.find(({ cell }) => conditionOf(cell) === "unhealthy") ?? (filter ? this.#shown[0] : null);
+    if (this.#chosen) this.#inspection.keep(address("dashboard/instance", { ...this.#owner, provider: this.#chosen.provider, id: this.#chosen.id }), now);
+    if (this.#chosen && this.#inspection.fresh) this.#chosen = this.#inspection.value.instance ?? this.#chosen;
+
+    const cells = this.#shown.map(({ cell }) => cell).join("");
+    const vacant = listing.fresh && listing.atEnd && !filter ? Math.min(grid.counts[VACANT] ?? 0, PAGE - cells.length) : 0;
+    fill(this.#legend, legend([grid], filter));
+    fill(this.#remark, listing.remark);
+    this.#grid.show(cells + VACANT.repeat(vacant));
+    this.#describe();
   }
 
-  // The page rests on the chosen instance, or else on one that is unhealthy, or else on the first.
-  get #resting() {
-    const chosen = this.#chosen ? this.#shown.findIndex((instance) => identity(instance) === this.#chosen) : -1;
-    return chosen >= 0 ? chosen : Math.max(0, this.#cells.search(/u/i));
+  close() {
+    this.#listing.close();
+    this.#inspection.close();
+  }
+
+  get #shown() {
+    return this.#listing.found.instances;
+  }
+
+  // The chosen instance has no place while it is gone, or on another page.
+  get #place() {
+    return this.#shown.findIndex(({ id, provider }) => id === this.#chosen?.id && provider === this.#chosen.provider);
   }
 
   #hover(index) {
     this.#hovered = index;
-    this.#inspect();
+    this.#describe();
   }
 
   #choose(index) {
-    if (this.#shown[index]) this.#chosen = identity(this.#shown[index]);
-    this.#hover(-1);
+    [this.#chosen, this.#hovered] = [this.#shown[index] ?? this.#chosen, -1];
+    this.#changed();
+    this.#reveal();
+  }
+
+  // The details stick to the foot of the window, so the cursor has to stay above them.
+  #reveal() {
+    this.#cursor.style.scrollMarginBottom = `${this.#details.offsetHeight}px`;
+    this.#cursor.scrollIntoView({ block: "nearest" });
   }
 
   #step(event) {
     const { columns } = this.#grid;
     const distance = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -Infinity, End: Infinity }[event.key];
-    if (distance === undefined || event.altKey || event.metaKey) return;
+    const pages = { PageUp: -1, PageDown: 1 }[event.key];
+    if (!(distance || pages) || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    if (pages) return this.#listing.turn(pages);
     this.#details.ariaLive = "polite";
-    this.#choose(Math.max(0, Math.min(this.#resting + distance, this.#shown.length - 1)));
-    this.#cursor.scrollIntoView({ block: "nearest" });
+    this.#choose(Math.max(0, Math.min(this.#place + distance, this.#shown.length - 1)));
   }
 
-  #inspect() {
-    const index = this.#shown[this.#hovered] ? this.#hovered : this.#resting;
-    const instance = this.#shown[index];
-    this.#cursor.hidden = !instance;
-    if (!instance) {
-      const none = this.#note.hidden ? "This group has no instances." : "There are none.";
-      const words = this.#filter ? "No instance matches the filter." : none;
-      return fill(this.#details, h("p.nothing", this.#group ? words : "Fetching the instances…"));
-    }
-    const { x, y, side } = this.#grid.boxOf(index);
+  #describe() {
+    const hovered = this.#shown[this.#hovered];
+    const index = hovered ? this.#hovered : this.#place;
+    this.#cursor.hidden = index < 0;
+    const { x, y, side } = this.#grid.boxOf(Math.max(index, 0));
     Object.assign(this.#cursor.style, { left: `${x}px`, top: `${y}px`, width: `${side}px`, height: `${side}px` });
-    fill(this.#details, details(instance, conditionOf(this.#cells[index]), this.#now));
-  }
-}
 
-function details(i, condition, now) {
-  const facts = [
-    ["ID", i.id], ["Address", endpoint(i)], ["State", i.state], ["Revision", i.revision ? `${i.revision}` : "unknown"],
-    ["Provider", i.provider], ["Placement", i.placement],
-    ["Resources", [i.cpus && count(i.cpus, "CPU"), i.memory_mb && `${number(i.memory_mb)} MB`].filter(Boolean).join(", ")],
-    ["Age", i.launched_at && duration(Math.max(0, now - Date.parse(i.launched_at)))],
-  ];
-  return [
-    h("header", h("h3", i.member || i.name || i.id), badge(TONES[condition], condition),
-      i.protected && badge("idle", "protected"), i.detail && h("p", prose(i.detail))),
-    h("dl", facts.map(([label, value]) => value && h("div", h("dt", label), h("dd", value)))),
-  ];
+    const instance = hovered ?? this.#chosen;
+    const gone = !hovered && this.#inspection.fresh && this.#inspection.value.gone;
+    const hint = this.#shown.length > 0 ? "Choose a square for its details." : this.#listing.fresh && !this.#filter && "There are none.";
+    fill(this.#details, instance ? details(instance, gone, this.#now) : hint && h("p.hint", hint));
+  }
 }

@@ -10,7 +10,13 @@ const DAY = 86_400_000;
 export const number = (n) => numbers.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const moment = (at) => (Date.now() - at < DAY ? clock : calendar).format(at);
-export const groupLink = (name) => `#/groups/${encodeURIComponent(name)}`;
+export const measure = (value) => `${Number(value.toPrecision(6))}`;
+export const some = (names) => (names.length > 3 ? `${names.slice(0, 3).join(", ")} and ${number(names.length - 3)} more` : names.join(", "));
+
+// linkTo leads to a group or a registry block, and there searches for any text.
+export function linkTo({ group, registry }, text) {
+  return `#/${registry ? "registry" : "groups"}/${encodeURIComponent(group)}${text ? `?${new URLSearchParams({ q: text })}` : ""}`;
+}
 
 export function duration(ms) {
   const seconds = Math.max(0, Math.round(ms / 1000));
@@ -22,8 +28,11 @@ export function duration(ms) {
 
 // prose sets the commands that the core quotes in backticks as code.
 export function prose(text) {
-  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", part) : part));
+  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", whole(part)) : whole(part)));
 }
+
+// whole keeps a line from breaking at the hyphens of an ID or a flag.
+const whole = (text) => text.split(/(?<!\S)(\S*-\S+)/).map((part, i) => (i % 2 ? h("span.word", part) : part));
 
 export function endpoint({ address, port }) {
   if (!port) return address;
