@@ -2,6 +2,7 @@ PREFIX    ?= /usr/local
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 ELECTOR   ?= etcd
+BIOME     ?= biome
 SEEDS     ?= 1-10000
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
@@ -22,7 +23,7 @@ BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli
 RACE  := $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
 tool   = go tool -modfile=tools/$(1)/go.mod
 
-.PHONY: demo demo-ha demo-vm build local check test lint generate manual bench simulate mutate chaos compat install uninstall dist clean help
+.PHONY: demo demo-ha demo-vm build local check test lint lint-js generate manual bench simulate mutate chaos compat install uninstall dist clean help
 
 help: ## list the targets
 	@sed -n 's/^\([a-z/-]*\):.*## /\1	/p' Makefile | expand -t 12
@@ -61,6 +62,9 @@ test: ## run every test
 	go test $(RACE) -count=1 -timeout 20m -p 4 $$(go list ./... | grep -vE '$(SLOW)|$(SEQUENTIAL)')
 	go test -count=1 -timeout 30m -p 2 $$(go list ./... | grep -E '$(SLOW)|$(SEQUENTIAL)' | grep -v /e2e/ha)
 	go test -count=1 -timeout 20m ./core/e2e/ha
+
+lint-js: ## lint the dashboard's JavaScript; needs biome, or BIOME set to its path
+	cd core/internal/ui && "$(BIOME)" lint --error-on-warnings
 
 lint: ## run go vet, golangci-lint and buf lint
 	go vet -tags $(TAGS) ./...
