@@ -39,7 +39,7 @@ func Open(dataDir string, log hclog.Logger) *History {
 	switch kept, err := read(h.path); {
 	case err == nil:
 		h.byTag, h.through = kept.Groups, kept.Through
-		h.breakOff(min(h.through, time.Now().UnixMilli()))
+		h.interrupt(time.Now().UnixMilli())
 	case errors.Is(err, errNewer):
 		h.path = ""
 		h.complain(fmt.Sprintf("%s is left as it is, and the history is kept only until this core stops: %v; upgrade this core, or delete the file and restart", fileName, err))

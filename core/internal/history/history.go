@@ -92,17 +92,23 @@ func (h *History) advance(now int64) (resumed bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if resumed = now < h.through || now-h.through > maxSilence.Milliseconds(); resumed {
-		h.breakOff(min(now, h.through))
+		h.interrupt(now)
 	}
 	h.through = now
 	return resumed
 }
 
+// interrupt begins a gap just after the last sample, so that a change which that saw is kept.
+func (h *History) interrupt(now int64) {
+	h.through = min(h.through+1, now)
+	h.breakOff()
+}
+
 // breakOff begins a gap for every group, and drops what lies after it, as when the clock has been set back.
-func (h *History) breakOff(at int64) {
+func (h *History) breakOff() {
 	for _, s := range h.byTag {
-		if s.Sizes = slices.DeleteFunc(s.Sizes, func(size Size) bool { return size.At > at }); !s.Gone {
-			s.add(Size{At: at, Unknown: true})
+		if s.Sizes = slices.DeleteFunc(s.Sizes, func(size Size) bool { return size.At > h.through }); !s.Gone {
+			s.add(Size{At: h.through, Unknown: true})
 		}
 	}
 }
@@ -112,7 +118,7 @@ func (h *History) record(groups []fleet.GroupStatus, trusted bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !trusted {
-		h.breakOff(h.through)
+		h.breakOff()
 		return
 	}
 	present := make(map[string]bool, len(groups))

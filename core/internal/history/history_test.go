@@ -132,11 +132,11 @@ func TestAClockThatJumpsLeavesAGap(t *testing.T) {
 		h.record([]fleet.GroupStatus{group("web", healthy)}, true)
 	}
 	sample(0, 1)
-	sample(2, 1)
+	sample(2, 5)
 	sample(600, 2)
-	assert.Equal(t, []string{"0 1/10", "2 gap", "600 2/10"}, spelt(h.Of("web", 0)))
+	assert.Equal(t, []string{"0 1/10", "2 5/10", "2 gap", "600 2/10"}, spelt(h.Of("web", 0)))
 	sample(300, 3)
-	assert.Equal(t, []string{"0 1/10", "2 gap", "300 3/10"}, spelt(h.Of("web", 0)))
+	assert.Equal(t, []string{"0 1/10", "2 5/10", "2 gap", "300 3/10"}, spelt(h.Of("web", 0)))
 }
 
 func TestARenamedGroupKeepsItsPastFromANewOneOfItsOldName(t *testing.T) {
