@@ -127,6 +127,9 @@ func (r report) noteProblems() {
 	last := r.working.backoff.NeverHealthy(r.index.Target.Slots)
 	if it := r.index.Oldest(func(c index.Class) bool { return c.MissedDeadline() && c.Current }); it != nil {
 		last = r.index.Ailment(it, cause.Ails)
+	} else if breaker := r.budget.Breaker; !breaker.None() {
+		// Only new instances opened it, so its advice to replace them would not help.
+		last = *breaker.Because
 	}
 	if !last.None() && !r.rollout().UnderWay() {
 		r.step.Note(cause.Cause{Code: cause.NeverHealthy}.For(last))
