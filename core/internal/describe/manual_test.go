@@ -21,11 +21,11 @@ func of(codes ...cause.Code) []cause.Code { return codes }
 
 var blocked = []advice{
 	{of(cause.NeverHealthy), "No instance of the group has become healthy.", "Read `remuda logs` and `remuda events`. Fix the template or the health check, and apply."},
-	{of(cause.Halted), "A rollout failed or its gate gave no value, and it was not reverted.", "Apply a fix, go back with `remuda rollout undo`, or try again with `remuda resume`."},
+	{of(cause.Halted), "A rollout failed or its gate gave no value, and it was not reverted.", "Apply a fix, go back with `remuda rollout undo`, or try again with `remuda resume`. `remuda rollout promote` skips a gate that gave no value."},
 	{of(cause.BreakerOpen), "More instances are unhealthy than `max_unhealthy` allows, so repair has stopped.", "Check the network and the health check. If the instances really are broken, `remuda replace --force` each one."},
 	{of(cause.NoMajority), "A quorum has no healthy majority, so no running member is repaired.", "Bring members back by hand, or `remuda replace --force` one."},
 	{of(cause.NoTemplate), "A new member failed, and has no earlier template to go back to.", "Apply a fix, take the member out of the file, or try again with `remuda resume`."},
-	{of(cause.HookFailed), "A hook failed. It is retried.", "Read its output in `remuda events`, and fix it."},
+	{of(cause.HookFailed), "A hook failed. It is retried at least every 30 s.", "Read its output in `remuda events`, and fix it."},
 	{of(cause.LaunchDenied, cause.CallDenied), "The provider refuses a launch or another call.", "Fix the template or the permissions, as the provider's message says."},
 	{of(cause.ListDenied), "The provider refuses to list instances.", "Fix its credentials or permissions."},
 	{of(cause.NoProvider), "The leading core has no `instance` block for the group's provider.", "Add the block, and restart the core."},
