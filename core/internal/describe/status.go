@@ -25,7 +25,7 @@ var statuses = map[cause.Code]string{
 	cause.NeverHealthy:   "no instance has become healthy: $because; check the template and the health check, then `remuda apply`",
 
 	cause.Confirming:         "checking the group's health before a removal",
-	cause.BreakerOpen:        "$instances_are unhealthy, more than max_unhealthy ($other), so none is repaired; $because; mend the cause, or `remuda replace $group ID --force` each one",
+	cause.BreakerOpen:        "$count of $of instances are unhealthy, more than max_unhealthy ($other), so none is repaired; $because; mend the cause, or `remuda replace $group ID --force` each one",
 	cause.NoMajority:         "the quorum has no $fit majority, so no running member is repaired; $instance is $because; `remuda replace $group $id --force` overrides that",
 	cause.JoinsWhenHealthy:   "$member joins once the other members are $fit",
 	cause.RetiresWhenHealthy: "$member retires once the other members are $fit",

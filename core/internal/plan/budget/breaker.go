@@ -36,7 +36,7 @@ func (b *Budget) setBreaker() {
 		return
 	}
 	if example := b.Index.Oldest(func(c index.Class) bool { return ailing(c) && c.Condition == index.Unhealthy }); example != nil {
-		b.Breaker = cause.Cause{Code: cause.BreakerOpen, Count: count, Other: b.Store.Policy.MaxUnhealthy.String()}.For(b.Index.Ailment(example, cause.Ails))
+		b.Breaker = cause.Cause{Code: cause.BreakerOpen, Count: count, Of: count + healthy, Other: b.Store.Policy.MaxUnhealthy.String()}.For(b.Index.Ailment(example, cause.Ails))
 	}
 }
 
