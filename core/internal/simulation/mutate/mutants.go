@@ -107,7 +107,7 @@ var availability = []mutant{
 		`if !d.Providers.Named(intent.Provider).Abilities.Drain || d.Store.Slot(intent) == nil {`, `if true {`,
 	},
 	{
-		"serve without hooks after a drain is called off", "39:plain", "plan/intent/start.go",
+		"serve without hooks after a drain is called off", "58:plain", "plan/intent/start.go",
 		`	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 		`	if !it.New {
 		return true
@@ -115,7 +115,7 @@ var availability = []mutant{
 	done, _ := d.runHooks(intent, fleet.AfterHealthy, it.Subject())`,
 	},
 	{
-		"serve without hooks after being taken for gone", "39:plain", "plan/index/classify.go",
+		"serve without hooks after being taken for gone", "58:plain", "plan/index/classify.go",
 		`case known.Drained && c.Condition != Unhealthy:`, `case false:`,
 	},
 	{

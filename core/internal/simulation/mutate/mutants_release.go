@@ -83,7 +83,7 @@ var consent = []mutant{
 		`&& read && !stale {`, `&& (read || true) && !stale {`,
 	},
 	{
-		"busy: do not ask again after the drain", "347:releases", "plan/budget/consent.go",
+		"busy: do not ask again after the drain", "205:releases", "plan/budget/consent.go",
 		`case !b.readSince(since, cleared) || !observed`, `case !observed`,
 	},
 	{

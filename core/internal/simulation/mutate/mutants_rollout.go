@@ -35,7 +35,7 @@ var doubt = []mutant{
 // proof breaks G9.
 var proof = []mutant{
 	{
-		"prove a revision at size 0", "107:plain", "plan/rollout/proof.go",
+		"prove a revision at size 0", "165:plain", "plan/rollout/proof.go",
 		`return r.alone() && whole && seenHealthy && !inDoubt`, `return r.alone() && (r.Store.Desired() == 0 || whole && seenHealthy && !inDoubt)`,
 	},
 	{

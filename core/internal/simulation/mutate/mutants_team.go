@@ -49,7 +49,7 @@ var teams = []mutant{
 		`c.old.Name, c.old.Generation,`, `c.old.Name, c.old.Size, c.old.Generation,`,
 	},
 	{
-		"team: apply a plan over a later command", "601-750:teams", "engine/review.go",
+		"team: apply a plan over a later command", "724:teams", "engine/review.go",
 		`c.old.Name, c.old.Generation,`, `c.old.Name,`,
 	},
 	{
@@ -57,7 +57,7 @@ var teams = []mutant{
 		` && r.Number != g.store.Stable`, ``,
 	},
 	{
-		"team: prune nothing", "601-750:teams", "plan/records.go",
+		"team: prune nothing", "607:teams", "plan/records.go",
 		`lo.CountBy(g.store.Revisions, g.store.Prunes))`, `lo.CountBy(g.store.Revisions[:0], g.store.Prunes))`,
 	},
 }

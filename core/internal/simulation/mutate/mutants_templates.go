@@ -28,7 +28,7 @@ var templates = []mutant{
 		`slices.Concat([]fleet.Fields{nil}, e.Former)`, `[]fleet.Fields{nil}`,
 	},
 	{
-		"in place: drain while a call is on its way", "601-900:balancers", "plan/intent/drain.go",
+		"in place: drain while a call is on its way", "796:balancers", "plan/intent/drain.go",
 		`case it.Reconfiguring:`, `case false:`,
 	},
 	{

@@ -23,7 +23,7 @@ var pool = []mutant{
 		`return c.Condition != index.Gone && c.Section != index.Pool }`, `return c.Condition != index.Gone }`,
 	},
 	{
-		"pool: fill it from an unproven revision", "436:upkeep", "plan/index/origin.go",
+		"pool: fill it from an unproven revision", "408:upkeep", "plan/index/origin.go",
 		`	if r.Unproven {`, `	if false {`,
 	},
 	{
@@ -31,7 +31,7 @@ var pool = []mutant{
 		`r.tagsOf(r.Proven(), slot) == (tags{scope: t.scope, revision: t.revision})`, `r.tagsOf(r.Proven(), slot).scope == t.scope`,
 	},
 	{
-		"pool: launch for a vacancy that it has filled", "509:upkeep", "plan/scaler/launches.go",
+		"pool: launch for a vacancy that it has filled", "412:upkeep", "plan/scaler/launches.go",
 		`count -= s.takeWarm(`, `s.takeWarm(`,
 	},
 	{
