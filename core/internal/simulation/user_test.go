@@ -59,7 +59,7 @@ func newUser(w *world) *user {
 // applied returns what applying a block does to a wish.
 func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 	slots := b.slots()
-	return func(next *wish, _ fleet.GroupStatus) {
+	return func(next *wish, status fleet.GroupStatus) {
 		r := &revision{quorum: g.quorum, slots: slots}
 		if next.presence == absent {
 			next.life = &life{
@@ -82,7 +82,9 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 			next.balancers, next.triedSince = b.balancers, g.now()
 		}
 		next.fileSize, next.limits, next.revision = b.size, b.limits, r
-		g.retry(next)
+		if status.Change != g.status.Change { // a block that is as it was, or only renamed, leaves a rollout halted
+			g.retry(next)
+		}
 	}
 }
 

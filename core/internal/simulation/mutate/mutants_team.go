@@ -45,7 +45,7 @@ var teams = []mutant{
 		`{fold(waiting)}`, `{fold(waiting[1:])}`,
 	},
 	{
-		"team: let autoscaling spoil a plan", "601-750:teams", "engine/review.go",
+		"team: let autoscaling spoil a plan", "1075:teams", "engine/review.go",
 		`c.old.Name, c.old.Generation,`, `c.old.Name, c.old.Size, c.old.Generation,`,
 	},
 	{
