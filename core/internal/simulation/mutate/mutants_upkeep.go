@@ -51,7 +51,7 @@ var pool = []mutant{
 // upkeep breaks what is promised of notices, reboots, standby and consoles.
 var upkeep = []mutant{
 	{
-		"notice: remove before the substitute serves", "619:releases+upkeep", "plan/budget/removal.go",
+		"notice: remove before the substitute serves", "3530:upkeep", "plan/budget/removal.go",
 		` || r.Cause.Code == cause.Ending && r.Instance.Phase != index.Draining {`, ` {`,
 	},
 	{
@@ -79,7 +79,7 @@ var upkeep = []mutant{
 		`|| b.Section == index.Pool:`, `|| b.Section == index.Pool || r.To == fleet.ToReboot:`,
 	},
 	{
-		"reboot: ignore the breaker", "933:releases+upkeep", "plan/budget/removal.go",
+		"reboot: ignore the breaker", "1794:upkeep", "plan/budget/removal.go",
 		`case r.Cause.Code != cause.Unhealthy:`, `case r.Cause.Code != cause.Unhealthy || r.To == fleet.ToReboot:`,
 	},
 	{
