@@ -22,7 +22,7 @@ var teams = []mutant{
 	},
 	{
 		"team: commit the trail before its change", "39:plain", "ledger/commit.go",
-		`	c := l.newCommit(nil, notes)`, "if err := l.newCommit(nil, notes).send(); err != nil {\nreturn err\n}\nc := l.newCommit(nil, fleet.Notes{})",
+		`	c := l.newCommit(nil, notes)`, "if err := l.newCommit(nil, notes).send(); err != nil {\nreturn nil, err\n}\nc := l.newCommit(nil, fleet.Notes{})",
 	},
 	{
 		"team: encrypt only from the next rekey on", "610:releases+teams", "engine/encryption.go",
