@@ -83,7 +83,7 @@ var upkeep = []mutant{
 		`case r.Cause.Code != cause.Unhealthy:`, `case r.Cause.Code != cause.Unhealthy || r.To == fleet.ToReboot:`,
 	},
 	{
-		"reboot: forget the count at a failover", "469:releases+upkeep", "fleet/records.go",
+		"reboot: forget the count at a failover", "1201:upkeep", "fleet/records.go",
 		`json:"reboots,omitempty"`, `json:"-"`,
 	},
 	{
