@@ -23,15 +23,17 @@ type platform struct {
 	lag  time.Duration
 	turn chan struct{} // held throughout a launch
 
-	mu        sync.Mutex
-	machines  []instance.Instance
-	tokens    tokens
-	dataDirs  map[string]tokens // by core
-	retired   map[string]bool
-	freed     string // the ID of the machine that was destroyed last
-	calls     int
-	processes int
-	peak      int // of the suite's machines
+	mu       sync.Mutex
+	machines []instance.Instance
+	tokens   tokens
+	dataDirs map[string]tokens // by core
+	retired  map[string]bool
+	freed    string // the ID of the machine that was destroyed last
+	// destroyedAt is kept only where lists are late to show a Destroy.
+	destroyedAt map[string]time.Time
+	calls       int
+	processes   int
+	peak        int // of the suite's machines
 }
 
 // tokens holds the IDs of each launch.
@@ -54,7 +56,8 @@ const pageSize = 6
 func newCloud(flaw string, lag time.Duration) *cloud {
 	p := &platform{
 		flaw: flaw, lag: lag, turn: make(chan struct{}, 1), tokens: tokens{}, dataDirs: map[string]tokens{"core-1": {}, "core-2": {}}, retired: map[string]bool{},
-		machines: []instance.Instance{{ID: bystander, State: instance.Running, Tags: map[string]string{instance.TagCluster: "production", instance.TagGroup: "web"}}},
+		destroyedAt: map[string]time.Time{},
+		machines:    []instance.Instance{{ID: bystander, State: instance.Running, Tags: map[string]string{instance.TagCluster: "production", instance.TagGroup: "web"}}},
 	}
 	return p.start("core-1")
 }
@@ -125,6 +128,8 @@ func (c *cloud) List(ctx context.Context, filter instance.Filter) (found []insta
 	c.listed.Store(true)
 	lag := c.lag
 	switch byID := len(filter.IDs) > 0; {
+	case c.flaw == "has wrong credentials":
+		return nil, sdk.Errorf(sdk.Denied, "bad key")
 	case c.flaw == "hangs when cancelled" && ctx.Err() != nil:
 		time.Sleep(time.Hour)
 	case c.flaw == "lists a part when cancelled" && ctx.Err() != nil:
@@ -139,6 +144,9 @@ func (c *cloud) List(ctx context.Context, filter instance.Filter) (found []insta
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range slices.Backward(c.machines) {
+		if at, ok := c.destroyedAt[m.ID]; ok && time.Since(at) < lag {
+			m.State = instance.Running
+		}
 		if c.matches(filter, m) && time.Since(m.LaunchedAt) >= lag {
 			found = append(found, m)
 		}
@@ -188,7 +196,15 @@ func (c *cloud) Create(ctx context.Context, launch instance.Launch[struct{}]) ([
 		c.calls++
 		throttled, created = c.lag > 0 && c.calls%3 == 1, c.earlier(launch.Token)
 	})
-	if throttled && c.flaw != "has no tokens, and launches when throttled" {
+	switch {
+	case c.flaw == "has no tokens, and is throttled halfway" && launch.Count > 1:
+		launch.Count = 1
+		return c.launch(launch), sdk.Errorf(sdk.Throttled, "slow down")
+	case c.flaw == "has no tokens, and hides the half that it started":
+		launch.Count = 1
+		c.launch(launch)
+		return nil, sdk.Errorf(sdk.Throttled, "slow down")
+	case throttled && c.flaw != "has no tokens, and launches when throttled":
 		return nil, sdk.Errorf(sdk.Throttled, "slow down")
 	}
 	if len(created) == 0 {
@@ -301,8 +317,13 @@ func (c *cloud) Destroy(_ context.Context, ids []string) error {
 		case at < 0, c.flaw == "takes the new for absent" && time.Since(c.machines[at].LaunchedAt) < c.lag:
 		case c.machines[at].State == instance.Gone && c.flaw == "destroys a neighbour":
 			c.machines[len(c.machines)-1].State = instance.Gone
+		case c.machines[at].State == instance.Gone && c.flaw == "cannot destroy twice":
+			return errors.New("already deleted")
 		default:
 			c.machines[at].State, c.freed = instance.Gone, id
+			if c.flaw == "cannot destroy twice" {
+				c.destroyedAt[id] = time.Now()
+			}
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ func InstanceSuiteOn[Template any](cores *Cores[instance.Provider[Template]], te
 	return Suite{lag: cores.first.Info().ListLag, checks: []check{
 		{"info", "", 0, in(lab[Template].checkInfo),
 			"Info names a scope, and never changes. The core pins the scope, so that wrong credentials are not read as the loss of every instance."},
-		{"create", "", 2, in(lab[Template].checkCreate),
+		{"create", "info", 2, in(lab[Template].checkCreate),
 			"Create starts as many instances as it is asked for, each with an ID, a known state and, from its first moment, its tags. It returns all that it started, and none is started by a call that was turned away. Any other would be a machine that the core pays for and does not know."},
 		{"lag", "create", 2, in(lab[Template].checkLag),
 			"List, by ID and by tag, shows a new instance within Info.ListLag, and it then comes to run. After that time the core takes a missing instance for lost, and creates another."},

@@ -20,6 +20,8 @@ var instanceFlaws = map[string]verdict{
 	"has no tokens":         {},
 	"refuses overlong tags": {},
 
+	"has no tokens, and is throttled halfway": {},
+
 	"has no scope":          {"info", "has no Scope"},
 	"learns its batch late": {"info", "Info changed"},
 	"loses replies":         {"create", "connection reset"},
@@ -28,16 +30,18 @@ var instanceFlaws = map[string]verdict{
 	"returns no ID":         {"create", "returned the IDs"},
 	"invents a state":       {"create", `unknown state "booting"`},
 
-	"has no tokens, and launches when throttled": {"create", "but left the instances"},
+	"has no tokens, and launches when throttled":        {"create", "but left the instances"},
+	"has no tokens, and hides the half that it started": {"create", `returned [], but left the instances ["i-02-01"]`},
 
 	"fresher by ID, and late by tag":       {"lag", "the list lag of 2s that Info declares had passed"},
 	"understates its lag":                  {"lag", "the list lag of 1s that Info declares had passed"},
 	"destroys a neighbour":                 {"destroy", "also removed"},
+	"cannot destroy twice":                 {"destroy", "already deleted"},
 	"reuses IDs":                           {"destroy", "of a destroyed one"},
 	"takes the new for absent":             {"early-destroy", "as soon as Create returned"},
 	"refuses absent IDs":                   {"absent", "no such machine"},
 	"refuses malformed IDs":                {"absent", "malformed ID"},
-	"stops at an absent ID":                {"absent", "to be gone"},
+	"stops at an absent ID":                {"absent", "to be gone; List still shows [\"i-"},
 	"lowercases tags":                      {"tags", "but it was given"},
 	"cuts tags at 63 characters":           {"tags", "remuda-revision"},
 	"cuts the longest names":               {"tags", "remuda-cluster"},
@@ -110,6 +114,18 @@ func TestWhatIsNotCheckedIsSaidToBeSkipped(t *testing.T) {
 		assert.Contains(t, readyMade["replay"], "cannot start another")
 		assert.Contains(t, readyMade["crash"], "remuda plugin test")
 		assert.Equal(t, "it rests on tokens, which failed", skipped(newCloud("duplicates", 0).suite(t))["crash"])
+	})
+}
+
+func TestWrongCredentialsAreNotBlamedOnARule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCloud("has wrong credentials", time.Second)
+		results := run(t, c.suite(t))
+		require.EqualError(t, results[0].Err, "the first List failed: bad key\nCheck the settings and credentials, and that the platform answers")
+		for _, result := range results[1:] {
+			assert.NoError(t, result.Err, result.Check)
+		}
+		assert.Len(t, c.machines, 1, "it launches nothing that it could not find again")
 	})
 }
 

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/sdk"
 	"github.com/remuda/remuda/sdk/instance"
 )
 
@@ -33,12 +35,13 @@ type lab[Template any] struct {
 	created  *sync.Map // an ID that Create has returned -> whether a list has shown it
 	answered *sync.Map // token -> whether any Create with it has succeeded
 	members  *sync.Map // the members that have been launched
+	sequels  *sync.Map // the ID of an instance that made up for a launch's shortfall -> the token that it was given
 }
 
 type member struct{ group, name string }
 
 func newLab[Template any](t *trial, cores *Cores[instance.Provider[Template]], template Template) lab[Template] {
-	l := lab[Template]{trial: t, cores: cores, template: template, created: new(sync.Map), answered: new(sync.Map), members: new(sync.Map)}
+	l := lab[Template]{trial: t, cores: cores, template: template, created: new(sync.Map), answered: new(sync.Map), members: new(sync.Map), sequels: new(sync.Map)}
 	return l.current().named(NewClusterName())
 }
 
@@ -103,13 +106,51 @@ func (l lab[Template]) attempt(launch instance.Launch[Template]) {
 }
 
 func (l lab[Template]) create(launch instance.Launch[Template]) (created []instance.Instance) {
-	l.must("Create", func() (err error) {
-		created, err = l.tryCreate(l.ctx, launch)
-		return err
-	})
+	if l.info.Tokens {
+		l.must("Create", func() (err error) {
+			created, err = l.tryCreate(l.ctx, launch)
+			return err
+		})
+	} else {
+		created = l.createInParts(launch)
+	}
 	distinct := slices.Compact(idsOf(created))
 	l.require(len(created) == launch.Count && len(distinct) == launch.Count && distinct[0] != "",
 		"Create was asked for %d instances and returned the IDs %q", launch.Count, idsOf(created))
+	return created
+}
+
+// createInParts is for a provider without tokens, where a launch that has started anything must not be repeated.
+// As a core does, it keeps what a call returns beside its refusal, and asks for the rest in a new launch.
+func (l lab[Template]) createInParts(launch instance.Launch[Template]) (created []instance.Instance) {
+	rest, refusals := launch, uint(0)
+	l.must("Create", func() error {
+		part, err := l.tryCreate(l.ctx, rest)
+		created = append(created, part...)
+		if rest.Token != launch.Token {
+			for _, i := range part {
+				l.sequels.Store(i.ID, rest.Token)
+			}
+		}
+		if !turnedAway(err) {
+			return err
+		}
+		// Each repeat could start more, so look now. Looking ever less often leaves Create a share of the rate limit.
+		if refusals++; bits.OnesCount(refusals) == 1 {
+			l.settle()
+			listed := l.selected(instance.Filter{Tags: map[string]string{instance.TagCluster: l.cluster, instance.TagLaunch: rest.Token}})
+			strays := lo.Without(idsOf(listed), idsOf(created)...)
+			l.require(len(strays) == 0, "Create failed as %s (%w) and returned %q, but left the instances %q", sdk.ClassOf(err), err, idsOf(part), strays)
+		}
+		if len(created) >= launch.Count {
+			return nil
+		}
+		if len(part) > 0 {
+			rest.Token, rest.Count, rest.Tags = randomHex(32), launch.Count-len(created), maps.Clone(launch.Tags)
+			rest.Tags[instance.TagLaunch] = rest.Token
+		}
+		return err
+	})
 	return created
 }
 
@@ -211,7 +252,12 @@ func (l lab[Template]) inBatches(method string, call func(context.Context, []str
 func (l lab[Template]) destroy(ids ...string) { l.inBatches("Destroy", l.provider.Destroy, ids) }
 
 func (l lab[Template]) awaitGone(ids ...string) {
-	l.await("the destroyed instances to be gone", func() bool { return !slices.ContainsFunc(l.lookUp(ids), exists) })
+	var left []instance.Instance
+	gone := l.poll(func() bool {
+		left = lo.Filter(l.lookUp(ids), func(i instance.Instance, _ int) bool { return exists(i) })
+		return len(left) == 0
+	})
+	l.require(gone, "gave up waiting for the destroyed instances %q to be gone; List still shows %q", ids, idsOf(left))
 }
 
 // coreTags are those that a core gives a meaning. A provider may add others of its own.
@@ -221,6 +267,10 @@ var coreTags = []string{
 
 func (l lab[Template]) requireTags(method string, instances []instance.Instance, want map[string]string) {
 	for _, i := range instances {
+		want := want
+		if token, ok := l.sequels.Load(i.ID); ok {
+			want = lo.Assign(want, map[string]string{instance.TagLaunch: token.(string)})
+		}
 		for _, key := range coreTags {
 			l.require(i.Tags[key] == want[key], "%s returned %s with the tag %s = %q, but it was given %q", method, i.ID, key, i.Tags[key], want[key])
 		}

@@ -14,7 +14,10 @@ import (
 func (l lab[Template]) checkInfo() {
 	l.require(l.info.Scope != "", "Info has no Scope")
 	l.require(l.info.ListLag >= 0 && l.info.MaxBatch >= 0, "Info has a negative number: %+v", l.info)
-	l.list(l.inGroup("web"))
+	l.mustReach("List", func() error {
+		_, err := l.provider.List(l.ctx, l.inGroup("web"))
+		return err
+	})
 	l.require(l.provider.Info() == l.info, "Info changed from %+v to %+v", l.info, l.provider.Info())
 }
 

@@ -113,6 +113,9 @@ func (s Suite) run(ctx context.Context, check check, failed broken) Result {
 		result.Err = fmt.Errorf("interrupted: %w", ctx.Err())
 	case outcome.excuse != "":
 		result.Err = fmt.Errorf("the rule could not be checked, because %s; use a longer lease or a quieter machine", outcome.excuse)
+	case errors.As(outcome.err, new(unusable)):
+		result.Err = fmt.Errorf("%w\nCheck the settings and credentials, and that the platform answers", outcome.err)
+		failed[check.name] = check.name
 	default:
 		result.Err = fmt.Errorf("%w\nThe rule: %s", outcome.err, check.rule)
 		failed[check.name] = check.name

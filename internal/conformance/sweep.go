@@ -16,6 +16,9 @@ import (
 func (l lab[Template]) sweep(t *trial) {
 	l.trial = t
 	l = l.current()
+	if empty(l.answered) {
+		return // nothing was launched
+	}
 	var known []string
 	for id := range l.created.Range {
 		if id != "" {
@@ -35,9 +38,12 @@ func (l lab[Template]) sweep(t *trial) {
 		left := lo.Filter(l.selected(l.inCluster()),
 			func(i instance.Instance, _ int) bool { return exists(i) })
 		for _, i := range left {
-			if i.State != instance.Stopping {
-				l.destroy(i.ID)
+			if i.State == instance.Stopping {
+				continue
 			}
+			// While lists lag, this may repeat a Destroy that worked. Refusing that is for another check to blame.
+			err := l.retry(func() error { return l.provider.Destroy(l.ctx, []string{i.ID}) })
+			l.require(err == nil || !late, "Destroy failed: %w", err)
 		}
 		// Lists may have yet to show what an unanswered launch started, or what was too new to be destroyed.
 		return len(left) == 0 && (late || allTrue(l.answered) && allTrue(l.created))
@@ -48,6 +54,13 @@ func (l lab[Template]) sweep(t *trial) {
 			_ = l.provider.(instance.Retirer).Retire(l.ctx, l.cluster, key.(member).group, key.(member).name)
 		}
 	}
+}
+
+func empty(m *sync.Map) bool {
+	for range m.Range {
+		return false
+	}
+	return true
 }
 
 func allTrue(flags *sync.Map) bool {

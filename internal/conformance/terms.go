@@ -10,7 +10,13 @@ import (
 )
 
 func (e *election) checkLeader() {
-	term := e.lead(e.a)
+	var term elector.Term
+	e.mustReach("Campaign", func() (err error) {
+		term, err = e.tryCampaign(e.ctx, e.a)
+		return err
+	})
+	e.require(term != 0, "Campaign returned the term 0")
+	e.keep(e.a, term)
 	brief, cancel := context.WithTimeout(e.ctx, 500*time.Millisecond)
 	defer cancel()
 	rival, err := e.tryCampaign(brief, e.b)

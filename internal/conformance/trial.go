@@ -231,10 +231,27 @@ func (t *trial) retry(call func() error) (err error) {
 	t.requireTime()
 	t.poll(func() bool {
 		err = call()
-		class := sdk.ClassOf(err)
-		return class != sdk.Throttled && class != sdk.Busy
+		return !turnedAway(err)
 	})
 	return err
+}
+
+func turnedAway(err error) bool {
+	class := sdk.ClassOf(err)
+	return class == sdk.Throttled || class == sdk.Busy
+}
+
+// unusable is a failure of the first call to a provider, which says more of its settings than of any rule.
+type unusable struct{ error }
+
+func (u unusable) Unwrap() error { return u.error }
+
+// mustReach is must for the first call of a suite.
+func (t *trial) mustReach(what string, call func() error) {
+	if err := t.retry(call); err != nil {
+		t.fail(unusable{fmt.Errorf("the first %s failed: %w", what, err)})
+		runtime.Goexit()
+	}
 }
 
 func (t *trial) must(what string, call func() error) {
