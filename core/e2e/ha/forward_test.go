@@ -111,6 +111,7 @@ func TestClusterAndStepDown(t *testing.T) {
 	lost := c.follower()
 	lost.Kill()
 	harness.Eventually(t, "the lost core to be missed", func() bool { return c.roles(c.leader())[lost.Name].Role == "unreachable" })
+	assert.NotRegexp(t, `(?m)^`+lost.Name+` .*running`, c.leader().Must("cluster"))
 }
 
 func TestTLSBetweenCores(t *testing.T) {

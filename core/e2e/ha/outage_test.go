@@ -32,17 +32,17 @@ func testStoreDown(t *testing.T, elector string) {
 	var refusals []*harness.Process
 	for _, core := range c.cores {
 		refusals = append(refusals, core.Spawn("scale", "web", "9"))
-		status := core.AwaitPhase("web", fleet.Unknown, "no core leads")
+		status := core.AwaitPhase("web", fleet.Unknown, "knows of no leader")
 		assert.WithinRange(t, status.ObservedAt, down.Add(-harness.Patience), down, "the answer has its true age")
 		assert.ElementsMatch(t, ids, nodeIDs(t, core))
 		text := core.Must("status")
-		assert.Contains(t, text, "no leader")
+		assert.Contains(t, text, "no known leader")
 		assert.Regexp(t, `web .*unknown .* ago`, text)
 	}
 	for _, refusal := range refusals {
 		answer := refusal.Wait()
 		assert.Equal(t, 1, answer.Code)
-		assert.Contains(t, answer.Stderr, "no core leads")
+		assert.Contains(t, answer.Stderr, "knows of no leader")
 	}
 	c.requireUntouched(down)
 

@@ -205,7 +205,7 @@ func TestTheDashboardIsStaleWithoutALeader(t *testing.T) {
 
 	etcd.Kill()
 	page.awaitText("#connection", "Stale")
-	page.awaitText("#banner", "No core leads")
+	page.awaitText("#banner", "No known leader")
 	page.awaitText(".card", "Unknown")
 	assert.Empty(t, page.complaints)
 }

@@ -46,6 +46,9 @@ func drawCores(p *display.Printer, cores []fleet.CoreStatus, now time.Time) {
 	plugins := display.NewTable("CORE", "KIND", "PROVIDER", "STATE", "PID", "RESTARTS", "PROBLEM")
 	for _, core := range cores {
 		table.Row(core.Name, roleStyles[core.Role].Of(core.Role), unlessZero(core.Term), core.Address, core.Version, ago(core.SeenAt, now))
+		if core.Role == "unreachable" {
+			continue // what it last said of its plugins may no longer hold
+		}
 		for _, plugin := range core.Plugins {
 			state := display.Red.Of("down")
 			if plugin.Running {

@@ -36,7 +36,7 @@ func healthText(health fleet.Health) display.Text { return healthStyles[health].
 func drawHeadline(p *display.Printer, status fleet.ClusterStatus) {
 	switch status.Leader {
 	case "":
-		p.Line("Cluster %s has %s (answered by %s)", display.Bold.Of(status.Cluster), display.Red.Of("no leader"), status.Core)
+		p.Line("Cluster %s has %s (answered by %s)", display.Bold.Of(status.Cluster), display.Red.Of("no known leader"), status.Core)
 	case status.Core:
 		p.Line("Cluster %s, led by %s", display.Bold.Of(status.Cluster), status.Leader)
 	default:

@@ -51,7 +51,7 @@ var blocked = []advice{
 }
 
 var unobserved = []advice{
-	{of(cause.NoLeader), "No core leads, so nothing is changed.", "See `remuda cluster`, and check the elector."},
+	{of(cause.NoLeader), "This core knows of no leader. If it alone cannot reach the elector, another may lead.", "See `remuda cluster`, and check the elector."},
 	{of(cause.FirstLook, cause.FirstList), "The leader has not looked at the group yet.", "Wait."},
 	{of(cause.NeverListed, cause.ListsFail, cause.ListHangs), "The provider's lists fail or do not answer.", "Check the provider, the network and the core's log."},
 	{of(cause.Quoted), "The leader met an error while working on the group, and tries again.", "Read the reason and the core's log."},

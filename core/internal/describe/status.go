@@ -53,7 +53,7 @@ var statuses = map[cause.Code]string{
 	cause.SelfIsNext:         "this core runs on $id, which is next to go; another core must lead for that",
 
 	cause.Deciding:              "deciding on the next step",
-	cause.NoLeader:              "no core leads, so nothing is changed$also",
+	cause.NoLeader:              "this core knows of no leader, so it changes nothing$also",
 	cause.FirstLook:             "waiting for the first look at it",
 	cause.JustCommitted:         "a change has just been committed",
 	cause.Paused:                "nothing changes until `remuda resume $group`",

@@ -166,6 +166,17 @@ func TestAnOutageIsExplainedAndRetriedWithBackoff(t *testing.T) {
 	})
 }
 
+func TestAnOutageThatIsOverIsNoLongerTheProblem(t *testing.T) {
+	scenario(t, func(t *testing.T, s *election) {
+		a := newCore(s, "a").fail("Campaign", errDown).fail("Observe", errDown).run(t)
+		release := a.hang(t, "Campaign")
+		defer release()
+		a.on("Observe", nil)
+		pass(5 * time.Second)
+		assert.Equal(t, "an election is under way", a.Status().Problem)
+	})
+}
+
 func TestStepDownLetsASlowerCoreWin(t *testing.T) {
 	scenario(t, func(t *testing.T, s *election) {
 		a := newCore(s, "a").run(t)

@@ -131,6 +131,9 @@ func (e *Election) saw(leader elector.Leader) {
 				t.renewSoon()
 			}
 		}
+		if v.blind != nil {
+			v.setback = nil // It told of an outage that is over, and the next campaign may wait long.
+		}
 		if e.isRival(leader) {
 			v.setback = nil
 			if leader != v.observed {

@@ -81,7 +81,7 @@ function standing() {
   }
   if (connection !== "live") return ["idle", "Connecting"];
   if (status.leader) return status.warnings ? ["warn", "Live", status.warnings.join("; ")] : ["good", "Live"];
-  return ["warn", "Stale", `No core leads, so nothing is repaired and groups are shown as last seen. ${status.problem ?? ""}`];
+  return ["warn", "Stale", `No known leader, so groups are shown as last seen and may go unrepaired. ${status.problem ?? ""}`];
 }
 
 function route() {

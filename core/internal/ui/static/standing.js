@@ -38,7 +38,7 @@ const MATTERS = [
 
 // verdicts lists what is true of the fleet, the gravest first. A group counts toward one only.
 export function verdicts({ leader, groups }) {
-  if (!leader) return [{ tone: "bad", words: "No core leads" }];
+  if (!leader) return [{ tone: "bad", words: "No known leader" }];
   if (groups.length === 0) return [{ tone: "idle", words: "No groups yet" }];
   const byMatter = Map.groupBy(groups, (group) => MATTERS.find(([, applies]) => applies(group)));
   const all = MATTERS.filter((matter) => byMatter.has(matter)).map((matter) => {
