@@ -128,6 +128,9 @@ func (b *ballot) extend() {
 }
 
 func (b *ballot) Campaign(ctx context.Context, candidate elector.Candidate) (elector.Term, error) {
+	if b.flaw == "has a wrong password" {
+		return 0, sdk.Errorf(sdk.Denied, "wrong password")
+	}
 	for {
 		term, leader := b.claim(candidate)
 		switch {

@@ -71,6 +71,13 @@ func TestAnElectorMayServeOnlyOneCore(t *testing.T) {
 	})
 }
 
+func TestAWrongPasswordIsNotBlamedOnARule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		results := run(t, newStore("has a wrong password").suite(t))
+		assert.EqualError(t, results[0].Err, "the first Campaign failed: wrong password\nCheck the settings and credentials, and that the platform answers")
+	})
+}
+
 func TestASlowMachineIsNotBlamedOnARule(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStore("none")

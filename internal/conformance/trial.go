@@ -46,7 +46,7 @@ type outcome struct {
 
 // tidy removes what the trial made.
 func (o outcome) tidy(ctx context.Context, bounds bounds) error {
-	if o.cleanup == nil {
+	if o.cleanup == nil || errors.As(o.err, new(unusable)) {
 		return nil
 	}
 	var swept outcome
