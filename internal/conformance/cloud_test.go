@@ -308,8 +308,10 @@ func (c *cloud) stored(given map[string]string) map[string]string {
 func (c *cloud) Destroy(_ context.Context, ids []string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, id := range ids {
+	for n, id := range ids {
 		switch at := c.find(id); {
+		case n > 0 && c.flaw == "is throttled after one ID":
+			return sdk.Errorf(sdk.Throttled, "slow down")
 		case at < 0 && c.flaw == "refuses absent IDs":
 			return errors.New("no such machine")
 		case at < 0 && c.flaw == "stops at an absent ID":

@@ -21,6 +21,7 @@ var instanceFlaws = map[string]verdict{
 	"refuses overlong tags": {},
 
 	"has no tokens, and is throttled halfway": {},
+	"is throttled after one ID":               {},
 
 	"has no scope":          {"info", "has no Scope"},
 	"learns its batch late": {"info", "Info changed"},

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/bits"
@@ -245,8 +246,32 @@ func (l lab[Template]) awaitRunning(ids []string) {
 
 func (l lab[Template]) inBatches(method string, call func(context.Context, []string) error, ids []string) {
 	for batch := range slices.Chunk(ids, l.batch()) {
-		l.must(method, func() error { return call(l.ctx, batch) })
+		err := l.retryBatch(call, batch)
+		l.require(err == nil, "%s failed: %w", method, err)
 	}
+}
+
+// retryBatch goes on one by one if a batch is throttled time after time, since it may take more requests than the
+// platform allows at once. A core gets through such a batch too, as it leaves out what lists show to be done.
+func (l lab[Template]) retryBatch(call func(context.Context, []string) error, batch []string) error {
+	throttled := 0
+	err := l.retry(func() error {
+		if throttled == attempts && len(batch) > 1 {
+			return nil
+		}
+		err := call(l.ctx, batch)
+		if sdk.ClassOf(err) == sdk.Throttled {
+			throttled++
+		}
+		return err
+	})
+	if throttled < attempts || len(batch) == 1 || err != nil {
+		return err
+	}
+	for _, id := range batch {
+		err = errors.Join(err, l.retryBatch(call, []string{id}))
+	}
+	return err
 }
 
 func (l lab[Template]) destroy(ids ...string) { l.inBatches("Destroy", l.provider.Destroy, ids) }

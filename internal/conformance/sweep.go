@@ -26,12 +26,10 @@ func (l lab[Template]) sweep(t *trial) {
 		}
 	}
 	// These go first, in case List is what is broken.
-	refusal := l.retry(func() (err error) {
-		for batch := range slices.Chunk(known, l.batch()) {
-			err = errors.Join(err, l.provider.Destroy(l.ctx, batch))
-		}
-		return err
-	})
+	var refusal error
+	for batch := range slices.Chunk(known, l.batch()) {
+		refusal = errors.Join(refusal, l.retryBatch(l.provider.Destroy, batch))
+	}
 	shown := time.Now().Add(l.info.ListLag)
 	l.await(fmt.Sprintf("them to go (the first Destroy returned %v)", refusal), func() bool {
 		late := !time.Now().Before(shown)
@@ -42,7 +40,7 @@ func (l lab[Template]) sweep(t *trial) {
 				continue
 			}
 			// While lists lag, this may repeat a Destroy that worked. Refusing that is for another check to blame.
-			err := l.retry(func() error { return l.provider.Destroy(l.ctx, []string{i.ID}) })
+			err := l.retryBatch(l.provider.Destroy, []string{i.ID})
 			l.require(err == nil || !late, "Destroy failed: %w", err)
 		}
 		// Lists may have yet to show what an unanswered launch started, or what was too new to be destroyed.
