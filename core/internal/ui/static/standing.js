@@ -13,9 +13,13 @@ export const wordFor = (group) => (group.failure && group.phase === "steady" ? "
 // Converging is too common and too brief to move a card for.
 export const urgency = (group) => (toneOf(group) === "bad" ? 3 : isTroubled(group) ? 2 : group.phase === "updating" ? 1 : 0);
 
+// slowStart is the warning, if any, that says all that the group's reason does and what to do as well.
+const slowStart = (group) => group.warnings?.[group.warning_codes?.indexOf("none-healthy-yet")];
+
 // notesOn lists what the core has to say of a group, each with its tone.
 export function notesOn(group) {
-  const notes = [["bad", group.failure?.message], [phaseTone(group), group.reason], ...(group.warnings ?? []).map((warning) => ["warn", warning])];
+  const warnings = (group.warnings ?? []).map((warning) => ["warn", warning]);
+  const notes = [["bad", group.failure?.message], [phaseTone(group), !slowStart(group) && group.reason], ...warnings];
   return notes.filter(([, text]) => text);
 }
 
@@ -27,7 +31,7 @@ const failed = (found) =>
 const MATTERS = [
   ["bad", (group) => group.phase === "blocked", are("blocked"), (group) => group.reason],
   ["bad", (group) => group.failure, failed, (group) => group.failure.message],
-  ["warn", isTroubled, are("in trouble"), (group) => group.warnings?.[0] ?? group.reason],
+  ["warn", isTroubled, are("in trouble"), (group) => slowStart(group) ?? group.reason],
   ["idle", (group) => group.phase === "unknown", are("not being observed")],
   ["warn", (group) => group.rollout?.awaiting_promotion, are("awaiting promotion")],
   ["busy", (group) => group.phase === "updating", are("rolling out")],
