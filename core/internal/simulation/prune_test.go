@@ -50,9 +50,13 @@ func (u *user) pruneAll(g *group) {
 
 // needsPassword allows for a machine that has merely left the lists, which is remembered for a day in case it returns.
 func (g *group) needsPassword(password string) bool {
-	return g.wish().has(func(s slot) bool { return passwordOf(s.template.Image) == password }) ||
-		slices.ContainsFunc(g.everyMachine(), func(m *machine) bool {
-			mayReturn := m.destroyedAt == never || !m.provider.listsGone || len(m.omitted) > 0
-			return (m.goneAt > g.now() || mayReturn) && passwordOf(m.template.Image) == password
-		})
+	hasIt := func(w *wish) bool {
+		return w.has(func(s slot) bool { return passwordOf(s.template.Image) == password })
+	}
+	return hasIt(g.wish()) || slices.ContainsFunc(g.everyMachine(), func(m *machine) bool {
+		mayReturn := m.destroyedAt == never || !m.provider.listsGone || len(m.omitted) > 0
+		// One that was made by hand has no image, and counts as the revision that it was found under.
+		adopted := m.launch == nil && slices.ContainsFunc(g.wishesIn(span{m.adoptedAt, m.goneAt}), hasIt)
+		return (m.goneAt > g.now() || mayReturn) && (passwordOf(m.template.Image) == password || adopted)
+	})
 }
