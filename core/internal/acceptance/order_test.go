@@ -455,3 +455,40 @@ func TestAChangeInPlaceEndsNoWait(t *testing.T) {
 		assert.Equal(t, map[string]int{"green": 2}, s.web().balanced())
 	})
 }
+
+func TestAPlanNamesTheGroupsThatItLeavesOutAndLetsGoOn(t *testing.T) {
+	forEach(t, map[string][]string{"web, lb": {"web", "lb"}, "lb": {"lb"}}, func(t *testing.T, s *site, waiting []string) {
+		s.settle(chain(update(shortDeadline)))
+		s.edit("db-1", brokenImage)
+		s.bump(waiting...)
+		s.lb().awaitPhase(fleet.Blocked, "the change to db was reverted")
+		s.db().awaitSteady()
+		warningsOfDB := func(groups int) string {
+			proposal := s.proposal()
+			proposal.Groups = proposal.Groups[:groups]
+			preview, err := s.core.Preview(t.Context(), proposal)
+			require.NoError(t, err)
+			return strings.Join(preview.Groups[0].Warnings, "\n")
+		}
+		s.edit(brokenImage, "db-1")
+		assert.Empty(t, warningsOfDB(1), "it does not change")
+		s.edit("db-1", "db-3")
+		assert.Empty(t, warningsOfDB(3), "the plan shows them")
+		assert.Contains(t, warningsOfDB(1), "does not show them: "+strings.Join(waiting, ", "))
+	})
+}
+
+func TestAPlanSaysThatAPauseStopsNoPrune(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		s.settle(unhurried, tier("db", threeMembers))
+		s.db().do(fleet.VerbPause)
+		s.write(unhurried)
+		proposal := s.proposal()
+		proposal.Prune = true
+		preview, err := s.core.Preview(t.Context(), proposal)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"the group is paused, and is destroyed all the same"}, preview.Groups[0].Warnings)
+		s.mustPrune()
+		s.db().awaitGone()
+	})
+}

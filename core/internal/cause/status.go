@@ -105,6 +105,8 @@ const (
 	SmallQuorum    Code = "small-quorum"
 	SizeStays      Code = "size-stays"
 	WhilePaused    Code = "while-paused"
+	DespitePause   Code = "despite-pause"
+	LetsOthersGo   Code = "lets-others-go"
 	DataSetAside   Code = "data-set-aside"
 	DataGoes       Code = "data-goes"
 	NameWasMoved   Code = "name-was-moved"

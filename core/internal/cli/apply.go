@@ -101,7 +101,8 @@ PATH may be a plan that "remuda plan --out" saved. That has been reviewed, so ap
 ask. It does what the plan showed, or refuses if a group that it changes has changed since.
 
 With --wait, the exit codes are those of remuda wait, and a reverted change gives 1. A group
-that was already blocked or paused, and that this apply does not change, only gets a warning.`,
+only gets a warning if it was already blocked and this apply does not change it, or was
+already paused, or behind a paused group, and this apply gives its instances no work.`,
 		Example: `  remuda apply --wait
   remuda apply fleet.hcl --var version=2 --yes --timeout 10m   # in a script`,
 		Args:              argsAsInUse,

@@ -156,11 +156,11 @@ func describeSuccess(report await.Report) string {
 		return fmt.Sprintf("Nothing is left to wait for. In %s, %s.", report.Groups[short].Group, report.Groups[short].Detail)
 	case len(report.Groups) == 1:
 		return fmt.Sprintf("%s is %s.", report.Groups[0].Group, report.Groups[0].Outcome)
-	case gone == 0 && steady == 2:
-		return "Both groups are steady."
-	case gone == 0:
-		return fmt.Sprintf("All %d groups are steady.", steady)
-	default:
+	case steady > 0 && gone > 0:
 		return fmt.Sprintf("%s steady, %d gone.", display.Count(steady, "group"), gone)
+	case len(report.Groups) == 2:
+		return fmt.Sprintf("Both groups are %s.", report.Groups[0].Outcome)
+	default:
+		return fmt.Sprintf("All %d groups are %s.", len(report.Groups), report.Groups[0].Outcome)
 	}
 }

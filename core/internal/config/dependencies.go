@@ -76,6 +76,9 @@ func dependenciesOf(specs []fleet.Spec) map[string][]string {
 	return lo.SliceToMap(specs, func(spec fleet.Spec) (string, []string) { return spec.Name, spec.Policy.DependsOn })
 }
 
+// referenceToName turns group.web["eu"] into web-eu.
+var referenceToName = strings.NewReplacer("group.", "", "[", "-", "]", "", `"`, "")
+
 // Select narrows what Groups returned to some targets and all that they depend on. A target is a group's name,
 // or the label of a block with for_each. needed names the groups that are there only as dependencies.
 func (c *Config) Select(specs []fleet.Spec, targets []string) (selected []fleet.Spec, needed []string, err error) {
@@ -91,7 +94,7 @@ func (c *Config) Select(specs []fleet.Spec, targets []string) (selected []fleet.
 		if _, isGroup := dependencies[target]; isGroup {
 			names = append(names, target)
 		} else if names = append(names, byLabel[target]...); byLabel[target] == nil {
-			return nil, nil, Diagnostics{{Summary: "Unknown target", Detail: "These files have no group named " + target + "." + didYouMean(target, lo.Keys(dependencies))}}
+			return nil, nil, Diagnostics{{Summary: "Unknown target", Detail: "These files have no group named " + target + "." + didYouMean(referenceToName.Replace(target), lo.Keys(dependencies))}}
 		}
 	}
 	reached, _ := fleet.Depths(names, func(name string) []string { return dependencies[name] })

@@ -84,6 +84,8 @@ func repeat(source *hcl.Block, given cty.Value) (groups []declared, err error) {
 		return nil, errors.New("must be a map or a set, and not null; {} makes no groups")
 	case given.Type().IsListType() || given.Type().IsTupleType():
 		return nil, errors.New("must be a map or a set; write toset(...) around a list of names")
+	case given.Type() == cty.String:
+		return nil, errors.New("must be a map or a set, and this is a string; --var and the environment give a string unless the variable has a type, such as map(any)")
 	case !isMapping(given) && !given.Type().IsSetType():
 		return nil, errors.New("must be a map, or a set of strings")
 	case length(given) > fleet.MaxGroups:

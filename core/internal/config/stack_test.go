@@ -109,6 +109,7 @@ func TestEachMistakeInAStackGetsOneErrorAtItsLine(t *testing.T) {
 		{tier("web", `for_each = ["eu"]`, ""), 2, "toset"},
 		{tier("web", `for_each = 2`, ""), 2, "a map, or a set of strings"},
 		{tier("web", `for_each = toset([1])`, ""), 2, "a map, or a set of strings"},
+		{tier("web", `for_each = "{eu=1}"`, ""), 2, "unless the variable has a type"},
 		{tier("web", `for_each = null`, ""), 2, "not null"},
 		{tier("web", `for_each = { "e u" = 1 }`, ""), 2, `"web-e u" is not a valid name`},
 		{tier("web", `for_each = { "" = 1 }`, ""), 2, `"web-" is not a valid name`},
@@ -149,6 +150,8 @@ func TestSelect(t *testing.T) {
 	}
 	_, _, err = config.Select(specs, []string{"db", "job"})
 	assert.ErrorContains(t, err, `Did you mean "jobs"?`)
+	_, _, err = config.Select(specs, []string{`group.web["us"]`})
+	assert.ErrorContains(t, err, `Did you mean "web-us"?`)
 }
 
 func BenchmarkForEach(b *testing.B) {

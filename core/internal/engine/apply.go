@@ -68,6 +68,7 @@ func (e *Engine) Preview(ctx context.Context, proposal fleet.Proposal) (fleet.Pr
 		preview.Groups = append(preview.Groups, group)
 	}
 	l.adviseOfMoves(access.CallerOf(ctx), edits, &preview)
+	l.adviseOfWaiters(access.CallerOf(ctx), edits, &preview)
 	return preview, nil
 }
 

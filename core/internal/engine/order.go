@@ -5,6 +5,9 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/remuda/remuda/core/internal/access"
+	"github.com/remuda/remuda/core/internal/cause"
+	"github.com/remuda/remuda/core/internal/describe"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/plan/edit"
 )
@@ -36,6 +39,45 @@ func (l *leader) order(edits []change, moved moves, review *fleet.Review) (relay
 		edits[i].next = c.Next
 	}
 	return relays, stack.Stages(), l.checkReview(review, edits)
+}
+
+// adviseOfWaiters warns of the groups that a proposal leaves out, and whose changes wait for one that it changes.
+// Each is named once, and only if the caller sees it.
+func (l *leader) adviseOfWaiters(caller access.Caller, edits []change, preview *fleet.Preview) {
+	told := map[string]bool{}
+	for _, c := range edits {
+		if exists(c.old) {
+			told[c.old.Name] = true
+		}
+	}
+	type waiter struct {
+		*fleet.Group
+		awaits fleet.Prerequisite
+	}
+	waiters := map[string][]waiter{}
+	for _, g := range l.groups() {
+		for _, p := range g.Awaits {
+			waiters[p.Group] = append(waiters[p.Group], waiter{g, p})
+		}
+	}
+	for i, c := range edits {
+		if c.next == c.old || !exists(c.old) || c.next.Life != fleet.Active {
+			continue
+		}
+		var names []string
+		queue := lo.Reject(waiters[c.old.Name], func(w waiter, _ int) bool { return c.next.Withdrew(w.awaits) })
+		for ; len(queue) > 0; queue = queue[1:] {
+			if w := queue[0]; !told[w.Name] {
+				told[w.Name], queue = true, append(queue, waiters[w.Name]...)
+				if w.Waits() && caller.Sees(w.Name) {
+					names = append(names, w.Name)
+				}
+			}
+		}
+		if len(names) > 0 {
+			preview.Groups[i].Warnings = append(preview.Groups[i].Warnings, describe.Cause(c.next, cause.Cause{Code: cause.LetsOthersGo, Groups: names}))
+		}
+	}
 }
 
 // orderSeeded has the groups that a starting core commits wait for their dependencies. One that was destroyed

@@ -109,6 +109,9 @@ func (g *Group) warnOfSurprises(old *fleet.Group, listed []change) {
 	if old == nil {
 		return
 	}
+	if old.Paused && g.store.Life == fleet.Leaving && !g.store.Paused {
+		g.step.Warn(cause.Cause{Code: cause.DespitePause})
+	}
 	if old.Hold != nil {
 		g.step.Warn(cause.Cause{Code: cause.WhileHeld})
 	}
