@@ -57,6 +57,8 @@ func (g *group) needsPassword(password string) bool {
 		mayReturn := m.destroyedAt == never || !m.provider.listsGone || len(m.omitted) > 0
 		// One that was made by hand has no image, and counts as the revision that it was found under.
 		adopted := m.launch == nil && slices.ContainsFunc(g.wishesIn(span{m.adoptedAt, m.goneAt}), hasIt)
-		return (m.goneAt > g.now() || mayReturn) && (passwordOf(m.template.Image) == password || adopted)
+		// A revision is kept whole, and a quorum's may give other members another image.
+		shares := slices.ContainsFunc(g.wishes, func(w *wish) bool { return m.fits(w.revision, true) && hasIt(w) })
+		return (m.goneAt > g.now() || mayReturn) && (passwordOf(m.template.Image) == password || adopted || shares)
 	})
 }
