@@ -131,7 +131,9 @@ func TestAReadLeavesAFrozenLeaderForTheNext(t *testing.T) {
 	next := apitest.Start(t, oneGroup)
 	follower := followerOf(t, "")
 	frozen := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		follower.Update(func(s *apitest.State) { s.Leader = next.Endpoint.Address })
+		if r.URL.Path == "/v1/status" { // a follower also asks for the tokens, by itself
+			follower.Update(func(s *apitest.State) { s.Leader = next.Endpoint.Address })
+		}
 		<-r.Context().Done()
 	}))
 	defer frozen.Close()
