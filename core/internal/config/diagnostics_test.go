@@ -229,6 +229,14 @@ func TestLocatePointsAPluginsObjectionsAtLines(t *testing.T) {
 		assert.Equal(t, line, diagnostics(t, config.Locate(fmt.Errorf("plan: %w", fleet.Problems{problem})))[0].Line, "%+v", problem)
 	}
 
+	shared := diagnostics(t, config.Locate(fleet.Problems{
+		{Group: "web", Slot: "a", Field: "user_data", Message: "no"},
+		{Group: "web", Slot: "b", Field: "user_data", Message: "no"},
+		{Group: "web", Slot: "b", Field: "user_data", Message: "never"},
+	}))
+	require.Len(t, shared, 2)
+	assert.Equal(t, `In group "web", a, b: no`, shared[0].Detail)
+
 	located := config.Locate(fleet.Problems{{Group: "web", Field: "user_data", Message: `bad: pass"word or "pass\"word"`}})
 	assert.Contains(t, rendered(t, located), `bad: (sensitive) or "(sensitive)"`)
 	assert.NotContains(t, rendered(t, located), "word")

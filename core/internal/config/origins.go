@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/samber/lo"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/remuda/remuda/core/internal/fleet"
@@ -109,12 +110,21 @@ func (c *Config) Locate(err error) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	originsOf := func(p fleet.Problem) *origins { return cmp.Or(c.origins["group."+p.Group], &origins{}) }
+	// One line's mistake is told once, however many members or placements share it.
+	type mistake struct {
+		at                   hcl.Range
+		group, path, message string
+	}
+	mistakes := lo.PartitionBy(problems, func(p fleet.Problem) mistake {
+		return mistake{originsOf(p).find(p.Slot, p.Path()), p.Group, p.Path(), p.Message}
+	})
 	var diags hcl.Diagnostics
-	for _, problem := range problems[:min(len(problems), maxDiagnostics+1)] {
-		o := cmp.Or(c.origins["group."+problem.Group], &origins{})
-		path := problem.Path()
-		diags = diags.Extend(errorAt(o.find(problem.Slot, path), "Invalid "+path, "%s: %s",
-			subject(problem.Group, problem.Slot), o.scrub(problem.Message)))
+	for _, alike := range mistakes[:min(len(mistakes), maxDiagnostics+1)] {
+		first := alike[0]
+		o, path := originsOf(first), first.Path()
+		diags = diags.Extend(errorAt(o.find(first.Slot, path), "Invalid "+path, "%s: %s",
+			subject(first.Group, slotsOf(alike)), o.scrub(first.Message)))
 	}
 	return c.sources.explain(diags)
 }
@@ -158,6 +168,15 @@ func fieldErrors(err error) (found []*sdk.Error) {
 		return fieldErrors(err.Unwrap())
 	}
 	return found
+}
+
+func slotsOf(problems fleet.Problems) string {
+	const named = 5
+	slots := lo.Uniq(lo.Map(problems, func(p fleet.Problem, _ int) string { return p.Slot }))
+	if len(slots) > named {
+		return strings.Join(slots[:named], ", ") + " and others"
+	}
+	return strings.Join(slots, ", ")
 }
 
 func subject(group, slot string) string {
