@@ -74,6 +74,8 @@ func (t Template) checkMachine(found *problems) {
 	switch {
 	case t.AMI != "" && t.AMIParameter != "":
 		found.add("ami_parameter", "cannot be set together with ami")
+	case strings.HasPrefix(t.AMI, ssmPrefix):
+		found.add("ami", "takes an ID; set ami_parameter = %q instead", strings.TrimPrefix(t.AMI, ssmPrefix))
 	case t.AMI != "":
 		found.checkID("ami", t.AMI, "ami")
 	case t.AMIParameter == "" && t.LaunchTemplate == nil:
@@ -268,6 +270,20 @@ func (t Template) checkIdentity(found *problems, use instance.Use) {
 	if (t.PrivateIP != "" || len(t.Volumes)+len(t.DataVolumes) > 0) && t.SubnetID == "" && t.LaunchTemplate == nil {
 		found.add("subnet_id", "is required with private_ip, volumes or data_volumes, which belong to one availability zone")
 	}
+}
+
+// Claims lists what only one member can have.
+func (t Template) Claims() (claims []instance.Claim) {
+	if t.PrivateIP != "" && t.SubnetID != "" { // A launch template's subnet could be in any VPC.
+		claims = append(claims, instance.Claim{Field: "private_ip", Resource: t.PrivateIP + " in " + t.SubnetID})
+	}
+	if t.ElasticIP != "" {
+		claims = append(claims, instance.Claim{Field: "elastic_ip", Resource: t.ElasticIP})
+	}
+	for i, volume := range t.Volumes {
+		claims = append(claims, instance.Claim{Field: fmt.Sprintf("volumes.%d.volume_id", i), Resource: volume.VolumeID})
+	}
+	return claims
 }
 
 func (t Template) checkVolumes(found *problems) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"cloud.google.com/go/auth"
@@ -60,9 +59,6 @@ func asCaller(file, scope string, base http.RoundTripper) (http.RoundTripper, er
 }
 
 func readCredentials(file string, options *credentials.DetectOptions) (*auth.Credentials, error) {
-	if strings.Contains(file, `"private_key"`) {
-		return nil, sdk.FieldErrorf("credentials", "takes the path of a file, not its contents")
-	}
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, sdk.FieldErrorf("credentials", "%w", err)

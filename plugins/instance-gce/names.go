@@ -26,7 +26,7 @@ var (
 	idPattern        = regexp.MustCompile(`^(` + zoneSyntax + `)-([1-9][0-9]{0,19})$`)
 	referencePattern = regexp.MustCompile(`^` + projectSyntax + `(?:global|(?:regions|zones)/([-a-z0-9]+))/([a-zA-Z]+)/(` + nameSyntax + `)$`)
 	imagePattern     = regexp.MustCompile(`^` + projectSyntax + `global/images/(?:family/)?` + nameSyntax + `$`)
-	familyPattern    = regexp.MustCompile(`^(?:([-a-z0-9.:]+)/)?(` + nameSyntax + `)$`)
+	familyPattern    = regexp.MustCompile(`^(?:` + projectSyntax + `global/images/family/|family/|([-a-z0-9.:]+)/)?(` + nameSyntax + `)$`)
 	datedImage       = regexp.MustCompile(`-v[0-9]{8}[a-z]?$`)
 	unfitForName     = regexp.MustCompile(`[^a-z0-9]+`)
 )

@@ -3,7 +3,6 @@ package gce
 import (
 	"cmp"
 	"context"
-	"path"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -19,15 +18,15 @@ func (p *provider) Resolve(ctx context.Context, template Template) (Template, er
 	if !template.HasAlias() {
 		return template, nil
 	}
-	match := familyPattern.FindStringSubmatch(template.ImageFamily)
-	if match == nil {
+	project, family := template.family()
+	if family == "" {
 		return Template{}, template.checkImage()
 	}
 	a, err := p.cloud.open(ctx)
 	if err != nil {
 		return Template{}, err
 	}
-	project, family := cmp.Or(match[1], a.project), match[2]
+	project = cmp.Or(project, a.project)
 	image, err := a.images.GetFromFamily(ctx, &computepb.GetFromFamilyImageRequest{Project: project, Family: family}, once)
 	if isNotFound(err) {
 		return Template{}, sdk.FieldErrorf("image_family", "project %s has no family %s, or only deprecated images in it", project, family)
@@ -38,11 +37,20 @@ func (p *provider) Resolve(ctx context.Context, template Template) (Template, er
 	return template, nil
 }
 
+// family takes ImageFamily apart. The project is empty if it names none.
+func (t Template) family() (project, name string) {
+	match := familyPattern.FindStringSubmatch(t.ImageFamily)
+	if match == nil {
+		return "", ""
+	}
+	return cmp.Or(match[1], match[2]), match[3]
+}
+
 // sourceImage returns the path of the image or family to boot from, or nothing if the template names none.
 func (t Template) sourceImage() string {
-	switch project, family := path.Split(t.ImageFamily); {
+	switch project, family := t.family(); {
 	case project != "":
-		return "projects/" + project + "global/images/family/" + family
+		return "projects/" + project + "/global/images/family/" + family
 	case family != "":
 		return "global/images/family/" + family
 	case t.Image != "":

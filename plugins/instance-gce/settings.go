@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/remuda/remuda/sdk"
@@ -37,6 +38,9 @@ func (s Settings) Validate() error {
 	}
 	for i, zone := range s.Zones {
 		errs = append(errs, checkZone(fmt.Sprintf("zones.%d", i), zone))
+	}
+	if strings.Contains(s.Credentials, `"type"`) || strings.Contains(s.Credentials, `"private_key"`) {
+		errs = append(errs, sdk.FieldErrorf("credentials", "takes the path of a file, not its contents"))
 	}
 	if s.Impersonate != "" && !accountPattern.MatchString(s.Impersonate) {
 		errs = append(errs, sdk.FieldErrorf("impersonate_service_account", "%q is not an email address", s.Impersonate))

@@ -4,12 +4,12 @@ import "strings"
 
 // Template describes a VM. With InstanceTemplate, the other fields are laid over that.
 type Template struct {
-	Zone               string            `remuda:"zone" doc:"One of the provider's zones; by default the first. Set it in each placement to spread a scaler, and for any member with a disk."`
+	Zone               string            `remuda:"zone" doc:"One of the provider's zones; by default the first. Any other is refused only at launch. Set it in each placement to spread a scaler, and for any member with a disk."`
 	MachineType        string            `remuda:"machine_type" doc:"Such as e2-small. Required without machine_types or instance_template."`
 	MachineTypes       []string          `remuda:"machine_types" doc:"Up to 10 types for a scaler, of which Compute Engine takes those that have stock and quota. All must suit the image and disks."`
 	AllocationStrategy string            `remuda:"allocation_strategy" doc:"prioritized, the default, prefers machine_types in their order. With any, Compute Engine prefers unused reservations and lasting Spot VMs."`
 	Image              string            `remuda:"image" doc:"PROJECT/FAMILY, PROJECT/NAME-vYYYYMMDD, family/FAMILY, NAME or a path. A family here is not pinned: each new VM gets its newest image. Required without image_family or instance_template."`
-	ImageFamily        string            `remuda:"image_family" doc:"FAMILY or PROJECT/FAMILY. A plan pins its newest image, so a newer one is rolled out by the next apply."`
+	ImageFamily        string            `remuda:"image_family" doc:"FAMILY, PROJECT/FAMILY or a path. A plan pins its newest image, so a newer one is rolled out by the next apply."`
 	InstanceTemplate   string            `remuda:"instance_template" doc:"Name or path of a global or regional instance template to start from."`
 	Network            string            `remuda:"network" doc:"Name or path of the VPC network; by default the one named default."`
 	Subnetwork         string            `remuda:"subnetwork" doc:"Name or path of the subnetwork. Use a path for a shared VPC."`

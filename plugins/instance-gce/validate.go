@@ -54,7 +54,7 @@ func (t Template) checkMachine() error {
 			errs = append(errs, sdk.FieldErrorf("boot_disk.size", "must be from %d to %d GB, not %d", minBootDiskGB, maxDiskGB, disk.Size))
 		}
 	}
-	if t.ServiceAccount != "" && t.ServiceAccount != "default" && !strings.Contains(t.ServiceAccount, "@") {
+	if t.ServiceAccount != "" && t.ServiceAccount != "default" && !accountPattern.MatchString(t.ServiceAccount) {
 		errs = append(errs, sdk.FieldErrorf("service_account", "%q is not an email address or \"default\"", t.ServiceAccount))
 	}
 	if len(t.Scopes) > 0 && t.ServiceAccount == "" {
@@ -228,6 +228,8 @@ func (t Template) checkAddresses(use instance.Use) error {
 	}
 	switch {
 	case t.ExternalAddress == "":
+	case isAddress(t.ExternalAddress):
+		return errors.Join(append(errs, sdk.FieldErrorf("external_address", "takes the name under which %s is reserved; `gcloud compute addresses list` shows it", t.ExternalAddress))...)
 	case use.Member == "":
 		errs = append(errs, sdk.FieldErrorf("external_address", "a scaler's instances cannot share one address; use external_ip, or members in place of size"))
 	case t.ExternalIP != nil && !*t.ExternalIP:
@@ -237,11 +239,16 @@ func (t Template) checkAddresses(use instance.Use) error {
 		checkReference("external_address", t.ExternalAddress, "addresses"), t.checkLocation("external_address", t.ExternalAddress))...)
 }
 
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
 func (t Template) checkDisks(use instance.Use) error {
-	var errs []error
 	if len(t.Disks) > 0 && use.Member == "" {
-		errs = append(errs, sdk.FieldErrorf("disks", "a scaler's instances cannot share a disk; remove it, or use members in place of size"))
+		return sdk.FieldErrorf("disks", "a scaler's instances cannot share a disk; remove it, or use members in place of size")
 	}
+	var errs []error
 	for i, disk := range t.Disks {
 		field := fmt.Sprintf("disks.%d", i)
 		errs = append(errs,
@@ -258,6 +265,21 @@ func (t Template) checkDisks(use instance.Use) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Claims lists what only one member can have. A name means another thing in another zone or region.
+func (t Template) Claims() (claims []instance.Claim) {
+	region := "regions/" + regionOf(t.Zone)
+	if t.NetworkIP != "" {
+		claims = append(claims, instance.Claim{Field: "network_ip", Resource: fmt.Sprintf("%s in %q", t.NetworkIP, []string{region, t.Network, t.Subnetwork, t.InstanceTemplate})})
+	}
+	if t.ExternalAddress != "" {
+		claims = append(claims, instance.Claim{Field: "external_address", Resource: within(region+"/addresses", t.ExternalAddress)})
+	}
+	for i, disk := range t.Disks {
+		claims = append(claims, instance.Claim{Field: fmt.Sprintf("disks.%d.source", i), Resource: within("zones/"+t.Zone+"/disks", disk.Source)})
+	}
+	return claims
 }
 
 func (t Template) checkCreation(field string, disk Disk) error {

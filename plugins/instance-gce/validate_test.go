@@ -56,6 +56,8 @@ func TestTemplateValidation(t *testing.T) {
 		{"image", scaler, func(t *Template) { t.Image = "" }},
 		{"image", scaler, func(t *Template) { t.Image = "debian-cloud/" }},
 		{"instance_template", scaler, func(t *Template) { t.InstanceTemplate = "global/images/base" }},
+		{"service_account", scaler, func(t *Template) { t.ServiceAccount = "serviceAccount:web@acme.example" }},
+		{"external_address", member, func(t *Template) { t.ExternalAddress = "203.0.113.5" }},
 		{"network", scaler, func(t *Template) { t.Network = "My Network" }},
 		{"subnetwork", scaler, func(t *Template) { t.Zone, t.Subnetwork = zoneA, "regions/europe-west1/subnetworks/a" }},
 		{"service_account", scaler, func(t *Template) { t.ServiceAccount = "web" }},
@@ -122,8 +124,13 @@ func TestSettingsValidation(t *testing.T) {
 func TestBadCredentialsAreNamedButNotShown(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "key.json")
 	require.NoError(t, os.WriteFile(file, []byte("hunter2"), 0o600))
-	for _, credentials := range []string{file, file + ".missing", `{"private_key": "hunter2"}`} {
+	for _, credentials := range []string{file, file + ".missing"} {
 		_, err := asCaller(credentials, computeScope, nil)
+		requireField(t, "credentials", err)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	for _, contents := range []string{`{"private_key": "hunter2"}`, `{"type": "authorized_user", "refresh_token": "hunter2"}`} {
+		err := Settings{Project: "acme", Zones: []string{zoneA}, Credentials: contents}.Validate()
 		requireField(t, "credentials", err)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
@@ -151,4 +158,17 @@ func TestLabelsAreCountedBeforeAnythingIsSent(t *testing.T) {
 	requireField(t, "labels", err)
 	require.ErrorContains(t, err, "come to 65")
 	assert.Zero(t, cloud.Calls("instances.bulkInsert"))
+}
+
+func TestImageFamilyTakesTheFormsThatImageDoes(t *testing.T) {
+	const own, debian = "global/images/family/web", "projects/debian-cloud/global/images/family/debian-12"
+	for written, want := range map[string]string{
+		"web": own, "family/web": own, own: own,
+		"debian-cloud/debian-12": debian, debian: debian, "https://www.googleapis.com/compute/v1/" + debian: debian,
+	} {
+		template := Template{MachineType: "e2-small", ImageFamily: written}
+		require.NoError(t, template.Validate(instance.Use{}))
+		assert.Equal(t, want, template.sourceImage(), written)
+	}
+	requireField(t, "image_family", Template{MachineType: "e2-small", ImageFamily: "global/images/web"}.Validate(instance.Use{}))
 }

@@ -71,6 +71,24 @@ func (t Template) Validate(use instance.Use) error {
 	return errors.Join(append(p, err)...)
 }
 
+// Claims lists what only one member can have.
+func (t Template) Claims() (claims []instance.Claim) {
+	claim := func(field, kind, name string) {
+		if name != "" {
+			claims = append(claims, instance.Claim{Field: field, Resource: kind + "/" + name})
+		}
+	}
+	for i, volume := range t.Volumes {
+		claim(element("volumes", i), "volumes", volume)
+	}
+	if len(t.Networks) > 0 {
+		claim("private_ip", "networks/"+t.Networks[0], t.PrivateIP)
+	}
+	claim("primary_ipv4", "primary_ips", t.PrimaryIPv4)
+	claim("primary_ipv6", "primary_ips", t.PrimaryIPv6)
+	return claims
+}
+
 // identity returns the fields that are set and that no two servers can share.
 func (t Template) identity() (fields []string) {
 	for field, set := range map[string]bool{

@@ -184,3 +184,15 @@ func checkText(field, text string) error {
 	return refuseIf(len(text) > maxTextBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unfit),
 		field, "must be one line of up to 4,096 bytes, with no control characters")
 }
+
+// Claims lists what only one member can have.
+func (t Template) Claims() (claims []instance.Claim) {
+	link := " on " + t.Network + "/" + t.Bridge
+	if t.Address != "" {
+		claims = append(claims, instance.Claim{Field: "address", Resource: t.Address + link})
+	}
+	if t.MAC != "" {
+		claims = append(claims, instance.Claim{Field: "mac", Resource: t.MAC + link})
+	}
+	return claims
+}

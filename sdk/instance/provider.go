@@ -171,6 +171,21 @@ type Validator interface {
 	Validate(use Use) error
 }
 
+// Claimant is a template that names things which only one instance can hold, such as an address or a disk.
+// The core refuses a quorum in which two members claim the same.
+type Claimant interface {
+	Claims() []Claim
+}
+
+// Claim is one such thing.
+type Claim struct {
+	// Field is a dotted path in the template, such as "volumes.0.id".
+	Field string
+	// Resource is equal in two claims only if they are for the same thing, so it includes the kind, and the
+	// zone or network within which a name is unique. It is compared, and never shown.
+	Resource string
+}
+
 // Use says what a template is for.
 type Use struct {
 	// Member names the quorum member. It is empty in a scaler, where many instances share the template.

@@ -83,7 +83,13 @@ func (s *server[Template]) ValidateTemplate(_ context.Context, request *pb.Valid
 	if validator, ok := any(&template).(Validator); ok && err == nil {
 		err = validator.Validate(Use{Member: request.GetMember(), PowerOff: request.GetPowerOff(), Suspend: request.GetSuspend(), Reboot: request.GetReboot()})
 	}
-	return &pb.ValidateTemplateResponse{Problems: wire.Problems(err), HasAlias: err == nil && hasAlias(&template)}, nil
+	response := &pb.ValidateTemplateResponse{Problems: wire.Problems(err), HasAlias: err == nil && hasAlias(&template)}
+	if claimant, ok := any(&template).(Claimant); ok && err == nil {
+		for _, claim := range claimant.Claims() {
+			response.Claims = append(response.Claims, &pb.Claim{Field: claim.Field, Resource: claim.Resource})
+		}
+	}
+	return response, nil
 }
 
 // hasAlias errs towards yes for a Resolver whose template cannot tell, since a missed alias is never pinned.

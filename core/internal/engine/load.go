@@ -185,5 +185,5 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 	if len(problems) > 0 {
 		return problems
 	}
-	return nil
+	return checkClaims(ctx, templates, specs)
 }

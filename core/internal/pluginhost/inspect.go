@@ -58,6 +58,11 @@ func (i *Inspector) ValidateTemplate(ctx context.Context, template json.RawMessa
 	return i.link.validateTemplate(ctx, template, use)
 }
 
+// Claims returns what a member's template names that only one instance can hold.
+func (i *Inspector) Claims(ctx context.Context, template json.RawMessage, use instance.Use) ([]instance.Claim, error) {
+	return i.link.claims(ctx, template, use)
+}
+
 // Close stops the plugin.
 func (i *Inspector) Close() error {
 	i.link.close()
@@ -74,7 +79,22 @@ func (l *link) validateSettings(ctx context.Context, settings json.RawMessage) (
 }
 
 func (l *link) validateTemplate(ctx context.Context, template json.RawMessage, use instance.Use) ([]Problem, error) {
-	var response *pb.ValidateTemplateResponse
+	response, err := l.inspectTemplate(ctx, template, use)
+	return verdict(response.GetProblems(), err)
+}
+
+func (l *link) claims(ctx context.Context, template json.RawMessage, use instance.Use) (claims []instance.Claim, _ error) {
+	response, err := l.inspectTemplate(ctx, template, use)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, nil
+	}
+	for _, claim := range response.GetClaims() {
+		claims = append(claims, instance.Claim{Field: claim.GetField(), Resource: claim.GetResource()})
+	}
+	return claims, err
+}
+
+func (l *link) inspectTemplate(ctx context.Context, template json.RawMessage, use instance.Use) (response *pb.ValidateTemplateResponse, _ error) {
 	err := l.call(ctx, "ValidateTemplate", l.times.call, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
 		request := &pb.ValidateTemplateRequest{
 			TemplateJson: object(template), Member: use.Member, PowerOff: use.PowerOff, Suspend: use.Suspend, Reboot: use.Reboot,
@@ -82,7 +102,7 @@ func (l *link) validateTemplate(ctx context.Context, template json.RawMessage, u
 		response, err = pb.NewInstanceServiceClient(conn).ValidateTemplate(ctx, request)
 		return err
 	})
-	return verdict(response.GetProblems(), err)
+	return response, err
 }
 
 func verdict(found []*pb.Problem, err error) ([]Problem, error) {

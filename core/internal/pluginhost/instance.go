@@ -75,6 +75,15 @@ func (p *Instance) ValidateTemplate(ctx context.Context, template json.RawMessag
 	return l.validateTemplate(ctx, template, use)
 }
 
+// Claims is as in Inspector.
+func (p *Instance) Claims(ctx context.Context, template json.RawMessage, use instance.Use) ([]instance.Claim, error) {
+	l, err := p.await(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return l.claims(ctx, template, use)
+}
+
 // HasAlias reports whether a template needs Resolve, even while the provider cannot be made.
 func (p *Instance) HasAlias(ctx context.Context, template json.RawMessage) (has bool, _ error) {
 	l, err := p.await(ctx, false)

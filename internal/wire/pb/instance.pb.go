@@ -575,7 +575,9 @@ type ValidateTemplateResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Problems []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The template may hold a name whose meaning can move, such as an image family, and so needs Resolve.
-	HasAlias      bool `protobuf:"varint,2,opt,name=has_alias,json=hasAlias,proto3" json:"has_alias,omitempty"`
+	HasAlias bool `protobuf:"varint,2,opt,name=has_alias,json=hasAlias,proto3" json:"has_alias,omitempty"`
+	// What the template names that only one instance can hold. No two members of a quorum may claim the same.
+	Claims        []*Claim `protobuf:"bytes,3,rep,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,6 +626,67 @@ func (x *ValidateTemplateResponse) GetHasAlias() bool {
 	return false
 }
 
+func (x *ValidateTemplateResponse) GetClaims() []*Claim {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+type Claim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A dotted path in the template, such as "volumes.0.id".
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// Equal in two claims only if they are for the same thing. It is compared, and never shown.
+	Resource      string `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Claim) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Claim) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
 type ListRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Filter        *Filter                `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
@@ -633,7 +696,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +708,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[7]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +721,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{7}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListRequest) GetFilter() *Filter {
@@ -678,7 +741,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +753,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[8]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +766,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{8}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListResponse) GetError() *Error {
@@ -733,7 +796,7 @@ type CreateRequest struct {
 
 func (x *CreateRequest) Reset() {
 	*x = CreateRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +808,7 @@ func (x *CreateRequest) String() string {
 func (*CreateRequest) ProtoMessage() {}
 
 func (x *CreateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[9]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +821,7 @@ func (x *CreateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
 func (*CreateRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{9}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateRequest) GetToken() string {
@@ -801,7 +864,7 @@ type CreateResponse struct {
 
 func (x *CreateResponse) Reset() {
 	*x = CreateResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +876,7 @@ func (x *CreateResponse) String() string {
 func (*CreateResponse) ProtoMessage() {}
 
 func (x *CreateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[10]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +889,7 @@ func (x *CreateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
 func (*CreateResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{10}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateResponse) GetError() *Error {
@@ -852,7 +915,7 @@ type DestroyRequest struct {
 
 func (x *DestroyRequest) Reset() {
 	*x = DestroyRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +927,7 @@ func (x *DestroyRequest) String() string {
 func (*DestroyRequest) ProtoMessage() {}
 
 func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[11]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +940,7 @@ func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyRequest.ProtoReflect.Descriptor instead.
 func (*DestroyRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{11}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DestroyRequest) GetIds() []string {
@@ -896,7 +959,7 @@ type DestroyResponse struct {
 
 func (x *DestroyResponse) Reset() {
 	*x = DestroyResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +971,7 @@ func (x *DestroyResponse) String() string {
 func (*DestroyResponse) ProtoMessage() {}
 
 func (x *DestroyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[12]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +984,7 @@ func (x *DestroyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyResponse.ProtoReflect.Descriptor instead.
 func (*DestroyResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{12}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DestroyResponse) GetError() *Error {
@@ -940,7 +1003,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1015,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[13]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1028,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{13}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchRequest) GetFilter() *Filter {
@@ -985,7 +1048,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1060,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[14]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1073,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{14}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchResponse) GetError() *Error {
@@ -1037,7 +1100,7 @@ type TagRequest struct {
 
 func (x *TagRequest) Reset() {
 	*x = TagRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1112,7 @@ func (x *TagRequest) String() string {
 func (*TagRequest) ProtoMessage() {}
 
 func (x *TagRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[15]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1125,7 @@ func (x *TagRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TagRequest.ProtoReflect.Descriptor instead.
 func (*TagRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{15}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TagRequest) GetId() string {
@@ -1088,7 +1151,7 @@ type TagResponse struct {
 
 func (x *TagResponse) Reset() {
 	*x = TagResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1163,7 @@ func (x *TagResponse) String() string {
 func (*TagResponse) ProtoMessage() {}
 
 func (x *TagResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[16]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1176,7 @@ func (x *TagResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TagResponse.ProtoReflect.Descriptor instead.
 func (*TagResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{16}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TagResponse) GetError() *Error {
@@ -1133,7 +1196,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1208,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[17]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1221,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{17}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FinishRequest) GetTemplateJson() []byte {
@@ -1184,7 +1247,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1259,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[18]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1272,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{18}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FinishResponse) GetError() *Error {
@@ -1229,7 +1292,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1304,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[19]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1317,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{19}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DrainRequest) GetTemplateJson() []byte {
@@ -1280,7 +1343,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1355,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[20]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1368,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{20}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DrainResponse) GetError() *Error {
@@ -1326,7 +1389,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1401,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[21]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1414,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{21}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetireRequest) GetCluster() string {
@@ -1384,7 +1447,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1459,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[22]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1472,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{22}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetireResponse) GetError() *Error {
@@ -1428,7 +1491,7 @@ type PowerOffRequest struct {
 
 func (x *PowerOffRequest) Reset() {
 	*x = PowerOffRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1503,7 @@ func (x *PowerOffRequest) String() string {
 func (*PowerOffRequest) ProtoMessage() {}
 
 func (x *PowerOffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[23]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1516,7 @@ func (x *PowerOffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerOffRequest.ProtoReflect.Descriptor instead.
 func (*PowerOffRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{23}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PowerOffRequest) GetIds() []string {
@@ -1472,7 +1535,7 @@ type PowerOffResponse struct {
 
 func (x *PowerOffResponse) Reset() {
 	*x = PowerOffResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1547,7 @@ func (x *PowerOffResponse) String() string {
 func (*PowerOffResponse) ProtoMessage() {}
 
 func (x *PowerOffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[24]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1560,7 @@ func (x *PowerOffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerOffResponse.ProtoReflect.Descriptor instead.
 func (*PowerOffResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{24}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PowerOffResponse) GetError() *Error {
@@ -1516,7 +1579,7 @@ type SuspendRequest struct {
 
 func (x *SuspendRequest) Reset() {
 	*x = SuspendRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1591,7 @@ func (x *SuspendRequest) String() string {
 func (*SuspendRequest) ProtoMessage() {}
 
 func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[25]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1604,7 @@ func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
 func (*SuspendRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{25}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SuspendRequest) GetIds() []string {
@@ -1560,7 +1623,7 @@ type SuspendResponse struct {
 
 func (x *SuspendResponse) Reset() {
 	*x = SuspendResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1635,7 @@ func (x *SuspendResponse) String() string {
 func (*SuspendResponse) ProtoMessage() {}
 
 func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[26]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1648,7 @@ func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendResponse.ProtoReflect.Descriptor instead.
 func (*SuspendResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{26}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SuspendResponse) GetError() *Error {
@@ -1604,7 +1667,7 @@ type PowerOnRequest struct {
 
 func (x *PowerOnRequest) Reset() {
 	*x = PowerOnRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1679,7 @@ func (x *PowerOnRequest) String() string {
 func (*PowerOnRequest) ProtoMessage() {}
 
 func (x *PowerOnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[27]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1692,7 @@ func (x *PowerOnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerOnRequest.ProtoReflect.Descriptor instead.
 func (*PowerOnRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{27}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PowerOnRequest) GetIds() []string {
@@ -1648,7 +1711,7 @@ type PowerOnResponse struct {
 
 func (x *PowerOnResponse) Reset() {
 	*x = PowerOnResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1723,7 @@ func (x *PowerOnResponse) String() string {
 func (*PowerOnResponse) ProtoMessage() {}
 
 func (x *PowerOnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[28]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1736,7 @@ func (x *PowerOnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PowerOnResponse.ProtoReflect.Descriptor instead.
 func (*PowerOnResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{28}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PowerOnResponse) GetError() *Error {
@@ -1692,7 +1755,7 @@ type RebootRequest struct {
 
 func (x *RebootRequest) Reset() {
 	*x = RebootRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1767,7 @@ func (x *RebootRequest) String() string {
 func (*RebootRequest) ProtoMessage() {}
 
 func (x *RebootRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[29]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1780,7 @@ func (x *RebootRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebootRequest.ProtoReflect.Descriptor instead.
 func (*RebootRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{29}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RebootRequest) GetIds() []string {
@@ -1736,7 +1799,7 @@ type RebootResponse struct {
 
 func (x *RebootResponse) Reset() {
 	*x = RebootResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1811,7 @@ func (x *RebootResponse) String() string {
 func (*RebootResponse) ProtoMessage() {}
 
 func (x *RebootResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[30]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1824,7 @@ func (x *RebootResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebootResponse.ProtoReflect.Descriptor instead.
 func (*RebootResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{30}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RebootResponse) GetError() *Error {
@@ -1780,7 +1843,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1855,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[31]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1868,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{31}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogsRequest) GetId() string {
@@ -1826,7 +1889,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +1901,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[32]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +1914,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{32}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogsResponse) GetError() *Error {
@@ -1877,7 +1940,7 @@ type ResolveRequest struct {
 
 func (x *ResolveRequest) Reset() {
 	*x = ResolveRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +1952,7 @@ func (x *ResolveRequest) String() string {
 func (*ResolveRequest) ProtoMessage() {}
 
 func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[33]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +1965,7 @@ func (x *ResolveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveRequest.ProtoReflect.Descriptor instead.
 func (*ResolveRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{33}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ResolveRequest) GetTemplateJson() []byte {
@@ -1923,7 +1986,7 @@ type ResolveResponse struct {
 
 func (x *ResolveResponse) Reset() {
 	*x = ResolveResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +1998,7 @@ func (x *ResolveResponse) String() string {
 func (*ResolveResponse) ProtoMessage() {}
 
 func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[34]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2011,7 @@ func (x *ResolveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveResponse.ProtoReflect.Descriptor instead.
 func (*ResolveResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{34}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ResolveResponse) GetError() *Error {
@@ -1976,7 +2039,7 @@ type ReconfigureRequest struct {
 
 func (x *ReconfigureRequest) Reset() {
 	*x = ReconfigureRequest{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2051,7 @@ func (x *ReconfigureRequest) String() string {
 func (*ReconfigureRequest) ProtoMessage() {}
 
 func (x *ReconfigureRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[35]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2064,7 @@ func (x *ReconfigureRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconfigureRequest.ProtoReflect.Descriptor instead.
 func (*ReconfigureRequest) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{35}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReconfigureRequest) GetFromTemplateJson() []byte {
@@ -2034,7 +2097,7 @@ type ReconfigureResponse struct {
 
 func (x *ReconfigureResponse) Reset() {
 	*x = ReconfigureResponse{}
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2109,7 @@ func (x *ReconfigureResponse) String() string {
 func (*ReconfigureResponse) ProtoMessage() {}
 
 func (x *ReconfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[36]
+	mi := &file_remuda_plugin_v1_instance_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2122,7 @@ func (x *ReconfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconfigureResponse.ProtoReflect.Descriptor instead.
 func (*ReconfigureResponse) Descriptor() ([]byte, []int) {
-	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{36}
+	return file_remuda_plugin_v1_instance_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReconfigureResponse) GetError() *Error {
@@ -2115,10 +2178,14 @@ const file_remuda_plugin_v1_instance_proto_rawDesc = "" +
 	"\x06member\x18\x02 \x01(\tR\x06member\x12\x1b\n" +
 	"\tpower_off\x18\x03 \x01(\bR\bpowerOff\x12\x18\n" +
 	"\asuspend\x18\x04 \x01(\bR\asuspend\x12\x16\n" +
-	"\x06reboot\x18\x05 \x01(\bR\x06reboot\"n\n" +
+	"\x06reboot\x18\x05 \x01(\bR\x06reboot\"\x9f\x01\n" +
 	"\x18ValidateTemplateResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.remuda.plugin.v1.ProblemR\bproblems\x12\x1b\n" +
-	"\thas_alias\x18\x02 \x01(\bR\bhasAlias\"?\n" +
+	"\thas_alias\x18\x02 \x01(\bR\bhasAlias\x12/\n" +
+	"\x06claims\x18\x03 \x03(\v2\x17.remuda.plugin.v1.ClaimR\x06claims\"9\n" +
+	"\x05Claim\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x1a\n" +
+	"\bresource\x18\x02 \x01(\tR\bresource\"?\n" +
 	"\vListRequest\x120\n" +
 	"\x06filter\x18\x01 \x01(\v2\x18.remuda.plugin.v1.FilterR\x06filter\"x\n" +
 	"\fListResponse\x12-\n" +
@@ -2246,7 +2313,7 @@ func file_remuda_plugin_v1_instance_proto_rawDescGZIP() []byte {
 }
 
 var file_remuda_plugin_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_remuda_plugin_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(NoticeKind)(0),                  // 0: remuda.plugin.v1.NoticeKind
 	(InstanceState)(0),               // 1: remuda.plugin.v1.InstanceState
@@ -2257,116 +2324,118 @@ var file_remuda_plugin_v1_instance_proto_goTypes = []any{
 	(*Filter)(nil),                   // 6: remuda.plugin.v1.Filter
 	(*ValidateTemplateRequest)(nil),  // 7: remuda.plugin.v1.ValidateTemplateRequest
 	(*ValidateTemplateResponse)(nil), // 8: remuda.plugin.v1.ValidateTemplateResponse
-	(*ListRequest)(nil),              // 9: remuda.plugin.v1.ListRequest
-	(*ListResponse)(nil),             // 10: remuda.plugin.v1.ListResponse
-	(*CreateRequest)(nil),            // 11: remuda.plugin.v1.CreateRequest
-	(*CreateResponse)(nil),           // 12: remuda.plugin.v1.CreateResponse
-	(*DestroyRequest)(nil),           // 13: remuda.plugin.v1.DestroyRequest
-	(*DestroyResponse)(nil),          // 14: remuda.plugin.v1.DestroyResponse
-	(*WatchRequest)(nil),             // 15: remuda.plugin.v1.WatchRequest
-	(*WatchResponse)(nil),            // 16: remuda.plugin.v1.WatchResponse
-	(*TagRequest)(nil),               // 17: remuda.plugin.v1.TagRequest
-	(*TagResponse)(nil),              // 18: remuda.plugin.v1.TagResponse
-	(*FinishRequest)(nil),            // 19: remuda.plugin.v1.FinishRequest
-	(*FinishResponse)(nil),           // 20: remuda.plugin.v1.FinishResponse
-	(*DrainRequest)(nil),             // 21: remuda.plugin.v1.DrainRequest
-	(*DrainResponse)(nil),            // 22: remuda.plugin.v1.DrainResponse
-	(*RetireRequest)(nil),            // 23: remuda.plugin.v1.RetireRequest
-	(*RetireResponse)(nil),           // 24: remuda.plugin.v1.RetireResponse
-	(*PowerOffRequest)(nil),          // 25: remuda.plugin.v1.PowerOffRequest
-	(*PowerOffResponse)(nil),         // 26: remuda.plugin.v1.PowerOffResponse
-	(*SuspendRequest)(nil),           // 27: remuda.plugin.v1.SuspendRequest
-	(*SuspendResponse)(nil),          // 28: remuda.plugin.v1.SuspendResponse
-	(*PowerOnRequest)(nil),           // 29: remuda.plugin.v1.PowerOnRequest
-	(*PowerOnResponse)(nil),          // 30: remuda.plugin.v1.PowerOnResponse
-	(*RebootRequest)(nil),            // 31: remuda.plugin.v1.RebootRequest
-	(*RebootResponse)(nil),           // 32: remuda.plugin.v1.RebootResponse
-	(*LogsRequest)(nil),              // 33: remuda.plugin.v1.LogsRequest
-	(*LogsResponse)(nil),             // 34: remuda.plugin.v1.LogsResponse
-	(*ResolveRequest)(nil),           // 35: remuda.plugin.v1.ResolveRequest
-	(*ResolveResponse)(nil),          // 36: remuda.plugin.v1.ResolveResponse
-	(*ReconfigureRequest)(nil),       // 37: remuda.plugin.v1.ReconfigureRequest
-	(*ReconfigureResponse)(nil),      // 38: remuda.plugin.v1.ReconfigureResponse
-	nil,                              // 39: remuda.plugin.v1.Instance.TagsEntry
-	nil,                              // 40: remuda.plugin.v1.TagSet.TagsEntry
-	nil,                              // 41: remuda.plugin.v1.Filter.TagsEntry
-	nil,                              // 42: remuda.plugin.v1.CreateRequest.TagsEntry
-	nil,                              // 43: remuda.plugin.v1.TagRequest.TagsEntry
-	(*timestamppb.Timestamp)(nil),    // 44: google.protobuf.Timestamp
-	(*Problem)(nil),                  // 45: remuda.plugin.v1.Problem
-	(*Error)(nil),                    // 46: remuda.plugin.v1.Error
+	(*Claim)(nil),                    // 9: remuda.plugin.v1.Claim
+	(*ListRequest)(nil),              // 10: remuda.plugin.v1.ListRequest
+	(*ListResponse)(nil),             // 11: remuda.plugin.v1.ListResponse
+	(*CreateRequest)(nil),            // 12: remuda.plugin.v1.CreateRequest
+	(*CreateResponse)(nil),           // 13: remuda.plugin.v1.CreateResponse
+	(*DestroyRequest)(nil),           // 14: remuda.plugin.v1.DestroyRequest
+	(*DestroyResponse)(nil),          // 15: remuda.plugin.v1.DestroyResponse
+	(*WatchRequest)(nil),             // 16: remuda.plugin.v1.WatchRequest
+	(*WatchResponse)(nil),            // 17: remuda.plugin.v1.WatchResponse
+	(*TagRequest)(nil),               // 18: remuda.plugin.v1.TagRequest
+	(*TagResponse)(nil),              // 19: remuda.plugin.v1.TagResponse
+	(*FinishRequest)(nil),            // 20: remuda.plugin.v1.FinishRequest
+	(*FinishResponse)(nil),           // 21: remuda.plugin.v1.FinishResponse
+	(*DrainRequest)(nil),             // 22: remuda.plugin.v1.DrainRequest
+	(*DrainResponse)(nil),            // 23: remuda.plugin.v1.DrainResponse
+	(*RetireRequest)(nil),            // 24: remuda.plugin.v1.RetireRequest
+	(*RetireResponse)(nil),           // 25: remuda.plugin.v1.RetireResponse
+	(*PowerOffRequest)(nil),          // 26: remuda.plugin.v1.PowerOffRequest
+	(*PowerOffResponse)(nil),         // 27: remuda.plugin.v1.PowerOffResponse
+	(*SuspendRequest)(nil),           // 28: remuda.plugin.v1.SuspendRequest
+	(*SuspendResponse)(nil),          // 29: remuda.plugin.v1.SuspendResponse
+	(*PowerOnRequest)(nil),           // 30: remuda.plugin.v1.PowerOnRequest
+	(*PowerOnResponse)(nil),          // 31: remuda.plugin.v1.PowerOnResponse
+	(*RebootRequest)(nil),            // 32: remuda.plugin.v1.RebootRequest
+	(*RebootResponse)(nil),           // 33: remuda.plugin.v1.RebootResponse
+	(*LogsRequest)(nil),              // 34: remuda.plugin.v1.LogsRequest
+	(*LogsResponse)(nil),             // 35: remuda.plugin.v1.LogsResponse
+	(*ResolveRequest)(nil),           // 36: remuda.plugin.v1.ResolveRequest
+	(*ResolveResponse)(nil),          // 37: remuda.plugin.v1.ResolveResponse
+	(*ReconfigureRequest)(nil),       // 38: remuda.plugin.v1.ReconfigureRequest
+	(*ReconfigureResponse)(nil),      // 39: remuda.plugin.v1.ReconfigureResponse
+	nil,                              // 40: remuda.plugin.v1.Instance.TagsEntry
+	nil,                              // 41: remuda.plugin.v1.TagSet.TagsEntry
+	nil,                              // 42: remuda.plugin.v1.Filter.TagsEntry
+	nil,                              // 43: remuda.plugin.v1.CreateRequest.TagsEntry
+	nil,                              // 44: remuda.plugin.v1.TagRequest.TagsEntry
+	(*timestamppb.Timestamp)(nil),    // 45: google.protobuf.Timestamp
+	(*Problem)(nil),                  // 46: remuda.plugin.v1.Problem
+	(*Error)(nil),                    // 47: remuda.plugin.v1.Error
 }
 var file_remuda_plugin_v1_instance_proto_depIdxs = []int32{
 	1,  // 0: remuda.plugin.v1.Instance.state:type_name -> remuda.plugin.v1.InstanceState
-	39, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
-	44, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
+	40, // 1: remuda.plugin.v1.Instance.tags:type_name -> remuda.plugin.v1.Instance.TagsEntry
+	45, // 2: remuda.plugin.v1.Instance.launched_at:type_name -> google.protobuf.Timestamp
 	3,  // 3: remuda.plugin.v1.Instance.notice:type_name -> remuda.plugin.v1.Notice
 	0,  // 4: remuda.plugin.v1.Notice.kind:type_name -> remuda.plugin.v1.NoticeKind
-	44, // 5: remuda.plugin.v1.Notice.at:type_name -> google.protobuf.Timestamp
+	45, // 5: remuda.plugin.v1.Notice.at:type_name -> google.protobuf.Timestamp
 	2,  // 6: remuda.plugin.v1.Instances.items:type_name -> remuda.plugin.v1.Instance
 	5,  // 7: remuda.plugin.v1.Instances.tag_sets:type_name -> remuda.plugin.v1.TagSet
-	40, // 8: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
-	41, // 9: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
-	45, // 10: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
-	6,  // 11: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
-	46, // 12: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
-	4,  // 13: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
-	42, // 14: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
-	46, // 15: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
-	4,  // 16: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
-	46, // 17: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
-	6,  // 18: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
-	46, // 19: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
-	4,  // 20: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
-	43, // 21: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
-	46, // 22: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 23: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 24: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 25: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 26: remuda.plugin.v1.PowerOffResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 27: remuda.plugin.v1.SuspendResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 28: remuda.plugin.v1.PowerOnResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 29: remuda.plugin.v1.RebootResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 30: remuda.plugin.v1.LogsResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 31: remuda.plugin.v1.ResolveResponse.error:type_name -> remuda.plugin.v1.Error
-	46, // 32: remuda.plugin.v1.ReconfigureResponse.error:type_name -> remuda.plugin.v1.Error
-	7,  // 33: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
-	9,  // 34: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
-	11, // 35: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
-	13, // 36: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
-	15, // 37: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
-	17, // 38: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
-	19, // 39: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
-	21, // 40: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
-	23, // 41: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
-	25, // 42: remuda.plugin.v1.InstanceService.PowerOff:input_type -> remuda.plugin.v1.PowerOffRequest
-	27, // 43: remuda.plugin.v1.InstanceService.Suspend:input_type -> remuda.plugin.v1.SuspendRequest
-	29, // 44: remuda.plugin.v1.InstanceService.PowerOn:input_type -> remuda.plugin.v1.PowerOnRequest
-	31, // 45: remuda.plugin.v1.InstanceService.Reboot:input_type -> remuda.plugin.v1.RebootRequest
-	33, // 46: remuda.plugin.v1.InstanceService.Logs:input_type -> remuda.plugin.v1.LogsRequest
-	35, // 47: remuda.plugin.v1.InstanceService.Resolve:input_type -> remuda.plugin.v1.ResolveRequest
-	37, // 48: remuda.plugin.v1.InstanceService.Reconfigure:input_type -> remuda.plugin.v1.ReconfigureRequest
-	8,  // 49: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
-	10, // 50: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
-	12, // 51: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
-	14, // 52: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
-	16, // 53: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
-	18, // 54: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
-	20, // 55: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
-	22, // 56: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
-	24, // 57: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
-	26, // 58: remuda.plugin.v1.InstanceService.PowerOff:output_type -> remuda.plugin.v1.PowerOffResponse
-	28, // 59: remuda.plugin.v1.InstanceService.Suspend:output_type -> remuda.plugin.v1.SuspendResponse
-	30, // 60: remuda.plugin.v1.InstanceService.PowerOn:output_type -> remuda.plugin.v1.PowerOnResponse
-	32, // 61: remuda.plugin.v1.InstanceService.Reboot:output_type -> remuda.plugin.v1.RebootResponse
-	34, // 62: remuda.plugin.v1.InstanceService.Logs:output_type -> remuda.plugin.v1.LogsResponse
-	36, // 63: remuda.plugin.v1.InstanceService.Resolve:output_type -> remuda.plugin.v1.ResolveResponse
-	38, // 64: remuda.plugin.v1.InstanceService.Reconfigure:output_type -> remuda.plugin.v1.ReconfigureResponse
-	49, // [49:65] is the sub-list for method output_type
-	33, // [33:49] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	41, // 8: remuda.plugin.v1.TagSet.tags:type_name -> remuda.plugin.v1.TagSet.TagsEntry
+	42, // 9: remuda.plugin.v1.Filter.tags:type_name -> remuda.plugin.v1.Filter.TagsEntry
+	46, // 10: remuda.plugin.v1.ValidateTemplateResponse.problems:type_name -> remuda.plugin.v1.Problem
+	9,  // 11: remuda.plugin.v1.ValidateTemplateResponse.claims:type_name -> remuda.plugin.v1.Claim
+	6,  // 12: remuda.plugin.v1.ListRequest.filter:type_name -> remuda.plugin.v1.Filter
+	47, // 13: remuda.plugin.v1.ListResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 14: remuda.plugin.v1.ListResponse.instances:type_name -> remuda.plugin.v1.Instances
+	43, // 15: remuda.plugin.v1.CreateRequest.tags:type_name -> remuda.plugin.v1.CreateRequest.TagsEntry
+	47, // 16: remuda.plugin.v1.CreateResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 17: remuda.plugin.v1.CreateResponse.instances:type_name -> remuda.plugin.v1.Instances
+	47, // 18: remuda.plugin.v1.DestroyResponse.error:type_name -> remuda.plugin.v1.Error
+	6,  // 19: remuda.plugin.v1.WatchRequest.filter:type_name -> remuda.plugin.v1.Filter
+	47, // 20: remuda.plugin.v1.WatchResponse.error:type_name -> remuda.plugin.v1.Error
+	4,  // 21: remuda.plugin.v1.WatchResponse.instances:type_name -> remuda.plugin.v1.Instances
+	44, // 22: remuda.plugin.v1.TagRequest.tags:type_name -> remuda.plugin.v1.TagRequest.TagsEntry
+	47, // 23: remuda.plugin.v1.TagResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 24: remuda.plugin.v1.FinishResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 25: remuda.plugin.v1.DrainResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 26: remuda.plugin.v1.RetireResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 27: remuda.plugin.v1.PowerOffResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 28: remuda.plugin.v1.SuspendResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 29: remuda.plugin.v1.PowerOnResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 30: remuda.plugin.v1.RebootResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 31: remuda.plugin.v1.LogsResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 32: remuda.plugin.v1.ResolveResponse.error:type_name -> remuda.plugin.v1.Error
+	47, // 33: remuda.plugin.v1.ReconfigureResponse.error:type_name -> remuda.plugin.v1.Error
+	7,  // 34: remuda.plugin.v1.InstanceService.ValidateTemplate:input_type -> remuda.plugin.v1.ValidateTemplateRequest
+	10, // 35: remuda.plugin.v1.InstanceService.List:input_type -> remuda.plugin.v1.ListRequest
+	12, // 36: remuda.plugin.v1.InstanceService.Create:input_type -> remuda.plugin.v1.CreateRequest
+	14, // 37: remuda.plugin.v1.InstanceService.Destroy:input_type -> remuda.plugin.v1.DestroyRequest
+	16, // 38: remuda.plugin.v1.InstanceService.Watch:input_type -> remuda.plugin.v1.WatchRequest
+	18, // 39: remuda.plugin.v1.InstanceService.Tag:input_type -> remuda.plugin.v1.TagRequest
+	20, // 40: remuda.plugin.v1.InstanceService.Finish:input_type -> remuda.plugin.v1.FinishRequest
+	22, // 41: remuda.plugin.v1.InstanceService.Drain:input_type -> remuda.plugin.v1.DrainRequest
+	24, // 42: remuda.plugin.v1.InstanceService.Retire:input_type -> remuda.plugin.v1.RetireRequest
+	26, // 43: remuda.plugin.v1.InstanceService.PowerOff:input_type -> remuda.plugin.v1.PowerOffRequest
+	28, // 44: remuda.plugin.v1.InstanceService.Suspend:input_type -> remuda.plugin.v1.SuspendRequest
+	30, // 45: remuda.plugin.v1.InstanceService.PowerOn:input_type -> remuda.plugin.v1.PowerOnRequest
+	32, // 46: remuda.plugin.v1.InstanceService.Reboot:input_type -> remuda.plugin.v1.RebootRequest
+	34, // 47: remuda.plugin.v1.InstanceService.Logs:input_type -> remuda.plugin.v1.LogsRequest
+	36, // 48: remuda.plugin.v1.InstanceService.Resolve:input_type -> remuda.plugin.v1.ResolveRequest
+	38, // 49: remuda.plugin.v1.InstanceService.Reconfigure:input_type -> remuda.plugin.v1.ReconfigureRequest
+	8,  // 50: remuda.plugin.v1.InstanceService.ValidateTemplate:output_type -> remuda.plugin.v1.ValidateTemplateResponse
+	11, // 51: remuda.plugin.v1.InstanceService.List:output_type -> remuda.plugin.v1.ListResponse
+	13, // 52: remuda.plugin.v1.InstanceService.Create:output_type -> remuda.plugin.v1.CreateResponse
+	15, // 53: remuda.plugin.v1.InstanceService.Destroy:output_type -> remuda.plugin.v1.DestroyResponse
+	17, // 54: remuda.plugin.v1.InstanceService.Watch:output_type -> remuda.plugin.v1.WatchResponse
+	19, // 55: remuda.plugin.v1.InstanceService.Tag:output_type -> remuda.plugin.v1.TagResponse
+	21, // 56: remuda.plugin.v1.InstanceService.Finish:output_type -> remuda.plugin.v1.FinishResponse
+	23, // 57: remuda.plugin.v1.InstanceService.Drain:output_type -> remuda.plugin.v1.DrainResponse
+	25, // 58: remuda.plugin.v1.InstanceService.Retire:output_type -> remuda.plugin.v1.RetireResponse
+	27, // 59: remuda.plugin.v1.InstanceService.PowerOff:output_type -> remuda.plugin.v1.PowerOffResponse
+	29, // 60: remuda.plugin.v1.InstanceService.Suspend:output_type -> remuda.plugin.v1.SuspendResponse
+	31, // 61: remuda.plugin.v1.InstanceService.PowerOn:output_type -> remuda.plugin.v1.PowerOnResponse
+	33, // 62: remuda.plugin.v1.InstanceService.Reboot:output_type -> remuda.plugin.v1.RebootResponse
+	35, // 63: remuda.plugin.v1.InstanceService.Logs:output_type -> remuda.plugin.v1.LogsResponse
+	37, // 64: remuda.plugin.v1.InstanceService.Resolve:output_type -> remuda.plugin.v1.ResolveResponse
+	39, // 65: remuda.plugin.v1.InstanceService.Reconfigure:output_type -> remuda.plugin.v1.ReconfigureResponse
+	50, // [50:66] is the sub-list for method output_type
+	34, // [34:50] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_remuda_plugin_v1_instance_proto_init() }
@@ -2381,7 +2450,7 @@ func file_remuda_plugin_v1_instance_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remuda_plugin_v1_instance_proto_rawDesc), len(file_remuda_plugin_v1_instance_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
