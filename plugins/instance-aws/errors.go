@@ -58,7 +58,6 @@ var fieldsByCode = map[string]string{
 	"InvalidLaunchTemplateName": "launch_template",
 	"InvalidSubnetID":           "subnet_id",
 	"InvalidVolume":             "volumes",
-	codeNoTargetGroup:           "target_group_arns",
 	"ParameterNotFound":         "ami_parameter",
 	"ParameterVersionNotFound":  "ami_parameter",
 

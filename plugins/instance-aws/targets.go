@@ -126,7 +126,7 @@ func (p *provider) describeTargets(ctx context.Context, g TargetGroup, ids []str
 	group := g.ARN
 	reply, err := p.elb.DescribeTargetHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
 	if err != nil {
-		return nil, classify(err, "reading target group %s", groupName(group))
+		return nil, classify(err, "reading %s", group) // in full, since the name may be right and the rest wrong
 	}
 	wanted := lo.Keyify(ids)
 	targets := map[string][]target{}
@@ -148,7 +148,7 @@ func (p *provider) withPort(ctx context.Context, g TargetGroup) (TargetGroup, er
 	}
 	reply, err := p.elb.DescribeTargetGroups(ctx, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{g.ARN}})
 	if err != nil {
-		return g, classify(err, "finding the port of target group %s", groupName(g.ARN))
+		return g, classify(err, "finding the port of %s", g.ARN)
 	}
 	g.Port = int(aws.ToInt32(lo.FirstOrEmpty(reply.TargetGroups).Port))
 	return g, nil

@@ -71,7 +71,7 @@ func TestOnlyATargetThatGetsTrafficIsInService(t *testing.T) {
 	unused := behind(ec2fake.UnusedTargetGroup)
 	requireClass(t, sdk.Busy, r.Finish(t.Context(), unused, ids))
 	requireClass(t, sdk.Busy, r.Finish(t.Context(), unused, ids), "Target.NotInUse")
-	requireClass(t, sdk.Invalid, r.Finish(t.Context(), behind(ec2fake.UnusedTargetGroup, ec2fake.TargetGroup+"0"), ids), "TargetGroupNotFound")
+	requireClass(t, sdk.Invalid, r.Finish(t.Context(), behind(ec2fake.UnusedTargetGroup, ec2fake.TargetGroup+"0"), ids), ec2fake.TargetGroup+"0: ", "TargetGroupNotFound")
 }
 
 func TestUnhealthyTargetMakesTheCoreSplitItsBatch(t *testing.T) {
@@ -174,7 +174,7 @@ func TestTargetHealthCountsFromServingUntilDrainedAndOnlyIfAsked(t *testing.T) {
 	require.Empty(t, impaired())
 	r.deny("DescribeTargetHealth")
 	_, err := successor.List(t.Context(), cluster)
-	requireClass(t, sdk.Denied, err, "target group web")
+	requireClass(t, sdk.Denied, err, ec2fake.TargetGroup)
 }
 
 func TestDrainedInstanceIsNotJudgedByATagThatListsStillShow(t *testing.T) {

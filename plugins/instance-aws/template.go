@@ -22,9 +22,9 @@ type Template struct {
 	Spot               *bool             `remuda:"spot" doc:"Makes a one-time spot request. An interrupted instance is replaced."`
 	SpotMaxPrice       string            `remuda:"spot_max_price" doc:"US dollars an hour; by default the on-demand price. Ignored without spot."`
 	Tags               map[string]string `remuda:"tags" doc:"Up to 43 besides Name, for the instance and its root disk. No key may start with aws: or remuda-. Without a launch template, Name defaults to CLUSTER-GROUP or CLUSTER-GROUP-MEMBER."`
-	PrivateIP          string            `remuda:"private_ip" doc:"A quorum member's fixed address in the subnet."`
+	PrivateIP          string            `remuda:"private_ip" doc:"A quorum member's fixed address in the subnet. Not with instance_types."`
 	Volumes            []Volume          `remuda:"volumes" doc:"A quorum member's existing data disk, which is never deleted."`
-	DataVolumes        []DataVolume      `remuda:"data_volumes" doc:"A quorum member's data disk, which is created once and never deleted."`
+	DataVolumes        []DataVolume      `remuda:"data_volumes" doc:"A quorum member's data disk, which is created once, and never resized, moved or deleted."`
 	ElasticIP          string            `remuda:"elastic_ip" doc:"The allocation ID of a quorum member's Elastic IP address."`
 	TargetGroupARNs    []string          `remuda:"target_group_arns,in_place" doc:"Target groups of type instance, joined on their own port and drained before termination."`
 	TargetGroups       []TargetGroup     `remuda:"target_groups,in_place" doc:"The same, with options."`
@@ -34,7 +34,7 @@ type Template struct {
 type LaunchTemplate struct {
 	ID      string `remuda:"id" doc:"The launch template's ID."`
 	Name    string `remuda:"name" doc:"Its name, in place of id."`
-	Version int    `remuda:"version" doc:"A version number."`
+	Version int    `remuda:"version" doc:"A version number. For $Latest, use version_alias."`
 	// VersionAlias is a field of its own, since making Version a string would change every revision's hash.
 	VersionAlias string `remuda:"version_alias" doc:"$Latest or $Default, in place of version. Pinned at each apply."`
 }
@@ -79,5 +79,5 @@ type DataVolume struct {
 type TargetGroup struct {
 	ARN              string `remuda:"arn,required" doc:"The target group's ARN."`
 	Port             int    `remuda:"port" doc:"By default, the target group's."`
-	ReplaceUnhealthy bool   `remuda:"replace_unhealthy" doc:"An instance that has served is unhealthy while this group says so."`
+	ReplaceUnhealthy bool   `remuda:"replace_unhealthy" doc:"An instance that has served is unhealthy while this group says so. One that is deregistered by hand is neither replaced nor put back."`
 }

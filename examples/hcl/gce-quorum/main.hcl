@@ -35,7 +35,7 @@ group "etcd" {
   template {
     zone         = each.value.zone
     machine_type = "e2-medium"
-    image        = "debian-cloud/debian-12"
+    image_family = "debian-cloud/debian-12"
     subnetwork   = "default"
     network_ip   = each.value.address
     external_ip  = true # to fetch packages; leave it out if the network has Cloud NAT
