@@ -15,8 +15,10 @@ PROGRAMS ?= $(LOCAL) $(HA) $(VM) $(CLOUD)
 
 # Packages that need built binaries or a cloud SDK throughout, and packages that start no goroutine.
 SLOW       := /core/e2e/|/plugins/instance-(aws|gce|hetzner|libvirt)
-# The acceptance tests join those: the race detector makes them eight times slower, and sees the same code in the simulation.
-SEQUENTIAL := /core/internal/(acceptance|config|plan)(/|$$)
+# The acceptance tests and the simulation join those, since the race detector makes them eight times slower. It sees
+# the same code in these seeds, which have every feature.
+SEQUENTIAL := /core/internal/(acceptance|config|plan|simulation)(/|$$)
+RACE_SEEDS := 1-50,3001-3050,1-20:releases+upkeep+teams+renames+stacks+balancers
 TAGS       := chaos,compat
 
 BUILD := go build -ldflags "-X github.com/remuda/remuda/core/internal/cli.release=$(VERSION)"
@@ -60,6 +62,7 @@ check: ## run go vet and the tests that need no built binary or cloud SDK
 test: export TESTBIN_RUN := $(shell echo $$$$-$$(date +%s))
 test: ## run every test
 	go test $(RACE) -count=1 -timeout 20m -p 4 $$(go list ./... | grep -vE '$(SLOW)|$(SEQUENTIAL)')
+	go test $(RACE) -count=1 -timeout 20m ./core/internal/simulation -seeds $(RACE_SEEDS)
 	go test -count=1 -timeout 30m -p 2 $$(go list ./... | grep -E '$(SLOW)|$(SEQUENTIAL)' | grep -v /e2e/ha)
 	go test -count=1 -timeout 20m ./core/e2e/ha
 

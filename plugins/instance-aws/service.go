@@ -47,7 +47,7 @@ func (p *provider) Drain(ctx context.Context, t Template, ids []string) error {
 		}
 	}
 	// With no port, the instances also leave any on which someone else has registered them.
-	groups := lo.UniqMap(t.targetGroups(), func(g TargetGroup, _ int) TargetGroup { return TargetGroup{ARN: g.ARN} })
+	groups := lo.Uniq(lo.Map(t.targetGroups(), func(g TargetGroup, _ int) TargetGroup { return TargetGroup{ARN: g.ARN} }))
 	return advanceAll(groups, func(g TargetGroup) error { return p.leave(ctx, g, ids) })
 }
 

@@ -149,7 +149,7 @@ func (p *provider) verdictsByZone(ctx context.Context, m mark, ids []vmID) (map[
 		return nil, err
 	}
 	byZone := map[string]verdicts{}
-	for _, zone := range lo.UniqMap(ids, func(id vmID, _ int) string { return id.zone }) {
+	for _, zone := range lo.Uniq(lo.Map(ids, func(id vmID, _ int) string { return id.zone })) {
 		if byZone[zone], err = a.verdictsOn(ctx, zone, m); err != nil {
 			return nil, err
 		}

@@ -111,7 +111,7 @@ func (a *app) await(ctx context.Context, wait await.Wait, timeout time.Duration)
 	case len(failed) > 0:
 		return &waitResult{failed[0].Outcome, report}, failures(failed)
 	case len(canaries) > 0:
-		for _, canary := range lo.UniqMap(canaries, func(p await.Progress, _ int) string { return p.Canary() }) {
+		for _, canary := range lo.Uniq(lo.Map(canaries, func(p await.Progress, _ int) string { return p.Canary() })) {
 			a.human().Line("The canary of %s awaits `remuda rollout promote %s`.", display.Bold.Of(canary), canary)
 		}
 		return &waitResult{await.AwaitingPromotion, report}, exitAwaitingPromotion

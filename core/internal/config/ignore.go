@@ -22,7 +22,7 @@ type writtenPath struct {
 
 // ignoredPaths reads ignore_changes. Each entry must be in the template of one of the slots' providers.
 func (b block) ignoredPaths(slots []fleet.Slot) (paths [][]string) {
-	providers := lo.UniqMap(slots, func(slot fleet.Slot, _ int) string { return slot.Provider })
+	providers := lo.Uniq(lo.Map(slots, func(slot fleet.Slot, _ int) string { return slot.Provider }))
 	for _, written := range b.writtenPaths() {
 		var complaint string
 		for _, provider := range providers {

@@ -13,7 +13,7 @@ import (
 // inPlaceFields names, by provider, the fields that a group's plugins can change on running instances.
 func inPlaceFields(templates map[string]Templates, spec fleet.Spec) map[string][]string {
 	fields := map[string][]string{}
-	for _, provider := range lo.UniqMap(spec.Slots, func(slot fleet.Slot, _ int) string { return slot.Provider }) {
+	for _, provider := range lo.Uniq(lo.Map(spec.Slots, func(slot fleet.Slot, _ int) string { return slot.Provider })) {
 		if plugin := templates[provider]; plugin != nil && plugin.Declared().Reconfigure {
 			for _, field := range plugin.Schema().Template {
 				if field.InPlace {
