@@ -101,7 +101,7 @@ func asItIs(_, imported *fleet.Snapshot, _ *fleet.Notes) (*fleet.Snapshot, error
 	return imported, nil
 }
 
-// The samples of a format hold the same groups, with every field set. They are never regenerated.
+// The samples of a format hold the same groups. They are never regenerated.
 func TestFormatTwoOpensWhole(t *testing.T) {
 	export, err := frozen(t).open(t).Export()
 	require.NoError(t, err)
