@@ -121,7 +121,7 @@ func (b *browser) eval(expression string) string {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	b.call("Runtime.evaluate", params{"expression": "String(" + expression + ")"}, &evaluated)
+	b.call("Runtime.evaluate", params{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &evaluated)
 	require.Empty(b.t, string(evaluated.ExceptionDetails), expression)
 	return evaluated.Result.Value
 }

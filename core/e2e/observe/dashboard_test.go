@@ -187,6 +187,8 @@ func TestTheDashboardShowsMarkupAsText(t *testing.T) {
 	page.click("#audit-tab")
 	page.awaitText("#events", markup("message"))
 	assert.Equal(t, "null", page.eval(`document.querySelector("#injected")`))
+	assert.Equal(t, "no `x' here, so it`s time to remuda apply",
+		page.eval("import('./words.js').then(({ prose }) => prose(\"no `x' here, so it`s time to `remuda apply`\").flat().map((part) => part.textContent ?? part).join(''))"))
 	assert.Empty(t, page.complaints)
 }
 

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -100,6 +101,9 @@ func (d *Dashboard) inspect(r *http.Request) (inspection, error) {
 	if err := access.CallerOf(r.Context()).RequireGroup(o.Name); err != nil {
 		return inspection{}, err
 	}
+	if id == "" {
+		return inspection{}, fleet.Refuse(fleet.ErrNotFound, "no instance has an empty ID")
+	}
 	group, instances, err := o.read(d.core, id)
 	if err != nil {
 		return inspection{}, err
@@ -117,6 +121,7 @@ func (d *Dashboard) inspect(r *http.Request) (inspection, error) {
 		return inspection{}, errors.New(group.Reason)
 	}
 	last.ID = id
-	events := slices.DeleteFunc(d.core.Events(""), func(event fleet.Event) bool { return event.Group != o.Name })
+	tag := cmp.Or(group.Tag, group.Name) // the name may have been another group's
+	events := slices.DeleteFunc(d.core.Events(""), func(event fleet.Event) bool { return cmp.Or(event.Tag, event.Group) != tag })
 	return inspection{Gone: describe.Departure(last, events)}, nil
 }

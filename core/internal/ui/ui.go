@@ -4,6 +4,7 @@ package ui
 import (
 	"embed"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"iter"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/remuda/remuda/core/internal/access"
 	"github.com/remuda/remuda/core/internal/fleet"
 	"github.com/remuda/remuda/core/internal/history"
 )
@@ -72,15 +74,25 @@ func (d *Dashboard) Routes() map[string]http.Handler {
 	}
 }
 
-// answering serves a read, which fails only while the core cannot tell.
 func answering[T any](read func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		answer, err := read(r)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, err.Error(), statusOf(err))
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has left
+	}
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, access.ErrForbidden):
+		return http.StatusForbidden
+	case errors.Is(err, fleet.ErrNotFound):
+		return http.StatusNotFound
+	default: // the core cannot tell at present
+		return http.StatusServiceUnavailable
 	}
 }

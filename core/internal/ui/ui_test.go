@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,7 @@ type oneGroup struct {
 	group   fleet.GroupStatus
 	changed chan struct{}
 	reads   int
+	events  []fleet.Event
 }
 
 func serve(t *testing.T, group fleet.GroupStatus) (*oneGroup, *Dashboard) {
@@ -44,6 +46,12 @@ func (c *oneGroup) change() {
 func (c *oneGroup) Changed() <-chan struct{}  { return c.changed }
 func (c *oneGroup) Cores() []fleet.CoreStatus { return nil }
 func (c *oneGroup) BlockNames() []string      { return nil }
+
+func (c *oneGroup) Events(string) []fleet.Event { return slices.Clone(c.events) }
+
+func (c *oneGroup) Departed(_, _, _ string) (fleet.InstanceStatus, bool) {
+	return fleet.InstanceStatus{}, false
+}
 
 func (c *oneGroup) Status() fleet.ClusterStatus {
 	return fleet.ClusterStatus{Groups: []fleet.GroupStatus{{Name: c.group.Name}}}
@@ -137,6 +145,18 @@ func TestInstancesComeAPageAtATime(t *testing.T) {
 	assert.Equal(t, []string{"i-39999", "i-40001"}, idsOf(page))
 	assert.Equal(t, 49_999, page.Total)
 	assert.Equal(t, []string{"i-49999"}, idsOf(ask[found](t, dashboard, "instances", "group=web&offset=49999")))
+}
+
+func TestWhyAnInstanceWentFollowsItsGroupAndNotTheName(t *testing.T) {
+	core, dashboard := serve(t, fleet.GroupStatus{Tag: "shop"})
+	core.events = []fleet.Event{
+		{Group: "shop", Type: "remove", Instance: "i-1", Message: "from before it was renamed"},
+		{Group: "web", Type: "remove", Instance: "i-2", Message: "of the group that had the name"},
+		{Group: "web", Tag: "shop", Type: "remove", Message: "of a batch"},
+	}
+	assert.Equal(t, "from before it was renamed", ask[inspection](t, dashboard, "instance", "group=web&id=i-1").Gone)
+	assert.Equal(t, "this core has no record of why", ask[inspection](t, dashboard, "instance", "group=web&id=i-2").Gone)
+	assert.HTTPStatusCode(t, dashboard.Routes()["GET /dashboard/instance"].ServeHTTP, http.MethodGet, "/", url.Values{"group": {"web"}}, http.StatusNotFound)
 }
 
 func TestViewersCannotKeepTheCoreBusy(t *testing.T) {

@@ -26,9 +26,9 @@ export function duration(ms) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
-// prose sets the commands that the core quotes in backticks as code.
+// prose sets the commands that the core quotes in backticks as code. A stray one in a program's output stays as it is.
 export function prose(text) {
-  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", whole(part)) : whole(part)));
+  return text.split(/(?<!\w)`([^`\s](?:[^`]*[^`\s])?)`(?!\w)/).map((part, i) => (i % 2 ? h("code", whole(part)) : whole(part)));
 }
 
 // whole keeps a line from breaking at the hyphens of an ID or a flag.
