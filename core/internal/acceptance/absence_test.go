@@ -222,3 +222,15 @@ func TestAnOmissionAfterTheSizeHasChangedIsDoubtedByANewLeader(t *testing.T) {
 		s.idle(10 * time.Second)
 	})
 }
+
+func TestANewLeaderCountsWhatItHasYetToProbe(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *site) {
+		web := s.steadyScaler(4, probed)
+		s.cloud.slowProbes(func(string) time.Duration { return 900 * time.Millisecond })
+		s.failOver()
+		listed := web.await("a list", func(status fleet.GroupStatus) bool { return status.Running == 4 })
+		assert.Equal(t, 4, listed.Unprobed)
+		assert.False(t, listed.Counted())
+		assert.Zero(t, web.awaitSteady().Unprobed)
+	})
+}

@@ -34,6 +34,14 @@ web    scaler  steady   2/2      2/2         2
 `}, remuda(t, "status"))
 }
 
+func TestStatusTellsOfAFailedRevision(t *testing.T) {
+	web := steadyWeb()
+	web.Failure = &fleet.FailureStatus{Revision: 3, Message: "revision 3 was never healthy"}
+	startCore(t, holding(web))
+	assert.Contains(t, remuda(t, "status").stdout, "2         revision 3 failed\nFailure: web: revision 3 was never healthy\n")
+	assert.Contains(t, remuda(t, "status", "web").stdout, "\n  Failure      revision 3 was never healthy\n")
+}
+
 func TestStatusShowsOneGroup(t *testing.T) {
 	web := steadyWeb()
 	web.Phase, web.Reason, web.SizeReason, web.Warnings = fleet.Updating, "at the canary", "scaled by hand", []string{"zone b is full"}
@@ -207,6 +215,21 @@ func TestCompletion(t *testing.T) {
 	assert.Equal(t, "web\tsteady\n:4\n", remuda(t, "__complete", "rollout", "undo", "w").stdout)
 	assert.Equal(t, "p-2\thealthy\n:4\n", remuda(t, "__complete", "replace", "web", "p-2").stdout)
 	assert.Equal(t, ":4\n", remuda(t, "__complete", "status", "--data-dir", t.TempDir(), "").stdout)
+}
+
+func TestNodesWarnsOfAStaleAnswer(t *testing.T) {
+	state := holding(fleet.GroupStatus{Name: "db", Phase: fleet.Unknown}, steadyWeb())
+	startCore(t, state)
+	for _, format := range []string{"--json", "--format=table", "--format=hosts", "--format=ansible"} {
+		got := remuda(t, "nodes", format)
+		assert.Zero(t, got.code)
+		assert.Contains(t, got.stderr, "Warning: the nodes of db may be out of date", format)
+	}
+	assert.Empty(t, remuda(t, "nodes", "web").stderr)
+
+	state.Leaderless = true
+	startCore(t, state)
+	assert.Contains(t, remuda(t, "nodes", "web").stderr, "knows of no leader")
 }
 
 func TestNodesOfAnUnknownGroupIsAnError(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/remuda/remuda/core/internal/api"
@@ -26,7 +27,9 @@ and remuda_memory_mb, where known.
 
 In both, a host is named after its member, or else its instance's name, with the ID added
 where two would share a name. Characters that mean something in the format become "-".
-Nodes with no address are left out.`,
+Nodes with no address are left out.
+
+An answer that may be out of date comes with a warning on standard error.`,
 		Example: `  remuda nodes web --in-service --json
   remuda nodes --format ansible > inventory.ini`,
 		Args:              argsAsInUse,
@@ -46,7 +49,12 @@ Nodes with no address are left out.`,
 				return err
 			}
 		}
-		return a.printNodes(ctx, core, nodes, format.word)
+		status, _, err := core.Status(ctx, api.Read{Group: group})
+		if err != nil {
+			return err
+		}
+		a.warnOfStaleNodes(status, group)
+		return a.printNodes(status.Cluster, nodes, format.word)
 	})
 	return cmd
 }
@@ -60,17 +68,27 @@ func checkNodeGroup(ctx context.Context, core *api.Client, name string) error {
 	return core.CheckGroup(ctx, name)
 }
 
-func (a *app) printNodes(ctx context.Context, core *api.Client, nodes []fleet.Node, format string) error {
+// warnOfStaleNodes is about one group, or with no name all of them. An inventory has no place to say its age.
+func (a *app) warnOfStaleNodes(status fleet.ClusterStatus, name string) {
+	stale := lo.Filter(status.Groups, func(g fleet.GroupStatus, _ int) bool {
+		return g.Phase == fleet.Unknown && (name == "" || name == g.Name)
+	})
+	switch {
+	case status.Leader == "":
+		a.warn("these nodes may be out of date, since core %s knows of no leader; see `remuda status`", status.Core)
+	case len(stale) > 0:
+		names := lo.Map(stale, func(g fleet.GroupStatus, _ int) string { return g.Name })
+		a.warn("the nodes of %s may be out of date; `remuda status` says why", someOf(names))
+	}
+}
+
+func (a *app) printNodes(cluster string, nodes []fleet.Node, format string) error {
 	var listing nodelist.Listing
 	switch format {
 	case "ansible":
 		listing = nodelist.Ansible(nodes)
 	case "hosts":
-		status, _, err := core.Status(ctx, api.Read{})
-		if err != nil {
-			return err
-		}
-		listing = nodelist.Hosts(status.Cluster, nodes)
+		listing = nodelist.Hosts(cluster, nodes)
 	default:
 		return a.report(nodes, func(p *display.Printer) { drawNodes(p, nodes) })
 	}

@@ -128,13 +128,13 @@ func TestWaitingExitCodes(t *testing.T) {
 	assert.Contains(t, remuda(t, "wait", "wbe").stderr, `there is no group "wbe"`)
 }
 
-func TestWaitingAfterARevertWarnsUntilTheNextChange(t *testing.T) {
-	for revert, warning := range map[int64]string{
-		5: "Warning: web is back at revision 2, because its last change was reverted: never healthy\n",
-		4: "",
+func TestWaitingAfterARevertWarnsUntilTheNextApply(t *testing.T) {
+	for warning, failure := range map[string]*fleet.FailureStatus{
+		"Warning: web: revision 3 was never healthy\n": {Revision: 3, Message: "revision 3 was never healthy"},
+		"": nil,
 	} {
 		web := steadyWeb()
-		web.Reverted, web.Revert = &fleet.Reversion{Change: 3, Cause: "never healthy"}, revert
+		web.Reverted, web.Failure = &fleet.Reversion{Change: 3, Cause: "never healthy"}, failure
 		startCore(t, holding(web))
 		for _, got := range []result{remuda(t, "wait"), remuda(t, "rollout", "status", "web")} {
 			assert.Zero(t, got.code)

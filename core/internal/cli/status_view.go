@@ -18,6 +18,8 @@ import (
 // staleAfter is the age from which an observation's age is worth showing beside a phase that is known.
 const staleAfter = time.Minute
 
+const notObserved = "not observed yet"
+
 var (
 	phaseStyles = map[fleet.Phase]display.Style{
 		fleet.Steady: display.Green, fleet.Converging: display.Cyan, fleet.Updating: display.Cyan,
@@ -66,14 +68,25 @@ func drawCluster(p *display.Printer, status fleet.ClusterStatus, now time.Time) 
 			observed = ago(group.ObservedAt, now)
 		}
 		table.Row(group.Name, group.Kind, phaseText(group.Phase), countCell(group.Healthy, group),
-			countCell(group.UpToDate, group), group.Revision, display.Yellow.Of(observed), group.Reason)
+			countCell(group.UpToDate, group), group.Revision, display.Yellow.Of(observed), reasonCell(group))
 	}
 	p.Table(table)
 	for _, group := range status.Groups {
+		if group.Failure != nil {
+			p.Paragraph(display.Red.Of("Failure: "), group.Name+": "+group.Failure.Message)
+		}
 		for _, warning := range group.Warnings {
 			p.Paragraph(display.Yellow.Of("Warning: "), group.Name+": "+warning)
 		}
 	}
+}
+
+// reasonCell keeps a group that is steady again after a revert from looking like any other.
+func reasonCell(group fleet.GroupStatus) display.Text {
+	if group.Reason == "" && group.Failure != nil {
+		return display.Red.Of(fmt.Sprintf("revision %d failed", group.Failure.Revision))
+	}
+	return display.Plain.Of(group.Reason)
 }
 
 func drawGroup(p *display.Printer, group fleet.GroupStatus, now time.Time) {
@@ -105,8 +118,7 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 		p.Paragraph(style.Of(fmt.Sprintf("  %-13s", label)), text)
 	}
 	fact(display.Faint, "Reason", withCode(group.Reason, group.ReasonCode))
-	fact(display.Faint, "Instances", fmt.Sprintf("%d desired, %d running, %d healthy, %d up to date",
-		group.Desired, group.Running, group.Healthy, group.UpToDate))
+	fact(display.Faint, "Instances", describeInstances(group))
 	if pool := group.Pool; pool != nil {
 		fact(display.Faint, "Warm pool", fmt.Sprintf("%d desired, %d ready to start, %d warming", pool.Size, group.Warm, pool.Warming))
 	}
@@ -127,8 +139,8 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 			fact(display.Faint, "Gate", text)
 		}
 	}
-	if group.Reverted != nil {
-		fact(display.Faint, "Last revert", group.Reverted.Cause)
+	if group.Failure != nil {
+		fact(display.Red, "Failure", group.Failure.Message)
 	}
 	if isStale(group, now) {
 		fact(display.Yellow, "Observed", ago(group.ObservedAt, now))
@@ -136,6 +148,21 @@ func drawSummary(p *display.Printer, group fleet.GroupStatus, now time.Time) {
 	for i, warning := range group.Warnings {
 		fact(display.Yellow, "Warning", withCode(warning, lo.NthOrEmpty(group.WarningCodes, i)))
 	}
+}
+
+func describeInstances(group fleet.GroupStatus) string {
+	if !group.Counted() {
+		return fmt.Sprintf("%d desired, %s", group.Desired, notObserved)
+	}
+	return fmt.Sprintf("%d desired, %d running, %d healthy%s, %d up to date",
+		group.Desired, group.Running, group.Healthy, besidesUnprobed(group), group.UpToDate)
+}
+
+func besidesUnprobed(group fleet.GroupStatus) string {
+	if group.Unprobed == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %d %s", group.Unprobed, notObserved)
 }
 
 // withCode adds the code by which the manual lists a cause. An older core sends none.
@@ -190,6 +217,8 @@ func fraction(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole)
 // countCell is a fraction of the desired size only where that reads as one.
 func countCell(count int, group fleet.GroupStatus) string {
 	switch {
+	case !group.Counted():
+		return fmt.Sprintf("?/%d", group.Desired)
 	case group.Phase == fleet.Destroying:
 		return strconv.Itoa(count)
 	case count > group.Desired:

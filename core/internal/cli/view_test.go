@@ -2,6 +2,7 @@ package cli
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -10,18 +11,32 @@ import (
 )
 
 func TestProgressNeverShowsAnImproperFraction(t *testing.T) {
+	now := time.Now()
 	for want, status := range map[string]fleet.GroupStatus{
 		"2/3 healthy":                           {Desired: 3, Running: 2, Healthy: 2, UpToDate: 2},
 		"5 healthy (3 desired)":                 {Desired: 3, Running: 5, Healthy: 5, UpToDate: 5},
 		"4 healthy (3 desired), 1/3 up to date": {Desired: 3, Running: 4, Healthy: 4, UpToDate: 1},
 		"2 running":                             {Phase: fleet.Destroying, Running: 2},
 	} {
+		status.ObservedAt = now
 		assert.Equal(t, want, describeCounts(await.Progress{Status: &status}))
 	}
 	assert.Empty(t, describeCounts(await.Progress{Outcome: await.Gone, Status: &fleet.GroupStatus{}}))
-	assert.Equal(t, "5 (3 desired)", countCell(5, fleet.GroupStatus{Desired: 3}))
-	assert.Equal(t, "2/3", countCell(2, fleet.GroupStatus{Desired: 3}))
-	assert.Equal(t, "2", countCell(2, fleet.GroupStatus{Phase: fleet.Destroying}))
+	assert.Equal(t, "5 (3 desired)", countCell(5, fleet.GroupStatus{Desired: 3, ObservedAt: now}))
+	assert.Equal(t, "2/3", countCell(2, fleet.GroupStatus{Desired: 3, ObservedAt: now}))
+	assert.Equal(t, "2", countCell(2, fleet.GroupStatus{Phase: fleet.Destroying, ObservedAt: now}))
+}
+
+func TestWhatANewLeaderHasYetToSeeIsNotCalledUnhealthy(t *testing.T) {
+	unlisted := fleet.GroupStatus{Desired: 5}
+	unprobed := fleet.GroupStatus{Desired: 5, Running: 5, UpToDate: 5, Unprobed: 5, ObservedAt: time.Now()}
+	for _, status := range []fleet.GroupStatus{unlisted, unprobed} {
+		assert.Equal(t, "not observed yet", describeCounts(await.Progress{Status: &status}))
+		assert.Equal(t, "5 desired, not observed yet", describeInstances(status))
+		assert.Equal(t, "?/5", countCell(status.Healthy, status))
+	}
+	unprobed.Healthy, unprobed.Unprobed = 2, 3
+	assert.Equal(t, "2/5 healthy, 3 not observed yet", describeCounts(await.Progress{Status: &unprobed}))
 }
 
 func TestAPlansReasonAgreesWithItsCount(t *testing.T) {

@@ -74,8 +74,8 @@ func (a *app) awaitLatest(ctx context.Context, group string, timeout time.Durati
 	result, err := a.await(ctx, await.Wait{Group: group}, timeout)
 	// The latest change is then the revert itself, which has come about. Scripts rely on its exit code.
 	for _, progress := range result.With(await.Steady) {
-		if status := progress.Status; status.Reverted != nil && status.Revert == status.Change {
-			a.warn("%s is back at revision %d, because its last change was reverted: %s", status.Name, status.Revision, status.Reverted.Cause)
+		if status := progress.Status; status.Failure != nil {
+			a.warn("%s: %s", status.Name, status.Failure.Message)
 		}
 	}
 	return cmp.Or(a.printJSON(result), a.advise(err))

@@ -87,10 +87,13 @@ func describeCounts(progress await.Progress) string {
 	if status == nil || progress.Outcome == await.Gone || progress.Outcome == await.Reverted {
 		return ""
 	}
+	if !status.Counted() {
+		return notObserved
+	}
 	if status.Phase == fleet.Destroying {
 		return fmt.Sprintf("%d running", status.Running)
 	}
-	counts := outOf(status.Healthy, status.Desired, "healthy")
+	counts := outOf(status.Healthy, status.Desired, "healthy") + besidesUnprobed(*status)
 	if status.Rollout != nil || status.UpToDate < min(status.Running, status.Desired) {
 		counts += ", " + outOf(status.UpToDate, status.Desired, "up to date")
 	}

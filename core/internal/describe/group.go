@@ -13,7 +13,7 @@ import (
 func Unobserved(g *fleet.Group, why cause.Cause) fleet.GroupStatus {
 	return fleet.GroupStatus{
 		Name: g.Name, Tag: g.OtherTag, Kind: g.Policy.Kind, Phase: fleet.Unknown, Reason: Cause(g, why), ReasonCode: why.Key(), Revision: g.Target,
-		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Revert: g.Revert, Desired: g.Desired(),
+		Generation: g.Generation, Change: g.Change, Reverted: g.Reverted, Desired: g.Desired(),
 		Failure: failure(g), DependsOn: g.Policy.DependsOn, Intents: []fleet.IntentStatus{},
 	}
 }
@@ -43,7 +43,7 @@ func Overtaken(status fleet.GroupStatus, g *fleet.Group) fleet.GroupStatus {
 		return status
 	}
 	status.Name, status.Tag = g.Name, g.OtherTag
-	status.Generation, status.Change, status.Reverted, status.Revert = g.Generation, g.Change, g.Reverted, g.Revert
+	status.Generation, status.Change, status.Reverted = g.Generation, g.Change, g.Reverted
 	status.Revision, status.Desired, status.Rollout, status.WaitsFor = g.Target, g.Desired(), nil, nil
 	status.Failure, status.DependsOn, status.Troubled = failure(g), g.Policy.DependsOn, false
 	Explain(&status, g, fleet.Converging, cause.Cause{Code: cause.JustCommitted})

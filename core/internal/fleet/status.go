@@ -73,8 +73,6 @@ type GroupStatus struct {
 	Change int64 `json:"change"`
 	// Reverted is the last change that was taken back.
 	Reverted *Reversion `json:"reverted,omitempty"`
-	// Revert is the Change that the last revert made. While the two are equal, nothing has been applied since.
-	Revert int64 `json:"revert,omitempty"`
 	// Failure is set from a revert until the next apply or undo.
 	Failure *FailureStatus `json:"failure,omitempty"`
 	// ObservedAt is the time of the oldest list or probe that this status rests on.
@@ -86,6 +84,8 @@ type GroupStatus struct {
 	Running  int `json:"running"`
 	Healthy  int `json:"healthy"`
 	UpToDate int `json:"up_to_date"`
+	// Unprobed counts the instances that may well be healthy, but that a new leader has yet to hear from.
+	Unprobed int `json:"unprobed,omitempty"`
 	// Warm counts the instances of the warm pool that are ready to start, and Standby those on standby.
 	// Neither sort is in the counts above.
 	Warm    int `json:"warm"`
@@ -105,6 +105,11 @@ type GroupStatus struct {
 	Intents      []IntentStatus `json:"intents"`
 	// Instances is nil in a listing of groups.
 	Instances []InstanceStatus `json:"instances,omitzero"`
+}
+
+// Counted reports whether the counts say anything yet. Just after a change of leader they are zero for want of a look.
+func (g GroupStatus) Counted() bool {
+	return !g.ObservedAt.IsZero() && (g.Healthy > 0 || g.Unprobed == 0)
 }
 
 // Reversion records that a change failed and was taken back.

@@ -128,7 +128,8 @@ func (h *History) record(groups []fleet.GroupStatus, trusted bool) {
 			h.byTag[tag] = &series{}
 		}
 		size := Size{At: h.through, Desired: group.Desired, Healthy: group.Healthy}
-		if group.Phase == fleet.Unknown { // its counts, as under a new leader, would chart an outage that never was
+		// Under a new leader, the counts would chart an outage that never was.
+		if group.Phase == fleet.Unknown || !group.Counted() || group.Unprobed > 0 {
 			size = Size{At: h.through, Unknown: true}
 		}
 		s := h.byTag[tag]

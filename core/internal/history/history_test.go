@@ -69,7 +69,7 @@ func (s *site) become(leader string, groups ...fleet.GroupStatus) {
 }
 
 func group(name string, healthy int) fleet.GroupStatus {
-	return fleet.GroupStatus{Name: name, Phase: fleet.Steady, Desired: 10, Healthy: healthy}
+	return fleet.GroupStatus{Name: name, Phase: fleet.Steady, Desired: 10, Healthy: healthy, ObservedAt: time.Now()}
 }
 
 func all(string) bool { return true }
@@ -122,6 +122,19 @@ func TestWhatWasNotSeenIsAGap(t *testing.T) {
 		afterACrash := spelt(Open(s.dir, hclog.NewNullLogger()).Of("web", 0))
 		assert.Equal(t, want, afterACrash[:5])
 		assert.Regexp(t, "^1(28|30) gap$", afterACrash[5])
+	})
+}
+
+func TestInstancesThatANewLeaderHasYetToProbeAreNoOutage(t *testing.T) {
+	inSite(t, func(t *testing.T, s *site) {
+		halfway := group("web", 4)
+		halfway.Phase, halfway.Unprobed = fleet.Converging, 6
+		s.start()
+		s.become("a", group("web", 10))
+		s.become("b", fleet.GroupStatus{Name: "web", Phase: fleet.Paused, Desired: 10})
+		s.become("b", halfway)
+		s.become("b", group("web", 10))
+		assert.Equal(t, []string{"2 10/10", "12 gap", "32 10/10"}, spelt(s.Of("web", 0)))
 	})
 }
 
@@ -178,13 +191,13 @@ func TestGroupsThatComeAndGoAreBounded(t *testing.T) {
 	assert.Equal(t, []string{"4 1/10", "6 0/0"}, spelt(h.Of("g2-0", 0)))
 }
 
+// The sample has every field, and is never regenerated.
 func TestTheFirstFormatOpens(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "history.json"), []byte(`{"version":1,"through":946684809000,"groups":{
-		"web":{"name":"shop","sizes":[{"at":946684801000,"desired":3,"healthy":2}]},
-		"db":{"name":"db","gone":true,"sizes":[{"at":946684802000,"desired":1,"healthy":1},{"at":946684803000,"desired":0,"healthy":0}]}}}`), 0o600))
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
 	h := Open(dir, hclog.NewNullLogger())
-	assert.Equal(t, []string{"1 2/3", "2 3/4", "3 2/3", "9 gap"}, spelt(h.Total(all, 0)))
+	assert.Equal(t, []string{"1 2/3", "2 3/4", "3 2/3", "5 gap", "7 3/3", "9 gap"}, spelt(h.Total(all, 0)))
+	assert.Equal(t, []string{"1 2/3", "5 gap", "7 3/3", "9 gap"}, spelt(h.Of("shop", 0)))
 	assert.Empty(t, h.Problem())
 }
 

@@ -82,6 +82,9 @@ func (r report) summarise() fleet.GroupStatus {
 func (r report) count(status *fleet.GroupStatus) {
 	status.Running = r.index.Count(func(c index.Class) bool { return c.Running && c.Phase < index.Terminating })
 	status.Healthy = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Health() == fleet.Healthy })
+	status.Unprobed = r.index.Count(func(c index.Class) bool {
+		return c.Staying() && c.Phase == index.Active && !c.New && c.Condition == index.Unprobed
+	})
 	status.UpToDate = r.index.Count(func(c index.Class) bool { return c.Staying() && c.Current })
 	status.Standby = r.index.In(index.Standby).Count(anyClass)
 	status.ObservedAt = r.index.OldestPass()

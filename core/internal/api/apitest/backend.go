@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/samber/lo/it"
 
 	"github.com/remuda/remuda/core/internal/access"
@@ -35,6 +36,8 @@ type State struct {
 	Unreported []fleet.Receipt
 	// LedgerLost leaves Groups with a status and nothing else.
 	LedgerLost bool
+	// Leaderless has the core know of no leader.
+	Leaderless bool
 	// Now is the core's clock.
 	Now time.Time
 
@@ -128,7 +131,7 @@ func (b *Backend) Status() fleet.ClusterStatus {
 	for i := range state.Groups {
 		state.Groups[i].Instances = nil
 	}
-	return fleet.ClusterStatus{Cluster: "demo", Core: state.Name, Leader: "a", Groups: state.Groups}
+	return fleet.ClusterStatus{Cluster: "demo", Core: state.Name, Leader: lo.Ternary(state.Leaderless, "", "a"), Groups: state.Groups}
 }
 
 func (b *Backend) SelectInstances(name string, query fleet.Query) (fleet.GroupStatus, iter.Seq[fleet.InstanceStatus], error) {

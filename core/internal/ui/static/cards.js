@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { Grid } from "./grid.js";
 import { badge, groupBadge, note } from "./parts.js";
 import { Rollout, gateChips } from "./rollout.js";
-import { notesOn, toneOf } from "./standing.js";
+import { isCounted, notesOn, toneOf } from "./standing.js";
 import { count, linkTo, number, prose, some } from "./words.js";
 
 const GRID = { maxPitch: 22, minPitch: 1, maxHeight: 88 };
@@ -30,7 +30,8 @@ export class GroupCard {
   show(group, grid) {
     Object.assign(this.element.dataset, { tone: toneOf(group), phase: group.phase });
     this.element.classList.toggle("wide", isWide(group.desired));
-    fill(this.#head, h("h3", group.name), groupBadge(group), h("p", `${group.kind} · revision ${group.revision}`), health(group.healthy, group.desired));
+    fill(this.#head, h("h3", group.name), groupBadge(group), h("p", `${group.kind} · revision ${group.revision}`),
+      isCounted(group) ? health(group.healthy, group.desired) : h("p.health", "not observed yet"));
     this.#rollout.show(group, grid);
     fill(this.#chips, gateChips(group), factsOf(group, grid).map((fact) => h("li", prose(fact))));
     const notes = notesOn(group);

@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { Instances } from "./instances.js";
 import { figure, groupBadge, note, nothing, tablePanel } from "./parts.js";
 import { Rollout, waves } from "./rollout.js";
-import { notesOn } from "./standing.js";
+import { isCounted, notesOn } from "./standing.js";
 import { duration, linkTo, number, prose } from "./words.js";
 
 export class GroupPage {
@@ -60,11 +60,11 @@ function summary(group, { leader }, now) {
   const observedAt = Date.parse(group.observed_at);
   const facts = [
     group.kind, `revision ${group.revision}`, leader && `led by ${leader}`, group.former_names && `formerly ${group.former_names.join(", ")}`,
-    observedAt > 0 ? `observed ${duration(now - observedAt)} ago` : "not observed yet",
+    isCounted(group) ? `observed ${duration(now - observedAt)} ago` : "not observed yet",
   ];
   return [
     h("div", h("div.title", h("h1", group.name), groupBadge(group)), h("p.subtitle", prose(facts.filter(Boolean).join(" · ")))),
-    h("dl.figures",
+    isCounted(group) && h("dl.figures",
       figure("Healthy", group.healthy, group.desired), figure("Running", group.running), figure("Up to date", group.up_to_date),
       group.pool && figure("Ready in the pool", group.warm, group.pool.size), group.standby && figure("On standby", group.standby)),
   ];

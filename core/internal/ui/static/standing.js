@@ -6,6 +6,9 @@ const TONES = { steady: "good", converging: "busy", updating: "busy", destroying
 
 const isTroubled = ({ troubled, phase }) => troubled && TONES[phase] === "busy";
 
+// isCounted is as GroupStatus.Counted.
+export const isCounted = (group) => Date.parse(group.observed_at) > 0 && (group.healthy > 0 || !group.unprobed);
+
 export const phaseTone = (group) => (isTroubled(group) || group.rollout?.awaiting_promotion ? "warn" : (TONES[group.phase] ?? "idle"));
 export const toneOf = (group) => (group.failure ? "bad" : phaseTone(group));
 export const wordFor = (group) => (group.failure && group.phase === "steady" ? "reverted" : group.phase);
