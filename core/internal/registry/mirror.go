@@ -25,6 +25,8 @@ type mirror struct {
 const maxKnown = 20_000
 
 type heldGroup struct {
+	// since is when this core saw a group take the name.
+	since  time.Time
 	record *groupRecord
 	// confirmedAt is when a leader last stood by this status, on this core's clock.
 	confirmedAt time.Time
@@ -121,11 +123,25 @@ func (m *mirror) putGroup(name string, record *groupRecord) {
 		record.Status.Name = name
 		m.tellFormerNames(name, record.Status.FormerNames)
 	}
+	since := time.Now()
+	if held := m.groups[name]; held != nil {
+		since = held.since
+	}
 	// A new status is presumed to be the present leader's, until its heartbeats fail to confirm it.
-	m.groups[name] = &heldGroup{record: record, confirmedAt: m.leaderHeardAt, shownFresh: true}
+	m.groups[name] = &heldGroup{since: since, record: record, confirmedAt: m.leaderHeardAt, shownFresh: true}
 	for _, f := range m.followers {
 		f.SetGroup(name, true)
 	}
+}
+
+// namedSince returns when the present group took a name, or the zero time if none has it.
+func (m *mirror) namedSince(name string) time.Time {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if held := m.groups[name]; held != nil {
+		return held.since
+	}
+	return time.Time{}
 }
 
 func (m *mirror) forgetGroup(name string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/remuda/remuda/core/internal/fleet"
 )
@@ -131,7 +132,7 @@ func (t *table) put(s *nodeSet, status *fleet.InstanceStatus) (n *node, changed 
 
 func (t *table) remove(s *nodeSet, n *node) {
 	s.remove(n)
-	t.departures.add(departure{s.owner, n.description})
+	t.departures.add(departure{s.owner, n.description, time.Now()})
 	t.tell(s, &n.description, nil)
 }
 
