@@ -102,14 +102,16 @@ func (m *machine) checkDetached(v verb) {
 func (g *group) learnBalancers(status fleet.GroupStatus) {
 	w, now := g.wish(), g.now()
 	if w.balancers == "" {
-		w.balancers = w.life.balancers[status.Revision]
+		w.balancers, w.wentBack = w.life.balancers[status.Revision], true
 	}
 	if w.life.balancers[status.Revision] = w.balancers; status.Phase != fleet.Steady || g.pending != nil {
 		return
 	}
 	for _, m := range g.machinesIn(instant(now)) {
 		has := m.balancers()
-		right := has == w.balancers || w.balancers == "" && slices.Contains(balancerSets, has)
+		// Going back leaves its template, load balancers and all, to a member that the earlier revision lacks.
+		keeps := g.quorum && w.wentBack && slices.ContainsFunc(w.life.revisions, func(r *revision) bool { return r.slots[m.member] == slot{} })
+		right := has == w.balancers || (w.balancers == "" || keeps) && slices.Contains(balancerSets, has)
 		if m.accountable() && m.endedAt() > now && !m.unfinished.cover(now) && !m.mayStandBy(instant(now)) && !right {
 			g.violate("G8", "%s is called steady, but %s is in %q and not %q", g.name, m, has, w.balancers)
 		}

@@ -12,7 +12,9 @@ func (g *group) checkConsent(r removal, at moment, w *wish) *offence {
 	m, sight := r.machine, g.sight(at)
 	twinned := g.quorum && count(g.machinesIn(sight), func(twin *machine) bool { return twin.member == m.member }) > 1
 	working := m.healthyAll(sight) && m.unfinished.firstGap(m.createdAt) <= sight.from && (!g.probed || !g.blackouts.touch(sight))
-	planned := w.presence == active && m.forcedAt > at && working && !twinned
+	// One that the cloud has finished is still repaired, if no reply has said so by its deadline.
+	overdue := m.establishedAt > at && m.createdAt+deadline <= at
+	planned := w.presence == active && m.forcedAt > at && working && !twinned && !overdue
 	// With a drain time, the first step comes long after the checks were asked, and they are asked again later.
 	if !planned || !m.familiar(w) || g.drainTime > 0 && !r.final() {
 		return nil

@@ -157,7 +157,10 @@ func (g *group) mostlyAmong(machines []*machine) bool {
 	among := count(machines, func(m *machine) bool { return m.group == g && m.settled(now) && !m.freshNews(now) })
 	if slices.ContainsFunc(machines, func(m *machine) bool { return m.shownIn != g.election.term }) {
 		// A new leader knows only how many to expect, so any that came unannounced make up for those that it lacks.
-		among -= count(g.machinesIn(g.sight(now)), func(m *machine) bool { return len(m.unseen) > 0 || m.waivedAt <= now })
+		among -= count(g.machinesIn(g.sight(now)), func(m *machine) bool {
+			returnsNow := m.absence != nil && m.absence.confirmedAt <= now && !slices.Contains(machines, m)
+			return len(m.unseen) > 0 || m.waivedAt <= now || returnsNow
+		})
 		// Nor does it expect one whose repair its predecessor may have recorded.
 		lastSight := g.sight(g.election.endedAt[g.election.term-1])
 		among -= count(machines, func(m *machine) bool {

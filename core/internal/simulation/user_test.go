@@ -81,7 +81,7 @@ func (g *group) applied(b block) func(*wish, fleet.GroupStatus) {
 			g.rebalanced++
 			next.balancers, next.triedSince = b.balancers, g.now()
 		}
-		next.fileSize, next.limits, next.revision = b.size, b.limits, r
+		next.fileSize, next.limits, next.revision, next.wentBack = b.size, b.limits, r, false
 		if status.Change != g.status.Change { // a block that is as it was, or only renamed, leaves a rollout halted
 			g.retry(next)
 		}

@@ -64,6 +64,8 @@ type wish struct {
 	size, fileSize int
 	// balancers is empty after an undo or a revert, until status has shown where that led.
 	balancers string
+	// wentBack reports that no apply has followed the undo or revert.
+	wentBack bool
 	limits
 	*revision
 	// triedSince is when its revision was last asked for, or resumed.
