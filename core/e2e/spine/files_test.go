@@ -165,7 +165,7 @@ func TestExamplesValidate(t *testing.T) {
 		}
 		t.Run(entry.Name(), func(t *testing.T) {
 			lab := harness.New(t)
-			lab.Spawn(harness.Command{Args: []string{"validate", filepath.Join(examples, entry.Name())}}).Must()
+			lab.Spawn(harness.Command{Args: []string{"validate", filepath.Join(examples, entry.Name())}, Env: []string{"REMUDA_VAR_env=staging"}}).Must()
 			lab.Spawn(harness.Command{Args: []string{"fmt", "--check", filepath.Join(examples, entry.Name())}}).Must()
 			made, err := os.ReadDir(lab.Dir)
 			require.NoError(t, err)
