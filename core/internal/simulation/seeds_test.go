@@ -23,7 +23,7 @@ var pinnedSeeds = []string{
 	"44274:plain", "46565:releases+upkeep", "50042:upkeep", "52098:releases", "55109:releases", "55706:plain", "55887:upkeep",
 	"56595:plain", "58717:releases", "63331:releases", "67673:plain", "69700:upkeep", "71441:upkeep", "73640:releases+upkeep",
 	"77283:upkeep", "78967:plain", "79768:plain", "81031:releases", "98812:releases",
-	"5156:releases+stacks", "5467:balancers", "6500:teams",
+	"5156:releases+stacks", "5467:balancers", "6500:teams", "14382:releases+teams+stacks",
 	"3306:teams+balancers+stacks+renames", "101730:releases+upkeep+teams", "103879:releases+upkeep+teams+stacks",
 }
 

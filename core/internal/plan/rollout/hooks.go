@@ -11,7 +11,9 @@ import (
 func (r *Rollout) HookFailed(intent *fleet.Intent, subject fleet.Subject, failure cause.Cause) bool {
 	launches := intent.Kind == fleet.Launch && r.Index.OfLaunch(intent).Trial
 	removes := intent.Kind != fleet.Launch && cmp.Or(intent.Cause.Because, &intent.Cause).Code == cause.Outdated
-	if intent.Pool || !r.Index.Unproven || r.Store.Rollout.Halted != nil || !launches && !removes {
+	// Nothing reverts a group that is being destroyed, so its hooks must be tried again.
+	underWay := r.Index.Unproven && r.Store.Rollout.Halted == nil && r.Store.Life == fleet.Active
+	if intent.Pool || !underWay || !launches && !removes {
 		return false
 	}
 	if failure.Code, failure.ID, failure.Member = cause.HookReverts, subject.ID, subject.Member; r.Store.Rollout.Failure == nil {

@@ -71,6 +71,10 @@ var proof = []mutant{
 // liveness has a sound rollout fail, a broken one go on, or a group stay short.
 var liveness = []mutant{
 	{
+		"leave a failed hook to a revert, in a group that is being destroyed", "14382:releases+teams+stacks", "plan/rollout/hooks.go",
+		` && r.Store.Life == fleet.Active`, ``,
+	},
+	{
 		"fail a rollout for three deaths among many", "1139:plain", "plan/rollout/failure.go",
 		` && record.Failures*servedPerFailure > others:`, `:`,
 	},
