@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# Usage: sandbox.sh COMMAND...
+# Usage: sandbox.sh [--retry] COMMAND...
 # Runs a command, as root, beside a libvirt daemon of its own. The daemon has the pool "default", which holds the
 # tiny guest, and the network "default", 192.168.122.0/24, which leads nowhere.
 #
 # All of it lives in new network, mount and PID namespaces. The machine's own libvirt and network are never touched,
 # and however the command ends, the kernel removes every process, VM and volume.
+#
+# Under many clients, libvirt 9.0's daemon now and then crashes in its own event loop. With --retry, a command that
+# fails after such a crash runs once more, in a new sandbox.
 set -eu
 export PATH=$PATH:/usr/sbin
+daemon_crashed=75
 
 # relay runs a command, ends it at an interrupt, and exits as it does. unshare --fork would ignore the interrupt.
 relay() {
@@ -22,6 +26,12 @@ relay() {
 case $$:${1:-} in
 1:--inside) shift ;;
 *:--unshared) relay setpriv --pdeathsig KILL "$0" --inside "${@:2}" ;;
+*:--retry)
+	setpriv --pdeathsig KILL "$0" "${@:2}" && exit || status=$?
+	[ "$status" = $daemon_crashed ] || exit "$status"
+	echo "libvirt's daemon crashed, so this starts again." >&2
+	exec "$0" "${@:2}"
+	;;
 *) exec unshare --net --mount --pid "$0" --unshared "$@" ;;
 esac
 trap 'exit 130' INT TERM HUP
@@ -47,7 +57,10 @@ TEXT
 mkdir -p /var/lib/libvirt/images /run/libvirt
 virtlogd --daemon
 # A test may kill the daemon, as a crash or an upgrade would.
-(while :; do libvirtd --listen || sleep 0.1; done) >>/var/log/libvirt/libvirtd.log 2>&1 </dev/null &
+(while :; do
+	libvirtd --listen || [ $? != $((128 + $(kill -l SEGV))) ] || touch /run/libvirt/crashed
+	sleep 0.1
+done) >>/var/log/libvirt/libvirtd.log 2>&1 </dev/null &
 "$here/guest.sh" /var/lib/libvirt/images
 
 cat >/run/network.xml <<'TEXT'
@@ -70,5 +83,6 @@ for step in 'net-define /run/network.xml' 'net-start default' \
 	virsh --quiet "$step" || { cat /var/log/libvirt/libvirtd.log >&2 && exit 1; }
 done
 
+trap '[ $? = 0 ] || [ ! -e /run/libvirt/crashed ] || exit $daemon_crashed' EXIT
 # No exec: the shell stays, to reap the VMs' processes.
 relay "$@"

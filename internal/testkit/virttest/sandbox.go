@@ -50,7 +50,7 @@ func Enter(programs ...string) {
 		}
 	}
 	sandbox := filepath.Join(root, "scripts/vm/sandbox.sh")
-	log.Fatal(syscall.Exec(sandbox, append([]string{sandbox}, os.Args...), append(os.Environ(), sandboxVariable+"=1")))
+	log.Fatal(syscall.Exec(sandbox, append([]string{sandbox, "--retry"}, os.Args...), append(os.Environ(), sandboxVariable+"=1")))
 }
 
 // Need skips a test unless Enter has given it a daemon. Under CI=true the test fails instead.
