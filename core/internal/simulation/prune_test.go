@@ -58,7 +58,11 @@ func (g *group) needsPassword(password string) bool {
 		// One that was made by hand has no image, and counts as the revision that it was found under.
 		adopted := m.launch == nil && slices.ContainsFunc(g.wishesIn(span{m.adoptedAt, m.goneAt}), hasIt)
 		// A revision is kept whole, and a quorum's may give other members another image.
-		shares := slices.ContainsFunc(g.wishes, func(w *wish) bool { return m.fits(w.revision, true) && hasIt(w) })
+		// A member that has retired also holds on to the last revision that had it.
+		retired := g.quorum && g.wish().slots[m.member] == slot{}
+		shares := slices.ContainsFunc(g.wishes, func(w *wish) bool {
+			return (m.fits(w.revision, true) || retired && w.slots[m.member] != slot{}) && hasIt(w)
+		})
 		return (m.goneAt > g.now() || mayReturn) && (passwordOf(m.template.Image) == password || adopted || shares)
 	})
 }

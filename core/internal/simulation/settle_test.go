@@ -128,6 +128,10 @@ func (u *user) remedy(g *group, failed bool, calmFor time.Duration) func() {
 	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.protected.cover(now) && m.known(instant(now)) }); i >= 0 {
 		return func() { u.unprotect(machines[i]) }
 	}
+	// Remuda may yet know of a protected machine that it was told to forget.
+	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.protected.cover(now) }); i >= 0 && calmFor > 5*time.Minute && u.choice.chance(0.5) {
+		return func() { u.unprotect(machines[i]) }
+	}
 	// A quorum cannot hand over to a member that the user has told Remuda to forget.
 	if lead := g.lead; g.handsOver && lead != nil && lead.takesPart() && lead.forcedAt == never && len(g.handovers) > 0 &&
 		!slices.ContainsFunc(machines, func(m *machine) bool { return m != lead && m.takesPart() }) {

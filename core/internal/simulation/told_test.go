@@ -70,7 +70,9 @@ func (g *group) learn(status fleet.GroupStatus, term elector.Term) {
 	if reverted {
 		g.reverted, changes = status.Reverted.Change, changes-1
 	}
-	revertedFirst := reverted && status.Reverted.Change <= g.generation
+	// A rename is no change of its own. It came first if the failure still shows, since any apply clears that.
+	renamedFirst := status.Name != g.status.Name && status.Failure != nil
+	revertedFirst := reverted && status.Reverted.Change <= g.generation && !renamedFirst
 	if revertedFirst {
 		g.learnRevert(window, status, changes == 0)
 	}

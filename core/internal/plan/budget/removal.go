@@ -66,7 +66,10 @@ func (b *Budget) Forbids(r Removal) bool {
 		return b.breakerOpen
 	case r.Cause.Code == cause.Outdated && b.Store.Revert == b.Store.Change && !it.New:
 		// No person asked for a revert, and while nothing is healthy its cause may be the prober.
-		return b.breakerOpen && !b.Index.Any(index.Class.Serving)
+		// One that drains counts too, or the last removal would forbid itself, and be called off without end.
+		return b.breakerOpen && !b.Index.Any(func(c index.Class) bool {
+			return c.Condition == index.Healthy && (c.Phase == index.Active || c.Phase == index.Draining)
+		})
 	case r.Cause.Code != cause.Unhealthy:
 		return false
 	case b.breakerOpen:

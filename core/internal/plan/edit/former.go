@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -34,7 +35,10 @@ func (c cohort) reachedBy(g *fleet.Group, provider string) bool {
 // home returns the latest slot that the cohort satisfies, whose in-place fields it is to have.
 func (c cohort) home(g *fleet.Group) (*fleet.Revision, *fleet.Slot) {
 	for _, revision := range slices.Backward(g.Revisions) {
-		if slot := revision.Fit(g.Policy.Kind, c.slot, c.tag, func(provider string) bool { return c.reachedBy(g, provider) }); slot != nil {
+		// A provider that is known to reach it comes before one that only may, as a new placement's does.
+		known := revision.Fit(g.Policy.Kind, c.slot, c.tag, func(provider string) bool { return g.Scopes[provider] == c.scope })
+		possible := revision.Fit(g.Policy.Kind, c.slot, c.tag, func(provider string) bool { return c.reachedBy(g, provider) })
+		if slot := cmp.Or(known, possible); slot != nil {
 			return revision, slot
 		}
 	}

@@ -3,6 +3,10 @@ package mutate
 // templates breaks what is promised of aliases, and of fields that change in place.
 var templates = []mutant{
 	{
+		"note former load balancers under a new placement on another provider", "15533:upkeep+balancers+renames", "plan/edit/former.go",
+		`cmp.Or(known, possible)`, `cmp.Or(possible, known)`,
+	},
+	{
 		"alias: apply what the plan did not show", "669:releases+upkeep+balancers", "engine/resolve.go",
 		`(ofLedger == "" || proposal.Basis != ofLedger+r.basis)`, `ofLedger == ""`,
 	},
