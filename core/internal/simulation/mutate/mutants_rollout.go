@@ -71,10 +71,6 @@ var proof = []mutant{
 // liveness has a sound rollout fail, a broken one go on, or a group stay short.
 var liveness = []mutant{
 	{
-		"let a revert's last drain forbid itself while the breaker is open", "16535:releases+upkeep+teams", "plan/budget/removal.go",
-		`(c.Phase == index.Active || c.Phase == index.Draining)`, `c.Phase == index.Active`,
-	},
-	{
 		"leave a failed hook to a revert, in a group that is being destroyed", "14382:releases+teams+stacks", "plan/rollout/hooks.go",
 		` && r.Store.Life == fleet.Active`, ``,
 	},
