@@ -79,7 +79,9 @@ func TestATermOutlivesARestartOfTheServer(t *testing.T) {
 func TestObserveFailsWhenCutOff(t *testing.T) {
 	proxy := start(t).Proxy()
 	a := open(t, "a", settingsFor(proxy.Endpoint)).lead()
-	assert.ErrorContains(t, a.Observe(t.Context(), func(elector.Leader) { proxy.Cut() }), "no answer")
+	err := a.Observe(t.Context(), func(elector.Leader) { proxy.Cut() })
+	require.Error(t, err)
+	assert.Regexp(t, "no answer|failed to connect.*timeout", err.Error(), "the pool may or may not have a connection left")
 	proxy.Heal()
 }
 

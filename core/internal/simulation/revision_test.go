@@ -69,6 +69,9 @@ type tagged struct {
 // While a request has an unknown outcome, that may be a restart.
 func (l *life) restartsOf(tag string, t template, undecided bool) restartRange {
 	if known, ok := l.tags[tag]; ok {
+		if l.pruned && known.restarts.earliest > 0 {
+			known.restarts.latest = never // a restart that no machine has, once pruned, leaves its tag to a later one
+		}
 		return known.restarts
 	}
 	restarts, taken := restartRange{earliest: never}, slices.Collect(maps.Values(l.tags))

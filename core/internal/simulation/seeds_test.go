@@ -25,7 +25,7 @@ var pinnedSeeds = []string{
 	"77283:upkeep", "78967:plain", "79768:plain", "81031:releases", "98812:releases",
 	"5156:releases+stacks", "5467:balancers", "6500:teams", "14382:releases+teams+stacks",
 	"15331:releases+upkeep+teams", "15533:upkeep+balancers+renames", "16535:releases+upkeep+teams",
-	"18377:releases+balancers+renames", "18452:releases+teams+renames",
+	"18377:releases+balancers+renames", "18452:releases+teams+renames", "18955:releases+teams+balancers+renames",
 	"3306:teams+balancers+stacks+renames", "101730:releases+upkeep+teams", "103879:releases+upkeep+teams+stacks",
 }
 
