@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -54,9 +53,13 @@ func (s *Server) audit(w http.ResponseWriter, r *http.Request) {
 		writeError(w, fleet.Refuse(fleet.ErrInvalid, "the parameter since must be a time, such as 2026-01-31T09:00:00Z"))
 		return
 	}
-	limit, limitErr := parseLimit(r)
+	limit, err := parseLimit(r)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
 	entries, err := s.backend.Audit(query.Get("group"), since)
-	if err := cmp.Or(limitErr, err); err != nil {
+	if err != nil {
 		writeError(w, err)
 		return
 	}

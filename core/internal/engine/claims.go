@@ -32,7 +32,7 @@ func checkClaims(ctx context.Context, templates map[string]Templates, specs []fl
 			use.Member = slot.Name
 			claims, err := plugin.Claims(ctx, slot.Template, use)
 			if err != nil {
-				return fmt.Errorf("%w: instance.%s could not check group %q: %w", fleet.ErrUnavailable, slot.Provider, spec.Name, err)
+				return couldNotCheck(slot.Provider, spec.Name, err)
 			}
 			for _, claim := range claims {
 				claimed := resource{slot.Provider, claim.Resource}

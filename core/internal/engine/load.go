@@ -169,7 +169,7 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 			if !answered {
 				var err error
 				if found, err = provider.ValidateTemplate(ctx, slot.Template, asked.use); err != nil {
-					return fmt.Errorf("%w: instance.%s could not check group %q: %w", fleet.ErrUnavailable, slot.Provider, spec.Name, err)
+					return couldNotCheck(slot.Provider, spec.Name, err)
 				}
 				answers[asked] = found
 			}
@@ -186,4 +186,8 @@ func checkTemplates(ctx context.Context, templates map[string]Templates, specs [
 		return problems
 	}
 	return checkClaims(ctx, templates, specs)
+}
+
+func couldNotCheck(provider, group string, err error) error {
+	return fmt.Errorf("%w: instance.%s could not check group %q: %w", fleet.ErrUnavailable, provider, group, err)
 }

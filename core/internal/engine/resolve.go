@@ -182,7 +182,7 @@ func (l *leader) findAliases(ctx context.Context, r resolution, moved moves, wan
 			if _, asked := known[q]; !asked {
 				has, err := plugin.(aliasFinder).HasAlias(ctx, slot.Template)
 				if err != nil {
-					r.errs[spec.Name] = fmt.Errorf("%w: instance.%s could not check group %q: %w", fleet.ErrUnavailable, slot.Provider, spec.Name, err)
+					r.errs[spec.Name] = couldNotCheck(slot.Provider, spec.Name, err)
 					break
 				}
 				known[q] = has

@@ -38,7 +38,7 @@ func (l *leader) holdRewound() error {
 		ahead := map[string]int64{}
 		for _, seen := range l.registry.Groups() {
 			// The ledger may be from before a rename, or the state may be.
-			for _, group := range []*fleet.Group{l.ledger.Group(seen.Name), l.ledger.Tagged(cmp.Or(seen.Tag, seen.Name))} {
+			for _, group := range []*fleet.Group{l.ledger.Group(seen.Name), l.ledger.Tagged(seen.GroupTag())} {
 				if exists(group) && seen.Generation > max(group.Generation, ahead[group.Name]) {
 					ahead[group.Name] = seen.Generation
 				}

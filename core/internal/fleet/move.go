@@ -21,6 +21,9 @@ type Move struct {
 // under it. No two groups have the same one, unless one of them is removed.
 func (d *Definition) Tag() string { return cmp.Or(d.OtherTag, d.Name) }
 
+// GroupTag is as Definition.Tag. The field Tag is empty where it is the name.
+func (s GroupStatus) GroupTag() string { return cmp.Or(s.Tag, s.Name) }
+
 // Identify sets a group's name and tag.
 func (d *Definition) Identify(name, tag string) {
 	if d.Name, d.OtherTag = name, tag; name == tag {
@@ -35,7 +38,7 @@ type Names map[string]string
 func NamesOf(groups []GroupStatus) Names {
 	names := make(Names, len(groups))
 	for _, g := range groups {
-		names[cmp.Or(g.Tag, g.Name)] = g.Name
+		names[g.GroupTag()] = g.Name
 	}
 	return names
 }

@@ -3,7 +3,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -123,7 +122,7 @@ func (h *History) record(groups []fleet.GroupStatus, trusted bool) {
 	}
 	present := make(map[string]bool, len(groups))
 	for _, group := range groups {
-		tag := cmp.Or(group.Tag, group.Name)
+		tag := group.GroupTag()
 		if present[tag] = true; h.byTag[tag] == nil {
 			h.byTag[tag] = &series{}
 		}

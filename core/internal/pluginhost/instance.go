@@ -85,17 +85,13 @@ func (p *Instance) Claims(ctx context.Context, template json.RawMessage, use ins
 }
 
 // HasAlias reports whether a template needs Resolve, even while the provider cannot be made.
-func (p *Instance) HasAlias(ctx context.Context, template json.RawMessage) (has bool, _ error) {
+func (p *Instance) HasAlias(ctx context.Context, template json.RawMessage) (bool, error) {
 	l, err := p.await(ctx, false)
 	if err != nil {
 		return false, err
 	}
-	err = l.call(ctx, "ValidateTemplate", l.times.call, func(ctx context.Context, conn *grpc.ClientConn) error {
-		response, err := pb.NewInstanceServiceClient(conn).ValidateTemplate(ctx, &pb.ValidateTemplateRequest{TemplateJson: object(template)})
-		has = response.GetHasAlias()
-		return err
-	})
-	return has, err
+	response, err := l.inspectTemplate(ctx, template, instance.Use{})
+	return response.GetHasAlias(), err
 }
 
 // List implements instance.Provider.

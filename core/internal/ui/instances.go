@@ -121,7 +121,7 @@ func (d *Dashboard) inspect(r *http.Request) (inspection, error) {
 		return inspection{}, errors.New(group.Reason)
 	}
 	last.ID = id
-	tag := cmp.Or(group.Tag, group.Name) // the name may have been another group's
+	tag := group.GroupTag() // the name may have been another group's
 	events := slices.DeleteFunc(d.core.Events(""), func(event fleet.Event) bool { return cmp.Or(event.Tag, event.Group) != tag })
 	return inspection{Gone: describe.Departure(last, events)}, nil
 }
